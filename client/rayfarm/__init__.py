@@ -1,0 +1,1 @@
+"""Submit renders to a rayfarm, or render here."""

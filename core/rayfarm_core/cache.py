@@ -1,0 +1,69 @@
+"""What a machine remembers between frames and jobs: parsed files, trees and textures."""
+
+import threading
+from collections import OrderedDict
+from collections.abc import Callable, Hashable, Iterable
+from concurrent.futures import Future
+from typing import Any, NamedTuple, TypeVar
+
+T = TypeVar("T")
+
+
+class _Entry(NamedTuple):
+    value: Any
+    size: int
+    sources: frozenset[str]
+
+
+class Cache:
+    """Holds up to `max_bytes`, dropping the least recently used. Safe to share between threads."""
+
+    def __init__(self, max_bytes: int) -> None:
+        self.max_bytes = max_bytes
+        self.bytes = 0
+        self._entries: OrderedDict[Hashable, _Entry] = OrderedDict()
+        self._in_progress: dict[Hashable, Future[Any]] = {}
+        self._lock = threading.Lock()
+
+    def get(
+        self,
+        key: Hashable,
+        make: Callable[[], T],
+        size: Callable[[T], int],
+        sources: Iterable[str] = (),
+    ) -> T:
+        """Return the value, which only one thread makes. `sources` is what `forget` goes by."""
+        with self._lock:
+            if key in self._entries:
+                self._entries.move_to_end(key)
+                return self._entries[key].value
+            others = self._in_progress.get(key)
+            future = self._in_progress.setdefault(key, Future())
+        if others:
+            return others.result()
+        try:
+            value = make()
+            self._keep(key, _Entry(value, size(value), frozenset(sources)))
+            future.set_result(value)
+        except BaseException as error:
+            future.set_exception(error)
+            raise
+        finally:
+            with self._lock:
+                del self._in_progress[key]
+        return value
+
+    def forget(self, source: str) -> None:
+        """Drop everything that was made from this source, such as an asset's SHA-256."""
+        with self._lock:
+            for key in [key for key, entry in self._entries.items() if source in entry.sources]:
+                self.bytes -= self._entries.pop(key).size
+
+    def _keep(self, key: Hashable, entry: _Entry) -> None:
+        if entry.size > self.max_bytes:
+            return
+        with self._lock:
+            self._entries[key] = entry
+            self.bytes += entry.size
+            while self.bytes > self.max_bytes:
+                self.bytes -= self._entries.popitem(last=False)[1].size

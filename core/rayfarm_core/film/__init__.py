@@ -1,0 +1,1 @@
+"""Accumulate samples, develop them into a picture, and encode it."""

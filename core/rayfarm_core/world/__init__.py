@@ -1,0 +1,1 @@
+"""One frame of a scene, with its models opened and everything placed."""

@@ -1,0 +1,1 @@
+"""The API, the scheduler and the stores. Internal: programs use the `rayfarm` package."""

@@ -1,0 +1,1 @@
+"""Everything that touches Ray. Internal: programs use the `rayfarm` package."""
