@@ -1,12 +1,21 @@
 """What a machine remembers between frames and jobs: parsed files, trees and textures."""
 
+import os
 import threading
 from collections import OrderedDict
 from collections.abc import Callable, Hashable, Iterable
 from concurrent.futures import Future
+from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 T = TypeVar("T")
+
+
+def cache_folder() -> Path:
+    """Where compiled kernels are kept: the only place in the user's home that we write to."""
+    if chosen := os.environ.get("RAYFARM_CACHE_DIR"):
+        return Path(chosen)
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "rayfarm"
 
 
 class _Entry(NamedTuple):
