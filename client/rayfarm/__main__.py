@@ -1,0 +1,3 @@
+from rayfarm._cli import main
+
+main()

@@ -1,0 +1,173 @@
+"""HTTP to one farm: retries, and the translation of its problem documents into our errors."""
+
+import logging
+import random
+import time
+import uuid
+from collections.abc import Callable, Iterator, Mapping
+from datetime import UTC, datetime
+from email.utils import parsedate_to_datetime
+from typing import Any, TypeVar
+
+import httpx2
+
+from rayfarm._errors import (
+    Error,
+    InvalidInput,
+    InvalidScene,
+    NotFound,
+    Refused,
+    Unauthorized,
+    Unreachable,
+)
+from rayfarm_core import __version__
+
+T = TypeVar("T")
+
+log = logging.getLogger("rayfarm")
+
+# Making a poster's file, or a film of many frames, can keep the first byte back for minutes.
+SLOW_ANSWER = httpx2.Timeout(1800, connect=5)
+_USUAL_ANSWER = httpx2.Timeout(90, connect=5)
+_LONGEST_PAUSE = 3.0
+_PASSING_STATUSES = frozenset({408, 429, 502, 503, 504})
+_REFUSALS = {401: Unauthorized, 403: Unauthorized, 404: NotFound}
+
+
+class TryAgain(Exception):
+    """An attempt failed in a way that time may mend."""
+
+    def __init__(self, error: Error, after: float = 0.0) -> None:
+        self.error = error  # What to raise if it never does.
+        self.after = after
+
+
+class Connection:
+    def __init__(self, url: str, token: str | None, retry_seconds: float) -> None:
+        address = _parse_url(url)
+        self.url = str(address).rstrip("/")
+        self.retry_seconds = retry_seconds
+        self._has_answered = False
+        headers = {"User-Agent": f"rayfarm/{__version__}"}
+        if token := (token or "").strip():
+            if not (token.isascii() and token.isprintable()):
+                raise InvalidInput("the token has characters that no token has")
+            headers["Authorization"] = f"Bearer {token}"
+        self.http = httpx2.Client(
+            base_url=address,
+            headers=headers,
+            timeout=_USUAL_ANSWER,
+            trust_env=address.host not in ("127.0.0.1", "::1", "localhost"),  # Not by proxy.
+        )
+
+    def get(self, path: str, **query: Any) -> Any:
+        return self._json(self.send("GET", path, params=given(query)))
+
+    def post(self, path: str, body: Any = None, *, key: str | None = None) -> Any:
+        """Every attempt carries the same key, so that the farm acts on one of them only."""
+        headers = {"Idempotency-Key": key or uuid.uuid4().hex}
+        return self._json(self.send("POST", path, json=body, headers=headers))
+
+    def pages(self, path: str, **query: Any) -> Iterator[dict[str, Any]]:
+        """Yield the items of a list, fetching each page when it is reached."""
+        cursor = None
+        while True:
+            page = self.get(path, **query, cursor=cursor)
+            yield from page["items"]
+            if not (cursor := page.get("next_cursor")):
+                return
+
+    def send(self, method: str, path: str, **options: Any) -> httpx2.Response:
+        return self.retry(lambda: self.accept(self.http.request(method, path, **options)))
+
+    def accept(self, response: httpx2.Response) -> httpx2.Response:
+        """Return a successful response; for any other, raise its error or TryAgain."""
+        self._has_answered = True
+        if response.is_success:
+            return response
+        response.read()
+        error = self._refusal(response)
+        if response.status_code in _PASSING_STATUSES:
+            raise TryAgain(error, _seconds_to_wait(response.headers.get("Retry-After", "")))
+        raise error
+
+    def retry(self, attempt: Callable[[], T]) -> T:
+        """Call `attempt` until it works, or until it has been failing for `retry_seconds`."""
+        deadline = None
+        pause = 0.1
+        while True:
+            try:
+                return attempt()
+            except httpx2.RequestError as cause:
+                setback = TryAgain(self._unreachable(cause))
+                # A farm that has answered is probably restarting. Otherwise the URL is wrong.
+                if not self._has_answered and isinstance(
+                    cause, httpx2.ConnectError | httpx2.ConnectTimeout | httpx2.ProxyError
+                ):
+                    raise setback.error from None
+            except TryAgain as again:
+                setback = again
+            seconds = max(setback.after, pause * random.uniform(0.5, 1))
+            first = deadline is None
+            deadline = deadline or time.monotonic() + self.retry_seconds
+            if time.monotonic() + seconds > deadline:
+                raise setback.error from None
+            if first:
+                log.warning("%s; retrying for up to %g s", setback.error, self.retry_seconds)
+            time.sleep(seconds)
+            pause = min(2 * pause, _LONGEST_PAUSE)
+
+    def _unreachable(self, cause: httpx2.RequestError) -> Unreachable:
+        reason = str(cause).rstrip(".") or type(cause).__name__
+        if self._has_answered:
+            return Unreachable(f"lost the farm at {self.url} ({reason})")
+        return Unreachable(
+            f"no farm answers at {self.url} ({reason}). "
+            "Start one with `rayfarm serve`, or set RAYFARM_SERVER to its URL"
+        )
+
+    def _refusal(self, response: httpx2.Response) -> Error:
+        status = response.status_code
+        if not response.headers.get("Content-Type", "").startswith("application/problem+json"):
+            message = f"{self.url} answered {status} {response.reason_phrase}"
+            if location := response.headers.get("Location"):
+                message += f", pointing to {location}"
+            return Unreachable(message) if status in (502, 503, 504) else Refused(message, status)
+        problem = response.json()
+        message = problem.get("detail") or problem["title"]
+        if status == 422:
+            faults = [(fault["path"], fault["message"]) for fault in problem.get("errors", ())]
+            return InvalidScene(faults) if faults else InvalidInput(message)
+        if status == 401:
+            message = f"{message.rstrip('.')}. Set RAYFARM_TOKEN to a token of this farm"
+        return _REFUSALS.get(status, Refused)(message, status)
+
+    def _json(self, response: httpx2.Response) -> Any:
+        try:
+            return response.json()
+        except ValueError:
+            raise Unreachable(f"what answers at {self.url} is not a rayfarm") from None
+
+
+def given(options: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in options.items() if value is not None}
+
+
+def _parse_url(url: str) -> httpx2.URL:
+    try:
+        address = httpx2.URL(url.strip() if "://" in url else f"http://{url.strip()}")
+    except httpx2.InvalidURL as error:
+        raise InvalidInput(f"{url!r} is not a URL: {error}") from None
+    if address.scheme not in ("http", "https") or not address.host:
+        raise InvalidInput(f"{url!r} is not a farm's URL, such as http://127.0.0.1:8000")
+    return address
+
+
+def _seconds_to_wait(retry_after: str) -> float:
+    """The header is either a number of seconds or a date (RFC 9110, section 10.2.3)."""
+    if retry_after.isdecimal():
+        return float(retry_after)
+    try:
+        return (parsedate_to_datetime(retry_after) - datetime.now(UTC)).total_seconds()
+    except (TypeError, ValueError):
+        return 0.0
