@@ -1,1 +1,26 @@
-"""Accumulate samples, develop them into a picture, and encode it."""
+"""Keep a frame's samples, develop them into a picture, and encode it. Loads no numba.
+
+A `Film` is a finished frame, or a preview of one. An `Output` says what to make of it.
+"""
+
+from rayfarm_core.film.encode import encode_image, write_image
+from rayfarm_core.film.files import frame_path
+from rayfarm_core.film.linear import layers
+from rayfarm_core.film.options import FORMATS, Output
+from rayfarm_core.film.planes import Rect
+from rayfarm_core.film.stored import Film, FilmInfo
+from rayfarm_core.film.video import require_video_encoder, write_video
+
+__all__ = [
+    "FORMATS",
+    "Film",
+    "FilmInfo",
+    "Output",
+    "Rect",
+    "encode_image",
+    "frame_path",
+    "layers",
+    "require_video_encoder",
+    "write_image",
+    "write_video",
+]

@@ -1,0 +1,80 @@
+"""One film to one image file."""
+
+import io
+import os
+import tempfile
+import zlib
+from pathlib import Path
+from typing import IO, Any
+
+from rayfarm_core.errors import InputError
+from rayfarm_core.film.develop import has_alpha, picture_strips, whole_picture
+from rayfarm_core.film.files import replacing
+from rayfarm_core.film.linear import write_exr, write_npz
+from rayfarm_core.film.options import Output
+from rayfarm_core.film.scanlines import new_spec, write_scanlines
+from rayfarm_core.film.stored import Film
+
+# Noise leaves deflate's search for repeats nothing to find, so PNG uses run lengths alone: on a
+# render that is several times faster, and no larger.
+_PILLOW_SETTINGS: dict[str, dict[str, Any]] = {
+    "png": {"format": "PNG", "compress_type": zlib.Z_RLE},
+    "jpg": {"format": "JPEG", "quality": 95, "subsampling": "4:4:4"},
+    "webp": {"format": "WEBP", "quality": 92, "method": 2},
+    "tiff": {"format": "TIFF", "compression": "tiff_adobe_deflate"},
+}
+_PNG_SUB_FILTER = 16
+_CLASSIC_TIFF_BYTES = 2**32 - 2**26  # Offsets are 32-bit, and deflate can add a little.
+
+
+def write_image(film: Film, output: Output, path: str | os.PathLike[str]) -> None:
+    """Write the file whole or not at all. Raises InputError before it starts, or OSError."""
+    output = _checked(film, output)
+    with replacing(Path(path)) as partial:
+        if _made_in_memory(film, output):
+            with partial.open("wb") as file:
+                _save_whole(film, output, file)
+        else:
+            writer = {"exr": write_exr, "npz": write_npz}.get(output.format, _write_in_strips)
+            writer(film, output, partial)
+
+
+def encode_image(film: Film, output: Output) -> bytes:
+    """The bytes that `write_image` would write: for previews, thumbnails and small frames."""
+    output = _checked(film, output)
+    if _made_in_memory(film, output):
+        buffer = io.BytesIO()
+        _save_whole(film, output, buffer)
+        return buffer.getvalue()
+    with tempfile.TemporaryDirectory(prefix="rayfarm-") as folder:
+        path = Path(folder, "image")
+        write_image(film, output, path)
+        return path.read_bytes()
+
+
+def _checked(film: Film, output: Output) -> Output:
+    if output.format == "mp4":
+        raise InputError("mp4 is for a whole animation, not for one frame")
+    return output.checked_against(film)
+
+
+def _made_in_memory(film: Film, output: Output) -> bool:
+    return output.format in ("jpg", "webp") or output.max_size is not None
+
+
+def _save_whole(film: Film, output: Output, file: IO[bytes]) -> None:
+    whole_picture(film, output).save(file, **_PILLOW_SETTINGS[output.format])
+
+
+def _write_in_strips(film: Film, output: Output, path: Path) -> None:
+    spec = new_spec(film, 4 if has_alpha(film, output) else 3, f"uint{output.bit_depth}")
+    spec.attribute("oiio:UnassociatedAlpha", 1)
+    spec.attribute("oiio:ColorSpace", "sRGB")
+    if output.format == "png":
+        spec.attribute("compression", "rle")
+        spec.attribute("png:filter", _PNG_SUB_FILTER)
+    else:
+        spec.attribute("compression", "zip")
+        spec.attribute("tiff:zipquality", 1)
+        spec.attribute("tiff:bigtiff", int(spec.image_bytes() > _CLASSIC_TIFF_BYTES))
+    write_scanlines(path, output.format, spec, picture_strips(film, output))

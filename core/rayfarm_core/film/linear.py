@@ -1,0 +1,94 @@
+"""The formats that keep radiance and passes as numbers: EXR and NPZ."""
+
+import json
+import zipfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.lib import format as npy
+from numpy.typing import NDArray
+
+from rayfarm_core.film.options import Output
+from rayfarm_core.film.scanlines import new_spec, write_scanlines
+from rayfarm_core.film.stored import Film, Layers
+
+_EXR_CHANNELS = {
+    "color": ["R", "G", "B"],
+    "alpha": ["A"],
+    "depth": ["Z"],
+    "normal": ["normal.X", "normal.Y", "normal.Z"],
+    "albedo": ["albedo.R", "albedo.G", "albedo.B"],
+}
+_IDS = {"object_id", "class_id"}
+_MAY_BE_HALF = {"color", "alpha", "normal", "albedo"}
+_LARGEST = {"half": np.finfo(np.float16).max, "float": np.finfo(np.float32).max}
+
+
+def layers(film: Film, *, denoised: bool | None = None) -> Layers:
+    """The arrays of an NPZ file: `color`, `alpha` if there is one, and the scene's passes."""
+    denoised = Output("npz", denoised=denoised).checked_against(film).denoised
+    whole = film.read(film.rect, denoised=bool(denoised))
+    return {name: np.ascontiguousarray(whole[name]) for name in _layer_names(film)}
+
+
+def write_npz(film: Film, output: Output, path: Path) -> None:
+    corner = film.corner()
+    with zipfile.ZipFile(path, "w") as archive:
+        for name in _layer_names(film):
+            dtype, size = corner[name].dtype, (film.info.height, film.info.width)
+            header = {"descr": dtype.str, "fortran_order": False}
+            entry = zipfile.ZipInfo(f"{name}.npy")  # Made like this, it carries no date.
+            # Noisy floats take long to deflate, and barely shrink.
+            entry.compress_type = zipfile.ZIP_STORED if dtype.kind == "f" else zipfile.ZIP_DEFLATED
+            with archive.open(entry, "w", force_zip64=True) as member:
+                npy.write_array_header_1_0(
+                    member, header | {"shape": size + corner[name].shape[2:]}
+                )
+                for strip in film.strips(denoised=bool(output.denoised)):
+                    member.write(strip[name].tobytes())
+        with archive.open(zipfile.ZipInfo("metadata.npy"), "w") as member:
+            npy.write_array(member, np.array(_metadata(film)))
+
+
+def write_exr(film: Film, output: Output, path: Path) -> None:
+    types = {name: _exr_type(name, output) for name in _layer_names(film)}
+    channels = {
+        channel: kind for name, kind in types.items() for channel in _EXR_CHANNELS.get(name, [name])
+    }
+    spec = new_spec(film, len(channels), "float")
+    spec.channelnames = list(channels)
+    spec.channelformats = list(channels.values())
+    spec.alpha_channel = 3 if "alpha" in types else -1
+    spec.x, spec.y = film.info.region[:2]  # A crop keeps its place in the frame.
+    spec.full_width, spec.full_height = film.info.frame_size
+    spec.attribute("compression", "zip:1")
+    spec.attribute("rayfarm", _metadata(film))
+    write_scanlines(path, "exr", spec, _exr_strips(film, output, types))
+
+
+def _exr_type(name: str, output: Output) -> str:
+    if name in _IDS:
+        return "uint"
+    return "half" if output.bit_depth == 16 and name in _MAY_BE_HALF else "float"
+
+
+def _exr_strips(film: Film, output: Output, types: dict[str, str]) -> Iterator[NDArray[Any]]:
+    def as_float(values: NDArray[Any], kind: str) -> NDArray[np.float32]:
+        floats = np.atleast_3d(values).astype(np.float32, copy=False)
+        if kind == "uint":  # OpenImageIO stretches 0..1 over the integers. Exact below 2**24.
+            return floats * np.float32(2.0**-32)
+        return floats.clip(-_LARGEST[kind], _LARGEST[kind])
+
+    for strip in film.strips(denoised=bool(output.denoised)):
+        yield np.concatenate([as_float(strip[name], kind) for name, kind in types.items()], axis=-1)
+
+
+def _layer_names(film: Film) -> list[str]:
+    held = film.corner()
+    return [name for name in dict.fromkeys(["color", "alpha", *film.info.passes]) if name in held]
+
+
+def _metadata(film: Film) -> str:
+    return json.dumps({"samples": film.info.samples, **film.info.metadata})

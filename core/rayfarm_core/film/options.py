@@ -1,0 +1,130 @@
+"""What can be chosen about a frame after it is rendered."""
+
+from __future__ import annotations
+
+import math
+import os
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, Literal, NamedTuple, Self
+
+from rayfarm_core.errors import InputError
+from rayfarm_core.film.false_color import PICTURED_PASSES
+from rayfarm_core.film.stored import Film
+from rayfarm_core.film.tones import TONE_MAPPINGS
+
+MAX_STOPS = 64
+MAX_SCALED_SIZE = 8192  # A scaled picture is made in memory.
+
+
+class Format(NamedTuple):
+    media_type: str
+    bit_depths: tuple[int, ...]  # The first is the default.
+    linear: bool = False  # Holds radiance and every pass, not a picture.
+    alpha: bool = True
+    max_side: int = 2**31 - 1
+    max_pixels: float = math.inf  # Set where the encoder needs the whole picture in memory.
+
+
+FORMATS = {
+    "png": Format("image/png", (8, 16)),
+    "jpg": Format("image/jpeg", (8,), alpha=False, max_side=65500, max_pixels=2**28),
+    "webp": Format("image/webp", (8,), max_side=16383, max_pixels=2**26),
+    "tiff": Format("image/tiff", (8, 16)),
+    "exr": Format("image/x-exr", (32, 16), linear=True),
+    "npz": Format("application/zip", (32,), linear=True),
+    "mp4": Format("video/mp4", (8,), alpha=False, max_side=16384, max_pixels=8192 * 4352),
+}
+_OTHER_EXTENSIONS = {"jpeg": "jpg", "tif": "tiff"}
+
+
+@dataclass(frozen=True)
+class Output:
+    """None leaves a choice to the scene or the format. A mistake raises InputError."""
+
+    format: str = "png"
+    exposure: float | Literal["auto"] | None = None  # In stops.
+    tone_mapping: str | None = None
+    bit_depth: int | None = None
+    layer: str | None = None  # A pass to show as a picture, in place of the colour.
+    denoised: bool | None = None  # By default, the denoised image if the film has one.
+    max_size: int | None = None  # Scale down until neither side is longer.
+
+    def __post_init__(self) -> None:
+        _require_one_of("format", self.format, FORMATS)
+        _require_one_of(f"bit_depth for {self.format}", self.bit_depth, self.spec.bit_depths)
+        _require_one_of("tone_mapping", self.tone_mapping, TONE_MAPPINGS)
+        _require_one_of("pass", self.layer, PICTURED_PASSES)
+        in_range = isinstance(self.exposure, int | float) and abs(self.exposure) <= MAX_STOPS
+        if not in_range and self.exposure not in (None, "auto"):
+            raise InputError(f'exposure must be "auto", or stops from -{MAX_STOPS} to {MAX_STOPS}')
+        if self.max_size is not None and not 1 <= self.max_size <= MAX_SCALED_SIZE:
+            raise InputError(f"max_size must be from 1 to {MAX_SCALED_SIZE}")
+        if self.spec.linear:
+            self._refuse(
+                ["exposure", "tone_mapping", "layer", "max_size"],
+                f"{self.format}, which holds the linear image and every pass at full size",
+            )
+        if self.layer:
+            self._refuse(["exposure", "tone_mapping"], f"a picture of the {self.layer} pass")
+        if self.bit_depth == 16:
+            self._refuse(["max_size"], "a 16-bit picture")
+
+    @classmethod
+    def for_path(cls, path: str | os.PathLike[str], **choices: Any) -> Self:
+        """Take the format from the file name's extension."""
+        extension = Path(path).suffix.lower().removeprefix(".")
+        format = _OTHER_EXTENSIONS.get(extension, extension)
+        if format not in FORMATS:
+            known = ", ".join(f".{name}" for name in FORMATS)
+            raise InputError(f"Cannot tell the format of {path}: end its name with one of {known}")
+        return cls(format, **choices)
+
+    @property
+    def spec(self) -> Format:
+        return FORMATS[self.format]
+
+    @property
+    def media_type(self) -> str:
+        return self.spec.media_type
+
+    def size_for(self, width: int, height: int) -> tuple[int, int]:
+        """The width and height written for a film of this size, if the format can hold them."""
+        if self.max_size and (longest := max(width, height)) > self.max_size:
+            width = max(1, round(width * self.max_size / longest))
+            height = max(1, round(height * self.max_size / longest))
+        if max(width, height) > self.spec.max_side:
+            limit = f"{self.spec.max_side:,} pixels a side"
+        elif width * height > self.spec.max_pixels:
+            limit = f"{self.spec.max_pixels:,} pixels"
+        else:
+            return width, height
+        raise InputError(
+            f"{self.format} is limited to {limit}, and the image is {width} x {height}: "
+            "use png, tiff or exr, or scale it down with max_size"
+        )
+
+    def checked_against(self, film: Film) -> Self:
+        """Refuse what this film cannot give, and settle `denoised` and `bit_depth`."""
+        self.size_for(film.info.width, film.info.height)
+        if self.denoised and not film.is_denoised:
+            raise InputError("The frame was not denoised: set render.denoise and render it again")
+        if self.layer and self.layer not in film.corner():
+            raise InputError(f"The frame has no {self.layer} pass: add it to render.passes")
+        return replace(
+            self,
+            denoised=film.is_denoised if self.denoised is None else self.denoised,
+            bit_depth=self.bit_depth or self.spec.bit_depths[0],
+        )
+
+    def _refuse(self, choices: list[str], what: str) -> None:
+        for choice in choices:
+            if getattr(self, choice) is not None:
+                name = "pass" if choice == "layer" else choice
+                raise InputError(f"{name} does not apply to {what}")
+
+
+def _require_one_of(name: str, value: object, allowed: Iterable[object]) -> None:
+    if value is not None and value not in allowed:
+        raise InputError(f"{name} must be one of {', '.join(map(str, allowed))}, not {value!r}")

@@ -1,0 +1,193 @@
+"""A film: the linear sums of one frame, and the single file that holds them.
+
+The file, version 1, is little-endian throughout:
+
+    MAGIC | each plane, row by row from the top | a JSON description | its length, as 8 bytes
+
+The description comes last because a frame is rendered in place, and its sample count is known
+only at the end. It names every plane's type, so a film opens whichever renderer wrote it. It
+holds no times or machine names: equal pixels give equal files.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+from collections.abc import Iterator, Mapping
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any, Literal, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rayfarm_core.errors import InputError
+from rayfarm_core.film import channels
+from rayfarm_core.film.planes import ArrayPlane, File, FilePlane, Plane, Rect
+
+MAGIC = b"rayfarm film\r\n\x1a\n"
+VERSION = 1
+SPLATS = np.dtype(("<i8", 3))  # Light paths, in units of `splat_unit`.
+DENOISED = np.dtype(("<f4", 3))  # Premultiplied, like `color`.
+STRIP_PIXELS = 1 << 15  # Few enough that a strip's temporaries stay in the CPU's cache.
+
+Layers = dict[str, NDArray[Any]]
+
+
+@dataclass(frozen=True)
+class FilmInfo:
+    frame_size: tuple[int, int]  # Width and height of the whole frame.
+    region: Rect  # The part of it that the film holds: all, unless the scene has a crop.
+    samples: int  # Asking for this many gives these pixels. Adaptive ones may hold fewer.
+    paths: int = 0
+    passes: tuple[str, ...] = ()
+    exposure: float | Literal["auto"] = 0.0  # The scene's choices, which a download can override.
+    tone_mapping: str = "srgb"
+    splat_unit: float = 0.0
+    renderer: str = ""
+    metadata: dict[str, Any] = field(default_factory=dict)  # Such as the camera and id names.
+
+    @property
+    def width(self) -> int:
+        return self.region.width
+
+    @property
+    def height(self) -> int:
+        return self.region.height
+
+
+class Film:
+    """Read-only, and safe to read from several threads. Rectangles start at its own corner."""
+
+    def __init__(
+        self, info: FilmInfo, planes: Mapping[str, Plane], file: File | None = None
+    ) -> None:
+        self.info = info
+        self.planes = planes  # `pixels`, and perhaps `splats` and `denoised`.
+        self.rect = Rect(0, 0, info.width, info.height)
+        self._file = file
+
+    @classmethod
+    def open(cls, source: str | os.PathLike[str] | bytes) -> Self:
+        """Open a finished film, given its path or its bytes. It outlives the file's deletion."""
+        if isinstance(source, bytes):
+            return cls._from_bytes(source)
+        file = File(Path(source))
+        info, dtypes = _description(file)
+        return cls(info, file_planes(file, info.region, dtypes), file)
+
+    @classmethod
+    def _from_bytes(cls, content: bytes) -> Self:
+        info, dtypes = _description(content)
+        planes = {
+            name: ArrayPlane(np.ndarray((info.height, info.width), dtypes[name], content, offset))
+            for name, offset in _offsets(info.region, dtypes).items()
+        }
+        return cls(info, planes)
+
+    @property
+    def is_denoised(self) -> bool:
+        return "denoised" in self.planes
+
+    def read(self, rect: Rect, stride: int = 1, *, denoised: bool = False) -> Layers:
+        """The layers of `channels.resolve`, for every `stride`th row and column."""
+        pixels = self.planes["pixels"].read(rect, stride)
+        if "splats" in self.planes:
+            pixels["radiance"] += self.planes["splats"].read(rect, stride) * self.info.splat_unit
+        layers = channels.resolve(pixels)
+        if denoised:
+            layers["color"] = self.planes["denoised"].read(rect, stride)
+        return layers
+
+    def strips(self, stride: int = 1, *, denoised: bool = False) -> Iterator[Layers]:
+        """The whole film from the top down, a few rows at a time."""
+        rows = max(1, STRIP_PIXELS * stride // self.info.width)
+        for strip in self.rect.strips(rows * stride):
+            yield self.read(strip, stride, denoised=denoised)
+
+    def corner(self) -> Layers:
+        """One pixel of each layer, which tells what layers there are and of what types."""
+        return self.read(Rect(0, 0, 1, 1))
+
+    def close(self) -> None:
+        if self._file:
+            self._file.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+def file_planes(
+    file: File, region: Rect, dtypes: Mapping[str, np.dtype[Any]]
+) -> dict[str, FilePlane]:
+    return {
+        name: FilePlane(file, offset, dtypes[name], region.width)
+        for name, offset in _offsets(region, dtypes).items()
+    }
+
+
+def seal(file: File, info: FilmInfo, dtypes: Mapping[str, np.dtype[Any]]) -> None:
+    """Make a finished film of a file whose `file_planes` are filled."""
+    planes = [[name, _describe_type(dtype)] for name, dtype in dtypes.items()]
+    text = json.dumps({"version": VERSION, "planes": planes, **asdict(info)}).encode()
+    end = _end_of_planes(info.region, dtypes)
+    file.write(MAGIC, 0)
+    os.ftruncate(file.descriptor, end)
+    file.write(text + len(text).to_bytes(8, "little"), end)
+
+
+def _offsets(region: Rect, dtypes: Mapping[str, np.dtype[Any]]) -> dict[str, int]:
+    offsets, offset = {}, len(MAGIC)
+    for name, dtype in dtypes.items():
+        offsets[name] = offset
+        offset += region.area * dtype.itemsize
+    return offsets
+
+
+def _end_of_planes(region: Rect, dtypes: Mapping[str, np.dtype[Any]]) -> int:
+    return len(MAGIC) + region.area * sum(dtype.itemsize for dtype in dtypes.values())
+
+
+def _describe_type(dtype: np.dtype[Any]) -> dict[str, Any]:
+    if dtype.names:
+        return {"fields": [[name, _describe_type(dtype[name])] for name in dtype.names]}
+    return {"type": dtype.base.str, "shape": dtype.shape}
+
+
+def _parse_type(description: dict[str, Any]) -> np.dtype[Any]:
+    if "fields" in description:
+        return np.dtype([(name, _parse_type(part)) for name, part in description["fields"]])
+    dtype: np.dtype[Any] = np.dtype((description["type"], tuple(description["shape"])))
+    return dtype
+
+
+def _description(source: File | bytes) -> tuple[FilmInfo, dict[str, np.dtype[Any]]]:
+    size = len(source) if isinstance(source, bytes) else source.size
+
+    def read(start: int, length: int) -> bytes:
+        if isinstance(source, bytes):
+            return source[start : start + length]
+        return os.pread(source.descriptor, length, start)
+
+    damaged = InputError("This is not a whole rayfarm film: it is cut short or damaged")
+    if read(0, len(MAGIC)) != MAGIC:
+        raise damaged
+    length = int.from_bytes(read(size - 8, 8), "little")
+    start = size - 8 - length
+    if start < len(MAGIC):
+        raise damaged
+    try:
+        fields = json.loads(read(start, length))
+    except ValueError:
+        raise damaged from None
+    if (version := fields.pop("version")) > VERSION:
+        raise InputError(f"This film has format version {version}; upgrade rayfarm to open it")
+    dtypes = {name: _parse_type(description) for name, description in fields.pop("planes")}
+    tuples = {name: tuple(fields[name]) for name in ("frame_size", "passes")}
+    info = FilmInfo(**fields | tuples | {"region": Rect(*fields["region"])})
+    if start != _end_of_planes(info.region, dtypes):
+        raise damaged
+    return info, dtypes
