@@ -1,0 +1,136 @@
+"""Assets, checkpoints and films, in a folder or on S3. A blob appears whole or not at all."""
+
+import shutil
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
+from datetime import timedelta
+from pathlib import Path
+from urllib.parse import urlsplit
+from urllib.request import url2pathname
+
+import obstore
+from obstore.exceptions import BaseError
+from obstore.store import LocalStore, ObjectStore, S3Store
+
+from rayfarm_service.store.errors import NotFound, StoreUnavailable
+from rayfarm_service.store.files import FileCache, emptied, reporting_full_disk, staged_in, sync
+
+
+class Blobs:
+    """Keys look like paths. Reading a missing one raises NotFound; writing may raise DiskFull."""
+
+    def __init__(self, url: str | None, data_dir: Path, cache_bytes: int) -> None:
+        self._folder: Path | None = None
+        self._store: ObjectStore
+        if url and url.startswith("s3://"):
+            with _translated_errors():
+                self._store = S3Store.from_url(
+                    url,
+                    client_options={"timeout": timedelta(hours=1)},
+                    retry_config={"max_retries": 3},
+                )
+        elif url and not url.startswith("file://"):
+            raise StoreUnavailable("RAYFARM_BLOB_URL must start with s3:// or file://")
+        else:
+            self._folder = Path(url2pathname(urlsplit(url).path)) if url else data_dir / "blobs"
+            self._store = LocalStore(self._folder, mkdir=True)
+        self._staging = emptied((self._folder or data_dir) / ".staging")
+        self._copies = FileCache(data_dir / "cache" / "blobs", cache_bytes)
+
+    def check(self) -> None:
+        """Raise unless the store answers."""
+        self.keys("health")
+
+    def staged(self) -> AbstractContextManager[Path]:
+        """A temporary path to write to, from which `put_file(..., move=True)` copies nothing."""
+        return staged_in(self._staging)
+
+    def put_file(self, key: str, path: Path, *, move: bool = False) -> None:
+        """With `move`, the file is gone once the blob is stored."""
+        with _translated_errors():
+            if self._folder:
+                _put_in_folder(self._folder / key, path, self._staging, move)
+            else:
+                obstore.put(self._store, key, path, max_concurrency=4)
+        if move:
+            path.unlink(missing_ok=True)
+        self._copies.forget(key)
+
+    def put(self, key: str, data: bytes) -> None:
+        with self.staged() as path:
+            path.write_bytes(data)
+            self.put_file(key, path, move=True)
+
+    def get(self, key: str) -> bytes:
+        with _translated_errors():
+            return bytes(obstore.get(self._store, key).bytes())
+
+    def read(self, key: str, start: int, length: int) -> bytes:
+        with _translated_errors():
+            return bytes(obstore.get_range(self._store, key, start=start, length=length))
+
+    def size(self, key: str) -> int:
+        with _translated_errors():
+            return obstore.head(self._store, key)["size"]
+
+    def download(self, key: str, path: Path) -> None:
+        """Write a copy that is the caller's to change."""
+        with _translated_errors(), staged_in(path.parent) as partial:
+            with partial.open("wb") as file:
+                file.writelines(obstore.get(self._store, key).stream())
+            partial.replace(path)
+
+    @contextmanager
+    def local(self, key: str) -> Iterator[Path]:
+        """The blob as a file to read, never to change. In a folder, nothing is copied."""
+        if not self._folder:
+            with self._copies.use(key, lambda path: self.download(key, path)) as path:
+                yield path
+        elif (self._folder / key).is_file():
+            yield self._folder / key
+        else:
+            raise NotFound(f"{key} is not in the blob store")
+
+    def copy(self, key: str, to: str) -> None:
+        with _translated_errors():
+            obstore.copy(self._store, key, to)
+
+    def keys(self, prefix: str) -> dict[str, float]:
+        """The blobs under a folder-like prefix, each with the time when it was written."""
+        with _translated_errors():
+            found = obstore.list(self._store, prefix).collect()
+        return {blob["path"]: blob["last_modified"].timestamp() for blob in found}
+
+    def delete(self, key: str) -> None:
+        with suppress(NotFound), _translated_errors():
+            obstore.delete(self._store, key)
+        self._copies.forget(key)
+
+    def delete_under(self, prefix: str) -> None:
+        if self._folder:
+            shutil.rmtree(self._folder / prefix, ignore_errors=True)
+        for key in self.keys(prefix):
+            self.delete(key)
+
+
+def _put_in_folder(target: Path, source: Path, staging: Path, move: bool) -> None:
+    # obstore would copy every byte and not flush them, so a power cut could empty a stored film.
+    target.parent.mkdir(parents=True, exist_ok=True)
+    with staged_in(staging) as copy:
+        if not (move and source.stat().st_dev == staging.stat().st_dev):
+            source = Path(shutil.copyfile(source, copy))
+        sync(source)
+        source.replace(target)
+    sync(target.parent)
+
+
+@contextmanager
+def _translated_errors() -> Iterator[None]:
+    try:
+        with reporting_full_disk():
+            yield
+    except FileNotFoundError as error:
+        raise NotFound("that file is not in the blob store") from error
+    except BaseError as error:
+        reason = str(error).partition("\n")[0]
+        raise StoreUnavailable(f"the blob store cannot be used: {reason}") from error

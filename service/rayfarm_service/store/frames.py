@@ -1,0 +1,68 @@
+"""Finished frames. A film is in the blob store before its row says so."""
+
+import dataclasses
+import time
+from pathlib import Path
+
+import sqlalchemy as sa
+
+from rayfarm_service.store.blobs import Blobs
+from rayfarm_service.store.database import Database
+from rayfarm_service.store.errors import NotFound
+from rayfarm_service.store.files import sha256_of
+from rayfarm_service.store.jobs import Jobs
+from rayfarm_service.store.records import Frame, Json, film_key
+from rayfarm_service.store.tables import frames, jobs
+
+
+class Frames:
+    def __init__(self, database: Database, jobs: Jobs, blobs: Blobs) -> None:
+        self._db = database
+        self._jobs = jobs
+        self._blobs = blobs
+
+    def add(
+        self,
+        job_id: str,
+        number: int,
+        film: Path,
+        *,
+        samples: int,
+        report: Json,
+        move: bool = False,
+    ) -> Frame:
+        """Store the film and record its checksum. A frame that is already stored stays as it is.
+
+        Slow for a large film. With `move` the file is taken, not copied, and may be gone even if
+        the database then fails.
+        """
+        if stored := self.get(job_id, number):
+            return stored
+        size, checksum = film.stat().st_size, sha256_of(film)
+        self._blobs.put_file(film_key(job_id, number), film, move=move)
+        frame = Frame(job_id, number, checksum, size, samples, report, time.time())
+        counted = jobs.update().values(
+            frames_done=jobs.c.frames_done + 1, stored_bytes=jobs.c.stored_bytes + size
+        )
+        with self._jobs.changing([job_id]) as connection:
+            if not connection.execute(counted.where(jobs.c.id == job_id)).rowcount:
+                self._blobs.delete(frame.key)
+                raise NotFound("there is no such job")
+            connection.execute(frames.insert(), dataclasses.asdict(frame))
+        return frame
+
+    def get(self, job_id: str, number: int) -> Frame | None:
+        rows = self._db.rows(
+            frames.select().where(frames.c.job_id == job_id, frames.c.number == number)
+        )
+        return Frame(*rows[0]) if rows else None
+
+    def numbers(self, job_id: str) -> list[int]:
+        query = sa.select(frames.c.number).where(frames.c.job_id == job_id)
+        return [row.number for row in self._db.rows(query.order_by(frames.c.number))]
+
+    def of(self, job_id: str, after: int | None = None, limit: int | None = None) -> list[Frame]:
+        query = frames.select().where(frames.c.job_id == job_id).order_by(frames.c.number)
+        if after is not None:
+            query = query.where(frames.c.number > after)
+        return [Frame(*row) for row in self._db.rows(query.limit(limit))]

@@ -1,0 +1,241 @@
+"""Jobs as they run: reading them, and every change to one, through which listeners are told."""
+
+import dataclasses
+import functools
+import json
+import time
+import zlib
+from collections import OrderedDict
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+
+import sqlalchemy as sa
+
+from rayfarm_service.store import tables
+from rayfarm_service.store.database import Database
+from rayfarm_service.store.errors import Conflict, IllegalMove, NotFound
+from rayfarm_service.store.outbox import announce_ends
+from rayfarm_service.store.patches import patched
+from rayfarm_service.store.records import (
+    NEXT_STATES,
+    UNFINISHED,
+    Job,
+    Json,
+    LogLine,
+    Recipe,
+    Status,
+)
+from rayfarm_service.store.tables import jobs, logs
+
+MAX_WARNINGS = 200
+_REMEMBERED = 4096
+_SELECT = sa.select(*(jobs.c[field.name] for field in dataclasses.fields(Job)))
+
+
+class Jobs:
+    """An `owner` of None means every owner. Changing a deleted job raises NotFound."""
+
+    def __init__(self, database: Database) -> None:
+        self._db = database
+        self._recent: OrderedDict[str, Job] = OrderedDict()  # No other server changes the rows.
+        self.listeners: list[Callable[[Collection[str]], None]] = []  # Told the changed ids.
+        database.tick(database.rows(sa.select(sa.func.max(jobs.c.change)))[0][0] or 0)
+
+    def remembered(self, job_id: str) -> Job | None:
+        """The job, if that takes no query."""
+        return self._recent.get(job_id)
+
+    def get(self, job_id: str) -> Job | None:
+        if job := self._recent.get(job_id):
+            return job
+        with self._db.lock:
+            if not (found := self.select(jobs.c.id == job_id)):
+                return None
+            self._remember(found)
+        return found[0]
+
+    def select(
+        self, *conditions: sa.ColumnElement[bool], order: Any = jobs.c.seq, limit: int | None = None
+    ) -> list[Job]:
+        rows = self._db.rows(_SELECT.where(*conditions).order_by(order).limit(limit))
+        return [_job(row) for row in rows]
+
+    def many(self, job_ids: Collection[str]) -> list[Job]:
+        """Those that exist, oldest first."""
+        found = [job for ids in chunks(job_ids) for job in self.select(jobs.c.id.in_(ids))]
+        return sorted(found, key=lambda job: job.seq)
+
+    def unfinished(self) -> list[Job]:
+        """Queued, running and paused, oldest first."""
+        return self.select(jobs.c.status.in_(UNFINISHED))
+
+    def recipe(self, job_id: str) -> Recipe:
+        """What to render. Treat it as read-only: the variants of a batch share its parts."""
+        query = sa.select(tables.recipes.c.document, jobs.c.patch).select_from(
+            jobs.join(tables.recipes)
+        )
+        for document, patch in self._db.rows(query.where(jobs.c.id == job_id)):
+            base = _unpacked(bytes(document))
+            return Recipe(patched(base["scene"], patch), base["assets"])
+        raise NotFound("there is no such job")
+
+    def report(self, job_id: str) -> Json | None:
+        rows = self._db.rows(sa.select(jobs.c.report).where(jobs.c.id == job_id))
+        return rows[0][0] if rows else None
+
+    def move(self, job_id: str, to: Status, reason: str = "") -> Job:
+        """The one door for a status: it checks, saves, logs, queues webhooks and tells listeners.
+
+        The reason of a failure is the job's `error`. Moving to where it is changes nothing.
+        """
+        with self._db.lock:
+            job = self._existing(job_id)
+            if to != job.status and to not in NEXT_STATES[job.status]:
+                raise IllegalMove(job.status, to)
+            if to == Status.SUCCEEDED and job.frames_done != job.frames_total:
+                raise Conflict(f"only {job.frames_done} of {job.frames_total} frames are stored")
+            self.move_all([job], to, reason)
+            return self._existing(job_id)
+
+    def move_all(self, candidates: Iterable[Job], to: Status, reason: str = "") -> list[str]:
+        """Move at once those that can make this move, and return their ids."""
+        with self._db.lock:
+            ids = [job.id for job in candidates]
+            current = [self._existing(ids[0])] if len(ids) == 1 else self.many(ids)
+            moving = [job for job in current if to in NEXT_STATES[job.status]]
+            if moving:
+                with self.changing([job.id for job in moving]) as connection:
+                    self._write_moves(connection, moving, to, reason)
+        return [job.id for job in moving]
+
+    def update(
+        self,
+        job_id: str,
+        *,
+        progress: float | None = None,
+        stats: Mapping[str, float] | None = None,
+        report: Json | None = None,
+        warnings: Iterable[str] = (),
+        renderer_version: str | None = None,
+        priority: int | None = None,
+        finish_now: bool | None = None,
+    ) -> Job:
+        """Save what is given. `stats` join the stored ones; a warning is kept and logged once."""
+        values: dict[str, Any] = {
+            "progress": progress,
+            "report": report,
+            "renderer_version": renderer_version,
+            "priority": priority,
+            "finish_now": finish_now,
+        }
+        with self._db.lock:
+            job = self._existing(job_id)
+            fresh = [text for text in dict.fromkeys(warnings) if text not in job.warnings]
+            if job.status == Status.SUCCEEDED:
+                del values["progress"]
+            values = {name: value for name, value in values.items() if value is not None} | {
+                "stats": job.stats | dict(stats or {}),
+                "warnings": _capped(job.warnings + fresh),
+            }
+            with self.changing([job_id]) as connection:
+                connection.execute(jobs.update().where(jobs.c.id == job_id), values)
+                self._write_log(connection, [(job_id, text) for text in fresh], "warning")
+            return self._existing(job_id)
+
+    def log(self, job_id: str, message: str, level: str = "info") -> None:
+        """Add a line, at level info, warning or error. A deleted job's line goes nowhere."""
+        with self._db.lock:
+            if self.get(job_id):
+                with self._db.write() as connection:
+                    self._write_log(connection, [(job_id, message)], level)
+
+    def log_lines(self, job_id: str, after: int = 0, limit: int | None = None) -> list[LogLine]:
+        query = sa.select(logs.c.seq, logs.c.time, logs.c.level, logs.c.message)
+        query = query.where(logs.c.job_id == job_id, logs.c.seq > after).order_by(logs.c.seq)
+        return [LogLine(*row) for row in self._db.rows(query.limit(limit))]
+
+    @contextmanager
+    def changing(self, job_ids: Collection[str]) -> Iterator[sa.Connection]:
+        """A transaction that changes or deletes these jobs' rows."""
+        with self._db.lock:
+            try:
+                with self._db.write() as connection:
+                    yield connection
+                    query = _SELECT.where(jobs.c.id.in_(job_ids))
+                    fresh = list(connection.execute(query)) if len(job_ids) == 1 else []
+            except BaseException:
+                self._forget(job_ids)
+                raise
+            if fresh:
+                self._remember(map(_job, fresh))
+            else:
+                self._forget(job_ids)
+        for listener in self.listeners:
+            listener(job_ids)
+
+    def _existing(self, job_id: str) -> Job:
+        if job := self.get(job_id):
+            return job
+        raise NotFound("there is no such job")
+
+    def _remember(self, fresh: Iterable[Job]) -> None:
+        self._recent.update((job.id, job) for job in fresh)
+        while len(self._recent) > _REMEMBERED:
+            self._recent.popitem(last=False)
+
+    def _forget(self, job_ids: Iterable[str]) -> None:
+        for job_id in job_ids:
+            self._recent.pop(job_id, None)
+
+    def _write_moves(
+        self, connection: sa.Connection, moving: list[Job], to: Status, reason: str
+    ) -> None:
+        now = time.time()
+        changes = [
+            {
+                "job": job.id,
+                "status": to,
+                "change": self._db.tick(),
+                "error": reason if to == Status.FAILED else None,
+                "progress": 1.0 if to == Status.SUCCEEDED else job.progress,
+                "started_at": job.started_at or (now if to == Status.RUNNING else None),
+                "finished_at": now if to.ended else None,
+            }
+            for job in moving
+        ]
+        connection.execute(jobs.update().where(jobs.c.id == sa.bindparam("job")), changes)
+        message = f"{to.capitalize()}: {reason}" if reason else to.capitalize()
+        level = "error" if to == Status.FAILED else "info"
+        self._write_log(connection, [(job.id, message) for job in moving], level)
+        if to.ended:
+            announce_ends(connection, moving, to, reason, now)
+
+    def _write_log(
+        self, connection: sa.Connection, lines: list[tuple[str, str]], level: str
+    ) -> None:
+        shared = {"time": time.time(), "level": level}
+        rows = [shared | {"job_id": i, "seq": self._db.tick(), "message": m} for i, m in lines]
+        if rows:
+            connection.execute(logs.insert(), rows)
+
+
+def chunks(values: Iterable[str]) -> list[list[str]]:
+    """Pieces short enough for one IN clause."""
+    values = list(values)
+    return [values[start : start + 1000] for start in range(0, len(values), 1000)]
+
+
+def _job(row: sa.Row[Any]) -> Job:
+    return Job(**row._asdict() | {"status": Status(row.status)})
+
+
+def _capped(warnings: list[str]) -> list[str]:
+    if len(warnings) <= MAX_WARNINGS:
+        return warnings
+    return [*warnings[:MAX_WARNINGS], "There are more warnings in the job's log."]
+
+
+@functools.lru_cache(maxsize=2)
+def _unpacked(document: bytes) -> Json:
+    return dict(json.loads(zlib.decompress(document)))

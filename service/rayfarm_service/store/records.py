@@ -1,0 +1,193 @@
+"""The rows that the stores hand out. Times are seconds since the Unix epoch."""
+
+import secrets
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import Any, NamedTuple
+
+Json = dict[str, Any]
+
+
+class Status(StrEnum):
+    QUEUED = "queued"  # Waiting for its first task, or resumed and waiting for its next.
+    RUNNING = "running"
+    PAUSED = "paused"  # By its owner. A job held up by a full disk keeps its status.
+    SUCCEEDED = "succeeded"  # Every frame is stored, and its checksum recorded.
+    FAILED = "failed"
+    CANCELLED = "cancelled"
+
+    @property
+    def ended(self) -> bool:
+        return self not in UNFINISHED
+
+
+UNFINISHED = (Status.QUEUED, Status.RUNNING, Status.PAUSED)
+_ENDS = {Status.SUCCEEDED, Status.FAILED, Status.CANCELLED}
+NEXT_STATES: Mapping[Status, set[Status]] = {
+    Status.QUEUED: {Status.RUNNING, Status.PAUSED, *_ENDS},
+    Status.RUNNING: {Status.QUEUED, Status.PAUSED, *_ENDS},
+    Status.PAUSED: {Status.QUEUED, *_ENDS},
+    Status.SUCCEEDED: set(),
+    Status.FAILED: {Status.QUEUED},
+    Status.CANCELLED: set(),
+}
+
+
+def new_id() -> str:
+    return secrets.token_hex(10)
+
+
+@dataclass(frozen=True)
+class Job:
+    id: str
+    seq: int  # Grows in the order of submission.
+    change: int  # Grows in the order of status changes.
+    owner: str
+    name: str
+    status: Status
+    priority: int
+    tile_size: int | None
+    time_limit: float | None  # Seconds of rendering for the whole job.
+    finish_now: bool  # Bring the tiles to one sample count and end.
+    parent: str | None  # The job whose frames this one carries on.
+    batch: str | None
+    webhook: str | None
+    renderer_version: str
+    width: int  # Of the image, after any crop.
+    height: int
+    samples: int
+    frames_total: int
+    frames_done: int
+    progress: float
+    stats: Json
+    warnings: list[str]
+    error: str | None
+    stored_bytes: int
+    created_at: float
+    started_at: float | None
+    finished_at: float | None
+
+
+class Recipe(NamedTuple):
+    scene: Json  # With every default filled in.
+    assets: dict[str, str]  # File name to SHA-256.
+
+
+@dataclass(frozen=True)
+class Frame:
+    """A finished frame, whose film is a blob."""
+
+    job_id: str
+    number: int
+    sha256: str
+    size: int
+    samples: int
+    report: Json  # Shown in the frame's manifest: the camera, ids and the like.
+    finished_at: float
+
+    @property
+    def key(self) -> str:
+        return film_key(self.job_id, self.number)
+
+
+def job_prefix(job_id: str) -> str:
+    """Every blob under it goes when the job is deleted."""
+    return f"jobs/{job_id}"
+
+
+def film_key(job_id: str, number: int) -> str:
+    return f"{job_prefix(job_id)}/films/{number}"
+
+
+def asset_key(sha256: str) -> str:
+    return f"assets/{sha256}"
+
+
+@dataclass(frozen=True)
+class NewJob:
+    name: str
+    width: int
+    height: int
+    samples: int
+    frames_total: int = 1
+    priority: int = 50
+    tile_size: int | None = None
+    time_limit: float | None = None
+    parent: str | None = None
+    webhook: str | None = None
+    warnings: Sequence[str] = ()
+    patch: Sequence[Any] = ()  # How its scene differs from the recipe's: see `patches`.
+    frames: Sequence[Frame] = ()  # Taken over from the parent as they are.
+    id: str = field(default_factory=new_id)
+
+
+@dataclass(frozen=True)
+class NewBatch:
+    name: str
+    webhook: str | None = None
+    id: str = field(default_factory=new_id)
+
+
+@dataclass(frozen=True)
+class Batch:
+    id: str
+    seq: int
+    owner: str
+    name: str
+    webhook: str | None
+    created_at: float
+    counts: Mapping[Status, int]
+    progress: float
+    finished_at: float | None
+
+    @property
+    def status(self) -> Status:
+        present = {status for status, count in self.counts.items() if count}
+        if len(present) == 1:
+            return present.pop()
+        if present & {Status.QUEUED, Status.RUNNING}:
+            return Status.RUNNING
+        return next(s for s in (Status.PAUSED, Status.FAILED, Status.CANCELLED) if s in present)
+
+
+class IdempotencyKey(NamedTuple):
+    key: str
+    fingerprint: str  # Of the request that it came with.
+
+
+class LogLine(NamedTuple):
+    seq: int
+    time: float
+    level: str
+    message: str
+
+
+class Asset(NamedTuple):
+    sha256: str
+    size: int
+    used_at: float
+
+
+class Token(NamedTuple):
+    id: str
+    owner: str
+    created_at: float
+
+
+class WorkerHistory(NamedTuple):
+    name: str
+    failures: int = 0
+    last_failure: str | None = None
+    draining: bool = False
+    last_seen: float = 0.0
+
+
+class Delivery(NamedTuple):
+    id: str
+    owner: str
+    subject: str  # The id of a job or a batch.
+    url: str
+    body: str
+    attempts: int
+    due_at: float

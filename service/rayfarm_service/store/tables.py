@@ -1,0 +1,178 @@
+"""The tables as they are today. Every change here needs a file in `migrations/versions`."""
+
+from typing import Any
+
+import sqlalchemy as sa
+
+
+class AnyText(sa.TypeDecorator[str]):
+    """Text that may quote a user's file. PostgreSQL holds no NUL, and UTF-8 no lone surrogate."""
+
+    impl = sa.Text
+    cache_ok = True
+
+    def process_bind_param(self, value: str | None, dialect: sa.Dialect) -> str | None:
+        return value and value.replace("\0", "\\0").encode(errors="backslashreplace").decode()
+
+
+def _column(name: str, kind: Any, *more: Any, **options: Any) -> sa.Column[Any]:
+    return sa.Column(name, kind, *more, **{"nullable": False, "autoincrement": False} | options)
+
+
+def _part_of(name: str, whole: str, **options: Any) -> sa.Column[Any]:
+    return _column(name, AnyText, sa.ForeignKey(whole, ondelete="CASCADE"), **options)
+
+
+metadata = sa.MetaData(
+    naming_convention={
+        "pk": "pk_%(table_name)s",
+        "fk": "fk_%(table_name)s_%(column_0_name)s",
+        "ix": "ix_%(table_name)s_%(column_0_N_name)s",
+    }
+)
+
+# A scene and its assets. The jobs of a batch share one, and each keeps only how it differs.
+recipes = sa.Table(
+    "recipes",
+    metadata,
+    _column("id", AnyText, primary_key=True),
+    _column("document", sa.LargeBinary),  # zlib of {"scene": ..., "assets": ...}
+)
+
+recipe_assets = sa.Table(
+    "recipe_assets",
+    metadata,
+    _part_of("recipe", "recipes.id", primary_key=True),
+    _column("sha256", AnyText, primary_key=True, index=True),
+    _column("owner", AnyText),
+)
+
+batches = sa.Table(
+    "batches",
+    metadata,
+    _column("id", AnyText, primary_key=True),
+    _column("seq", sa.BigInteger, index=True),
+    _column("owner", AnyText),
+    _column("name", AnyText),
+    _column("webhook", AnyText, nullable=True),
+    _column("created_at", sa.Double),
+)
+
+jobs = sa.Table(
+    "jobs",
+    metadata,
+    _column("id", AnyText, primary_key=True),
+    _column("seq", sa.BigInteger, index=True),
+    _column("change", sa.BigInteger, index=True),
+    _column("owner", AnyText),
+    _column("name", AnyText),
+    _column("search", AnyText),  # The name, case-folded: SQLite folds only ASCII.
+    _column("status", AnyText),
+    _column("priority", sa.Integer),
+    _column("tile_size", sa.Integer, nullable=True),
+    _column("time_limit", sa.Double, nullable=True),
+    _column("finish_now", sa.Boolean),
+    _column("parent", AnyText, nullable=True),
+    _column("batch", AnyText, nullable=True),
+    _column("webhook", AnyText, nullable=True),
+    _column("renderer_version", AnyText),
+    _column("width", sa.Integer),
+    _column("height", sa.Integer),
+    _column("samples", sa.Integer),
+    _column("frames_total", sa.Integer),
+    _column("frames_done", sa.Integer),
+    _column("progress", sa.Double),
+    _column("error", AnyText, nullable=True),
+    _column("stored_bytes", sa.BigInteger),
+    _column("created_at", sa.Double),
+    _column("started_at", sa.Double, nullable=True),
+    _column("finished_at", sa.Double, nullable=True, index=True),
+    _column("recipe", AnyText, sa.ForeignKey("recipes.id"), index=True),
+    _column("stats", sa.JSON),
+    _column("warnings", sa.JSON),
+    _column("patch", sa.JSON),
+    _column("report", sa.JSON(none_as_null=True), nullable=True),
+    sa.Index(None, "owner", "seq"),
+    sa.Index(None, "owner", "status", "stored_bytes"),
+    sa.Index(None, "status", "seq"),
+    sa.Index(None, "batch", "seq"),
+    sa.Index(None, "batch", "status", "progress", "finished_at"),
+)
+
+frames = sa.Table(
+    "frames",
+    metadata,
+    _part_of("job_id", "jobs.id", primary_key=True),
+    _column("number", sa.Integer, primary_key=True),
+    _column("sha256", AnyText),
+    _column("size", sa.BigInteger),
+    _column("samples", sa.Integer),
+    _column("report", sa.JSON),
+    _column("finished_at", sa.Double),
+)
+
+logs = sa.Table(
+    "logs",
+    metadata,
+    _part_of("job_id", "jobs.id", primary_key=True),
+    _column("seq", sa.BigInteger, primary_key=True),
+    _column("time", sa.Double),
+    _column("level", AnyText),
+    _column("message", AnyText),
+)
+
+assets = sa.Table(
+    "assets",
+    metadata,
+    _column("owner", AnyText, primary_key=True),
+    _column("sha256", AnyText, primary_key=True, index=True),
+    _column("size", sa.BigInteger),
+    _column("used_at", sa.Double),
+)
+
+idempotency_keys = sa.Table(
+    "idempotency_keys",
+    metadata,
+    _column("owner", AnyText, primary_key=True),
+    _column("key", AnyText, primary_key=True),
+    _column("fingerprint", AnyText),
+    _column("subject", AnyText, index=True),  # The job or batch that it made.
+)
+
+tokens = sa.Table(
+    "tokens",
+    metadata,
+    _column("id", AnyText, primary_key=True),
+    _column("owner", AnyText),
+    _column("created_at", sa.Double),
+    _column("sha256", AnyText),
+)
+
+webhook_secrets = sa.Table(
+    "webhook_secrets",
+    metadata,
+    _column("owner", AnyText, primary_key=True),
+    _column("secret", AnyText),
+)
+
+deliveries = sa.Table(
+    "deliveries",
+    metadata,
+    _column("id", AnyText, primary_key=True),
+    _column("owner", AnyText),
+    _column("subject", AnyText, index=True),
+    _column("url", AnyText),
+    _column("body", AnyText),
+    _column("attempts", sa.Integer),
+    _column("due_at", sa.Double, index=True),
+)
+
+workers = sa.Table(
+    "workers",
+    metadata,
+    _column("name", AnyText, primary_key=True),
+    _column("failures", sa.Integer),
+    _column("last_failure", AnyText, nullable=True),
+    _column("draining", sa.Boolean),
+    _column("last_seen", sa.Double),
+)

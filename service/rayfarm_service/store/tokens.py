@@ -1,0 +1,50 @@
+"""API tokens. They are long and random, so a plain hash keeps a stolen database from using them."""
+
+import hashlib
+import secrets
+import time
+
+from rayfarm_service.store.database import Database
+from rayfarm_service.store.errors import NotFound
+from rayfarm_service.store.records import Token, new_id
+from rayfarm_service.store.tables import tokens
+
+
+class Tokens:
+    """Held in memory too, since every request asks."""
+
+    def __init__(self, database: Database) -> None:
+        self._db = database
+        self._load()
+
+    def __bool__(self) -> bool:
+        return bool(self._by_hash)
+
+    def all(self) -> list[Token]:
+        return list(self._by_hash.values())
+
+    def find(self, secret: str) -> Token | None:
+        return self._by_hash.get(_hash(secret))
+
+    def create(self, owner: str) -> tuple[Token, str]:
+        """The token and its secret, which is never shown again."""
+        token, secret = Token(new_id(), owner, time.time()), f"rf_{secrets.token_urlsafe(32)}"
+        with self._db.write() as connection:
+            connection.execute(tokens.insert(), token._asdict() | {"sha256": _hash(secret)})
+        self._load()
+        return token, secret
+
+    def revoke(self, token_id: str) -> None:
+        with self._db.write() as connection:
+            if not connection.execute(tokens.delete().where(tokens.c.id == token_id)).rowcount:
+                raise NotFound("there is no such token")
+        self._load()
+
+    def _load(self) -> None:
+        with self._db.lock:
+            rows = self._db.rows(tokens.select().order_by(tokens.c.created_at))
+            self._by_hash = {row.sha256: Token(row.id, row.owner, row.created_at) for row in rows}
+
+
+def _hash(secret: str) -> str:
+    return hashlib.sha256(secret.encode()).hexdigest()
