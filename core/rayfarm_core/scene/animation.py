@@ -1,0 +1,41 @@
+"""Which frames there are, and what changes between them."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, model_validator
+
+from rayfarm_core.scene.limits import MAX_FRAMES, MAX_KEYED_VALUES
+from rayfarm_core.scene.values import WHOLE, Flag, Name, Part, number, refusal, whole_number
+
+Frame = Annotated[int, whole_number(1, MAX_FRAMES), WHOLE]
+
+
+class Keyframe(Part):
+    """Values at one frame. Each moves on to the next keyframe that sets the same path."""
+
+    frame: Frame
+    set: dict[Name, Any] = Field(description='Numbers by path: {"camera.position": [0, 1, 5]}.')
+    interpolation: Literal["linear", "smooth", "step"] = "linear"
+
+
+class Animation(Part):
+    """Frames, numbered from 1. `first`, `last` and `step` choose among them and change none."""
+
+    frames: Frame
+    fps: Annotated[float, number(ge=0.001, le=1000)] = 24.0
+    turntable: Flag = Field(False, description="One full turn, under fixed lights.")
+    keyframes: tuple[Keyframe, ...] = Field((), max_length=MAX_KEYED_VALUES)
+    first: Frame = 1
+    last: Frame | None = None
+    step: Frame = 1
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        last = self.last or self.frames
+        if last > self.frames:
+            raise refusal(f"should be at most `frames`, {self.frames}", "last")
+        if self.first > last:
+            raise refusal(f"comes after the last frame, {last}", "first")
+        if sum(len(keyframe.set) for keyframe in self.keyframes) > MAX_KEYED_VALUES:
+            raise refusal(f"set more values than the limit of {MAX_KEYED_VALUES:,}", "keyframes")
+        return self

@@ -1,0 +1,106 @@
+"""The methods of light transport, each with only the settings that it honours."""
+
+from typing import Annotated, Any, Literal, Self, get_args
+
+from pydantic import Field, field_validator, model_validator
+
+from rayfarm_core.scene.limits import MAX_BOUNCES, MAX_NEIGHBORS, MAX_PHOTONS
+from rayfarm_core.scene.values import WHOLE, Flag, Part, Positive, number, refusal, whole_number
+
+Bounces = Annotated[int, whole_number(0, MAX_BOUNCES), WHOLE]
+_USUAL_ABSORPTION = {"mean_color": 0.1, "constant": 0.5}
+
+
+class Roulette(Part):
+    """How paths are ended at random. Every kind is unbiased."""
+
+    type: Literal["throughput", "max_color", "mean_color", "constant"] = "throughput"
+    min_absorption: Annotated[float, number(ge=0, lt=1)] = Field(
+        0.0,
+        description="The least chance of ending at a bounce. By default 0.1 for mean_color, "
+        "0.5 for constant, and otherwise 0, or 0.05 for photons.",
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _default_by_type(cls, given: Any) -> Any:
+        if isinstance(given, dict) and (usual := _USUAL_ABSORPTION.get(str(given.get("type")))):
+            return {"min_absorption": usual} | given
+        return given
+
+
+class _Integrator(Part):
+    max_bounces: Bounces = Field(12, description="0 shows emitters only; 1 is direct light.")
+    roulette: Roulette = Field(default_factory=Roulette)
+
+    @classmethod
+    def _why_unknown(cls, key: str) -> str:
+        for other in get_args(Integrator):
+            if key in other.model_fields:
+                this, that = (kind.model_fields["type"].default for kind in (cls, other))
+                return f"is a setting of the `{that}` integrator, which `{this}` cannot honour"
+        return super()._why_unknown(key)
+
+
+class PathIntegrator(_Integrator):
+    """Paths from the camera. Every setting but the bounces converges to the same image."""
+
+    type: Literal["path"] = "path"
+    min_bounces: Bounces = Field(0, description="2 is indirect light only.")
+    next_event: Flag = Field(True, description="Whether lights are sampled at each bounce.")
+    direction_sampling: Literal["brdf", "cos", "uniform", "uniform_rejection"] = "brdf"
+    light_selection: Literal["tree", "power", "area", "uniform", "all"] = "tree"
+    mis: Literal["power", "balance", "none"] = "power"
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.min_bounces > self.max_bounces:
+            message = f"is above `max_bounces`, {self.max_bounces}, so no light would count"
+            raise refusal(message, "min_bounces")
+        return self
+
+
+class LightTracing(_Integrator):
+    """Paths from the lights, joined to the camera. It cannot see mirrors or smooth glass."""
+
+    type: Literal["light_tracing"] = "light_tracing"
+
+
+class PhotonMapping(_Integrator):
+    """Finds the caustics of any light, and is biased by its gathering radius."""
+
+    type: Literal["photon"] = "photon"
+    roulette: Roulette = Field(default_factory=lambda: Roulette(min_absorption=0.05))
+    photons: Annotated[int, whole_number(1, MAX_PHOTONS), WHOLE] = 200_000
+    caustic_photons: Annotated[int, whole_number(0, MAX_PHOTONS), WHOLE] = Field(
+        1_000_000, description="0 means one map for everything."
+    )
+    neighbors: Annotated[int, whole_number(1, MAX_NEIGHBORS), WHOLE] | None = Field(
+        100, description="How many of the nearest photons are gathered, unless `radius` is given."
+    )
+    radius: Positive | None = None
+    final_gather: Flag = True
+    view: Literal["radiance", "density", "paths"] = "radiance"
+
+    @field_validator("roulette")
+    @classmethod
+    def _absorb_some(cls, roulette: Roulette) -> Roulette:
+        if "min_absorption" in roulette.model_fields_set:
+            return roulette
+        return Roulette(type=roulette.type, min_absorption=0.05)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _radius_replaces_neighbors(cls, given: Any) -> Any:
+        if isinstance(given, dict) and given.get("radius") is not None:
+            return {"neighbors": None} | given
+        return given
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if (self.neighbors is None) == (self.radius is None):
+            raise refusal("photons are gathered by `neighbors` or by `radius`: give one", "radius")
+        return self
+
+
+Integrator = PathIntegrator | LightTracing | PhotonMapping

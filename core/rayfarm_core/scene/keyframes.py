@@ -1,0 +1,166 @@
+"""Keyframes, sorted into one track for each value, and the scene that they give at a frame."""
+
+import bisect
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple, TypeVar
+
+from pydantic import ValidationError
+
+from rayfarm_core.scene.animation import Keyframe
+from rayfarm_core.scene.paths import PathError, Resolver, child, format_path, opened, with_value
+from rayfarm_core.scene.problems import problems_in
+from rayfarm_core.scene.values import Part, Steps, refusal, unknown
+
+P = TypeVar("P", bound=Part)
+_ANIMATED = ("camera", "objects", "materials", "lights", "environment")
+
+
+class Key(NamedTuple):
+    frame: int
+    value: Any
+    interpolation: str
+    source: Steps  # Where the scene gives it.
+
+
+@dataclass(frozen=True)
+class Track:
+    """One animated value."""
+
+    owner: Steps  # The path to the innermost model that holds it, which also validates it.
+    field: Steps  # The rest of the path.
+    keys: list[Key]
+
+    def value_at(self, frame: int) -> Any:
+        passed = bisect.bisect_right(self.keys, frame, key=lambda key: key.frame)
+        before = self.keys[max(passed - 1, 0)]
+        if passed == len(self.keys) or frame <= before.frame or before.interpolation == "step":
+            return before.value
+        after = self.keys[passed]
+        share = (frame - before.frame) / (after.frame - before.frame)
+        if before.interpolation == "smooth":
+            share = share * share * (3 - 2 * share)
+        return _blend(before.value, after.value, share)
+
+
+def _blend(a: Any, b: Any, share: float) -> Any:
+    rows = [value for value in (a, b) if isinstance(value, list | tuple)]
+    if not rows:
+        return a + (b - a) * share
+    a, b = (x if isinstance(x, list | tuple) else [x] * len(rows[0]) for x in (a, b))
+    return [_blend(x, y, share) for x, y in zip(a, b, strict=True)]
+
+
+def _is_numeric(value: Any, depth: int = 0) -> bool:
+    if isinstance(value, list | tuple):
+        return depth < 2 and bool(value) and all(_is_numeric(item, depth + 1) for item in value)
+    return isinstance(value, int | float) and not isinstance(value, bool) and abs(value) < math.inf
+
+
+def _at(node: Any, steps: Steps) -> Any:
+    for step in steps:
+        node = child(node, step)
+    return node
+
+
+def _owner_depth(scene: Part, steps: Steps) -> int:
+    if steps[0] not in _ANIMATED:
+        raise PathError(f"cannot be animated; a path starts with one of {', '.join(_ANIMATED)}")
+    if {"vertices", "faces", "normals", "uvs", "uv_set"} & set(steps[2:]):
+        raise PathError("cannot be animated; move a mesh by its `transform`")
+    for depth in range(len(steps) - 1, 0, -1):
+        if isinstance(_at(scene, steps[:depth]), Part):
+            return depth
+    if steps[0] == "materials" and len(steps) > 2:
+        raise PathError(unknown("material", steps[1], child(scene, "materials")))
+    raise PathError(f"should lead to a value inside the scene's own `{steps[0]}`")
+
+
+def make_tracks(scene: Part, keyframes: Sequence[Keyframe]) -> list[Track]:
+    """Raises a ValidationError, at the keyframe's own path, for any that cannot be applied."""
+    resolver = Resolver(scene)
+    tracks: dict[Steps, Track] = {}
+    for index, keyframe in enumerate(keyframes):
+        for path, value in keyframe.set.items():
+            source = ("animation", "keyframes", index, "set", path)
+            try:
+                steps = resolver.resolve(path)
+                if steps not in tracks:
+                    depth = _owner_depth(scene, steps)
+                    tracks[steps] = Track(steps[:depth], steps[depth:], [])
+            except PathError as error:
+                raise refusal(str(error), *source) from None
+            if not _is_numeric(value):
+                raise refusal("should be a finite number, or a list of them", *source)
+            tracks[steps].keys.append(Key(keyframe.frame, value, keyframe.interpolation, source))
+    for track in tracks.values():
+        track.keys.sort(key=lambda key: key.frame)
+        _check_neighbours(track)
+    for owner, together in _by_owner(list(tracks.values())):
+        _check_values(_at(scene, owner), together)
+    return list(tracks.values())
+
+
+def _check_neighbours(track: Track) -> None:
+    for before, after in zip(track.keys, track.keys[1:], strict=False):
+        if before.frame == after.frame:
+            raise refusal(f"is set twice at frame {after.frame}", *after.source)
+        blended = after.frame > before.frame + 1 and before.interpolation != "step"
+        if blended and track.field[-1] in ("matrix", "pose"):
+            advice = 'key every frame, use "step", or animate `rotate` and `translate`'
+            raise refusal(f"a matrix cannot be blended: {advice}", *before.source)
+        lengths = {len(key.value) for key in (before, after) if isinstance(key.value, list | tuple)}
+        if len(lengths) > 1:
+            raise refusal(f"differs in length from frame {before.frame}'s value", *after.source)
+
+
+def _check_values(owner: Part, tracks: Sequence[Track]) -> None:
+    keyed = {key.frame: key for track in tracks for key in track.keys}
+    for frame, key in keyed.items():
+        try:
+            _posed(owner, tracks, frame)
+        except ValidationError as error:
+            path, message = problems_in(error)[0]
+            place = ".".join(filter(None, [format_path(tracks[0].owner), path]))
+            raise refusal(f"at frame {frame}, {place}: {message}", *key.source) from None
+
+
+def _by_owner(tracks: Sequence[Track]) -> Iterator[tuple[Steps, list[Track]]]:
+    groups: dict[Steps, list[Track]] = {}
+    for track in tracks:
+        groups.setdefault(track.owner, []).append(track)
+    return iter(groups.items())
+
+
+def _posed(owner: P, tracks: Sequence[Track], frame: int) -> P:
+    fields = opened(owner)
+    for track in tracks:
+        first = track.field[0]
+        start = {first: child(owner, first)} | fields  # So that one entry of a default can be set.
+        fields = with_value(start, track.field, track.value_at(frame))
+    return type(owner).model_validate(fields)
+
+
+def _put(node: Any, steps: Steps, part: Part) -> Any:
+    if not steps:
+        return part
+    step = steps[0]
+    changed = _put(child(node, step), steps[1:], part)
+    if isinstance(step, int):
+        return (*node[:step], changed, *node[step + 1 :])
+    return (
+        node.model_copy(update={step: changed})
+        if isinstance(node, Part)
+        else node | {step: changed}
+    )
+
+
+def apply_tracks(scene: P, tracks: Sequence[Track], frame: int) -> P:
+    """Raises a ValidationError if a value between two keyframes is not valid."""
+    for owner, together in _by_owner(tracks):
+        try:
+            scene = _put(scene, owner, _posed(_at(scene, owner), together, frame))
+        except ValidationError as error:
+            raise refusal(f"at frame {frame}, {problems_in(error)[0]}", *owner) from None
+    return scene

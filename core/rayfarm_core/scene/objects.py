@@ -1,0 +1,147 @@
+"""The things in a scene."""
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from rayfarm_core.scene.arrays import Pairs, Triangles, Vectors
+from rayfarm_core.scene.materials import MaterialOrName
+from rayfarm_core.scene.textures import ColorOrTexture
+from rayfarm_core.scene.transforms import Transform
+from rayfarm_core.scene.values import (
+    Direction,
+    FileName,
+    Flag,
+    Name,
+    Part,
+    Positive,
+    Steps,
+    Vector,
+    by_type,
+    refusal,
+)
+
+
+class _Object(Part):
+    """What any object takes. A field left as null is that of the group around it."""
+
+    name: Name | None = None
+    transform: Transform | None = None
+    material: MaterialOrName | None = Field(None, description="A name, or an inline material.")
+    emission: ColorOrTexture | None = Field(None, description="Radiance, from the front side.")
+    # The alias is for JSON alone, so that type checkers accept `class_=`.
+    class_: Name | None = Field(
+        None,
+        validation_alias="class",
+        serialization_alias="class",
+        description="Its label in the `class_id` pass.",
+    )
+    shadow_catcher: Flag | None = Field(None, description="Shows only the shadows that it gets.")
+    spin: Flag | None = Field(
+        None, description="Whether a turntable turns it: yes, unless it emits or catches shadows."
+    )
+
+
+class Sphere(_Object):
+    """An exact sphere."""
+
+    type: Literal["sphere"] = "sphere"
+    center: Vector = (0.0, 0.0, 0.0)
+    radius: Positive = 1.0
+
+
+class Quad(_Object):
+    """A parallelogram with the edges `u` and `v`. Its front faces along their cross product."""
+
+    type: Literal["quad"] = "quad"
+    corner: Vector
+    u: Direction
+    v: Direction
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        (x, y, z), (a, b, c) = self.u, self.v
+        area = math.hypot(y * c - z * b, z * a - x * c, x * b - y * a)
+        if area <= 1e-12 * math.hypot(x, y, z) * math.hypot(a, b, c):
+            raise refusal("is parallel to `u`, so the quad has no area", "v")
+        return self
+
+
+class Box(_Object):
+    """A box along the axes, between two opposite corners."""
+
+    type: Literal["box"] = "box"
+    min: Vector = (-0.5, -0.5, -0.5)
+    max: Vector = (0.5, 0.5, 0.5)
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        for axis, (low, high) in enumerate(zip(self.min, self.max, strict=True)):
+            if high <= low:
+                raise refusal(f"should be greater than `min`, {low:g}", "max", axis)
+        return self
+
+
+class Mesh(_Object):
+    """Triangles, counter-clockwise from the front. Each table is lists or a NumPy array."""
+
+    type: Literal["mesh"] = "mesh"
+    vertices: Vectors
+    faces: Triangles
+    normals: Vectors | None = Field(None, description="One for each vertex; flat without them.")
+    uvs: Pairs | None = None
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        count = len(self.vertices)
+        if self.faces.max() >= count:
+            face, corner = divmod(int((self.faces >= count).argmax()), 3)
+            message = f"there is no vertex {self.faces[face, corner]}: the last is {count - 1}"
+            raise refusal(message, "faces", face, corner)
+        for name, table in (("normals", self.normals), ("uvs", self.uvs)):
+            if table is not None and len(table) != count:
+                raise refusal(f"has {len(table)} rows, but there are {count} vertices", name)
+        return self
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Mesh) and self.model_dump() == other.model_dump()
+
+
+class Model(_Object):
+    """A model file, with its own materials, lights and cameras."""
+
+    type: Literal["model"] = "model"
+    file: FileName
+    smooth: Flag | None = Field(None, description="True or false overrides the file's normals.")
+    materials: dict[Name, MaterialOrName] = Field(
+        default_factory=dict, description="Replacements for the file's materials, by name."
+    )
+    hide: tuple[Name, ...] = Field((), description="Nodes to leave out, with their children.")
+    camera: Name | None = Field(None, description="The file's camera to look through.")
+    variant: Name | None = Field(None, description="One of a glTF's material variants.")
+    clip: Name | None = Field(None, description="The file's animation to play.")
+    allow_missing: Flag = Field(
+        False, description="Makes a missing texture or unsupported extension only a warning."
+    )
+
+
+class Group(_Object):
+    """Objects that share a transform, and any other field that they do not give themselves."""
+
+    type: Literal["group"] = "group"
+    objects: "tuple[InlineObject, ...]" = ()
+
+
+Object = Sphere | Quad | Box | Mesh | Model | Group
+InlineObject = Annotated[Object, by_type(Object)]
+
+
+def walk(objects: Sequence[Object], above: Steps = ()) -> Iterator[tuple[Steps, Object]]:
+    """Every object with its path, each group before its members."""
+    for index, item in enumerate(objects):
+        steps = (*above, "objects", index)
+        yield steps, item
+        if isinstance(item, Group):
+            yield from walk(item.objects, steps)

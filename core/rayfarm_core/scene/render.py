@@ -1,0 +1,124 @@
+"""The image to make, and how."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, WrapValidator, field_validator, model_validator
+
+from rayfarm_core.scene import limits
+from rayfarm_core.scene.integrators import Integrator, PathIntegrator
+from rayfarm_core.scene.values import (
+    WHOLE,
+    Flag,
+    Part,
+    Positive,
+    by_type,
+    checker,
+    number,
+    refusal,
+    whole_number,
+)
+
+Side = Annotated[int, whole_number(1, limits.MAX_SIDE), WHOLE]
+Offset = Annotated[int, whole_number(0, limits.MAX_SIDE - 1), WHOLE]
+Samples = Annotated[int, whole_number(1, limits.MAX_SAMPLES), WHOLE]
+Pass = Literal["depth", "distance", "normal", "albedo", "object_id", "class_id", "sample_count"]
+ToneMapping = Literal["srgb", "agx", "pbr_neutral"]
+Stops = Annotated[float, number(ge=-64, le=64)]
+_check_stops = checker(Stops)
+
+
+def _stops_or_auto(given: Any, _: object) -> Any:
+    if not isinstance(given, str):
+        return _check_stops(given)
+    if given != "auto":
+        raise refusal('should be a number of stops, or "auto"')
+    return given
+
+
+class Accelerator(Part):
+    """How rays find surfaces. Every choice gives the same hits."""
+
+    type: Literal["bvh", "none"] = "bvh"
+    split: Literal["sah", "midpoint"] = "sah"
+    max_leaf_size: Annotated[int, whole_number(1, limits.MAX_LEAF_SIZE), WHOLE] = 8
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        for name in ("split", "max_leaf_size") if self.type == "none" else ():
+            if getattr(self, name) != Accelerator.model_fields[name].default:
+                raise refusal("shapes a tree, and the accelerator `none` builds no tree", name)
+        return self
+
+
+class Adaptive(Part):
+    """A pixel stops once its 95% interval is within `tolerance` times its mean luminance."""
+
+    tolerance: Positive = 0.05
+    batch_size: Samples = 32
+    min_samples: Annotated[int, whole_number(0, limits.MAX_SAMPLES), WHOLE] = 64
+
+
+class Crop(Part):
+    """The pixels to render, from the frame's top left corner."""
+
+    x: Offset = 0
+    y: Offset = 0
+    width: Side
+    height: Side
+
+
+class Render(Part):
+    """The image's size and quality, its layers, and the method that computes it."""
+
+    width: Side = 800
+    height: Side = 600
+    samples: Samples = Field(64, description="Per pixel; the most, under `adaptive`.")
+    seed: Annotated[int, whole_number(0, 2**32 - 1), WHOLE] = 0
+    filter: Literal["gaussian", "tent", "box"] = "gaussian"
+    integrator: Annotated[Integrator, by_type(Integrator, "path")] = Field(
+        default_factory=PathIntegrator
+    )
+    accelerator: Accelerator = Field(default_factory=Accelerator)
+    adaptive: Adaptive | None = None
+    passes: tuple[Pass, ...] = Field((), description="Extra layers, in EXR and NPZ.")
+    denoise: Flag = False
+    clamp_indirect: Positive | None = Field(
+        None, description="The most indirect light that one sample may carry. Biased."
+    )
+    transparent_background: Flag = False
+    crop: Crop | None = None
+    exposure: Annotated[Stops | Literal["auto"], WrapValidator(_stops_or_auto)] = Field(
+        0.0, description='Stops, or "auto". It leaves EXR untouched.'
+    )
+    tone_mapping: ToneMapping | None = Field(
+        None, description="By default srgb, or pbr_neutral under the studio light."
+    )
+
+    @field_validator("passes")
+    @classmethod
+    def _each_once(cls, passes: tuple[Pass, ...]) -> tuple[Pass, ...]:
+        return tuple(dict.fromkeys(passes))
+
+    @model_validator(mode="after")
+    def _check_size(self) -> Self:
+        light_tracing = self.integrator.type == "light_tracing"
+        most = limits.MAX_LIGHT_TRACING_PIXELS if light_tracing else limits.MAX_PIXELS
+        if self.width * self.height > most:
+            whose = "`light_tracing`'s" if light_tracing else "the"
+            size = f"{self.width} x {self.height}"
+            raise refusal(f"{size} is past {whose} limit of {most:,} pixels", "width")
+        crop = self.crop
+        if crop and (crop.x + crop.width > self.width or crop.y + crop.height > self.height):
+            raise refusal(f"reaches outside the {self.width} x {self.height} frame", "crop")
+        return self
+
+    @model_validator(mode="after")
+    def _check_integrator(self) -> Self:
+        method = self.integrator.type
+        if self.adaptive and method == "light_tracing":
+            why = "`light_tracing` cannot choose the pixels that its paths land on; use `path`"
+            raise refusal(why, "adaptive")
+        if self.clamp_indirect is not None and method != "path":
+            why = f"clamps camera paths, so it needs the `path` integrator, not `{method}`"
+            raise refusal(why, "clamp_indirect")
+        return self

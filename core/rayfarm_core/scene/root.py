@@ -1,0 +1,157 @@
+"""The scene as a whole, and the rules that span its parts."""
+
+from collections.abc import Iterator
+from typing import Annotated, Any, Self
+
+from pydantic import Field, PrivateAttr, ValidationError, field_validator, model_validator
+
+from rayfarm_core.errors import SceneError
+from rayfarm_core.scene.animation import Animation
+from rayfarm_core.scene.cameras import Camera
+from rayfarm_core.scene.keyframes import Track, apply_tracks, make_tracks
+from rayfarm_core.scene.lights import Environment, Light
+from rayfarm_core.scene.limits import MAX_LIGHTS, MAX_NESTING, MAX_OBJECTS, MAX_SIDE
+from rayfarm_core.scene.materials import InlineMaterial, Material
+from rayfarm_core.scene.objects import Group, InlineObject, Model, Object, walk
+from rayfarm_core.scene.problems import problems_in
+from rayfarm_core.scene.render import Render
+from rayfarm_core.scene.values import (
+    WHOLE,
+    FileName,
+    Flag,
+    Name,
+    Part,
+    Positive,
+    Steps,
+    by_type,
+    refusal,
+    refusals,
+    unknown,
+    whole_number,
+)
+
+# The keys that say how a farm runs the job. They are no part of the picture.
+JOB_OPTIONS = frozenset({"name", "priority", "tile_size", "assets", "time_limit", "webhook"})
+
+Sha256 = Annotated[str, Field(strict=True, pattern="^[0-9a-f]{64}$")]
+
+
+class Scene(Part):
+    """What to render. It is also the body of `POST /v1/jobs`."""
+
+    schema_: Name | None = Field(
+        None, validation_alias="$schema", serialization_alias="$schema", exclude=True
+    )
+    version: Annotated[int, whole_number(1, 1), WHOLE] = 1
+    name: Name | None = None
+    camera: Annotated[Camera, by_type(Camera, "perspective")] | None = Field(
+        None, description="By default a model's camera, or else one that frames the objects."
+    )
+    materials: dict[Name, InlineMaterial] = Field(default_factory=dict)
+    objects: tuple[InlineObject, ...] = ()
+    lights: tuple[Annotated[Light, by_type(Light)], ...] = Field((), max_length=MAX_LIGHTS)
+    environment: Environment | None = None
+    ground: Flag = Field(False, description="Adds a shadow catcher under the objects.")
+    classes: tuple[Name, ...] | None = Field(
+        None, description="Fixes the class ids across scenes: the first name is 1."
+    )
+    animation: Animation | None = None
+    render: Render = Field(default_factory=Render)
+
+    priority: Annotated[int, whole_number(0, 100), WHOLE] = Field(50, description="Higher first.")
+    tile_size: Annotated[int, whole_number(1, MAX_SIDE), WHOLE] | None = None
+    assets: dict[FileName, Sha256] = Field(
+        default_factory=dict, description="The SHA-256 of each uploaded file, by its name."
+    )
+    time_limit: Positive | None = Field(None, description="Seconds, after which sampling stops.")
+    webhook: Annotated[str, Field(strict=True, max_length=2000)] | None = Field(
+        None, description="A URL to be told when the job ends."
+    )
+
+    _tracks: list[Track] = PrivateAttr(default_factory=list)
+
+    @property
+    def frames(self) -> list[int]:
+        """The numbers of the frames to render."""
+        if not (animation := self.animation):
+            return [1]
+        return list(
+            range(animation.first, (animation.last or animation.frames) + 1, animation.step)
+        )
+
+    @property
+    def has_shadow_catcher(self) -> bool:
+        return self.ground or any(item.shadow_catcher for _, item in walk(self.objects))
+
+    @field_validator("objects", mode="before")
+    @classmethod
+    def _check_size(cls, objects: Any) -> Any:
+        """Level by level and first of all, so that no depth of nesting can exhaust the stack."""
+        level, count = objects if isinstance(objects, list | tuple) else (), 0
+        for _ in range(MAX_NESTING + 1):
+            count += len(level)
+            if count > MAX_OBJECTS:
+                raise refusal(f"there are more objects than the limit of {MAX_OBJECTS:,}")
+            level = [member for item in level for member in _members(item)]
+            if not level:
+                return objects
+        raise refusal(f"groups are nested deeper than the limit of {MAX_NESTING}")
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        faults = [fault for _, fault in zip(range(20), self._faults(), strict=False)]
+        if faults:
+            raise refusals(faults)
+        if self.animation:
+            self._tracks = make_tracks(self, self.animation.keyframes)
+        return self
+
+    def _faults(self) -> Iterator[tuple[Steps, str]]:
+        method = self.render.integrator.type
+        needs_path = f"catching shadows needs the `path` integrator, not `{method}`"
+        if self.ground and method != "path":
+            yield ("ground",), needs_path
+        classes = set(self.classes or ())
+        if len(classes) < len(self.classes or ()):
+            yield ("classes",), "should name each class once"
+        has_camera = self.camera is not None
+        for steps, item in walk(self.objects):
+            for place, material in materials_of(item):
+                if isinstance(material, str) and material not in self.materials:
+                    yield (*steps, *place), unknown("material", material, self.materials)
+            if item.shadow_catcher and method != "path":
+                yield (*steps, "shadow_catcher"), needs_path
+            if self.classes is not None and item.class_ is not None and item.class_ not in classes:
+                yield (*steps, "class"), unknown("class", item.class_, self.classes)
+            if isinstance(item, Model) and item.camera is not None:
+                if has_camera:
+                    yield (*steps, "camera"), "the scene has a camera already; give only one"
+                has_camera = True
+
+
+def _members(item: Any) -> Any:
+    if isinstance(item, Group):
+        return item.objects
+    members = item.get("objects") if isinstance(item, dict) else None
+    return members if isinstance(members, list | tuple) else ()
+
+
+def materials_of(item: Object) -> Iterator[tuple[Steps, str | Material]]:
+    """The materials that an object names or holds, with their paths inside it."""
+    if item.material is not None:
+        yield ("material",), item.material
+    if isinstance(item, Model):
+        for name, material in item.materials.items():
+            yield ("materials", name), material
+
+
+def at_frame(scene: Scene, frame: int) -> Scene:
+    """The scene with its keyframes applied."""
+    try:
+        return apply_tracks(scene, scene._tracks, frame)
+    except ValidationError as error:
+        raise SceneError(problems_in(error)) from None
+
+
+def animated_paths(scene: Scene) -> list[Steps]:
+    return [track.owner + track.field for track in scene._tracks]

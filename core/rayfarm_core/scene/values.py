@@ -1,0 +1,203 @@
+"""What every part of a scene is made of: numbers, vectors, colours, names and tagged choices."""
+
+import difflib
+import functools
+import numbers
+import posixpath
+from collections.abc import Callable, Iterable, Mapping
+from typing import Annotated, Any, get_args
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    TypeAdapter,
+    ValidationError,
+    WrapValidator,
+    model_validator,
+)
+from pydantic_core import InitErrorDetails, PydanticCustomError
+
+from rayfarm_core.scene.limits import MAX_NUMBER
+
+Steps = tuple[str | int, ...]  # A JSON path, taken apart.
+
+
+def refusal(message: str, *steps: str | int) -> ValidationError:
+    """An error for a validator to raise, placed `steps` below the value that it checks."""
+    return refusals([(steps, message)])
+
+
+def refusals(faults: Iterable[tuple[Steps, str]]) -> ValidationError:
+    details = [
+        InitErrorDetails(
+            type=PydanticCustomError("scene", "{message}", {"message": printable(message)}),
+            loc=tuple(printable(step) if isinstance(step, str) else step for step in steps),
+            input=None,
+        )
+        for steps, message in faults
+    ]
+    return ValidationError.from_exception_data("scene", details, hide_input=True)
+
+
+def printable(text: str) -> str:
+    """JSON can spell half a surrogate pair, which no encoder accepts."""
+    return text[:2000].encode(errors="backslashreplace").decode()
+
+
+def unknown(kind: str, name: object, real_names: Iterable[str]) -> str:
+    """Say that there is no such thing, which one was probably meant, and which there are."""
+    names, given = list(real_names), str(name)[:100]
+    if not names:
+        return f"unknown {kind} {given!r}; there are none"
+    folded = {real.lower(): real for real in names[:2000]}
+    nearest = difflib.get_close_matches(given.lower(), folded, n=1, cutoff=0.5)
+    guess = f"did you mean {folded[nearest[0]]!r}? Choose" if nearest else "choose"
+    more = f" and {len(names) - 40} more" if len(names) > 40 else ""
+    return f"unknown {kind} {given!r}; {guess} from {', '.join(names[:40])}{more}"
+
+
+class Part(BaseModel):
+    """Any JSON object of the format."""
+
+    model_config = ConfigDict(
+        extra="forbid",
+        frozen=True,
+        validate_by_name=True,
+        serialize_by_alias=True,
+        defer_build=True,
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_unknown_keys(cls, given: Any) -> Any:
+        if isinstance(given, dict) and not given.keys() <= _accepted_keys(cls):
+            strays = [str(key) for key in given if key not in _accepted_keys(cls)]
+            raise refusals(((key,), cls._why_unknown(key)) for key in strays[:10])
+        return given
+
+    @classmethod
+    def _why_unknown(cls, key: str) -> str:
+        return unknown("key", key, json_keys(cls).values())
+
+
+@functools.cache
+def json_keys(part: type[Part]) -> dict[str, str]:
+    """Each field's key in JSON, which differs where it would not be a name in Python."""
+    return {name: field.serialization_alias or name for name, field in part.model_fields.items()}
+
+
+@functools.cache
+def _accepted_keys(part: type[Part]) -> frozenset[str]:
+    return frozenset([*json_keys(part), *json_keys(part).values()])
+
+
+def by_type(union: Any, default: str | None = None, *, or_name: bool = False) -> WrapValidator:
+    """Choose a union's member by `type`. Unlike pydantic's way, it adds no tag to error paths."""
+    classes = {member.model_fields["type"].default: member for member in get_args(union)}
+
+    def choose(given: Any, _: object) -> Any:
+        if isinstance(given, union) or (or_name and isinstance(given, str)):
+            return given
+        if not isinstance(given, Mapping):
+            raise refusal("should be a name or an object" if or_name else "should be an object")
+        kind = given.get("type", default)
+        if kind is None:
+            raise refusal(f"is required; choose from {', '.join(classes)}", "type")
+        if not isinstance(kind, str) or kind not in classes:
+            raise refusal(unknown("type", kind, classes), "type")
+        return classes[kind].model_validate(given)
+
+    return WrapValidator(choose)
+
+
+def _whole(given: Any) -> Any:
+    """Let 64.0, 1e6 and NumPy's integers through, as JSON Schema does."""
+    if isinstance(given, float):
+        return int(given) if given.is_integer() else given
+    if isinstance(given, numbers.Integral) and not isinstance(given, bool):
+        return int(given)
+    return given
+
+
+def whole_number(least: int, most: int) -> Any:
+    """To be followed by WHOLE; in that order, the bounds appear in the JSON Schema."""
+    return Field(strict=True, ge=least, le=most)
+
+
+WHOLE = BeforeValidator(_whole)
+
+
+def number(**bounds: Any) -> Any:
+    return Field(strict=True, allow_inf_nan=False, **bounds)
+
+
+Number = Annotated[float, number(ge=-MAX_NUMBER, le=MAX_NUMBER)]
+NotNegative = Annotated[float, number(ge=0, le=MAX_NUMBER)]
+Positive = Annotated[float, number(gt=0, le=MAX_NUMBER)]
+Fraction = Annotated[float, number(ge=0, le=1)]
+Flag = Annotated[bool, Field(strict=True)]
+
+
+def checker(kind: Any) -> Callable[[Any], Any]:
+    """A function that validates one value. It is built at its first call, to keep imports quick."""
+    adapter = functools.cache(lambda: TypeAdapter(kind))
+    return lambda given: adapter().validate_python(given)
+
+
+def _row(length: int, item: Any, *, or_one: bool = False) -> BeforeValidator:
+    """Check a row's shape first, which gives one message instead of one for each entry."""
+    wanted = f"should be {'one number or ' if or_one else ''}a list of {length} numbers"
+    check_item = checker(item)
+
+    def check(given: Any) -> Any:
+        if hasattr(given, "tolist"):
+            given = given.tolist()
+        if isinstance(given, list | tuple) and len(given) == length:
+            return given
+        if or_one and isinstance(given, int | float):
+            return (check_item(given),) * length
+        raise refusal(wanted)
+
+    row = Annotated[list[item], Field(min_length=length, max_length=length)]
+    return BeforeValidator(check, json_schema_input_type=item | row if or_one else row)
+
+
+def _not_zero(vector: tuple[float, ...]) -> tuple[float, ...]:
+    if max(map(abs, vector)) < 1e-30:
+        raise refusal("should not be zero, since it gives a direction")
+    return vector
+
+
+Pair = Annotated[tuple[Number, Number], _row(2, Number)]
+PairOrOne = Annotated[tuple[Number, Number], _row(2, Number, or_one=True)]
+Vector = Annotated[tuple[Number, Number, Number], _row(3, Number)]
+VectorOrOne = Annotated[tuple[Number, Number, Number], _row(3, Number, or_one=True)]
+Direction = Annotated[Vector, AfterValidator(_not_zero)]
+Row = Annotated[tuple[Number, Number, Number, Number], _row(4, Number)]
+Color = Annotated[tuple[NotNegative, NotNegative, NotNegative], _row(3, NotNegative, or_one=True)]
+Reflectance = Annotated[tuple[Fraction, Fraction, Fraction], _row(3, Fraction, or_one=True)]
+
+BLACK, GREY, WHITE = (0.0, 0.0, 0.0), (0.5, 0.5, 0.5), (1.0, 1.0, 1.0)
+
+
+def normalize_file_name(name: str) -> str:
+    """The one spelling of a path, by which a scene's files are matched with its `assets`."""
+    return posixpath.normpath(name.replace("\\", "/"))
+
+
+def _without_nul(text: str) -> str:
+    if "\0" in text:
+        raise refusal("should not hold a NUL character")
+    return text
+
+
+Name = Annotated[str, Field(strict=True, max_length=1000), AfterValidator(_without_nul)]
+FileName = Annotated[
+    str,
+    Field(strict=True, min_length=1, max_length=4096),
+    AfterValidator(_without_nul),
+    AfterValidator(normalize_file_name),
+]

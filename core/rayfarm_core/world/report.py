@@ -1,0 +1,59 @@
+"""What assembling a frame found out, as plain data for jobs, manifests and `rayfarm check`."""
+
+from typing import Literal
+
+from pydantic import BaseModel, Field
+
+Point = tuple[float, float, float]
+
+
+class Bounds(BaseModel, frozen=True):
+    """The box around the scene's own objects, in scene units (metres, for glTF and COLLADA)."""
+
+    min: Point
+    max: Point
+    size: Point
+
+
+class ModelReport(BaseModel, frozen=True):
+    """One model file, with the names by which a scene can refer to its parts."""
+
+    file: str
+    triangles: int = Field(description="Of one copy, with nothing hidden.")
+    materials: list[str]
+    nodes: list[str]
+    cameras: list[str]
+    variants: list[str]
+    clips: list[str]
+    ignored: list[str] = Field(description="What the file holds that is not rendered.")
+
+
+class CameraReport(BaseModel, frozen=True):
+    """The frame's camera as OpenCV has it: X right, Y down, Z forward.
+
+    The centre of the whole frame's top left pixel is (0, 0), whatever the crop. The pixel (u, v)
+    with planar depth z shows the point pose * (z * (u - cx) / fx, z * (v - cy) / fy, z, 1).
+    In an orthographic view, the first two are not multiplied by z.
+    """
+
+    projection: Literal["perspective", "orthographic"]
+    width: int
+    height: int
+    K: list[list[float]] = Field(description="[[fx, 0, cx], [0, fy, cy], [0, 0, 1]].")
+    pose: list[list[float]] = Field(description="Camera to world, as four rows.")
+    world_to_camera: list[list[float]] = Field(description="The inverse of `pose`: [R | t].")
+
+
+class Report(BaseModel, frozen=True):
+    """One frame of a scene, once its files have been opened."""
+
+    frame: int
+    triangles: int = Field(description="Of the scene's meshes and models, once per placed copy.")
+    bounds: Bounds | None = Field(description="Null for an empty scene.")
+    memory_bytes: int = Field(description="An estimate for geometry, its trees, and textures.")
+    models: list[ModelReport]
+    warnings: list[str] = Field(description="They include each model's `ignored`.")
+    objects: dict[int, str] = Field(description="Names by id, if there is an `object_id` pass.")
+    classes: dict[int, str] = Field(description="Names by id, if there is a `class_id` pass.")
+    camera: CameraReport
+    tone_mapping: Literal["srgb", "agx", "pbr_neutral"]
