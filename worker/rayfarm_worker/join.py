@@ -1,0 +1,161 @@
+"""`rayfarm worker`: keep this machine in a farm, through restarts of either side."""
+
+import os
+import socket
+import time
+from typing import Any
+
+import httpx2 as httpx
+import structlog
+
+from rayfarm_core.errors import InputError
+from rayfarm_worker.addresses import address_toward, is_loopback, resolve
+from rayfarm_worker.node import Node, NodeSpec, check_ports, usable_cpus
+from rayfarm_worker.processes import StopSignals
+from rayfarm_worker.switches import ray_token
+from rayfarm_worker.versions import mismatch, versions
+
+JOIN_ROUTE = "/v1/workers/join"
+_ASK_SECONDS = 2.0
+_DRAIN_SECONDS = 25.0  # Kubernetes kills after 30.
+
+log = structlog.get_logger()
+
+
+def work(server: str, join_token: str, cpus: int | None = None, name: str | None = None) -> None:
+    """Render for the farm at `server` until Ctrl-C or SIGTERM, then finish the tasks in hand."""
+    if not join_token.strip():
+        raise InputError(
+            "Set RAYFARM_JOIN_TOKEN to the farm's join token, which is in the server's data folder."
+        )
+    if cpus is not None and cpus < 1:
+        raise InputError(f"A worker needs at least 1 core, not {cpus}.")
+    worker = _Worker(server, join_token.strip(), cpus or usable_cpus(), name)
+    signals = StopSignals()
+    try:
+        while not signals.count:
+            worker.step()
+            time.sleep(0.1)
+        worker.drain(signals)
+    finally:
+        worker.leave()
+
+
+class _Worker:
+    def __init__(self, server: str, join_token: str, cpus: int, name: str | None) -> None:
+        self._url = _join_url(server)
+        self._server = self._url.netloc.decode()
+        if not join_token.isascii() or not join_token.isprintable():
+            raise InputError("The join token has characters that no token has. Copy it again.")
+        self._join_token = join_token
+        self._http = httpx.Client(
+            headers={"Authorization": f"Bearer {join_token}"},
+            timeout=3,
+            trust_env=not is_loopback(self._url.host),
+        )
+        self._cpus = cpus
+        self._name = name or socket.gethostname()
+        self._first_port = _first_port()
+        check_ports(self._first_port)
+        self._node: Node | None = None
+        self._cluster_id: str | None = None
+        self._next_question = 0.0
+        self._reachable = False
+        self._said = ""
+
+    def step(self) -> None:
+        if self._node and not self._node.alive:
+            log.warning("Left the farm; joining again", reason=self._node.failure)
+            self.leave()
+        if time.monotonic() >= self._next_question:
+            self._follow(self._ask())
+            self._next_question = time.monotonic() + _ASK_SECONDS
+        if self._node and self._node.cluster and self._reachable:
+            self._say("Joined the farm", name=self._name, cpus=self._cpus)
+            self._node.prune_logs()
+
+    def drain(self, signals: StopSignals) -> None:
+        if not (self._node and self._node.cluster and self._reachable):
+            return
+        log.info("Finishing the tasks in hand; signal again to stop at once")
+        self._node.drain()
+        deadline = time.monotonic() + _DRAIN_SECONDS
+        while self._node.alive and not self._node.drained and signals.count < 2:
+            if time.monotonic() > deadline:
+                return
+            time.sleep(0.05)
+
+    def leave(self) -> None:
+        if self._node:
+            self._node.stop()
+            self._node = None
+
+    def _ask(self) -> dict[str, Any] | None:
+        """Where the cluster is, or None if the server cannot say just now."""
+        self._reachable = False
+        try:
+            answer = self._http.get(self._url)
+        except httpx.TransportError as error:
+            self._say("Waiting for the server", reason=str(error))
+            return None
+        if answer.status_code in (401, 403):
+            raise InputError(
+                f"{self._server} refused the join token. RAYFARM_JOIN_TOKEN must be the server's "
+                "join token; an API token does not admit a worker."
+            )
+        if answer.is_server_error or answer.status_code == 429:
+            self._say("Waiting for the server", reason=f"it answers {answer.status_code}")
+            return None
+        if not answer.is_success or "json" not in answer.headers.get("content-type", ""):
+            raise InputError(f"{self._server} is not a farm: {JOIN_ROUTE} gave {answer!r}.")
+        farm: dict[str, Any] = answer.json()
+        if problem := mismatch(versions(), farm["versions"]):
+            raise InputError(problem)
+        self._reachable = True
+        return farm
+
+    def _follow(self, farm: dict[str, Any] | None) -> None:
+        """A node outlasts a silent server, since the cluster may well be up, but not its head."""
+        if farm is None or (self._node and farm["cluster_id"] == self._cluster_id):
+            return
+        self.leave()
+        head = farm["ray_address"].rpartition(":")[0]
+        if is_loopback(head) and not is_loopback(self._url.host):
+            raise InputError(
+                "The farm's cluster listens on its loopback only. "
+                "Start the server with --host 0.0.0.0, or set RAYFARM_RAY_HOST there."
+            )
+        chosen = os.environ.get("RAYFARM_RAY_HOST")
+        try:
+            host = resolve(chosen) if chosen else address_toward(head)
+        except OSError as error:
+            self._say("Waiting for a route to the cluster", address=head, reason=str(error))
+            return
+        self._say("Joining the farm")
+        spec = NodeSpec(self._name, self._cpus, host, farm["ray_address"], self._first_port)
+        self._node = Node(spec, None if farm["attached"] else ray_token(self._join_token))
+        self._cluster_id = farm["cluster_id"]
+
+    def _say(self, state: str, **details: object) -> None:
+        if state != self._said:
+            self._said = state
+            log.info(state, server=self._server, **details)
+
+
+def _join_url(server: str) -> httpx.URL:
+    try:
+        url = httpx.URL(
+            (server if "://" in server else f"http://{server}").rstrip("/") + JOIN_ROUTE
+        )
+    except httpx.InvalidURL as error:
+        raise InputError(f"{server!r} is not a server's URL: {error}") from None
+    if url.scheme not in ("http", "https") or not url.host:
+        raise InputError(f"{server!r} is not a server's URL, such as http://farm:8000.")
+    return url
+
+
+def _first_port() -> int:
+    text = os.environ.get("RAYFARM_RAY_PORT") or "0"
+    if not text.isdecimal():
+        raise InputError(f"RAYFARM_RAY_PORT must be a port number, not {text!r}.")
+    return int(text)

@@ -1,0 +1,23 @@
+"""What must be the same on every machine of a farm."""
+
+import sys
+from collections.abc import Mapping
+from importlib.metadata import version
+
+from rayfarm_core import __version__
+
+
+def versions() -> dict[str, str]:
+    python = f"{sys.version_info.major}.{sys.version_info.minor}"
+    return {"rayfarm": __version__, "Ray": version("ray"), "Python": python}
+
+
+def mismatch(worker: Mapping[str, str], server: Mapping[str, str]) -> str | None:
+    differences = [
+        f"{name} {worker.get(name)} where the server has {wanted}"
+        for name, wanted in server.items()
+        if worker.get(name) != wanted
+    ]
+    if not differences:
+        return None
+    return f"This worker has {', and '.join(differences)}. Install the same on both."
