@@ -29,6 +29,7 @@ MAGIC = b"rayfarm film\r\n\x1a\n"
 VERSION = 1
 SPLATS = np.dtype(("<i8", 3))  # Light paths, in units of `splat_unit`.
 DENOISED = np.dtype(("<f4", 3))  # Premultiplied, like `color`.
+DENOISED_ALPHA = np.dtype("<f4")  # Only where a shadow catcher makes alpha noisy.
 STRIP_PIXELS = 1 << 15  # Few enough that a strip's temporaries stay in the CPU's cache.
 
 Layers = dict[str, NDArray[Any]]
@@ -63,7 +64,7 @@ class Film:
         self, info: FilmInfo, planes: Mapping[str, Plane], file: File | None = None
     ) -> None:
         self.info = info
-        self.planes = planes  # `pixels`, and perhaps `splats` and `denoised`.
+        self.planes = planes  # `pixels`, and perhaps `splats`, `denoised` and `denoised_alpha`.
         self.rect = Rect(0, 0, info.width, info.height)
         self._file = file
 
@@ -97,6 +98,8 @@ class Film:
         layers = channels.resolve(pixels)
         if denoised:
             layers["color"] = self.planes["denoised"].read(rect, stride)
+            if "denoised_alpha" in self.planes:
+                layers["alpha"] = self.planes["denoised_alpha"].read(rect, stride)
         return layers
 
     def strips(self, stride: int = 1, *, denoised: bool = False) -> Iterator[Layers]:

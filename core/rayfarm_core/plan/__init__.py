@@ -1,0 +1,21 @@
+"""A frame as stages of tasks. Loads no numba: only `plan.run`, which runs a task, does.
+
+Start at `FramePlan`. `plan.local` drives it on threads; the farm drives it on Ray.
+"""
+
+from rayfarm_core.plan.denoising import denoiser_is_installed, require_denoiser
+from rayfarm_core.plan.frame import FramePlan
+from rayfarm_core.plan.stats import Stats
+from rayfarm_core.plan.tasks import Result, Shared, Task
+from rayfarm_core.plan.version import renderer_version
+
+__all__ = [
+    "FramePlan",
+    "Result",
+    "Shared",
+    "Stats",
+    "Task",
+    "denoiser_is_installed",
+    "renderer_version",
+    "require_denoiser",
+]
