@@ -1,0 +1,199 @@
+"""A model while a reader fills it in. Materials and lights are still the scene format's JSON."""
+
+import hashlib
+from collections import Counter
+from collections.abc import Container, Iterable, Mapping, Sequence
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from rayfarm_core import portable
+from rayfarm_core.content import Image, Mesh
+from rayfarm_core.errors import AssetError
+from rayfarm_core.importers import images, transforms
+from rayfarm_core.importers.faults import check_indices, is_finite, within
+from rayfarm_core.importers.files import File, Files
+from rayfarm_core.importers.limits import MAX_PARTS
+from rayfarm_core.importers.model import Camera, Part
+from rayfarm_core.importers.rig import Rig
+from rayfarm_core.importers.text import clean_name
+
+Json = dict[str, Any]
+GREY = {"type": "diffuse", "color": 0.5}
+_MAX_NOTES = 100
+
+
+class Draft:
+    def __init__(self, files: Files, allow_missing: bool, textures: bool) -> None:
+        self.files = files
+        self.allow_missing = allow_missing
+        self.wants_textures = textures
+        self.parts: list[Part] = []
+        self.materials: dict[str, Json] = {}
+        self.images: dict[str, Image] = {}
+        self.cameras: list[Camera] = []
+        self.lights: list[Json] = []
+        self.background: list[float] | None = None
+        self.ambient: list[float] | None = None
+        self.variants: list[str] = []
+        self.rig: Rig | None = None
+        self._warnings: dict[str, None] = {}
+        self._ignored: Counter[str] = Counter()
+        self._stock: dict[bool, str] = {}
+
+    def warn(self, message: str) -> None:
+        self._warnings[clean_name(message)] = None
+
+    def ignore(self, what: str) -> None:
+        self._ignored[clean_name(what)] += 0
+
+    def ignore_some(self, count: int, what: str) -> None:
+        """`what` is a plural. The counts of the same thing add up."""
+        if count:
+            self._ignored[what] += int(count)
+
+    def lack(self, what: str, problem: str) -> None:
+        """Refuse a file that will not look as it should, unless the scene allows that."""
+        if not self.allow_missing:
+            raise AssetError(f'{what} {problem}; set "allow_missing" to render without it')
+        self.ignore(f"{what}, which {problem}")
+
+    def image(self, referrer: File, text: str) -> Image | None:
+        if not self.wants_textures:
+            return None
+        file = self.files.find(referrer, text)
+        if not file:
+            self.lack(f'the texture "{clean_name(text)}"', "is missing")
+            return None
+        if file.sha256 not in self.images:
+            with within(file.name):
+                self.add_image(file.sha256, images.decode_file(file.path))
+        return self.images[file.sha256]
+
+    def embedded_image(self, data: bytes) -> Image:
+        key = hashlib.sha256(data).hexdigest()
+        return self.images.get(key) or self.add_image(key, images.decode_bytes(data))
+
+    def add_image(self, key: str, texels: np.ndarray) -> Image:
+        return self.images.setdefault(key, Image(key, texels))
+
+    def add_material(self, name: str, material: Mapping[str, Any], **surface: Any) -> str:
+        """Return its name, made unique. `surface` holds other fields of `Surface`."""
+        name = unique_name(name, self.materials)
+        self.materials[name] = {"material": material, **surface}
+        return name
+
+    def default_material(self, vertex_colors: bool = False) -> str:
+        if vertex_colors not in self._stock:
+            material = GREY | {"color": 1} if vertex_colors else GREY
+            name = self.add_material("default", material, vertex_colors=vertex_colors)
+            self._stock[vertex_colors] = name
+        return self._stock[vertex_colors]
+
+    def mesh(
+        self,
+        positions: np.ndarray,
+        faces: np.ndarray,
+        normals: np.ndarray | None = None,
+        uvs: np.ndarray | None = None,
+        colors: np.ndarray | None = None,
+        tangents: np.ndarray | None = None,
+        second_uvs: np.ndarray | None = None,
+    ) -> Mesh:
+        check_indices(faces, len(positions))
+        return Mesh(
+            self.files.next_mesh_key(),
+            _compact(positions),
+            np.ascontiguousarray(faces, np.int32),
+            self._floats(normals, "normals") if normals is not None and normals.any() else None,
+            tuple(
+                self._floats(s, "texture coordinates") for s in (uvs, second_uvs) if s is not None
+            ),
+            None if colors is None else self._floats(colors, "colours"),
+            None if tangents is None else self._floats(tangents, "tangents"),
+        )
+
+    def place(
+        self,
+        mesh: Mesh | None,
+        material: str,
+        to_model: np.ndarray | None = None,
+        names: Iterable[str] = (),
+        counted: bool = True,
+    ) -> None:
+        matrices = np.eye(4)[None] if to_model is None else to_model.reshape(-1, 4, 4)
+        shown = transforms.visible(matrices)
+        self.ignore_some(len(matrices) - len(shown), "shapes scaled to nothing")
+        if len(shown):
+            self.parts.append(Part(mesh, shown, material, node_names(names), counted=counted))
+        if len(self.parts) > MAX_PARTS:
+            raise AssetError(f"has more than the limit of {MAX_PARTS:,} separately placed shapes")
+
+    def bounds(self) -> tuple[np.ndarray, float]:
+        """The centre and half diagonal of a box around the parts so far."""
+        if not self.parts:
+            return np.zeros(3), 1.0
+        box_of = cache(_box)
+        ends = []
+        for part in self.parts:
+            middle, half = box_of(part.mesh)
+            linear = part.to_model[:, :3, :3]
+            centers = portable.dot(linear, middle) + part.to_model[:, :3, 3]
+            reach = portable.dot(np.abs(linear), half)
+            ends += [centers - reach, centers + reach]
+        low, high = np.concatenate(ends).min(axis=0), np.concatenate(ends).max(axis=0)
+        return (low + high) / 2, float(portable.length(high - low)) / 2 or 1.0
+
+    def result(self) -> Json:
+        ignored = [f"{what} ({n:,})" if n else what for what, n in self._ignored.items()]
+        fields = "parts materials images cameras lights background ambient variants rig".split()  # noqa: SIM905
+        return {name: getattr(self, name) for name in fields} | {
+            "warnings": _shorten(list(self._warnings)),
+            "ignored": _shorten(ignored),
+            "lookups": self.files.lookups,
+        }
+
+    def _floats(self, values: np.ndarray, what: str) -> np.ndarray:
+        values = np.ascontiguousarray(values, np.float32)
+        if is_finite(values):
+            return values
+        self.warn(f"some {what} are not finite, and were set to 0")
+        return np.nan_to_num(values, posinf=0, neginf=0)
+
+
+def _box(mesh: Mesh | None) -> tuple[np.ndarray, np.ndarray]:
+    if mesh is None:
+        return np.zeros(3), np.ones(3)
+    low, high = np.array([(axis.min(), axis.max()) for axis in mesh.positions.T], np.float64).T
+    return (low + high) / 2, (high - low) / 2
+
+
+def _compact(positions: np.ndarray) -> np.ndarray:
+    """Float32, unless the mesh is so far from the origin that it would lose detail."""
+    reach = float(np.maximum(positions.max(), -positions.min()))
+    if not reach < 1e30:
+        raise AssetError("has a vertex position that is not a finite number below 1e30")
+    if positions.dtype.itemsize == 8:
+        size = max(np.ptp(positions[:, axis]) for axis in range(3))
+        if reach > 256 * size:
+            return np.ascontiguousarray(positions, np.float64)
+    return np.ascontiguousarray(positions, np.float32)
+
+
+def node_names(names: Iterable[str]) -> tuple[str, ...]:
+    return tuple(filter(None, map(clean_name, names)))
+
+
+def unique_name(name: str, taken: Container[str]) -> str:
+    unique = name = clean_name(name) or "unnamed"
+    number = 1
+    while unique in taken:
+        number += 1
+        unique = f"{name}.{number}"
+    return unique
+
+
+def _shorten(notes: Sequence[str]) -> Sequence[str]:
+    extra = len(notes) - _MAX_NOTES
+    return [*notes[:_MAX_NOTES], f"{extra:,} more of the kind"] if extra > 0 else notes

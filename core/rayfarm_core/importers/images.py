@@ -1,0 +1,130 @@
+"""Image files to RGBA texels. The format is known by the content, whatever the name says."""
+
+import re
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from rayfarm_core.errors import AssetError
+from rayfarm_core.importers.faults import decoder, is_finite
+from rayfarm_core.importers.limits import MAX_PIXELS
+
+HEAD_BYTES = 32
+_SIGNATURES = {
+    "png": rb"\x89PNG",
+    "jpeg": rb"\xff\xd8\xff",
+    "webp": rb"RIFF....WEBP",
+    "bmp": rb"BM.{12}[\x0c\x28\x34\x38\x40\x6c\x7c]\0\0\0",
+    "tiff": rb"II[*+]\0|MM\0[*+]",
+    "gif": rb"GIF8[79]a",
+    "openexr": rb"\x76\x2f\x31\x01",
+    "hdr": rb"#\?(RADIANCE|RGBE|AUTOPANO)",
+    "dds": rb"DDS \x7c\0\0\0",
+    "ktx2": rb"\xabKTX 20\xbb",
+    # TGA has no signature. These are its possible palette flags, image types and depths.
+    "targa": rb".(\0[\x02\x03\x0a\x0b]|\x01[\x01\x02\x09\x0a]).{13}[\x08\x0f\x10\x18\x20]",
+}
+
+
+def image_format(head: bytes) -> str | None:
+    return next((name for name, sign in _SIGNATURES.items() if re.match(sign, head, re.S)), None)
+
+
+def decode_bytes(data: bytes) -> np.ndarray:
+    with tempfile.TemporaryDirectory() as folder:  # OpenImageIO's binding reads only files.
+        path = Path(folder, "image")
+        path.write_bytes(data)
+        return decode_file(path)
+
+
+def decode_file(path: Path | str) -> np.ndarray:
+    with Path(path).open("rb") as file:
+        kind = image_format(file.read(HEAD_BYTES))
+    if kind is None:
+        raise AssetError(
+            "is not a PNG, JPEG, WebP, TGA, BMP, TIFF, GIF, DDS, EXR, HDR or KTX2 image"
+        )
+    return _decode_ktx2(path) if kind == "ktx2" else _decode(str(path), kind)
+
+
+def _check_size(width: int, height: int) -> None:
+    if not 0 < width * height <= MAX_PIXELS:
+        raise AssetError(f"is {width} x {height} pixels; an image may have 1 to {MAX_PIXELS:,}")
+
+
+def _decode_ktx2(path: Path | str) -> np.ndarray:
+    basisu = decoder("opengl_basisu", "a KTX2 texture")
+    try:
+        texture = basisu.open(path)
+        _check_size(texture.width, texture.height)
+        return texture.transcode("RGBA8").data
+    except basisu.BasisuError as error:
+        raise AssetError(f"cannot be read as ETC1S or UASTC in KTX2 ({error})") from None
+
+
+def _decode(path: str, kind: str) -> np.ndarray:
+    import OpenImageIO
+
+    oiio: Any = OpenImageIO
+    oiio.attribute("imageinput:strict", 1)  # Or it fills in the rest of a truncated file.
+    hints = oiio.ImageSpec()
+    hints["oiio:UnassociatedAlpha"] = 1  # Or it multiplies the colours by alpha.
+    reader = oiio.ImageInput.create(kind)
+    # Called on a reader, `open` would still pick another one by the file's name and content.
+    source = reader.open(path, hints)
+    if not source:
+        raise _damaged(kind, oiio.geterror(), path)
+    spec = source.spec()
+    _check_size(spec.width, spec.height * spec.depth)
+    stored = str(spec.format)
+    dtype = stored if stored in ("uint8", "uint16") else "float"
+    texels = source.read_image(0, 0, 0, min(spec.nchannels, 4), dtype)
+    if texels is None:
+        raise _damaged(kind, source.geterror(), path)
+    source.close()
+    has_alpha = spec.alpha_channel == texels.shape[2] - 1 > 0 or texels.shape[2] == 2
+    if dtype == "float":
+        _make_finite(texels)
+    premultiplied = kind == "openexr" or (
+        kind == "tiff" and not spec.get_int_attribute("oiio:UnassociatedAlpha")
+    )
+    rgba = _spread(texels, has_alpha)
+    return _unmultiply(rgba) if has_alpha and premultiplied else rgba
+
+
+def _damaged(kind: str, detail: str, path: str) -> AssetError:
+    detail = " ".join(detail.replace(path, "the file").split())[:200]
+    return AssetError(f"is a truncated or damaged {kind.upper()} image ({detail})")
+
+
+def white_of(texels: np.ndarray) -> float:
+    return 1.0 if texels.dtype.kind == "f" else np.iinfo(texels.dtype).max
+
+
+def _make_finite(texels: np.ndarray) -> None:
+    """A sun that overflowed its format is at least as bright as anything else there."""
+    if not is_finite(texels):
+        brightest = max(65504.0, texels.max(where=np.isfinite(texels), initial=0))
+        np.nan_to_num(texels, copy=False, posinf=brightest, neginf=0)
+    np.maximum(texels, 0, out=texels)
+
+
+def _spread(texels: np.ndarray, has_alpha: bool) -> np.ndarray:
+    height, width, channels = texels.shape
+    if channels == 4 and has_alpha:
+        return texels
+    rgba = np.empty((height, width, 4), texels.dtype)
+    for channel in range(3):
+        rgba[..., channel] = texels[..., channel if channels >= 3 else 0]
+    rgba[..., 3] = texels[..., -1] if has_alpha else white_of(texels)
+    return rgba
+
+
+def _unmultiply(rgba: np.ndarray) -> np.ndarray:
+    white = white_of(rgba)
+    partial = (rgba[..., 3] > white * 1e-6) & (rgba[..., 3] < white)
+    colors = rgba[partial, :3] / rgba[partial, 3:].astype(np.float64) * white
+    rgba[partial, :3] = np.minimum(colors, 1e38) if white == 1 else np.rint(colors.clip(0, white))
+    return rgba

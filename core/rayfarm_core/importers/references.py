@@ -1,0 +1,56 @@
+"""Which asset a file means by a path inside it. The client and the worker share these rules."""
+
+import posixpath
+import re
+import unicodedata
+from collections.abc import Iterable, Iterator
+from typing import Literal, NamedTuple
+from urllib.parse import unquote
+
+Kind = Literal["buffer", "image", "materials", "model"]
+
+
+class Reference(NamedTuple):
+    kind: Kind
+    text: str  # As the file spells it.
+    size: int = 0  # Of a buffer.
+
+
+def suffix_of(name: str) -> str:
+    return posixpath.splitext(name)[1].lower()
+
+
+def fold(name: str) -> str:
+    """Equal for names that Windows or macOS take to be the same file."""
+    return unicodedata.normalize("NFC", posixpath.normpath(name.replace("\\", "/"))).casefold()
+
+
+def candidates(referrer: str, text: str) -> Iterator[str]:
+    """The names that a path in the file `referrer` may stand for, likeliest first.
+
+    An absolute path or a URL is never followed: its end is looked for beside the file.
+    """
+    folder = posixpath.dirname(referrer.replace("\\", "/"))
+    text = text.strip().strip('"')
+    paths = [path.replace("\\", "/") for path in dict.fromkeys([unquote(text), text])]
+    relative = [path for path in paths if not re.match(r"/|[A-Za-z][\w+.-]*:", path)]
+    for path in paths:
+        steps = [step for step in path.split("/") if step not in ("", ".", "..")][-4:]
+        relative += ["/".join(steps[first:]) for first in range(len(steps))]
+        relative += [f"textures/{step}" for step in steps[-1:]]
+    for path in dict.fromkeys(relative):
+        yield posixpath.normpath(posixpath.join(folder, path))
+
+
+class Names:
+    """The names of a job's assets."""
+
+    def __init__(self, names: Iterable[str]) -> None:
+        self._exact = set(names)
+        self._folded = {fold(name): name for name in sorted(self._exact, reverse=True)}
+
+    def match(self, name: str) -> str | None:
+        return name if name in self._exact else self._folded.get(fold(name))
+
+    def resolve(self, referrer: str, text: str) -> str | None:
+        return next(filter(None, map(self.match, candidates(referrer, text))), None)

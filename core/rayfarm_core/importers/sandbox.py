@@ -1,0 +1,91 @@
+"""Runs a reader in a disposable child, so that a hostile or damaged file harms only its own job."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+import tempfile
+import threading
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from typing import Any
+
+from rayfarm_core.errors import AssetError
+from rayfarm_core.importers import wire
+from rayfarm_core.importers.limits import GIB, Limits
+
+_START = (
+    "import json, sys; request = json.load(sys.stdin); sys.path[:] = request['path'];"
+    "from rayfarm_core.importers.child import main; main(request)"
+)
+# All that the child inherits. Idle thread pools would use up its address space.
+_ENVIRONMENT = {"OPENBLAS_NUM_THREADS": "1", "OPENIMAGEIO_THREADS": "1"} | {
+    name: os.environ[name] for name in ("LD_LIBRARY_PATH", "SYSTEMROOT") if name in os.environ
+}
+
+
+def run(
+    function: str, arguments: Mapping[str, Any], classes: Iterable[type] = ()
+) -> tuple[Any, int]:
+    """Call "module:function" with JSON arguments. Return its result and the result's size."""
+    limits = Limits.from_environment()
+    request = {
+        "function": function,
+        "arguments": arguments,
+        "limits": limits,
+        "parent": os.getpid(),
+        "path": [os.path.abspath(entry) for entry in sys.path],  # noqa: PTH100
+    }
+    with (
+        tempfile.TemporaryDirectory(prefix="rayfarm-import-") as scratch,
+        subprocess.Popen(
+            [sys.executable, "-I", "-S", "-X", "utf8", "-c", _START],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+            env=_ENVIRONMENT,
+            cwd=scratch,
+        ) as child,
+    ):
+        answer, size = _ask(child, request, classes, limits)
+    if "error" in answer:
+        raise AssetError(answer["error"])
+    return answer["result"], size
+
+
+def _ask(
+    child: subprocess.Popen[bytes], request: Any, classes: Iterable[type], limits: Limits
+) -> tuple[Any, int]:
+    assert child.stdin and child.stdout
+    late = threading.Event()
+
+    def stop() -> None:
+        late.set()
+        child.kill()
+
+    timer = threading.Timer(limits.seconds, stop)
+    timer.daemon = True
+    timer.start()
+    try:
+        with suppress(BrokenPipeError), child.stdin:
+            child.stdin.write(json.dumps(request).encode())
+        return wire.receive(child.stdout, classes, limits.decoded)
+    except wire.TooLargeError:
+        raise AssetError(
+            f"decodes to more than the limit of {limits.decoded / GIB:g} GiB"
+            " (half of RAYFARM_IMPORT_MEMORY_GB)"
+        ) from None
+    except EOFError:
+        status = child.wait()
+        if late.is_set():
+            raise AssetError(
+                f"took more than the limit of {limits.seconds:g} s to read (RAYFARM_IMPORT_SECONDS)"
+            ) from None
+        cause = signal.strsignal(-status) if status < 0 else f"exit status {status}"
+        raise AssetError(f"crashed its reader ({cause}); it may be damaged or too big") from None
+    except (ValueError, KeyError, TypeError) as error:
+        raise AssetError(f"made its reader answer nonsense ({error})") from None
+    finally:
+        timer.cancel()
+        child.kill()
