@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/uv pip install --python $(BIN)/python --compile-bytecode --constraint constraints.txt
 
-.PHONY: demo test lint setup
+.PHONY: demo test lint gallery schema setup
 
 demo: setup
 	$(BIN)/python scripts/demo.py
@@ -15,6 +15,13 @@ lint: setup
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+gallery: setup
+	$(BIN)/python docs/gallery.py
+
+# Run it after any change to the scene's models; a test notices if it is forgotten.
+schema: setup
+	$(BIN)/python scripts/schema.py > client/rayfarm/scene.schema.json
 
 # The only step that needs the network. Bytecode halves the time that Ray takes to start.
 setup: .venv/.installed

@@ -1,6 +1,9 @@
 """HTTP to one farm: retries, and the translation of its problem documents into our errors."""
 
+import itertools
+import json
 import logging
+import os
 import random
 import time
 import uuid
@@ -29,7 +32,7 @@ log = logging.getLogger("rayfarm")
 # Making a poster's file, or a film of many frames, can keep the first byte back for minutes.
 SLOW_ANSWER = httpx2.Timeout(1800, connect=5)
 _USUAL_ANSWER = httpx2.Timeout(90, connect=5)
-_LONGEST_PAUSE = 3.0
+_SHORTEST_PAUSE, _LONGEST_PAUSE = 0.1, 3.0
 _PASSING_STATUSES = frozenset({408, 429, 502, 503, 504})
 _REFUSALS = {401: Unauthorized, 403: Unauthorized, 404: NotFound}
 
@@ -43,13 +46,13 @@ class TryAgain(Exception):
 
 
 class Connection:
-    def __init__(self, url: str, token: str | None, retry_seconds: float) -> None:
-        address = _parse_url(url)
-        self.url = str(address).rstrip("/")
+    def __init__(self, url: str | None, token: str | None, retry_seconds: float) -> None:
+        address = _parse_url(url or os.environ.get("RAYFARM_SERVER") or "http://127.0.0.1:8000")
+        self.url = str(address.copy_with(userinfo=b"")).rstrip("/")
         self.retry_seconds = retry_seconds
         self._has_answered = False
         headers = {"User-Agent": f"rayfarm/{__version__}"}
-        if token := (token or "").strip():
+        if token := (os.environ.get("RAYFARM_TOKEN", "") if token is None else token).strip():
             if not (token.isascii() and token.isprintable()):
                 raise InvalidInput("the token has characters that no token has")
             headers["Authorization"] = f"Bearer {token}"
@@ -65,8 +68,25 @@ class Connection:
 
     def post(self, path: str, body: Any = None, *, key: str | None = None) -> Any:
         """Every attempt carries the same key, so that the farm acts on one of them only."""
-        headers = {"Idempotency-Key": key or uuid.uuid4().hex}
-        return self._json(self.send("POST", path, json=body, headers=headers))
+        if key and not (key.isascii() and key.isprintable() and key == key.strip()):
+            raise InvalidInput(f"an idempotency key is printable ASCII, which {key!r} is not")
+        headers = {"Idempotency-Key": key or uuid.uuid4().hex, "Content-Type": "application/json"}
+        content = (
+            None if body is None else json.dumps(body, default=_as_data, separators=(",", ":"))
+        )
+        return self._json(self.send("POST", path, content=content, headers=headers))
+
+    def delete(self, path: str) -> None:
+        attempts = itertools.count()
+
+        def attempt() -> None:
+            repeated = next(attempts)
+            response = self.http.delete(path)
+            # An earlier attempt may have worked, with only its answer lost.
+            if not (repeated and response.status_code == 404):
+                self.accept(response)
+
+        self.retry(attempt)
 
     def pages(self, path: str, **query: Any) -> Iterator[dict[str, Any]]:
         """Yield the items of a list, fetching each page when it is reached."""
@@ -91,10 +111,9 @@ class Connection:
             raise TryAgain(error, _seconds_to_wait(response.headers.get("Retry-After", "")))
         raise error
 
-    def retry(self, attempt: Callable[[], T]) -> T:
-        """Call `attempt` until it works, or until it has been failing for `retry_seconds`."""
-        deadline = None
-        pause = 0.1
+    def retry(self, attempt: Callable[[], T], gained: Callable[[], int] = lambda: 0) -> T:
+        """Call `attempt` until it works, or for `retry_seconds` with nothing `gained`."""
+        deadline, pause, best = None, _SHORTEST_PAUSE, 0
         while True:
             try:
                 return attempt()
@@ -107,6 +126,8 @@ class Connection:
                     raise setback.error from None
             except TryAgain as again:
                 setback = again
+            if gained() > best:
+                deadline, pause, best = None, _SHORTEST_PAUSE, gained()
             seconds = max(setback.after, pause * random.uniform(0.5, 1))
             first = deadline is None
             deadline = deadline or time.monotonic() + self.retry_seconds
@@ -151,6 +172,13 @@ class Connection:
 
 def given(options: Mapping[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in options.items() if value is not None}
+
+
+def _as_data(value: Any) -> Any:
+    """Typed scene models and NumPy's values, wherever they stand in a body."""
+    from rayfarm_core.scene.paths import opened
+
+    return value.tolist() if hasattr(value, "tolist") else opened(value)
 
 
 def _parse_url(url: str) -> httpx2.URL:

@@ -1,17 +1,21 @@
 """The command line. Commands import what they need when they run, so that --help is quick."""
 
+import logging
+import signal
 import sys
 from typing import Annotated
 
 import typer
 
-from rayfarm._cli import operating
+from rayfarm._cli import jobs, operating, rendering, scenes
+from rayfarm._cli.printing import Warnings, fail
 from rayfarm._errors import Error, public_errors
 from rayfarm_core import __version__
 
 # Plain help takes a third of the time of Rich's, and never reads a user's text as markup.
 app = typer.Typer(no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)
-app.add_typer(operating.commands)
+for group in (rendering, jobs, scenes, operating):
+    app.add_typer(group.commands)
 
 
 def _print_version(asked: bool) -> None:
@@ -27,12 +31,23 @@ def _top(
         typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version."),
     ] = False,
 ) -> None:
-    """A render farm that installs with one command."""
+    """A render farm that installs with one command.
+
+    RAYFARM_SERVER and RAYFARM_TOKEN give the farm's URL and your token.
+    """
 
 
 def main() -> None:
+    log = logging.getLogger("rayfarm")
+    log.addHandler(Warnings())
+    log.propagate = False
+    # Unwinding removes scratch files and children, which the default handler would leave.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
         with public_errors():
             app(prog_name="rayfarm")
     except Error as error:
-        sys.exit(f"error: {error}")
+        message = str(error)
+    except OSError as error:
+        message = f"{error.filename}: {error.strerror}" if error.filename else str(error)
+    fail(message, {"error": message} if "--json" in sys.argv else None)

@@ -1,0 +1,93 @@
+"""Many variants of one scene, each a job."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Unpack
+
+from rayfarm._destination import Destination, SaveOptions, file_names
+from rayfarm._job import Job
+from rayfarm._progress import Bar
+from rayfarm._submission import ENDS, Submission
+from rayfarm._transfers import download
+
+
+class Batch(Submission):
+    """Iterating yields each job as it ends, whether it succeeded or not."""
+
+    _kind = "batch"
+    _collection = "/v1/batches"
+
+    def jobs(self) -> list[Job]:
+        """Every job as it stands now, in the order of the variants."""
+        listed = self._connection.pages("/v1/jobs", batch=self.id, order="oldest")
+        return [Job(self._connection, info) for info in listed]
+
+    def __iter__(self) -> Iterator[Job]:
+        return self._ended_jobs(Bar(False))
+
+    def retry(self) -> None:
+        """Queue the failed jobs again."""
+        self._act("retry")
+
+    def save(
+        self,
+        path: str | os.PathLike[str],
+        *,
+        progress: bool | None = None,
+        **options: Unpack[SaveOptions],
+    ) -> list[Path]:
+        """Write each job as it succeeds, with its name for `{name}`, or all as one .tar.
+
+        If some failed, the rest are saved before JobFailed is raised.
+        """
+        with Bar(progress) as bar:
+            return self._save(Destination(path, options), bar)
+
+    def _save(self, destination: Destination, bar: Bar) -> list[Path]:
+        destination.make_folder(for_batch=True)
+        if destination.is_archive:
+            for _ in self._watch(bar):
+                pass
+            if self.info["counts"]["succeeded"]:
+                route = f"{self._route}/archive"
+                download(self._connection, route, destination.query, destination.path)
+            self._require_success()
+            return [destination.path]
+        jobs = self.jobs()
+        names = dict(zip((j.id for j in jobs), file_names(j.name for j in jobs), strict=True))
+        saved = {
+            job.id: job._save(destination.for_name(names[job.id]), Bar(False))
+            for job in self._ended_jobs(bar)
+            if job.status == "succeeded" and job.id in names
+        }
+        self._require_success()
+        return [path for job in jobs for path in saved.get(job.id, ())]
+
+    def _ended_jobs(self, bar: Bar) -> Iterator[Job]:
+        seen: set[tuple[str, str]] = set()
+        page = {"next_cursor": None}
+        for _ in self._watch(bar):
+            more = True
+            while more:
+                page = self._connection.get(
+                    "/v1/changes", batch=self.id, cursor=page["next_cursor"]
+                )
+                for info in page["items"]:
+                    if info["status"] in ENDS and (info["id"], info["status"]) not in seen:
+                        seen.add((info["id"], info["status"]))
+                        yield Job(self._connection, info)
+                more = page["more"]
+
+    def _show(self, bar: Bar) -> None:
+        counts = self.info["counts"]
+        note = f"{counts['succeeded']} of {self.info['total']} done"
+        if counts["failed"]:
+            note += f", {counts['failed']} failed"
+        bar.show(self.name or self.id, self.progress, note=note)
+
+    def _why_failed(self) -> str:
+        listed = self._connection.pages("/v1/jobs", batch=self.id, status="failed", order="oldest")
+        count = f"{self.info['counts']['failed']} of its {self.info['total']} jobs"
+        first = next(listed, None)
+        return f"{count}, first {first['name']!r}: {first['error']}" if first else count

@@ -1,0 +1,225 @@
+"""The commands for jobs and batches that are on a farm already."""
+
+import itertools
+import re
+from contextlib import suppress
+from typing import Annotated, Any, Literal
+
+import typer
+
+from rayfarm._cli import options as opt
+from rayfarm._cli.printing import (
+    duration,
+    effort,
+    local_time,
+    print_fields,
+    print_json,
+    print_table,
+    tell,
+)
+from rayfarm._errors import InvalidInput
+from rayfarm._progress import printable
+
+commands = typer.Typer()
+
+Status = Literal["queued", "running", "paused", "succeeded", "failed", "cancelled"]
+
+
+@commands.command()
+def jobs(
+    status: Annotated[Status | None, typer.Option(help="Only jobs in this state.")] = None,
+    search: Annotated[str | None, typer.Option(metavar="TEXT", help="Part of a name.")] = None,
+    batch: Annotated[str | None, typer.Option(metavar="ID", help="Only this batch's.")] = None,
+    limit: Annotated[int, typer.Option(metavar="N", min=1, help="At most this many.")] = 20,
+    server: opt.Server = None,
+    as_json: opt.AsJson = False,
+) -> None:
+    """List jobs, newest first."""
+    connection = opt.connect(server)._connection
+    listed = connection.pages("/v1/jobs", status=status, search=search, batch=batch)
+    items = list(itertools.islice(listed, limit))
+    if as_json:
+        print_json({"items": items})
+        return
+    rows = [
+        (
+            job["id"],
+            job["status"],
+            _percent(job),
+            _eta(job),
+            local_time(job["created_at"]),
+            job["name"],
+        )
+        for job in items
+    ]
+    print_table([("ID", "STATUS", "DONE", "LEFT", "SUBMITTED", "NAME"), *rows])
+    if next(listed, None):
+        tell("There are more: raise --limit to see them.")
+
+
+@commands.command()
+def status(id: opt.Id, server: opt.Server = None, as_json: opt.AsJson = False) -> None:
+    """Show how a job or a batch stands."""
+    info = opt.find(server, id).info
+    if as_json:
+        print_json(info)
+        return
+    fields = [("name", info["name"]), ("status", f"{info['status']}, {_percent(info)}")]
+    if "counts" in info:
+        counts = (f"{count} {state}" for state, count in info["counts"].items() if count)
+        fields += [("jobs", ", ".join(counts))]
+    else:
+        fields += [
+            ("left", _eta(info)),
+            ("waiting", info["waiting"]),
+            ("error", info["error"]),
+            ("image", f"{info['width']} x {info['height']}, {info['samples']} samples"),
+            ("frames", f"{info['frames_done']} of {info['frames_total']}"),
+            ("rendered", effort(info["stats"]) if info["stats"]["paths"] else None),
+            ("priority", info["priority"]),
+            ("extends", info["parent"]),
+            ("batch", info["batch"]),
+            *(("warning", warning) for warning in info["warnings"]),
+        ]
+    times = {"submitted": "created_at", "ended": "finished_at", "expires": "expires_at"}
+    print_fields([*fields, *((name, local_time(info.get(key))) for name, key in times.items())])
+
+
+@commands.command()
+def logs(
+    id: opt.JobId,
+    follow: Annotated[bool, typer.Option("--follow", "-f", help="Until the job ends.")] = False,
+    server: opt.Server = None,
+    as_json: opt.AsJson = False,
+) -> None:
+    """Print a job's log."""
+    lines = opt.connect(server).job(id)._log_lines(follow=follow)
+    if as_json:
+        print_json({"items": list(lines)})
+        return
+    for line in lines:
+        print(
+            local_time(line["time"]), f"{line['level']:7}", printable(line["message"]), flush=True
+        )
+
+
+@commands.command()
+def download(
+    id: opt.Id,
+    output: opt.Output = None,
+    frames: Annotated[
+        str | None, typer.Option(metavar="LIST", help="Only these, such as 1,31,40-55.")
+    ] = None,
+    exposure: Annotated[str | None, typer.Option(metavar="STOPS", help="Or `auto`.")] = None,
+    tone_mapping: Annotated[
+        str | None, typer.Option(metavar="NAME", help="srgb, agx or pbr_neutral.")
+    ] = None,
+    bit_depth: opt.BitDepth = None,
+    pass_: Annotated[
+        str | None, typer.Option("--pass", metavar="NAME", help="One pass, as a picture.")
+    ] = None,
+    noisy: Annotated[bool, typer.Option("--noisy", help="As it was before denoising.")] = False,
+    max_size: Annotated[int | None, typer.Option(metavar="N", help="Pixels a side.")] = None,
+    format: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Of the images in a .tar; png by default.")
+    ] = None,
+    server: opt.Server = None,
+    as_json: opt.AsJson = False,
+) -> None:
+    """Save a job or a batch, each frame as soon as it is finished."""
+    from rayfarm._cli import collecting
+    from rayfarm._destination import Destination, SaveOptions
+
+    options = SaveOptions(
+        exposure=_stops(exposure),
+        tone_mapping=tone_mapping,
+        bit_depth=bit_depth,
+        pass_=pass_,
+        denoised=False if noisy else None,
+        max_size=max_size,
+        format=format,
+    )
+    chosen = _frame_numbers(frames)
+    work = opt.find(server, id)
+    destination = (
+        Destination(output, options) if output else collecting.default_destination(work, options)
+    )
+    collecting.collect(work, destination.only(chosen), as_json)
+
+
+@commands.command()
+def extend(
+    id: opt.JobId,
+    samples: Annotated[int, typer.Option(metavar="N", help="Per pixel, in all.")],
+    frames: Annotated[
+        str | None, typer.Option(metavar="LIST", help="Only these gain samples, such as 40-55.")
+    ] = None,
+    output: opt.Output = None,
+    detach: opt.Detach = False,
+    server: opt.Server = None,
+    as_json: opt.AsJson = False,
+) -> None:
+    """Add samples to a finished job, as a new job."""
+    from rayfarm._cli import collecting
+    from rayfarm._destination import Destination
+
+    parent = opt.connect(server).job(id)
+    destination = Destination(output, {}) if output else None
+    if destination and not detach:
+        destination.check(parent.info["frames_total"], *parent._size)
+        destination.make_folder()
+    job = parent.extend(samples, _frame_numbers(frames))
+    collecting.follow(job, destination, {}, detach=detach, as_json=as_json)
+
+
+def _control(action: str, summary: str, ids_help: str) -> None:
+    def command(
+        ids: Annotated[list[str], typer.Argument(metavar="ID...", help=ids_help)],
+        server: opt.Server = None,
+    ) -> None:
+        # All are found first, so that a mistyped id changes nothing.
+        found = [opt.find(server, id) for id in dict.fromkeys(ids)]
+        if stray := next((work for work in found if not hasattr(work, action)), None):
+            raise InvalidInput(f"{action} does not apply to {stray.id}, which is a {stray._kind}")
+        for work in found:
+            getattr(work, action)()
+            print(work.id, "deleted" if action == "delete" else work.status)
+
+    commands.command(action, help=summary)(command)
+
+
+_control("cancel", "Stop jobs for good. Finished frames are kept.", "Of jobs or batches.")
+_control("pause", "Stop jobs until they are resumed.", "Of jobs or batches.")
+_control("resume", "Carry on with paused jobs.", "Of jobs or batches.")
+_control("finish", "End jobs early, with an even image.", "Of jobs.")
+_control("retry", "Queue the failed jobs of batches again.", "Of batches.")
+_control("delete", "Cancel jobs, and remove them with their images.", "Of jobs or batches.")
+
+
+def _percent(info: dict[str, Any]) -> str:
+    return f"{int(100 * info['progress'])}%"
+
+
+def _eta(job: dict[str, Any]) -> str:
+    return duration(job["eta_seconds"]) if job["eta_seconds"] else ""
+
+
+def _stops(text: str | None) -> float | Literal["auto"] | None:
+    if text is None:
+        return None
+    with suppress(ValueError):
+        return "auto" if text.lower() == "auto" else float(text)
+    raise InvalidInput(f"--exposure takes a number of stops or `auto`, not {text!r}")
+
+
+def _frame_numbers(text: str | None) -> list[int] | None:
+    if text is None:
+        return None
+    numbers: set[int] = set()
+    for part in text.split(","):
+        match = re.fullmatch(r"\s*([0-9]{1,6})\s*(?:-\s*([0-9]{1,6})\s*)?", part)
+        span = range(int(match[1]), int(match[2] or match[1]) + 1) if match else None
+        if not span:
+            raise InvalidInput(f"--frames takes a list such as 1,31,40-55, not {text!r}")
+        numbers.update(span)
+    return sorted(numbers)

@@ -1,0 +1,68 @@
+"""The arguments that several commands share."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+if TYPE_CHECKING:
+    from rayfarm._batch import Batch
+    from rayfarm._client import Client
+    from rayfarm._job import Job
+
+File = Annotated[Path, typer.Argument(metavar="FILE", help="A scene, a model or a batch file.")]
+Id = Annotated[str, typer.Argument(metavar="ID", help="A job's or a batch's id.")]
+JobId = Annotated[str, typer.Argument(metavar="ID", help="A job's id.")]
+Server = Annotated[
+    str | None,
+    typer.Option(metavar="URL", help="The farm: RAYFARM_SERVER, or else http://127.0.0.1:8000."),
+]
+AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object and nothing else.")]
+Detach = Annotated[bool, typer.Option("--detach", help="Print the id, and do not wait.")]
+_OUTPUT = typer.Option(
+    "--output",
+    "-o",
+    metavar="OUT",
+    help="The extension picks the format: png, jpg, webp, tiff, exr, npz, mp4, or from a farm tar. "
+    "#### is the frame's number, and {name} a variant's name.",
+)
+RequiredOutput = Annotated[Path, _OUTPUT]
+Output = Annotated[Path | None, _OUTPUT]
+BitDepth = Annotated[
+    int | None, typer.Option(metavar="N", help="8 or 16 for PNG and TIFF; 32 or 16 for EXR.")
+]
+Width = Annotated[int | None, typer.Option(metavar="N", help="In pixels.")]
+Height = Annotated[int | None, typer.Option(metavar="N", help="In pixels.")]
+Samples = Annotated[int | None, typer.Option(metavar="N", help="Per pixel.")]
+Seed = Annotated[int | None, typer.Option(metavar="N", help="Another seed gives other noise.")]
+TileSize = Annotated[int | None, typer.Option(metavar="N", help="It never changes the image.")]
+Settings = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--set",
+        metavar="PATH=VALUE",
+        help="Change a value, such as render.integrator.type=photon. VALUE is JSON, else a string. "
+        "Repeatable.",
+    ),
+]
+
+
+def connect(server: str | None) -> Client:
+    from rayfarm._client import Client
+
+    return Client(server)
+
+
+def find(server: str | None, id: str) -> Job | Batch:
+    from rayfarm._errors import NotFound
+
+    client = connect(server)
+    try:
+        return client.job(id)
+    except NotFound:
+        try:
+            return client.batch(id)
+        except NotFound:
+            raise NotFound(f"you have no job or batch {id!r}; see `rayfarm jobs`", 404) from None

@@ -1,0 +1,74 @@
+"""Results go to standard output, and all else to standard error. Nothing is read as markup."""
+
+import json
+import logging
+import sys
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import datetime, timedelta
+from pathlib import Path
+from typing import Any, NoReturn
+
+from rayfarm._progress import printable
+
+
+class Warnings(logging.Handler):
+    """Prints what the client logs, but not the same thing twice running."""
+
+    _last = ""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if (message := record.getMessage()) != self._last:
+            self._last = message
+            tell(message)
+
+
+def tell(message: str) -> None:
+    print(printable(message), file=sys.stderr, flush=True)
+
+
+def warn(warnings: Iterable[str]) -> None:
+    for warning in dict.fromkeys(warnings):
+        tell(f"warning: {warning}")
+
+
+def fail(message: str, document: Mapping[str, Any] | None = None) -> NoReturn:
+    if document is not None:
+        print_json(document)
+    tell(f"error: {message}")
+    sys.exit(1)
+
+
+def print_json(document: Mapping[str, Any]) -> None:
+    print(json.dumps(document, indent=2 if sys.stdout.isatty() else None))
+
+
+def print_table(rows: Iterable[Sequence[object]]) -> None:
+    """Cells are never cut, so that ids and names can be copied. The last may be of any length."""
+    cells = [[printable(cell) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    for row in cells:
+        print("  ".join(map(str.ljust, row, widths)).rstrip())
+
+
+def print_fields(fields: Iterable[tuple[str, object]]) -> None:
+    print_table((name, value) for name, value in fields if value not in (None, ""))
+
+
+def tell_saved(paths: Sequence[Path], stats: Mapping[str, Any] | None = None) -> None:
+    what = f"{len(paths)} files, {paths[0]} to {paths[-1]}" if len(paths) > 1 else paths[0]
+    tell(f"Saved {what}" + (f" ({effort(stats)})" if stats else ""))
+
+
+def effort(stats: Mapping[str, Any]) -> str:
+    return (
+        f"{stats['paths']:,} paths in {duration(stats['render_seconds'])}, "
+        f"{duration(stats['cpu_seconds'])} of CPU"
+    )
+
+
+def duration(seconds: float) -> str:
+    return f"{seconds:.1f} s" if seconds < 60 else str(timedelta(seconds=round(seconds)))
+
+
+def local_time(stamp: str | None) -> str:
+    return f"{datetime.fromisoformat(stamp).astimezone():%Y-%m-%d %H:%M:%S}" if stamp else ""

@@ -1,0 +1,53 @@
+"""Help with writing scenes: the examples, and the JSON Schema."""
+
+import filecmp
+import shutil
+from importlib import resources
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from rayfarm._cli.printing import print_table, tell
+from rayfarm._errors import InvalidInput
+
+commands = typer.Typer()
+
+
+@commands.command()
+def examples(
+    name: Annotated[str | None, typer.Argument(help="The example to copy.")] = None,
+    folder: Annotated[Path, typer.Argument(help="Where to copy it.")] = Path(),
+) -> None:
+    """List the example scenes, or copy one with its files."""
+    from rayfarm_service.examples import example_files
+
+    from rayfarm._orders import job_order
+    from rayfarm._scenes import read
+    from rayfarm_core.scene.values import unknown
+
+    scenes = example_files()
+    if name is None:
+        print_table((each, read(path).document["name"]) for each, path in scenes.items())
+        tell("`rayfarm examples NAME` copies one into this folder.")
+        return
+    if not (scene := scenes.get(name.removesuffix(".json"))):
+        raise InvalidInput(unknown("example", name, scenes))
+    assets = job_order(read(scene)).assets
+    copies = {folder / scene.name: scene} | {folder / each: assets[each].path for each in assets}
+    for copy, original in copies.items():
+        if copy.exists() and not filecmp.cmp(copy, original, shallow=False):
+            raise InvalidInput(
+                f"{copy} exists, and differs from the example's: give another folder"
+            )
+    for copy, original in copies.items():
+        if not copy.exists():
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(original, copy)
+    print_table([(folder / scene.name,)])
+
+
+@commands.command()
+def schema() -> None:
+    """Print the scene's JSON Schema, for editors."""
+    print(resources.files("rayfarm").joinpath("scene.schema.json").read_text(), end="")

@@ -1,0 +1,86 @@
+"""The way in to a farm."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any, Self
+
+from rayfarm._batch import Batch
+from rayfarm._connection import Connection, given
+from rayfarm._errors import public_errors
+from rayfarm._job import Job
+from rayfarm._orders import Order, batch_order, job_order
+from rayfarm._progress import Bar
+from rayfarm._scenes import SceneLike, read
+from rayfarm._transfers import upload
+
+
+class Client:
+    """A farm, by default the one that RAYFARM_SERVER and RAYFARM_TOKEN name. Thread-safe.
+
+    Once the farm has answered, a request that meets a restart, a full queue or a broken network
+    is repeated for up to `retry_seconds`, and still takes effect only once.
+    """
+
+    def __init__(
+        self, url: str | None = None, *, token: str | None = None, retry_seconds: float = 300
+    ) -> None:
+        self._connection = Connection(url, token, retry_seconds)
+
+    def submit(
+        self,
+        scene: SceneLike,
+        *,
+        set: Mapping[str, Any] | None = None,
+        name: str | None = None,
+        priority: int | None = None,
+        idempotency_key: str | None = None,
+    ) -> Job:
+        """Queue a scene: the path of a scene or a model, a dict, or a `rayfarm.scene.Scene`.
+
+        `set` changes values by JSON path, such as {"render.samples": 16}.
+        """
+        with public_errors():
+            values = {**(set or {}), **given({"name": name, "priority": priority})}
+            order = job_order(read(scene), values)
+        return Job(self._connection, self._place(order, idempotency_key, Bar(False)))
+
+    def submit_batch(
+        self,
+        base: SceneLike,
+        variants: Mapping[str, Mapping[str, Any]],
+        *,
+        name: str | None = None,
+        webhook: str | None = None,
+        idempotency_key: str | None = None,
+    ) -> Batch:
+        """Queue all of the variants, or none. Each is a name and the values that it sets."""
+        listed = [{"name": each, "set": values} for each, values in variants.items()]
+        with public_errors():
+            order = batch_order(read(base), listed, given({"name": name, "webhook": webhook}))
+        return Batch(self._connection, self._place(order, idempotency_key, Bar(False)))
+
+    def job(self, id: str) -> Job:
+        return Job._fetch(self._connection, id)
+
+    def batch(self, id: str) -> Batch:
+        return Batch._fetch(self._connection, id)
+
+    def jobs(self, *, status: str | None = None, search: str | None = None) -> Iterator[Job]:
+        """Yield your jobs, newest first. `search` looks in their names."""
+        for info in self._connection.pages("/v1/jobs", status=status, search=search):
+            yield Job(self._connection, info)
+
+    def close(self) -> None:
+        self._connection.http.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        return f"<Client of {self._connection.url}>"
+
+    def _place(self, order: Order, key: str | None, bar: Bar) -> dict[str, Any]:
+        upload(self._connection, order.assets.values(), bar)
+        return self._connection.post(order.route, order.body, key=key)

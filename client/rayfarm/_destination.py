@@ -1,0 +1,124 @@
+"""Where a result is saved, and in what form. All is checked before anything is rendered."""
+
+import copy
+import os
+import re
+import tempfile
+import unicodedata
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any, Literal, Self, TypedDict
+
+from rayfarm._connection import given
+from rayfarm._errors import InvalidInput, public_errors
+from rayfarm_core.film import Output, frame_path
+from rayfarm_core.scene import Scene
+
+NAME = "{name}"
+_UNSAFE = re.compile(r'[\x00-\x1f\x7f-\x9f<>:"/\\|?*#%~{}]|^[. -]|[. ]$')
+_LONGEST_NAME = 160  # Bytes, which leaves room for the rest of a 255-byte file name.
+
+
+class SaveOptions(TypedDict, total=False):
+    exposure: float | Literal["auto"] | None
+    tone_mapping: str | None
+    bit_depth: int | None
+    pass_: str | None
+    denoised: bool | None
+    max_size: int | None
+    format: str | None  # Of the images in a .tar.
+
+
+class Destination:
+    def __init__(self, path: str | os.PathLike[str], options: SaveOptions) -> None:
+        if unknown := options.keys() - SaveOptions.__annotations__.keys():
+            raise TypeError(f"save() got an unexpected keyword argument {min(unknown)!r}")
+        self.path = Path(path).expanduser()
+        self.is_archive = self.path.suffix.lower() == ".tar"
+        self.frames: Sequence[int] | None = None  # All.
+        choices = given(options)
+        choices["layer"] = choices.pop("pass_", None)
+        if "format" in choices and not self.is_archive:
+            raise InvalidInput("format is for a .tar; any other file's extension picks its format")
+        with public_errors():
+            self.output = Output(**choices) if self.is_archive else Output.for_path(path, **choices)
+
+    @property
+    def is_video(self) -> bool:
+        return self.output.format == "mp4"
+
+    @property
+    def query(self) -> dict[str, Any]:
+        choices = dict(vars(self.output))
+        choices["pass"] = choices.pop("layer")
+        if self.is_video:
+            del choices["format"], choices["bit_depth"]
+        return given(choices)
+
+    def for_frame(self, number: int) -> Path:
+        return frame_path(self.path, number)
+
+    def for_name(self, safe_name: str) -> Self:
+        other = copy.copy(self)
+        other.path = Path(str(self.path).replace(NAME, safe_name))
+        return other
+
+    def only(self, frames: Sequence[int] | None) -> Self:
+        if frames and (self.is_archive or self.is_video):
+            raise InvalidInput(f"{self.path} holds every frame: save chosen frames as images")
+        other = copy.copy(self)
+        other.frames = frames
+        return other
+
+    def check(self, frames: int, width: int, height: int) -> None:
+        """Refuse a job that does not fit this name or this format."""
+        if frames > 1 and not (self.is_archive or self.is_video or "#" in self.path.name):
+            example = self.path.with_stem(f"{self.path.stem}_####")
+            raise InvalidInput(
+                f"there are {frames} frames, and {self.path} can hold one: "
+                f"put #### for the number, as in {example}, or save an .mp4"
+            )
+        with public_errors():
+            self.output.size_for(width, height)
+
+    def check_scene(self, scene: Scene) -> None:
+        image = scene.render.crop or scene.render
+        self.check(len(scene.frames), image.width, image.height)
+
+    def make_folder(self, *, for_batch: bool = False) -> None:
+        """Make the folder if need be, and refuse it if no file can be written there."""
+        path = self.path
+        if for_batch and not self.is_archive:
+            if NAME not in str(path):
+                raise InvalidInput(
+                    f"a batch makes many files: put {NAME} for each variant's name, "
+                    f"as in {path.with_name(NAME + path.suffix)}, or save a .tar"
+                )
+            path = Path(str(path).partition(NAME)[0] + NAME)
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            if path.is_dir():
+                raise InvalidInput(f"cannot write {self.path}: it is a folder")
+            tempfile.TemporaryFile(dir=path.parent).close()
+        except FileExistsError as error:
+            raise InvalidInput(f"cannot write {self.path}: {error.filename} is a file") from None
+        except OSError as error:
+            raise InvalidInput(f"cannot write {self.path}: {error.strerror}") from None
+
+    def protect(self, inputs: Iterable[Path]) -> None:
+        """Models often come with a texture of their own name, such as helmet.png."""
+        if self.path.exists() and any(map(self.path.samefile, inputs)):
+            raise InvalidInput(f"{self.path} is one of the scene's own files: choose another name")
+
+
+def file_names(names: Iterable[str]) -> list[str]:
+    """A safe file name for each, distinct even on disks that ignore case and accents' encoding."""
+    taken: set[str] = set()
+    result = []
+    for index, name in enumerate(names, 1):
+        escaped = _UNSAFE.sub(lambda match: f"%{ord(match[0]):02X}", name)
+        safe = escaped.encode(errors="replace")[:_LONGEST_NAME].decode(errors="ignore")
+        folded = unicodedata.normalize("NFC", safe).casefold()
+        result.append(f"{safe}~{index}" if folded in taken or not safe else safe)
+        taken.add(folded)
+    return result

@@ -1,0 +1,188 @@
+"""A job on a farm."""
+
+import base64
+import html
+import io
+import os
+import tempfile
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any, Unpack
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rayfarm._connection import given
+from rayfarm._destination import Destination, SaveOptions
+from rayfarm._errors import NotFound, Refused
+from rayfarm._frames import NOTEBOOK_SIZE, Frame, HasFrames
+from rayfarm._progress import Bar
+from rayfarm._submission import Submission
+from rayfarm._transfers import download
+
+
+class Job(Submission, HasFrames):
+    """Its attributes are as the farm last gave them: `refresh` and all that waits renew them."""
+
+    _kind = "job"
+    _collection = "/v1/jobs"
+
+    @property
+    def eta_seconds(self) -> float | None:
+        return self.info["eta_seconds"]
+
+    @property
+    def error(self) -> str | None:
+        return self.info["error"]
+
+    @property
+    def warnings(self) -> list[str]:
+        return self.info["warnings"]
+
+    @property
+    def stats(self) -> dict[str, Any]:
+        return self.info["stats"]
+
+    def previews(self, max_size: int = 1024) -> Iterator[NDArray[np.uint8]]:
+        """Yield the picture whenever it has improved, as 8-bit sRGB, and last the finished one."""
+        from PIL import Image
+
+        shown = None
+        for _ in self._watch():
+            version = self.info["preview_version"], self.status == "succeeded"
+            if any(version) and version != shown and (png := self._preview(max_size)):
+                shown = version
+                yield np.array(Image.open(io.BytesIO(png)))
+        self._require_success()
+
+    def frames(self) -> Iterator[Frame]:
+        """Yield each frame as soon as it is finished. Raises JobFailed after the last there is."""
+        return self._frames(Bar(False))
+
+    def frame(self, number: int | None = None) -> Frame:
+        """Wait for one frame, by default the first."""
+        return next(self.frames()) if number is None else self._frame(number, Bar(False))
+
+    def save(
+        self,
+        path: str | os.PathLike[str],
+        *,
+        progress: bool | None = None,
+        **options: Unpack[SaveOptions],
+    ) -> list[Path]:
+        """Wait for the job and write it: as images (`####` is the frame), an .mp4 or a .tar."""
+        with Bar(progress) as bar:
+            return self._save(Destination(path, options), bar)
+
+    def logs(self) -> list[dict[str, Any]]:
+        """The log so far: each line's `time`, `level` and `message`."""
+        return list(self._log_lines(follow=False))
+
+    def finish(self) -> None:
+        """Stop sampling early, with an even image. The job then succeeds."""
+        self._act("finish")
+
+    def extend(self, samples: int, frames: Iterable[int] | None = None) -> "Job":
+        """A new job that carries this finished one, or some of its frames, on to `samples`."""
+        body = given({"samples": samples, "frames": None if frames is None else list(frames)})
+        return Job(self._connection, self._connection.post(f"{self._route}/extend", body))
+
+    def _repr_html_(self) -> str:
+        self.refresh()
+        state = f"{self.status}, {self.progress:.0%}"
+        notes = filter(None, [self.info["waiting"], self.error, *self.warnings])
+        parts = [f"<b>{html.escape(self.name)}</b> {state}", *map(html.escape, notes)]
+        if png := self._preview(NOTEBOOK_SIZE):
+            parts.append(
+                f'<img alt="" src="data:image/png;base64,{base64.b64encode(png).decode()}">'
+            )
+        return "".join(f"<div>{part}</div>" for part in parts)
+
+    @property
+    def _size(self) -> tuple[int, int]:
+        return self.info["width"], self.info["height"]
+
+    def _show(self, bar: Bar) -> None:
+        note = self.info["waiting"] or ("paused" if self.status == "paused" else "")
+        if not note and self.info["frames_total"] > 1:
+            note = f"{self.info['frames_done']} of {self.info['frames_total']} frames"
+        bar.show(self.name or self.id, self.progress, self.eta_seconds, note)
+
+    def _why_failed(self) -> str:
+        return self.error or ""
+
+    def _preview(self, max_size: int) -> bytes | None:
+        try:
+            query = {"format": "png", "max_size": max_size}
+            return self._connection.send("GET", f"{self._route}/preview", params=query).content
+        except Refused as refusal:
+            if refusal.status != 409:  # There are no pixels yet.
+                raise
+            return None
+
+    def _frame(self, number: int, bar: Bar) -> Frame:
+        for _ in self._watch(bar):
+            try:
+                return _FarmFrame(self, self._connection.get(f"{self._route}/frames/{number:d}"))
+            except Refused as refusal:
+                if refusal.status not in (404, 409):
+                    raise
+        self._require_success()
+        raise NotFound(f"job {self.id} has no frame {number}", 404)
+
+    def _frames(self, bar: Bar) -> Iterator[Frame]:
+        seen: set[int] = set()
+        cursor = None
+        for _ in self._watch(bar):
+            # Frames mostly finish in order, so the list is read on from its last page.
+            for start in dict.fromkeys([cursor, None]):
+                while len(seen) < self.info["frames_done"]:
+                    cursor = start
+                    page = self._connection.get(f"{self._route}/frames", cursor=cursor)
+                    for manifest in page["items"]:
+                        if manifest["frame"] not in seen:
+                            seen.add(manifest["frame"])
+                            yield _FarmFrame(self, manifest)
+                    if not (start := page["next_cursor"]):
+                        break
+        self._require_success()
+
+    def _save(self, destination: Destination, bar: Bar) -> list[Path]:
+        destination.check(len(destination.frames or ()) or self.info["frames_total"], *self._size)
+        destination.make_folder()
+        if destination.frames:
+            return [self._frame(number, bar)._save(destination) for number in destination.frames]
+        if not (destination.is_archive or destination.is_video):
+            return [frame._save(destination) for frame in self._frames(bar)]
+        self._wait(bar)
+        route = f"{self._route}/{'archive' if destination.is_archive else 'video'}"
+        download(self._connection, route, destination.query, destination.path)
+        return [destination.path]
+
+    def _log_lines(self, *, follow: bool) -> Iterator[dict[str, Any]]:
+        page = {"next_cursor": None}
+        for _ in self._watch() if follow else [None]:
+            more = True
+            while more:
+                page = self._connection.get(f"{self._route}/logs", cursor=page["next_cursor"])
+                yield from page["items"]
+                more = page["more"]
+
+
+class _FarmFrame(Frame):
+    def __init__(self, job: Job, info: dict[str, Any]) -> None:
+        super().__init__(info, job._size)
+        self._connection = job._connection
+        self._route = f"{job._route}/image"
+
+    def _layers(self) -> dict[str, NDArray[Any]]:
+        with (
+            tempfile.TemporaryDirectory(prefix="rayfarm-") as folder,
+            np.load(self.save(Path(folder, "frame.npz"))) as arrays,
+        ):
+            return {name: arrays[name] for name in arrays if name != "metadata"}
+
+    def _save(self, destination: Destination) -> Path:
+        path = destination.for_frame(self.number)
+        download(self._connection, self._route, destination.query | {"frame": self.number}, path)
+        return path

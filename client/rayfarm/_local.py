@@ -1,0 +1,125 @@
+"""Rendering in this process, on threads: the same bits as a farm gives."""
+
+import dataclasses
+import logging
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import Any, Unpack
+
+from numpy.typing import NDArray
+from rayfarm_core.plan.local import LocalRender, Progress, render_frames
+
+from rayfarm._destination import Destination, SaveOptions
+from rayfarm._errors import InvalidInput, public_errors
+from rayfarm._frames import Frame, HasFrames
+from rayfarm._orders import Order, job_order
+from rayfarm._progress import Bar
+from rayfarm._scenes import SceneLike, read
+from rayfarm_core.film import Film, layers, require_video_encoder, write_image, write_video
+from rayfarm_core.scene import Scene
+
+log = logging.getLogger("rayfarm")
+
+
+class Rendering(HasFrames):
+    """What `render` made. `stats` and `warnings` are as a job's."""
+
+    def __init__(self, scene: Scene, run: LocalRender) -> None:
+        self._scene = scene
+        self._films = dict(run)
+        self.stats: dict[str, Any] = dataclasses.asdict(run.stats)
+        self.warnings: list[str] = list(run.warnings)
+
+    def frames(self) -> Iterator[Frame]:
+        """Yield the frames in order."""
+        return (_LocalFrame(number, film) for number, film in self._films.items())
+
+    def frame(self, number: int | None = None) -> Frame:
+        """One frame, by default the first."""
+        if number is None:
+            return next(self.frames())
+        if number not in self._films:
+            raise InvalidInput(f"the scene has no frame {number}")
+        return _LocalFrame(number, self._films[number])
+
+    def save(self, path: str | os.PathLike[str], **options: Unpack[SaveOptions]) -> list[Path]:
+        """Write the frames as images (`####` is the frame's number), or as an .mp4."""
+        destination = Destination(path, options)
+        with public_errors():
+            prepare(destination, self._scene)
+            return write(self._films.items(), destination, self._scene)
+
+    def __repr__(self) -> str:
+        return f"<Rendering of {self._scene.name!r}>"
+
+    def _repr_png_(self) -> bytes:
+        return self.frame()._repr_png_()
+
+
+def render(
+    scene: SceneLike,
+    *,
+    set: Mapping[str, Any] | None = None,
+    cpus: int | None = None,
+    progress: bool | None = None,
+) -> Rendering:
+    """Render with no server, on `cpus` cores (all by default). The rest is as `Client.submit`."""
+    with public_errors(), Bar(progress) as bar:
+        order = job_order(read(scene), set, for_farm=False)
+        return Rendering(order.scenes[0], start(order, cpus, bar))
+
+
+def start(order: Order, cpus: int | None, bar: Bar) -> LocalRender:
+    if cpus is not None and cpus < 1:
+        raise InvalidInput(f"rendering needs at least 1 core, not {cpus}")
+    scene = order.scenes[0]
+    numbers = scene.frames
+
+    def show(now: Progress) -> None:
+        note = f"frame {now.frame} of {numbers[-1]}" if len(numbers) > 1 else ""
+        if now.stage == "compiling":
+            log.warning("compiling the kernels: it takes about a minute, once for each install")
+        label = scene.name or "scene"
+        bar.show(
+            label, now.fraction, now.eta_seconds, note if now.stage == "rendering" else now.stage
+        )
+
+    return render_frames(
+        scene, order.assets, cpus=cpus, tile_size=scene.tile_size, on_progress=show
+    )
+
+
+def prepare(destination: Destination, scene: Scene) -> None:
+    if destination.is_archive:
+        raise InvalidInput("only a farm makes archives: put #### in an image's name instead")
+    if destination.is_video:
+        require_video_encoder()
+    destination.check_scene(scene)
+    destination.make_folder()
+
+
+def write(films: Iterable[tuple[int, Film]], destination: Destination, scene: Scene) -> list[Path]:
+    """Each film is done with before the next is asked for."""
+    if destination.is_video:
+        fps = scene.animation.fps if scene.animation else 24.0
+        write_video((film for _, film in films), destination.output, destination.path, fps)
+        return [destination.path]
+    return [_LocalFrame(number, film)._save(destination) for number, film in films]
+
+
+class _LocalFrame(Frame):
+    def __init__(self, number: int, film: Film) -> None:
+        about = film.info
+        manifest = {"frame": number, "samples": about.samples, "renderer_version": about.renderer}
+        super().__init__(about.metadata | manifest, (about.width, about.height))
+        self._film = film
+
+    def _layers(self) -> dict[str, NDArray[Any]]:
+        return layers(self._film)
+
+    def _save(self, destination: Destination) -> Path:
+        path = destination.for_frame(self.number)
+        with public_errors():
+            write_image(self._film, destination.output, path)
+        return path

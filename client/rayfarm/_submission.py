@@ -1,0 +1,117 @@
+"""What jobs and batches have in common: a state on the farm, to wait for and to control."""
+
+import math
+import re
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from typing import Any, ClassVar, Self
+
+from rayfarm._connection import Connection
+from rayfarm._errors import JobFailed, NotFound
+from rayfarm._progress import Bar
+
+ENDS = frozenset({"succeeded", "failed", "cancelled"})
+_GLANCE_SECONDS = 0.25  # The farm answers sooner the moment that a job ends.
+_LONG_POLL_SECONDS = 30.0
+
+
+class Submission(ABC):
+    _kind: ClassVar[str]
+    _collection: ClassVar[str]
+
+    def __init__(self, connection: Connection, info: dict[str, Any]) -> None:
+        self.info = info  # The farm's whole JSON document.
+        self._connection = connection
+        self._route = f"{self._collection}/{self.id}"
+
+    @classmethod
+    def _fetch(cls, connection: Connection, id: str) -> Self:
+        if not re.fullmatch(r"[\w-]+", id, re.ASCII):
+            raise NotFound(f"{id!r} is not the id of a {cls._kind}", 404)
+        return cls(connection, connection.get(f"{cls._collection}/{id}"))
+
+    @property
+    def id(self) -> str:
+        return self.info["id"]
+
+    @property
+    def name(self) -> str:
+        return self.info["name"]
+
+    @property
+    def status(self) -> str:
+        """queued, running, paused, succeeded, failed or cancelled."""
+        return self.info["status"]
+
+    @property
+    def progress(self) -> float:
+        """From 0 to 1."""
+        return self.info["progress"]
+
+    def refresh(self) -> Self:
+        self.info = self._connection.get(self._route)
+        return self
+
+    def wait(self, timeout: float | None = None, *, progress: bool | None = None) -> Self:
+        """Return on success. Raises JobFailed, or TimeoutError after `timeout` seconds."""
+        with Bar(progress) as bar:
+            self._wait(bar, timeout)
+        return self
+
+    def cancel(self) -> None:
+        self._act("cancel")
+
+    def pause(self) -> None:
+        self._act("pause")
+
+    def resume(self) -> None:
+        self._act("resume")
+
+    def delete(self) -> None:
+        """Cancel it, and remove it from the farm with its images."""
+        self._connection.delete(self._route)
+
+    def __repr__(self) -> str:
+        return (
+            f"<{type(self).__name__} {self.id} {self.name!r}: {self.status}, {self.progress:.0%}>"
+        )
+
+    def _act(self, action: str) -> None:
+        self.info = self._connection.post(f"{self._route}/{action}")
+
+    def _watch(
+        self, bar: Bar | None = None, timeout: float | None = None, every: float = _GLANCE_SECONDS
+    ) -> Iterator[None]:
+        """Yield after each look at the farm, the last of which finds that it has ended."""
+        deadline = math.inf if timeout is None else time.monotonic() + timeout
+        if self.status != "succeeded":  # A failed one may have been retried since.
+            self.refresh()
+        while True:
+            if bar:
+                self._show(bar)
+            ended = self.status in ENDS  # Before the caller can refresh it and hide a last change.
+            yield
+            if ended:
+                return
+            left = deadline - time.monotonic()
+            if left <= 0:
+                raise TimeoutError(f"{self._kind} {self.id} is {self.status} after {timeout:g} s")
+            self.info = self._connection.get(self._route, wait=round(min(every, left), 3))
+
+    def _wait(self, bar: Bar, timeout: float | None = None) -> None:
+        for _ in self._watch(bar, timeout, _GLANCE_SECONDS if bar.is_shown else _LONG_POLL_SECONDS):
+            pass
+        self._require_success()
+
+    def _require_success(self) -> None:
+        if self.status == "cancelled":
+            raise JobFailed(f"{self._kind} {self.id} was cancelled")
+        if self.status != "succeeded":
+            raise JobFailed(f"{self._kind} {self.id} failed: {self._why_failed()}")
+
+    @abstractmethod
+    def _show(self, bar: Bar) -> None: ...
+
+    @abstractmethod
+    def _why_failed(self) -> str: ...

@@ -1,0 +1,126 @@
+"""Files to and from a farm: only what is lacking goes up, and what comes down is verified."""
+
+import hashlib
+import io
+import json
+import os
+import tarfile
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import httpx2
+
+from rayfarm._connection import SLOW_ANSWER, Connection
+from rayfarm._errors import Error
+from rayfarm._progress import Bar
+from rayfarm._scenes import sha256_of
+from rayfarm_core.content import Asset
+
+_CHUNK = 1 << 20
+_HASHES_PER_QUESTION = 1000
+_DAMAGED_ATTEMPTS = 3
+
+
+def upload(connection: Connection, assets: Iterable[Asset], bar: Bar) -> None:
+    paths = {asset.sha256: asset.path for asset in assets}
+    hashes = list(paths)
+    sizes = {
+        sha256: paths[sha256].stat().st_size
+        for first in range(0, len(hashes), _HASHES_PER_QUESTION)
+        for sha256 in connection.post(
+            "/v1/assets/missing", {"sha256": hashes[first : first + _HASHES_PER_QUESTION]}
+        )["missing"]
+    }
+    done, total = 0, sum(sizes.values())
+
+    def chunks(sha256: str) -> Iterator[bytes]:
+        with paths[sha256].open("rb") as file:
+            while chunk := file.read(_CHUNK):
+                bar.show(f"Uploading {paths[sha256].name}", (done + file.tell()) / max(total, 1))
+                yield chunk
+
+    def put(sha256: str) -> None:
+        headers = {"Content-Length": str(sizes[sha256]), "Content-Type": "application/octet-stream"}
+        connection.retry(
+            lambda: connection.accept(
+                connection.http.put(
+                    f"/v1/assets/{sha256}",
+                    content=chunks(sha256),
+                    headers=headers,
+                    timeout=SLOW_ANSWER,
+                )
+            )
+        )
+
+    for sha256, size in sizes.items():
+        put(sha256)
+        done += size
+
+
+def download(connection: Connection, route: str, query: Mapping[str, Any], path: Path) -> None:
+    """Write `path` whole or not at all. What an interruption leaves, the next call carries on."""
+    stem = hashlib.sha256(os.fsencode(path.name)).hexdigest()[:16]
+    partial = path.with_name(f".{stem}.partial")
+    version = path.with_name(f".{stem}.etag")
+    is_intact = _archive_is_intact if route.endswith("/archive") else _image_is_intact
+    try:
+        for _ in range(_DAMAGED_ATTEMPTS):
+            etag = connection.retry(
+                lambda: _fetch(connection, route, query, partial, version),
+                gained=lambda: partial.stat().st_size if partial.exists() else 0,
+            )
+            if is_intact(partial, etag):
+                partial.replace(path)
+                return
+            partial.unlink()
+        raise Error(f"{path} failed its checksum {_DAMAGED_ATTEMPTS} times, so it was not saved")
+    except OSError as error:
+        partial.unlink(missing_ok=True)
+        raise OSError(error.errno, error.strerror, str(path)) from None
+    finally:
+        if not partial.exists():
+            version.unlink(missing_ok=True)
+
+
+def _fetch(
+    connection: Connection, route: str, query: Mapping[str, Any], partial: Path, version: Path
+) -> str:
+    """Bring `partial` to the end of the file, and return the file's ETag."""
+    headers = {"Accept-Encoding": "identity"}  # So that offsets count the file's own bytes.
+    if partial.exists() and version.exists() and (etag := version.read_text()):
+        headers |= {"Range": f"bytes={partial.stat().st_size}-", "If-Range": etag}
+    request = connection.http.stream(
+        "GET", route, params=query, headers=headers, timeout=SLOW_ANSWER
+    )
+    with request as response:
+        if response.status_code == httpx2.codes.RANGE_NOT_SATISFIABLE and "Range" in headers:
+            return headers["If-Range"]  # It was cut off after its last byte.
+        connection.accept(response)
+        etag = response.headers.get("ETag", "")
+        resumed = response.status_code == httpx2.codes.PARTIAL_CONTENT
+        with partial.open("ab" if resumed else "wb") as file:
+            version.write_text(etag)
+            for chunk in response.iter_bytes():
+                file.write(chunk)
+            file.flush()
+            os.fsync(file.fileno())
+    return etag
+
+
+def _image_is_intact(path: Path, etag: str) -> bool:
+    return sha256_of(path) in etag
+
+
+def _archive_is_intact(path: Path, etag: str) -> bool:
+    try:
+        with tarfile.open(path, "r:") as archive:
+            found = {
+                member.name: hashlib.file_digest(content, "sha256").hexdigest()  # type: ignore[arg-type]
+                for member in archive
+                if member.name != "manifest.json" and (content := archive.extractfile(member))
+            }
+            manifest = json.load(archive.extractfile("manifest.json") or io.BytesIO())
+        return found == {entry["file"]: entry["sha256"] for entry in manifest["files"]}
+    except (tarfile.TarError, KeyError, ValueError):
+        return False
