@@ -15,4 +15,5 @@ MAX_OBJECTS = 200_000
 MAX_LIGHTS = 100_000
 MAX_INLINE_ROWS = 20_000_000  # Vertices, or faces, of one `mesh`.
 MAX_TRIANGLES = 200_000_000  # Stored ones: further copies of a mesh do not count.
+MAX_COPIES = 5_000_000  # Placed shapes, with every part of every copy of a model.
 MAX_NUMBER = 3.4e38  # The kernel computes in float32.

@@ -121,7 +121,8 @@ class Model(_Object):
     hide: tuple[Name, ...] = Field((), description="Nodes to leave out, with their children.")
     camera: Name | None = Field(None, description="The file's camera to look through.")
     variant: Name | None = Field(None, description="One of a glTF's material variants.")
-    clip: Name | None = Field(None, description="The file's animation to play.")
+    clip: Name | None = Field(None, description="The file's animation to play; * plays them all.")
+    loop: Flag = Field(False, description="Whether the clip repeats, or holds its last pose.")
     allow_missing: Flag = Field(
         False, description="Makes a missing texture or unsupported extension only a warning."
     )

@@ -1,0 +1,84 @@
+"""The sky: the scene's own, a model's, or the studio for a model that nothing else lights."""
+
+from collections.abc import Callable
+
+from rayfarm_core import portable
+from rayfarm_core import scene as fmt
+from rayfarm_core.world.library import peak, suffix
+from rayfarm_core.world.parts import Sky
+from rayfarm_core.world.staging import Stage
+from rayfarm_core.world.studio import BACKDROP, studio_image
+
+_ADD_STUDIO = 'for more, set `environment.preset` to "studio"'
+
+
+def lights_of(stage: Stage) -> list[fmt.Light]:
+    """With unit directions."""
+    return [
+        light
+        if isinstance(light, fmt.PointLight)
+        else light.model_copy(update={"direction": tuple(portable.unit(light.direction).tolist())})
+        for light in [*stage.scene.lights, *stage.lights]
+    ]
+
+
+def _is_bare_model(stage: Stage) -> bool:
+    camera = stage.scene.camera
+    return len(stage.leaves) == 1 and (camera is None or isinstance(camera, fmt.AutoCamera))
+
+
+def _has_lamps(stage: Stage) -> bool:
+    """Whether some surface is there to give light. One that keyframes switch off still counts."""
+    if any(leaf.traits.emission is not None for leaf in stage.leaves):
+        return True
+    glowing = [piece.look.emission for piece in stage.pieces if any(peak(piece.look.emission))]
+    if not _is_bare_model(stage):
+        return bool(glowing)
+    # In a viewer, a helmet's display or a glTF's glowing part lights nothing, so authors do not
+    # rely on it. The panel in an OBJ or COLLADA room is another matter.
+    return not _is_gltf(stage) and any(not isinstance(each, fmt.Texture) for each in glowing)
+
+
+def _is_gltf(stage: Stage) -> bool:
+    return any(suffix(file) in (".gltf", ".glb") for file in stage.library.models)
+
+
+def choose_sky(stage: Stage, camera_azimuth: Callable[[], float]) -> tuple[Sky, bool]:
+    """The sky, and whether it is the studio, which is turned to face the camera."""
+    environment, library = stage.scene.environment, stage.library
+    if environment is None:
+        models = library.models.values()
+        ambient = next((m.ambient for m in models if m.ambient and any(m.ambient)), None)
+        if not models or ambient or stage.scene.lights or stage.lights or _has_lamps(stage):
+            _warn_of_darkness(stage, lit=bool(ambient or stage.scene.lights))
+            backdrop = next((model.background for model in models if model.background), None)
+            return Sky(ambient or (0.0, 0.0, 0.0), backdrop=backdrop), False
+        neutral = "" if stage.scene.render.tone_mapping else ", with neutral tone mapping"
+        library.warnings.append(
+            f"there is no light, so the built-in studio light was added{neutral}; "
+            "give `environment` or `lights` to use your own"
+        )
+        environment = fmt.Environment(preset="studio")
+    r, g, b = (channel * environment.scale for channel in environment.color or (1.0, 1.0, 1.0))
+    if environment.preset:
+        rotation = environment.rotation + camera_azimuth()
+        return Sky((r, g, b), studio_image(), rotation, environment.backdrop or BACKDROP), True
+    image = library.image(environment.file) if environment.file else None
+    return Sky((r, g, b), image, environment.rotation, environment.backdrop), False
+
+
+def _warn_of_darkness(stage: Stage, *, lit: bool) -> None:
+    if lit or any(leaf.traits.emission is not None for leaf in stage.leaves):
+        return
+    if _is_gltf(stage):
+        stage.library.warnings.append(
+            "only the model's own lights and glowing parts light it, whereas viewers add an "
+            f"environment; {_ADD_STUDIO}"
+        )
+    elif not stage.library.models and not any(
+        isinstance(piece.look.material, fmt.Unlit) for piece in stage.pieces
+    ):
+        stage.library.warnings.append(
+            "there is no light, so the picture is black; add `lights`, an `environment` "
+            'such as {"preset": "studio"}, or an object with `emission`'
+        )
