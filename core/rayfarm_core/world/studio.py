@@ -24,10 +24,10 @@ class _SoftBox(NamedTuple):
 
 
 _SOFT_BOXES = (
-    _SoftBox((-0.62, 0.62, 0.58), 0.42, 0.34, 5.2),  # Key.
+    _SoftBox((-0.62, 0.55, 0.66), 0.42, 0.34, 4.4),  # Key.
     _SoftBox((0.85, 0.2, 0.55), 0.22, 0.48, 1.7),  # Fill.
-    _SoftBox((0.55, 0.45, -0.75), 0.16, 0.5, 3.2),  # Rim.
-    _SoftBox((-0.1, 1.0, -0.35), 0.55, 0.22, 1.5),  # Overhead strip.
+    _SoftBox((0.55, 0.45, -0.75), 0.16, 0.5, 2.6),  # Rim.
+    _SoftBox((-0.1, 1.0, -0.35), 0.55, 0.22, 0.9),  # Overhead strip.
 )
 
 
@@ -62,8 +62,7 @@ def studio_image() -> Image:
     for box in _SOFT_BOXES:
         radiance = radiance + _glow(box, directions)
 
-    toward_camera = portable.unit([0, 0.3, 1])
-    weights = np.maximum(portable.dot(directions, toward_camera), 0) * ring
+    weights = np.maximum(z, 0) * ring
     mean = math.fsum((radiance * weights).ravel().tolist()) / math.fsum(weights.ravel().tolist())
     texels = np.ones((*radiance.shape, 4), np.float32)
     texels[..., :3] = (radiance / mean)[..., None]
