@@ -92,7 +92,7 @@ def _agx(color: Floats) -> Floats:
     return np.stack(list(display), axis=-1)
 
 
-def _neutral(color: Floats) -> Floats:
+def _pbr_neutral(color: Floats) -> Floats:
     """Khronos PBR Neutral: base colours under white light come out as they went in."""
     fresnel, knee, desaturation = 0.04, 0.76, 0.15
     rgb = np.ascontiguousarray(np.moveaxis(color, -1, 0))
@@ -108,5 +108,5 @@ def _neutral(color: Floats) -> Floats:
 TONE_MAPPINGS: dict[str, Callable[[Floats], Floats]] = {
     "srgb": srgb,
     "agx": _agx,
-    "neutral": _neutral,
+    "pbr_neutral": _pbr_neutral,
 }

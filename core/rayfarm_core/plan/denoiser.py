@@ -21,7 +21,6 @@ def denoise(task: DenoiseTask, threads: int, check_stop: Callable[[], None]) -> 
     layers = task.noisy.read(task.noisy.rect)
     device = oidn.Device(oidn.DeviceType.CPU)
     device.num_threads = threads
-    device.set_affinity = False
 
     def go_on(_: float) -> bool:
         check_stop()

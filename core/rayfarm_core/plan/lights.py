@@ -137,13 +137,12 @@ class Lights(Stage):
         return paths * batches.path_seconds + samples * tiles
 
     def _end_band_if_traced(self) -> None:
-        if self.done or self._batches.left:
-            return
-        self._splats.write(self._bands[self._band], self._sums)
-        if self._band + 1 < len(self._bands):
-            self._sums = self._starting_sums(self._bands[self._band + 1])
-            self._batches.next = self._first_path
-        self._band += 1
+        while not self.done and not self._batches.left:
+            self._splats.write(self._bands[self._band], self._sums)
+            if self._band + 1 < len(self._bands):
+                self._sums = self._starting_sums(self._bands[self._band + 1])
+                self._batches.next = self._first_path
+            self._band += 1
 
     def _starting_sums(self, band: Rect) -> NDArray[Any]:
         return self._parent.read(band) if self._parent else np.zeros(band.strided(1), SPLATS)

@@ -42,14 +42,14 @@ class Pipeline:
         metadata: dict[str, Any],
     ) -> None:
         integrator = render.integrator
-        region = region_of(render)
+        region = _region(render)
         self._info = FilmInfo(
             (render.width, render.height),
             region,
             render.samples,
             passes=tuple(render.passes),
             exposure=render.exposure,
-            tone_mapping=render.tone_mapping,
+            tone_mapping=render.tone_mapping or "srgb",
             renderer=renderer_version(),
             metadata=metadata,
         )
@@ -59,6 +59,7 @@ class Pipeline:
         self.workspace = Workspace(folder, region, dtypes)
         inherited = parent.planes if parent else {}
         first_sample = parent.info.samples if parent else 0
+        self._unchanged = parent.info if parent and first_sample == render.samples else None
 
         size = tile_size or automatic_tile_size(region.width, region.height)
         grid = Grid(region.width, region.height, min(size, max(region.width, region.height)))
@@ -97,6 +98,8 @@ class Pipeline:
 
     @property
     def paths(self) -> int:
+        if self._unchanged:  # No task will count the samples of its adaptive pixels.
+            return self._unchanged.paths
         return self.lights.paths if self.lights else int(self.tiles.ledger.totals.paths)
 
     def current(self) -> Stage | None:
@@ -143,8 +146,10 @@ class Pipeline:
         return pixels
 
 
-def region_of(render: Render) -> Rect:
-    return Rect(*render.crop) if render.crop else Rect(0, 0, render.width, render.height)
+def _region(render: Render) -> Rect:
+    if crop := render.crop:
+        return Rect(crop.x, crop.y, crop.width, crop.height)
+    return Rect(0, 0, render.width, render.height)
 
 
 def _plane_types(render: Render, shadow_catcher: bool) -> dict[str, np.dtype[Any]]:

@@ -117,7 +117,7 @@ class Work:
         lit = np.flatnonzero(sums[:, 0] | sums[:, 1] | sums[:, 2])
         where = lit.astype(np.int32) if len(lit) < len(sums) // 2 else None
         sums = sums if where is None else sums[lit]
-        if -(2**31) <= sums.min(initial=0) and sums.max(initial=0) < 2**31:
+        if sums.min(initial=0) >= -(2**31) and sums.max(initial=0) < 2**31:
             sums = sums.astype(np.int32)
         return Splats(where, sums, self._frame.splat_unit)
 

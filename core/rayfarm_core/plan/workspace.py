@@ -78,7 +78,7 @@ class Workspace:
         self._maps_saved = False
 
     def finish(self, film: Film, *, in_place: bool) -> Path:
-        """Make the film's file. If it is not all on the first sheet, a copy spares the checkpoint."""
+        """Make the film's file: a copy, which spares the checkpoint, unless it is all in place."""
         if in_place:
             seal(self._files[0], film.info, self._dtypes)
             return self._folder / "film"

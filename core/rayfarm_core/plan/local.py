@@ -1,0 +1,168 @@
+"""Rendering and checking a scene in this process, with no farm."""
+
+from __future__ import annotations
+
+import math
+import os
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from rayfarm_core.cache import Cache
+from rayfarm_core.content import Assets
+from rayfarm_core.film.stored import Film
+from rayfarm_core.plan.denoising import require_denoiser
+from rayfarm_core.plan.frame import FramePlan
+from rayfarm_core.plan.stats import Stats
+from rayfarm_core.plan.tasks import Result, Shared, Task
+from rayfarm_core.plan.threads import Crew
+from rayfarm_core.scene import Scene
+from rayfarm_core.world.assembly import assemble
+from rayfarm_core.world.report import Report
+
+_CACHE_BYTES = 4 << 30
+_IN_THE_FILM = {"camera", "objects", "classes"}
+_FILM_IN_MEMORY_BYTES = 4 << 20  # So that thousands of small frames hold no open files.
+
+
+class Progress(NamedTuple):
+    stage: Literal["compiling", "loading", "rendering"]  # "compiling" comes once, if at all.
+    fraction: float  # Of all the frames.
+    eta_seconds: float | None
+    frame: int
+
+
+class Checked(NamedTuple):
+    report: Report
+    stats: Stats
+    warnings: list[str]
+
+
+def check(scene: Scene, assets: Assets) -> Checked:
+    """Open the scene's files and assemble its first frame. Raises InputError; loads no numba."""
+    if scene.render.denoise:
+        require_denoiser()
+    start = time.perf_counter()
+    _, report = assemble(scene, scene.frames[0], assets, Cache(_CACHE_BYTES))
+    stats = Stats(triangles=report.triangles, load_seconds=time.perf_counter() - start)
+    return Checked(report, stats, list(report.warnings))
+
+
+def render_frames(
+    scene: Scene,
+    assets: Assets,
+    *,
+    cpus: int | None = None,
+    tile_size: int | None = None,
+    on_progress: Callable[[Progress], None] | None = None,
+    scratch: str | os.PathLike[str] | None = None,
+) -> LocalRender:
+    """Nothing is rendered until the result is iterated. `on_progress` runs on that thread.
+
+    The film of the frame in progress is kept under `scratch`, or in the temporary folder.
+    """
+    if scene.render.denoise:
+        require_denoiser()
+    cores = cpus or _usable_cores()
+    tile_size = tile_size or scene.tile_size
+    return LocalRender(scene, assets, cores, tile_size, on_progress or (lambda _: None), scratch)
+
+
+@dataclass
+class LocalRender:
+    """Gives each frame's number and film in turn. `stats` and `warnings` cover those given."""
+
+    scene: Scene
+    assets: Assets
+    cores: int
+    tile_size: int | None
+    on_progress: Callable[[Progress], None]
+    scratch: str | os.PathLike[str] | None
+
+    def __post_init__(self) -> None:
+        self.stats = Stats()
+        self.warnings: list[str] = []
+        self._frames = self.scene.frames
+
+    def __iter__(self) -> Iterator[tuple[int, Film]]:
+        cache = Cache(_CACHE_BYTES)
+        for index, frame in enumerate(self._frames):
+            with tempfile.TemporaryDirectory(prefix=".rayfarm-", dir=self.scratch) as folder:
+                path = self._render(index, cache, Path(folder))
+                small = path.stat().st_size <= _FILM_IN_MEMORY_BYTES
+                film = Film.open(path.read_bytes() if small else path)
+            yield frame, film
+
+    def _render(self, index: int, cache: Cache, folder: Path) -> Path:
+        frame, fraction = self._frames[index], index / len(self._frames)
+        self.on_progress(Progress("loading", fraction, self._eta(index, None, 0), frame))
+        start = time.perf_counter()
+        world, report = assemble(self.scene, frame, self.assets, cache)
+        load_seconds = time.perf_counter() - start
+
+        # Only now, so that a mistake in a model is reported without waiting for the compiler.
+        from rayfarm_core import tracing
+        from rayfarm_core.plan.run import run_task
+
+        if index == 0:
+            if not tracing.kernels_are_compiled():
+                self.on_progress(Progress("compiling", 0.0, None, frame))
+            tracing.warm_up()
+        start = time.perf_counter()
+        built = tracing.build_frame(world, cache)
+        load_seconds += time.perf_counter() - start
+        self.warnings[:] = dict.fromkeys([*self.warnings, *report.warnings, *built.warnings])
+
+        plan = FramePlan(
+            world.render,
+            folder,
+            shadow_catcher=self.scene.has_shadow_catcher,
+            tile_size=self.tile_size,
+            metadata=report.model_dump(mode="json", include=_IN_THE_FILM),
+        )
+        stop, start = tracing.StopFlag(), time.perf_counter()
+
+        def run(task: Task, shared: Shared | None) -> Result:
+            return run_task(built, task, shared, stop, threads=self.cores)
+
+        def tell() -> None:
+            done = (index + plan.progress) / len(self._frames)
+            eta = self._eta(index, plan.remaining_cpu_seconds, time.perf_counter() - start)
+            self.on_progress(Progress("rendering", done, eta, frame))
+
+        with closing(plan):
+            Crew(plan, run, self.cores, self._time_limit(index)).serve(tell, stop.set)
+            self.stats += replace(
+                plan.stats,
+                triangles=report.triangles,
+                load_seconds=load_seconds,
+                render_seconds=time.perf_counter() - start,
+            )
+            return plan.finish()
+
+    def _time_limit(self, index: int) -> float:
+        """The frame's even share of the job's, with what earlier frames have left over."""
+        limit = self.scene.time_limit or math.inf
+        return limit * (index + 1) / len(self._frames) - self.stats.render_seconds
+
+    def _eta(self, index: int, cpu_seconds_left: float | None, elapsed: float) -> float | None:
+        later_frames = len(self._frames) - index - 1
+        usual = self.stats.render_seconds / index if index else None
+        if cpu_seconds_left is not None:
+            left = cpu_seconds_left / self.cores
+        elif usual is not None:
+            left = max(usual - elapsed, 0)
+        else:
+            return None
+        rendering = left + later_frames * (elapsed + left if usual is None else usual)
+        allowed = max(self._time_limit(len(self._frames) - 1) - elapsed, 0)
+        loading = later_frames * self.stats.load_seconds / index if index else 0
+        return min(rendering, allowed) + loading
+
+
+def _usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
