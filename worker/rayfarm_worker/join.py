@@ -10,7 +10,8 @@ import structlog
 
 from rayfarm_core.errors import InputError
 from rayfarm_worker.addresses import address_toward, is_loopback, resolve
-from rayfarm_worker.node import Node, NodeSpec, check_ports, usable_cpus
+from rayfarm_worker.limits import cache_limits, usable_cpus, whole_number
+from rayfarm_worker.node import Node, NodeSpec, check_ports
 from rayfarm_worker.processes import StopSignals
 from rayfarm_worker.switches import ray_token
 from rayfarm_worker.versions import mismatch, versions
@@ -55,8 +56,9 @@ class _Worker:
         )
         self._cpus = cpus
         self._name = name or socket.gethostname()
-        self._first_port = _first_port()
+        self._first_port = whole_number("RAYFARM_RAY_PORT", 0)
         check_ports(self._first_port)
+        cache_limits()  # A bad value is better met here than in the actor.
         self._node: Node | None = None
         self._cluster_id: str | None = None
         self._next_question = 0.0
@@ -152,10 +154,3 @@ def _join_url(server: str) -> httpx.URL:
     if url.scheme not in ("http", "https") or not url.host:
         raise InputError(f"{server!r} is not a server's URL, such as http://farm:8000.")
     return url
-
-
-def _first_port() -> int:
-    text = os.environ.get("RAYFARM_RAY_PORT") or "0"
-    if not text.isdecimal():
-        raise InputError(f"RAYFARM_RAY_PORT must be a port number, not {text!r}.")
-    return int(text)

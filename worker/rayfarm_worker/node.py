@@ -1,10 +1,8 @@
 """One Ray node, the head or not, as a child process. Importing this does not import Ray."""
 
-import os
 import socket
 import time
 from dataclasses import asdict, dataclass
-from pathlib import Path
 
 from rayfarm_core.errors import InputError
 from rayfarm_worker import scratch
@@ -35,16 +33,6 @@ class Cluster:
     id: str
     host: str
     folder: str
-
-
-def usable_cpus() -> int:
-    """The cores that this process may use, within its container's quota."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    try:
-        quota, period = Path("/sys/fs/cgroup/cpu.max").read_text().split()
-        return max(1, min(cores or 1, round(int(quota) / int(period))))
-    except (OSError, ValueError):
-        return cores or 1
 
 
 def check_ports(first_port: int) -> None:

@@ -1,8 +1,8 @@
 """Tells a bad worker from a bad scene. Workers go by name, so a record outlives a restart.
 
-A job that fails several times running on one worker is barred from it. If the job works
-elsewhere, that worker is set aside. If it is barred everywhere, the job fails, and the workers
-that were set aside on its account are taken back.
+A job that fails several times running on one worker is barred from it. A worker that does nothing
+but fail at jobs which then work elsewhere is set aside. A job that is barred everywhere fails, and
+the workers that were set aside on its account are taken back.
 """
 
 from collections import Counter
@@ -25,29 +25,35 @@ class Aside(NamedTuple):
 class _Record:
     strikes: Counter[str] = field(default_factory=Counter)  # By worker, since its last success.
     reasons: dict[str, str] = field(default_factory=dict)
-    in_vain: set[str] = field(default_factory=set)  # Barred since the last success anywhere.
+    recent: Counter[str] = field(default_factory=Counter)  # Since the last success anywhere.
+
+    @property
+    def in_vain(self) -> set[str]:
+        return {worker for worker in self.recent if self.strikes[worker] >= STRIKES}
 
 
 class Blame:
     def __init__(self) -> None:
         self._records: dict[str, _Record] = {}
         self._aside: dict[str, Aside] = {}
+        self._faults: Counter[str] = Counter()  # By worker, since its last success at anything.
 
     def failed(self, job: str, worker: str, reason: str) -> None:
         record = self._records.setdefault(job, _Record())
         record.strikes[worker] += 1
         record.reasons[worker] = reason
-        if record.strikes[worker] >= STRIKES:
-            record.in_vain.add(worker)
+        record.recent[worker] += 1
 
     def succeeded(self, job: str, worker: str, now: float) -> list[str]:
         """Note a task's success, and return the workers that it shows to be at fault."""
+        del self._faults[worker]
         record = self._records.get(job)
         if record is None:
             return []
-        del record.strikes[worker]
-        at_fault = sorted(record.in_vain - {worker})
-        record.in_vain.clear()
+        del record.strikes[worker], record.recent[worker]
+        self._faults.update(record.recent)
+        at_fault = sorted(name for name in record.recent if self._faults[name] >= STRIKES)
+        record.recent.clear()
         for name in at_fault:
             self._aside[name] = Aside(record.reasons[name], now + ASIDE_SECONDS, job)
         return at_fault
@@ -69,16 +75,17 @@ class Blame:
     def close(self, job: str, *, job_at_fault: bool) -> None:
         self._records.pop(job, None)
         if job_at_fault:
-            self._aside = {name: aside for name, aside in self._aside.items() if aside.job != job}
+            for worker in [name for name, aside in self._aside.items() if aside.job == job]:
+                self.take_back(worker)
 
     def set_aside(self, worker: str, reason: str, until: float) -> None:
         self._aside[worker] = Aside(reason, until)
 
     def take_back(self, worker: str) -> None:
         self._aside.pop(worker, None)
+        del self._faults[worker]
         for record in self._records.values():
-            del record.strikes[worker]
-            record.in_vain.discard(worker)
+            del record.strikes[worker], record.recent[worker]
 
     def why_aside(self, worker: str, now: float) -> str | None:
         aside = self._aside.get(worker)

@@ -55,6 +55,7 @@ class Machine(Generic[W]):
     cores: int
     frames: set[Frame[W]] = field(default_factory=set)
     assignments: set[Assignment[W]] = field(default_factory=set)
+    tasks: int = 0  # The assignments that are not loads.
 
     @property
     def slots(self) -> int:

@@ -26,6 +26,10 @@ class Scheduler(Generic[W]):
     def cores(self) -> int:
         return sum(machine.cores for machine in self.machines)
 
+    @property
+    def has_jobs(self) -> bool:
+        return bool(self._shares.owners)
+
     def add_job(self, job: Job[W]) -> None:
         self._shares.add(job)
 
@@ -68,6 +72,7 @@ class Scheduler(Generic[W]):
         frame, job = assignment.frame, assignment.frame.job
         lane = self._shares.lane(job)
         assignment.machine.assignments.discard(assignment)
+        assignment.machine.tasks -= assignment.task is not None
         job.in_flight -= 1
         job.spent_seconds += seconds - assignment.seconds
         self._shares.charge(lane, seconds - assignment.seconds)
@@ -75,7 +80,8 @@ class Scheduler(Generic[W]):
             lane.wanting.add(frame)  # It may have turned out larger than it seemed.
 
     def assign(self, machine: Machine[W], now: float) -> Assignment[W] | None:
-        if machine not in self.machines or len(machine.assignments) >= machine.slots:
+        # Loads take no slot, so a file that is slow to read holds up nothing but its own job.
+        if machine not in self.machines or machine.tasks >= machine.slots:
             return None
         present = {assignment.frame.job for assignment in machine.assignments}
         if any(job.suspect for job in present) and len(present) > 1:
@@ -92,6 +98,7 @@ class Scheduler(Generic[W]):
                     for other in present
                 )
                 machine.assignments.add(assignment)
+                machine.tasks += assignment.task is not None
                 job.in_flight += 1
                 job.spent_seconds += assignment.seconds
                 self._shares.serve(lane, assignment.seconds)
@@ -99,16 +106,16 @@ class Scheduler(Generic[W]):
         return None
 
     def cores_for(self, job: Job[W]) -> float:
-        """What the job can count on once it is first in its line."""
-        return self.cores * self._shares.fraction(self._shares.lane(job))
-
-    def ahead_of(self, job: Job[W]) -> list[Job[W]]:
-        """The same owner's earlier jobs of the same priority."""
+        """What the job can count on while the queue stays as it is: nothing, behind others."""
         lane = self._shares.lane(job)
-        return lane.jobs[: lane.position(job)]
+        if not job.in_flight and lane.position(job):
+            return 0.0
+        serving = [other for other in lane.jobs[:_LOOK_AHEAD] if other.in_flight]
+        part = job.in_flight / sum(other.in_flight for other in serving) if job in serving else 1.0
+        return self.cores * self._shares.fraction(lane) * part
 
     def waiting_reason(self, job: Job[W]) -> str:
-        """Why a job has no task running, on a farm that works. It names no other owner."""
+        """Why a job has no task running, on a farm that works. Any thread may ask."""
         lane = self._shares.lane(job)
         if ahead := lane.position(job):
             return f"Waiting behind {ahead} earlier job{'s' * (ahead > 1)} of the same priority."

@@ -8,6 +8,7 @@ from __future__ import annotations
 from bisect import bisect_left, insort
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from threading import Lock
 from typing import Generic, TypeVar
 
 from rayfarm_service.scheduling.parts import Frame, Job, W
@@ -48,16 +49,18 @@ class Lane(Account, Generic[W]):
     jobs: list[Job[W]] = field(default_factory=list)
     unopened: list[Job[W]] = field(default_factory=list)  # Those that may have more frames.
     wanting: set[Frame[W]] = field(default_factory=set)  # Frames that may use another machine.
+    lock: Lock = field(default_factory=Lock)  # For `jobs`, in which other threads look up places.
 
     @property
     def weight(self) -> float:
-        lanes = self.owner.lanes
+        lanes = list(self.owner.lanes)
         if len(lanes) < 2 or self.priority >= max(lanes):
             return 1.0
         return TRICKLE / (len(lanes) - 1)
 
     def position(self, job: Job[W]) -> int:
-        return bisect_left(self.jobs, _key(job), key=_key)
+        with self.lock:
+            return bisect_left(self.jobs, _key(job), key=_key)
 
 
 @dataclass(eq=False)
@@ -81,7 +84,8 @@ class Shares(Generic[W]):
         owner = self.owners[job.owner] = self._every_owner.setdefault(job.owner, Owner())
         lane = owner.every_lane.setdefault(job.priority, Lane(owner=owner, priority=job.priority))
         owner.lanes[job.priority] = lane
-        insort(lane.jobs, job, key=_key)
+        with lane.lock:
+            insort(lane.jobs, job, key=_key)
         insort(lane.unopened, job, key=_key)
 
     def remove(self, job: Job[W]) -> None:
@@ -89,7 +93,8 @@ class Shares(Generic[W]):
         for jobs in (lane.jobs, lane.unopened):
             index = bisect_left(jobs, _key(job), key=_key)
             if index < len(jobs) and jobs[index] is job:
-                del jobs[index]
+                with lane.lock:
+                    del jobs[index]
         if not lane.jobs:
             del lane.owner.lanes[job.priority]
         if not lane.owner.lanes:

@@ -1,0 +1,86 @@
+"""The process that holds the API and the engine."""
+
+import os
+import socket
+import threading
+from typing import NoReturn
+
+import structlog
+import uvicorn
+
+from rayfarm_service.api import create_app
+from rayfarm_service.engine import Engine
+from rayfarm_service.logs import configure_logging
+from rayfarm_service.settings import Settings
+from rayfarm_service.store import Store, StoreError
+from rayfarm_worker.node import Cluster
+from rayfarm_worker.processes import Message, Parent
+from rayfarm_worker.versions import versions
+
+_LAST_SECONDS = 15.0  # With no supervisor left to kill us, a stuck shutdown must end itself.
+
+log = structlog.get_logger()
+
+
+def _connect(engine: Engine, settings: Settings, parent: Parent, cluster: Cluster) -> None:
+    try:
+        from rayfarm_worker.pool import RayPool  # Slow, and the API need not wait for it.
+
+        joining = {
+            "ray_address": cluster.address,
+            "cluster_id": cluster.id,
+            "attached": bool(settings.ray_address),
+            "versions": versions(),
+        }
+        engine.connect(RayPool(cluster), joining)
+    except Exception:
+        _crash()
+    parent.send({"ready": True})
+
+
+def _crash() -> NoReturn:
+    log.exception("The service cannot go on")
+    os._exit(1)
+
+
+def main() -> NoReturn:
+    parent = Parent()
+    start = parent.receive() or os._exit(0)
+    settings = Settings(**start["settings"])
+    configure_logging(settings)
+    try:
+        store = Store(settings)
+        engine = Engine(settings, store, on_crash=_crash)
+    except (StoreError, OSError) as error:
+        parent.send({"refusal": str(error)})
+        os._exit(1)
+    app = create_app(settings, store, engine)
+
+    class Server(uvicorn.Server):
+        async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+            app.state.closing.set()
+            engine.stop()  # First, since the checkpoints matter most.
+            await super().shutdown(sockets)
+
+    server = Server(
+        uvicorn.Config(app, log_config=None, access_log=False, timeout_graceful_shutdown=3)
+    )
+
+    def meet(message: Message) -> None:
+        arguments = (engine, settings, parent, Cluster(**message))
+        threading.Thread(target=_connect, args=arguments, name="connect", daemon=True).start()
+
+    def end() -> None:
+        server.should_exit = True
+        threading.Timer(_LAST_SECONDS, os._exit, [1]).start()
+
+    parent.listen(meet, end)
+    listener = socket.socket(fileno=start["listener"])
+    listener.set_inheritable(False)
+    server.run([listener])
+    store.close()
+    os._exit(0)  # Ray's own exit hooks would wait for a head that may be gone.
+
+
+if __name__ == "__main__":
+    main()

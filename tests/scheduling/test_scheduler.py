@@ -1,0 +1,120 @@
+import pytest
+
+from support.simulated_farm import Simulation
+
+
+def test_owners_share_equally_whatever_their_priorities_and_job_counts():
+    farm = Simulation(machines=2, cores=4)
+    for number in range(5):
+        farm.submit(f"many-{number}", 1000, owner="many", priority=100)
+    farm.submit("single", 1000, owner="single", priority=0, task_seconds=0.25)
+    farm.run(until=100)
+    assert farm.served["single"] / farm.served.total() == pytest.approx(0.5, abs=0.02)
+
+
+def test_higher_priority_goes_first_and_lower_priority_still_advances():
+    farm = Simulation()
+    for priority in (0, 50, 51):
+        farm.submit(priority, 1000, priority=priority)
+    farm.run(until=200)
+    assert farm.served[51] > 0.85 * farm.served.total()
+    assert min(farm.served[0], farm.served[50]) > 0.03 * farm.served.total()
+
+
+def test_equal_jobs_run_in_the_order_of_submission():
+    farm = Simulation()
+    farm.submit("first", 60)
+    second = farm.submit("second", 60)
+    farm.run(until=25)
+    assert "second" not in farm.started
+    assert "behind 1 earlier job " in farm.scheduler.waiting_reason(second)
+    assert farm.scheduler.cores_for(second) == 0
+
+
+@pytest.mark.parametrize("cores", [1, 2, 16])
+@pytest.mark.parametrize("who", [{"priority": 90}, {"owner": "another"}])
+def test_a_small_urgent_job_ends_within_seconds_on_a_full_farm(cores, who):
+    farm = Simulation(cores=cores)
+    farm.submit("long", 10_000)
+    farm.run(until=30)
+    farm.submit("urgent", 0.5, task_seconds=0.1, **who)
+    farm.run(until=32.5)
+    assert "urgent" in farm.finished
+
+
+def test_another_owner_starts_within_one_task_behind_two_thousand_stills():
+    farm = Simulation(machines=5, cores=16)
+    for number in range(2000):
+        farm.submit(f"still-{number}", 60)
+    farm.run(until=20)
+    farm.submit("preview", 1, owner="shopper")
+    farm.run(until=21.2)
+    assert "preview" in farm.started
+    assert len(farm.started) < 60  # The rest of the queue was never opened.
+
+
+def test_a_stream_of_new_jobs_earns_no_more_than_one_long_job():
+    farm = Simulation(cores=1)
+    farm.submit("long", 10_000, owner="patient")
+    for number in range(200):
+        farm.submit(f"small-{number}", 1.5, owner="hasty", task_seconds=0.5)
+        while f"small-{number}" not in farm.finished:
+            farm.run(until=farm.now + 0.05)
+    assert farm.served["long"] > 0.45 * farm.served.total()
+
+
+def test_frames_finish_in_turn_and_overlap_at_the_tail():
+    farm = Simulation(machines=2, cores=4)
+    farm.submit("film", 40, frames=20)
+    farm.run()
+    assert [work.number for work in farm.frames] == list(range(20))
+    assert farm.served["film"] / 8 / farm.now > 0.97
+
+
+def test_small_jobs_that_are_slow_to_load_stay_on_one_machine():
+    farm = Simulation(machines=5, cores=16, load_seconds=0.5)
+    for number in range(200):
+        farm.submit(f"still-{number}", 20)
+    farm.run()
+    assert sum(len(work.machines) for work in farm.frames) < 1.1 * 200
+
+
+def test_one_large_frame_spreads_to_every_machine_even_a_late_one():
+    farm = Simulation(machines=4, cores=4, load_seconds=2)
+    late = farm.machines[-1]
+    farm.scheduler.remove_machine(late)
+    farm.submit("poster", 2000)
+    farm.run(until=30)
+    farm.scheduler.add_machine(late)
+    farm.run()
+    assert len(farm.frames[0].machines) == 4
+
+
+def test_a_machine_that_is_barred_from_one_job_takes_the_next():
+    farm = Simulation()
+    farm.submit("barred", 10).barred.add("m0")
+    farm.submit("next", 10)
+    farm.run()
+    assert list(farm.finished) == ["next"]
+
+
+def test_a_suspect_gets_a_machine_to_itself():
+    farm = Simulation()
+    farm.submit("bystander", 1000, owner="other")
+    farm.run(until=10)
+    farm.submit("suspect", 3).suspect = True
+    while "suspect" not in farm.finished:
+        assert farm.now < 60
+        farm.run(until=farm.now + 0.01)
+        assert len({assignment.frame.job for assignment in farm.machines[0].assignments}) <= 1
+
+
+def test_a_thousand_cores_stay_busy():
+    farm = Simulation(machines=63, cores=16, load_seconds=0.2)
+    farm.submit("film", 3000, frames=100, owner="studio")
+    for number in range(2000):
+        farm.submit(f"still-{number}", 30, owner="shop")
+    farm.run(until=3)
+    before = farm.served.total()
+    farm.run(until=9)
+    assert (farm.served.total() - before) / 6 / 1008 > 0.95
