@@ -7,6 +7,8 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, IPvAnyNetwork, SecretStr, field_validator, model_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
+from rayfarm_core.scene import limits
+
 MIB = 2**20
 GIB = 2**30
 DAY = 86_400.0
@@ -21,14 +23,17 @@ class Limits(BaseSettings):
 
     max_body_bytes: int = Field(32 * MIB, gt=0, description="One JSON request.")
     max_nesting: int = Field(100, gt=0, le=190, description="Depth of a JSON request.")
-    max_pixels: int = Field(2**29, gt=0, description="Width times height of a frame.")
-    max_samples: int = Field(2**20, gt=0, description="Samples per pixel.")
-    max_frames: int = Field(100_000, gt=0, description="Frames in a job.")
-    max_triangles: int = Field(100_000_000, gt=0, description="Distinct triangles in a frame.")
+    max_pixels: int = Field(limits.MAX_PIXELS, gt=0, description="Width times height of a frame.")
+    max_samples: int = Field(limits.MAX_SAMPLES, gt=0, description="Samples per pixel.")
+    max_frames: int = Field(limits.MAX_FRAMES, gt=0, description="Frames in a job.")
+    max_triangles: int = Field(
+        limits.MAX_TRIANGLES, gt=0, description="Distinct triangles in a frame."
+    )
     max_variants: int = Field(10_000, gt=0, description="Variants in a batch.")
+    max_batch_parts: int = Field(10_000_000, gt=0, description="Variants times the base's parts.")
     max_asset_bytes: int = Field(4 * GIB, gt=0, description="One uploaded file.")
     max_queued_jobs: int = Field(100_000, gt=0, description="Unfinished jobs of one owner.")
-    max_stored_bytes: int = Field(1024 * GIB, gt=0, description="One owner's assets and films.")
+    max_stored_bytes: int = Field(4096 * GIB, gt=0, description="One owner's assets and films.")
 
 
 class Settings(Limits):

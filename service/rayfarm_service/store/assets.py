@@ -72,18 +72,14 @@ class Assets:
             (recipe_assets.c.owner == owner) & (recipe_assets.c.sha256 == sha256),
             (jobs.c.recipe == recipe_assets.c.recipe) & jobs.c.status.in_(UNFINISHED),
         )
-        with self._db.write() as connection:
+        with self._blob_locks[sha256[0]], self._db.write() as connection:
             if connection.scalar(sa.select(needed)):
                 raise Conflict("an unfinished job needs this asset: cancel that job first")
             if not connection.execute(assets.delete().where(_is(owner, sha256))).rowcount:
                 raise NotFound("there is no such asset")
-        return self.delete_if_ownerless(sha256)
-
-    def delete_if_ownerless(self, sha256: str) -> bool:
-        with self._blob_locks[sha256[0]]:
-            if self.known([sha256]):
+            if connection.scalar(sa.select(sa.exists().where(assets.c.sha256 == sha256))):
                 return False
-            self._blobs.delete(asset_key(sha256))
+            self._blobs.delete(asset_key(sha256))  # If this fails, the row stays.
         return True
 
 

@@ -3,7 +3,7 @@
 import sqlalchemy as sa
 
 from rayfarm_service.store.database import Database
-from rayfarm_service.store.records import Batch, Status
+from rayfarm_service.store.records import UNFINISHED, Batch, Status
 from rayfarm_service.store.tables import batches, jobs
 
 
@@ -14,6 +14,9 @@ class Batches:
     def get(self, batch_id: str) -> Batch | None:
         with self._db.read() as connection:
             return read_batch(connection, batch_id)
+
+    def is_busy(self, batch_id: str) -> bool:
+        return bool(self._db.rows(sa.select(has_unfinished_jobs(batch_id)))[0][0])
 
     def job_ids(self, batch_id: str) -> list[str]:
         query = sa.select(jobs.c.id).where(jobs.c.batch == batch_id).order_by(jobs.c.seq)
@@ -27,6 +30,10 @@ class Batches:
         if before is not None:
             query = query.where(batches.c.seq < before)
         return [batch for row in self._db.rows(query) if (batch := self.get(row.id))]
+
+
+def has_unfinished_jobs(batch_id: str) -> sa.Exists:
+    return sa.exists().where(jobs.c.batch == batch_id, jobs.c.status.in_(UNFINISHED))
 
 
 def read_batch(connection: sa.Connection, batch_id: str) -> Batch | None:

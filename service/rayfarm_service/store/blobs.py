@@ -23,10 +23,10 @@ class Blobs:
         self._folder: Path | None = None
         self._store: ObjectStore
         if url and url.startswith("s3://"):
-            with _translated_errors():
+            with _translated_errors():  # An http:// endpoint is the operator's own choice.
                 self._store = S3Store.from_url(
                     url,
-                    client_options={"timeout": timedelta(hours=1)},
+                    client_options={"timeout": timedelta(hours=1), "allow_http": True},
                     retry_config={"max_retries": 3},
                 )
         elif url and not url.startswith("file://"):
@@ -35,7 +35,8 @@ class Blobs:
             self._folder = Path(url2pathname(urlsplit(url).path)) if url else data_dir / "blobs"
             self._store = LocalStore(self._folder, mkdir=True)
         self._staging = emptied((self._folder or data_dir) / ".staging")
-        self._copies = FileCache(data_dir / "cache" / "blobs", cache_bytes)
+        # Local copies, and files made from blobs. What is keyed like a deleted blob goes too.
+        self.cache = FileCache(data_dir / "downloads", cache_bytes)
 
     def check(self) -> None:
         """Raise unless the store answers."""
@@ -54,7 +55,7 @@ class Blobs:
                 obstore.put(self._store, key, path, max_concurrency=4)
         if move:
             path.unlink(missing_ok=True)
-        self._copies.forget(key)
+        self.cache.forget(key)
 
     def put(self, key: str, data: bytes) -> None:
         with self.staged() as path:
@@ -84,8 +85,8 @@ class Blobs:
     def local(self, key: str) -> Iterator[Path]:
         """The blob as a file to read, never to change. In a folder, nothing is copied."""
         if not self._folder:
-            with self._copies.use(key, lambda path: self.download(key, path)) as path:
-                yield path
+            with self.cache.use(key, lambda path: self.download(key, path)) as copy:
+                yield copy.path
         elif (self._folder / key).is_file():
             yield self._folder / key
         else:
@@ -104,13 +105,14 @@ class Blobs:
     def delete(self, key: str) -> None:
         with suppress(NotFound), _translated_errors():
             obstore.delete(self._store, key)
-        self._copies.forget(key)
+        self.cache.forget(key)
 
     def delete_under(self, prefix: str) -> None:
         if self._folder:
             shutil.rmtree(self._folder / prefix, ignore_errors=True)
         for key in self.keys(prefix):
             self.delete(key)
+        self.cache.forget(f"{prefix}/")
 
 
 def _put_in_folder(target: Path, source: Path, staging: Path, move: bool) -> None:

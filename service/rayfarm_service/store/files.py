@@ -10,9 +10,12 @@ from collections import Counter, OrderedDict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any, NamedTuple
 from weakref import WeakValueDictionary
 
 from rayfarm_service.store.errors import DiskFull
+
+_LEAST_CHARGE = 2**16  # Keeps thumbnails from making the cache's index huge.
 
 
 @contextmanager
@@ -26,10 +29,10 @@ def reporting_full_disk() -> Iterator[None]:
 
 
 @contextmanager
-def staged_in(folder: Path, name: str = "file") -> Iterator[Path]:
+def staged_in(folder: Path) -> Iterator[Path]:
     """A path to write to. Whatever is still there afterwards is removed."""
     with reporting_full_disk(), tempfile.TemporaryDirectory(dir=folder) as staging:
-        yield Path(staging, name)
+        yield Path(staging, "file")
 
 
 def emptied(folder: Path) -> Path:
@@ -51,6 +54,12 @@ def sync(path: Path) -> None:
         os.close(descriptor)
 
 
+class CachedFile(NamedTuple):
+    path: Path
+    size: int
+    note: Any  # What `make` returned.
+
+
 class FileCache:
     """Files that can be made again, up to `max_bytes`, dropping the least recently used.
 
@@ -59,59 +68,60 @@ class FileCache:
 
     def __init__(self, folder: Path, max_bytes: int) -> None:
         self._folder = emptied(folder)
-        self._max_bytes = max_bytes
-        self._sizes: OrderedDict[str, int] = OrderedDict()
+        self._room = max_bytes
+        self._files: OrderedDict[str, CachedFile] = OrderedDict()
         self._users: Counter[str] = Counter()
         self._forgotten: set[str] = set()
         self._makers: WeakValueDictionary[str, threading.Semaphore] = WeakValueDictionary()
         self._lock = threading.Lock()
 
     def __contains__(self, key: str) -> bool:
-        return key in self._sizes
+        return key in self._files
 
     @contextmanager
-    def use(self, key: str, make: Callable[[Path], object]) -> Iterator[Path]:
-        """The file for this key. If it is missing, one thread calls `make` with a path to write,
-        which has the key's suffix."""
+    def use(self, key: str, make: Callable[[Path], object]) -> Iterator[CachedFile]:
+        """The file for this key. If it is missing, one thread calls `make` with a path to write."""
         with self._lock:
             self._users[key] += 1
             maker = self._makers.setdefault(key, threading.Semaphore())
         try:
             with maker:
-                if key not in self._sizes:
+                if key not in self._files:
                     self._make(key, make)
             with self._lock:
-                self._sizes.move_to_end(key)
-            yield self._path(key)
+                self._files.move_to_end(key)
+            yield self._files[key]
         finally:
             with self._lock:
-                self._users -= {key: 1}
+                self._users -= Counter([key])
                 self._trim()
 
     def forget(self, prefix: str) -> None:
         with self._lock:
-            self._forgotten |= {k for k in (*self._sizes, *self._users) if k.startswith(prefix)}
+            self._forgotten |= {k for k in (*self._files, *self._users) if k.startswith(prefix)}
             self._trim()
 
     def _make(self, key: str, make: Callable[[Path], object]) -> None:
-        with staged_in(self._folder, self._path(key).name) as path:
-            make(path)
-            size = path.replace(self._path(key)).stat().st_size
+        with staged_in(self._folder) as staged:
+            note = make(staged)
+            path = staged.replace(self._folder / hashlib.sha256(key.encode()).hexdigest())
+        file = CachedFile(path, path.stat().st_size, note)
         with self._lock:
-            self._sizes[key] = max(size, 4096)
-
-    def _path(self, key: str) -> Path:
-        return self._folder / (hashlib.sha256(key.encode()).hexdigest() + Path(key).suffix)
+            self._files[key] = file
+            self._room -= max(file.size, _LEAST_CHARGE)
 
     def _trim(self) -> None:
         for key in self._forgotten - self._users.keys():
             self._drop(key)
-        excess = sum(self._sizes.values()) - self._max_bytes
-        for key in list(self._sizes)[:-1] if excess > 0 else ():
-            if excess > 0 and key not in self._users:
-                excess -= self._drop(key)
+        while self._room < 0:
+            idle = (key for key in self._files if key not in self._users)
+            oldest = next(idle, None)
+            if oldest is None or oldest == next(reversed(self._files)):
+                return
+            self._drop(oldest)
 
-    def _drop(self, key: str) -> int:
+    def _drop(self, key: str) -> None:
         self._forgotten.discard(key)
-        self._path(key).unlink(missing_ok=True)
-        return self._sizes.pop(key, 0)
+        if file := self._files.pop(key, None):
+            file.path.unlink(missing_ok=True)
+            self._room += max(file.size, _LEAST_CHARGE)

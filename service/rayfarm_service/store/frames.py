@@ -12,7 +12,7 @@ from rayfarm_service.store.errors import NotFound
 from rayfarm_service.store.files import sha256_of
 from rayfarm_service.store.jobs import Jobs
 from rayfarm_service.store.records import Frame, Json, film_key
-from rayfarm_service.store.tables import frames, jobs
+from rayfarm_service.store.tables import frames, jobs, storable_json
 
 
 class Frames:
@@ -40,7 +40,7 @@ class Frames:
             return stored
         size, checksum = film.stat().st_size, sha256_of(film)
         self._blobs.put_file(film_key(job_id, number), film, move=move)
-        frame = Frame(job_id, number, checksum, size, samples, report, time.time())
+        frame = Frame(job_id, number, checksum, size, samples, storable_json(report), time.time())
         counted = jobs.update().values(
             frames_done=jobs.c.frames_done + 1, stored_bytes=jobs.c.stored_bytes + size
         )
@@ -66,3 +66,8 @@ class Frames:
         if after is not None:
             query = query.where(frames.c.number > after)
         return [Frame(*row) for row in self._db.rows(query.limit(limit))]
+
+    def of_batch(self, batch_id: str) -> list[Frame]:
+        """In the order of the variants."""
+        query = frames.select().join(jobs).where(jobs.c.batch == batch_id)
+        return [Frame(*row) for row in self._db.rows(query.order_by(jobs.c.seq, frames.c.number))]

@@ -76,8 +76,7 @@ class Jobs:
             jobs.join(tables.recipes)
         )
         for document, patch in self._db.rows(query.where(jobs.c.id == job_id)):
-            base = _unpacked(bytes(document))
-            return Recipe(patched(base["scene"], patch), base["assets"])
+            return Recipe(**patched(_unpacked(bytes(document)), patch))
         raise NotFound("there is no such job")
 
     def report(self, job_id: str) -> Json | None:
@@ -124,14 +123,14 @@ class Jobs:
         """Save what is given. `stats` join the stored ones; a warning is kept and logged once."""
         values: dict[str, Any] = {
             "progress": progress,
-            "report": report,
+            "report": tables.storable_json(report),
             "renderer_version": renderer_version,
             "priority": priority,
             "finish_now": finish_now,
         }
         with self._db.lock:
             job = self._existing(job_id)
-            fresh = [text for text in dict.fromkeys(warnings) if text not in job.warnings]
+            fresh = self._unseen(job, map(tables.storable, warnings))
             if job.status == Status.SUCCEEDED:
                 del values["progress"]
             values = {name: value for name, value in values.items() if value is not None} | {
@@ -178,6 +177,13 @@ class Jobs:
         if job := self.get(job_id):
             return job
         raise NotFound("there is no such job")
+
+    def _unseen(self, job: Job, warnings: Iterable[str]) -> list[str]:
+        seen = set(job.warnings)
+        fresh = [text for text in dict.fromkeys(warnings) if text not in seen]
+        if fresh and len(seen) > MAX_WARNINGS:
+            seen = {line.message for line in self.log_lines(job.id)}
+        return [text for text in fresh if text not in seen]
 
     def _remember(self, fresh: Iterable[Job]) -> None:
         self._recent.update((job.id, job) for job in fresh)

@@ -26,7 +26,14 @@ from rayfarm_service.store.records import (
     job_prefix,
     new_id,
 )
-from rayfarm_service.store.tables import batches, idempotency_keys, jobs, recipe_assets, recipes
+from rayfarm_service.store.tables import (
+    batches,
+    deleted_jobs,
+    idempotency_keys,
+    jobs,
+    recipe_assets,
+    recipes,
+)
 
 
 class Ledger:
@@ -56,13 +63,14 @@ class Ledger:
         shared = {"owner": owner, "created_at": now}
         origin = {"recipe": recipe_id, "batch": batch and batch.id}
         rows = [_row(job, renderer_version) | shared | origin for job in new_jobs]
+        hashes = set(recipe.assets.values()).union(*(job.other_assets for job in new_jobs))
         with self._db.write() as connection:
-            if key and (earlier := self.made_with(owner, key)):
+            if key and (earlier := self.made_with(key)):
                 return earlier
             if max_queued is not None:
                 self.check_room(owner, len(rows), max_queued)
             connection.execute(recipes.insert(), {"id": recipe_id, "document": document})
-            self._link_assets(connection, owner, recipe_id, set(recipe.assets.values()), now)
+            self._link_assets(connection, owner, recipe_id, hashes, now)
             if batch:
                 row = dataclasses.asdict(batch) | shared | {"seq": self._db.tick()}
                 connection.execute(batches.insert(), row)
@@ -71,13 +79,13 @@ class Ledger:
             if kept := [dataclasses.asdict(frame) for job in new_jobs for frame in job.frames]:
                 connection.execute(tables.frames.insert(), kept)
             if key:
-                row = key._asdict() | {"owner": owner, "subject": subject}
+                row = key._asdict() | {"subject": subject}
                 connection.execute(idempotency_keys.insert(), row)
         return subject
 
-    def made_with(self, owner: str, key: IdempotencyKey) -> str | None:
+    def made_with(self, key: IdempotencyKey) -> str | None:
         """The job or batch that this key made, while it exists."""
-        query = idempotency_keys.select().filter_by(owner=owner, key=key.key)
+        query = idempotency_keys.select().filter_by(owner=key.owner, key=key.key)
         for row in self._db.rows(query):
             if row.fingerprint != key.fingerprint:
                 raise KeyReused
@@ -145,15 +153,26 @@ class Ledger:
         for ids in chunks(job_ids):
             with self._jobs.changing(ids) as connection:
                 deleting = jobs.delete().where(jobs.c.id.in_(ids))
-                gone = list(connection.execute(deleting.returning(jobs.c.recipe, jobs.c.batch)))
+                gone = list(
+                    connection.execute(deleting.returning(jobs.c.id, jobs.c.recipe, jobs.c.batch))
+                )
                 _delete_childless(connection, recipes, jobs.c.recipe, {row.recipe for row in gone})
                 emptied = _delete_childless(
                     connection, batches, jobs.c.batch, {r.batch for r in gone}
                 )
                 used = idempotency_keys.c.subject.in_([*ids, *emptied])
                 connection.execute(idempotency_keys.delete().where(used))
+                if gone:
+                    connection.execute(deleted_jobs.insert(), [{"id": row.id} for row in gone])
+        self.finish_deleting()
+
+    def finish_deleting(self) -> None:
+        """Remove the blobs of deleted jobs, also where a crash or an outage came in between."""
+        for ids in chunks(row.id for row in self._db.rows(deleted_jobs.select())):
             for job_id in ids:
                 self._blobs.delete_under(job_prefix(job_id))
+            with self._db.write() as connection:
+                connection.execute(deleted_jobs.delete().where(deleted_jobs.c.id.in_(ids)))
 
     def _link_assets(
         self, connection: sa.Connection, owner: str, recipe_id: str, sha256s: set[str], now: float
@@ -172,7 +191,7 @@ def _of(owner: str | None) -> list[sa.ColumnElement[bool]]:
 
 
 def _row(job: NewJob, renderer_version: str) -> Json:
-    return {name: value for name, value in vars(job).items() if name != "frames"} | {
+    return {name: value for name, value in vars(job).items() if name in jobs.c} | {
         "search": job.name.casefold(),
         "status": Status.QUEUED,
         "finish_now": False,

@@ -8,10 +8,10 @@ from datetime import UTC, datetime
 
 import sqlalchemy as sa
 
-from rayfarm_service.store.batches import read_batch
+from rayfarm_service.store.batches import has_unfinished_jobs, read_batch
 from rayfarm_service.store.database import Database
-from rayfarm_service.store.records import UNFINISHED, Batch, Delivery, Job, Json, Status, new_id
-from rayfarm_service.store.tables import batches, deliveries, jobs, webhook_secrets
+from rayfarm_service.store.records import Batch, Delivery, Job, Json, Status, new_id
+from rayfarm_service.store.tables import batches, deliveries, webhook_secrets
 
 
 class Outbox:
@@ -55,7 +55,7 @@ def announce_ends(
     ]
     for batch_id in {job.batch for job in ended if job.batch}:
         hooked = sa.select(batches.c.webhook).where(batches.c.id == batch_id)
-        busy = sa.exists().where(jobs.c.batch == batch_id, jobs.c.status.in_(UNFINISHED))
+        busy = has_unfinished_jobs(batch_id)
         if connection.scalar(hooked.where(~busy)) and (batch := read_batch(connection, batch_id)):
             data = {"status": batch.status, "counts": batch.counts}
             rows.append(_delivery(batch, f"batch.{batch.status}", now, data))

@@ -8,21 +8,6 @@ from collections.abc import Sequence
 from typing import Any
 
 
-def difference(old: Any, new: Any, path: Sequence[str | int] = ()) -> list[Any]:
-    if old is new:
-        return []
-    # The order of keys is kept, since it numbers materials. So a reordered object is set whole.
-    if isinstance(old, dict) and isinstance(new, dict) and list(new)[: len(old)] == list(old):
-        steps: list[Any] = list(old)
-        added = [[[*path, key], new[key]] for key in list(new)[len(old) :]]
-    elif isinstance(old, list) and isinstance(new, list) and len(old) == len(new):
-        steps, added = list(range(len(old))), []
-    else:
-        return [] if old == new else [[list(path), new]]
-    changed = (step for step in steps if old[step] != new[step])
-    return [e for step in changed for e in difference(old[step], new[step], [*path, step])] + added
-
-
 def patched(document: Any, patch: Sequence[Any]) -> Any:
     """A changed copy, which shares with `document` all that it leaves alone."""
     for path, value in patch:

@@ -1,7 +1,7 @@
 """The rows that the stores hand out. Times are seconds since the Unix epoch."""
 
 import secrets
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any, NamedTuple
@@ -117,7 +117,8 @@ class NewJob:
     parent: str | None = None
     webhook: str | None = None
     warnings: Sequence[str] = ()
-    patch: Sequence[Any] = ()  # How its scene differs from the recipe's: see `patches`.
+    patch: Sequence[Any] = ()  # How its recipe differs from the shared one: see `patches`.
+    other_assets: Collection[str] = ()  # The hashes that the patch brings in.
     frames: Sequence[Frame] = ()  # Taken over from the parent as they are.
     id: str = field(default_factory=new_id)
 
@@ -152,6 +153,7 @@ class Batch:
 
 
 class IdempotencyKey(NamedTuple):
+    owner: str
     key: str
     fingerprint: str  # Of the request that it came with.
 

@@ -1,5 +1,6 @@
 """The tables as they are today. Every change here needs a file in `migrations/versions`."""
 
+import json
 from typing import Any
 
 import sqlalchemy as sa
@@ -12,7 +13,17 @@ class AnyText(sa.TypeDecorator[str]):
     cache_ok = True
 
     def process_bind_param(self, value: str | None, dialect: sa.Dialect) -> str | None:
-        return value and value.replace("\0", "\\0").encode(errors="backslashreplace").decode()
+        return value and storable(value)
+
+
+def storable(text: str) -> str:
+    return text.replace("\0", "\\0").encode(errors="backslashreplace").decode()
+
+
+def storable_json(value: Any) -> Any:
+    """The same for JSON, which is shown again in UTF-8. What is not finite becomes null."""
+    text = json.dumps(value, ensure_ascii=False).encode(errors="replace").decode()
+    return json.loads(text, parse_constant=lambda _: None)
 
 
 def _column(name: str, kind: Any, *more: Any, **options: Any) -> sa.Column[Any]:
@@ -166,6 +177,10 @@ deliveries = sa.Table(
     _column("attempts", sa.Integer),
     _column("due_at", sa.Double, index=True),
 )
+
+# Blobs still to be deleted. Sweeping up whatever has no row instead would empty the blob store
+# on the day that someone starts the server with the wrong database.
+deleted_jobs = sa.Table("deleted_jobs", metadata, _column("id", AnyText, primary_key=True))
 
 workers = sa.Table(
     "workers",

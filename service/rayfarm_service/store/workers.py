@@ -16,7 +16,3 @@ class Workers:
         with self._db.write() as connection:
             connection.execute(workers.delete().where(workers.c.name == history.name))
             connection.execute(workers.insert(), history._asdict())
-
-    def forget_unseen_since(self, time: float) -> None:
-        with self._db.write() as connection:
-            connection.execute(workers.delete().where(workers.c.last_seen < time))

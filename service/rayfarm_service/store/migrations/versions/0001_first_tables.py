@@ -29,6 +29,11 @@ def upgrade() -> None:
     )
     op.create_index("ix_batches_seq", "batches", ["seq"])
     op.create_table(
+        "deleted_jobs",
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("id", name="pk_deleted_jobs"),
+    )
+    op.create_table(
         "deliveries",
         sa.Column("id", sa.Text(), nullable=False),
         sa.Column("owner", sa.Text(), nullable=False),

@@ -1,0 +1,195 @@
+"""Many frames as one tar, streamed as they are developed, with a manifest of checksums last.
+
+The same frames and options give the same bytes, so an interrupted download can resume.
+"""
+
+import json
+import tarfile
+import unicodedata
+from collections.abc import AsyncIterator, Generator, Iterable, Iterator
+from dataclasses import astuple, dataclass
+from pathlib import Path
+from typing import Annotated, Any
+from urllib.parse import quote
+
+from anyio import to_thread
+from fastapi import APIRouter, Query, Request, Response
+from fastapi.responses import StreamingResponse
+
+from rayfarm_core import __version__
+from rayfarm_core.errors import InputError
+from rayfarm_core.film import Output
+from rayfarm_service.api import downloads
+from rayfarm_service.api.context import Server, TheBatch, TheJob, TheServer
+from rayfarm_service.api.outputs import FileOutput, binary
+from rayfarm_service.api.views import frame_view
+from rayfarm_service.store import Conflict, Frame, Job, Store
+
+router = APIRouter(prefix="/v1", tags=["results"])
+TAR = "application/x-tar"
+_CHUNK = 2**20
+
+
+@dataclass(frozen=True)
+class Member:
+    stem: str
+    job: Job
+    frame: Frame
+
+
+@dataclass(frozen=True)
+class Contents:
+    id: str
+    name: str
+    members: list[Member]
+    missing: list[dict[str, Any]]
+
+
+@router.get("/jobs/{id}/archive", response_class=Response, responses=binary(TAR))
+async def download_job_archive(
+    request: Request,
+    server: TheServer,
+    job: TheJob,
+    output: FileOutput,
+    first: Annotated[int | None, Query(description="The first frame to include.")] = None,
+    last: Annotated[int | None, Query(description="The last frame to include.")] = None,
+) -> Response:
+    """The finished frames, as numbered files in a tar. `manifest.json` has their checksums."""
+    frames = await to_thread.run_sync(server.store.frames.of, job.id)
+    chosen = [frame for frame in frames if _within(frame.number, first, last)]
+    members = [Member(_frame_stem(frame), job, frame) for frame in chosen]
+    contents = Contents(job.id, job.name, members, _unfinished([job]))
+    return await _respond(request, server, contents, output)
+
+
+@router.get("/batches/{id}/archive", response_class=Response, responses=binary(TAR))
+async def download_batch_archive(
+    request: Request,
+    server: TheServer,
+    batch: TheBatch,
+    output: FileOutput,
+    first: Annotated[int | None, Query(description="The first variant, counted from 0.")] = None,
+    last: Annotated[int | None, Query(description="The last variant to include.")] = None,
+) -> Response:
+    """The finished frames in a tar, named after their variants, with `manifest.json`."""
+
+    def gather() -> Contents:
+        jobs = server.store.ledger.page(None, batch=batch.id, oldest_first=True)
+        named = zip(distinct_names(job.name for job in jobs), jobs, strict=True)
+        chosen = {job.id: (n, job) for i, (n, job) in enumerate(named) if _within(i, first, last)}
+        members = []
+        for frame in server.store.frames.of_batch(batch.id):
+            if frame.job_id in chosen:
+                name, job = chosen[frame.job_id]
+                stem = f"{name}/{_frame_stem(frame)}" if job.frames_total > 1 else name
+                members.append(Member(stem, job, frame))
+        return Contents(batch.id, batch.name, members, _unfinished(j for _, j in chosen.values()))
+
+    return await _respond(request, server, await to_thread.run_sync(gather), output)
+
+
+def distinct_names(names: Iterable[str]) -> Iterator[str]:
+    """Safe names that also differ where the file system ignores case."""
+    seen = {"manifest.json": 1}
+    for name in map(downloads.safe_name, names):
+        folded = unicodedata.normalize("NFKD", name).casefold()
+        seen[folded] = seen.get(folded, 0) + 1
+        yield name if seen[folded] == 1 else f"{name}~{seen[folded]}"  # No safe name has a ~.
+
+
+async def _respond(
+    request: Request, server: Server, contents: Contents, output: Output
+) -> Response:
+    if not contents.members:
+        raise Conflict("none of those frames is finished")
+    identity = [(member.stem, member.frame.sha256) for member in contents.members]
+    etag = downloads.digest(__version__, contents.id, astuple(output), identity, contents.missing)
+    if unchanged := downloads.not_modified(request, etag):
+        return unchanged
+    name = f"{downloads.safe_name(contents.name)}.tar"
+
+    def make(path: Path) -> str:
+        with path.open("wb") as file:
+            file.writelines(_tar(server.store, contents, output))
+        return etag
+
+    # A range needs the whole length, which is known only once every file has been developed.
+    if "range" in request.headers and request.headers.get("if-range") in (None, f'"{etag}"'):
+        product = downloads.Product(downloads.product_key(contents.members[0].job.id, etag), make)
+        return await downloads.serve(request, server, product, TAR, name, server.developing)
+
+    chunks = _tar(server.store, contents, output)
+
+    async def next_chunk() -> bytes | None:
+        return await to_thread.run_sync(next, chunks, None, limiter=server.developing)
+
+    async def stream(chunk: bytes | None) -> AsyncIterator[bytes]:
+        try:
+            while chunk is not None:
+                yield chunk
+                chunk = await next_chunk()
+        finally:
+            chunks.close()
+
+    headers = downloads.validators(etag) | {
+        "Accept-Ranges": "bytes",
+        "Content-Disposition": f"attachment; filename*=utf-8''{quote(name)}",
+    }
+    # Making the first chunk now lets impossible options be a 422.
+    return StreamingResponse(stream(await next_chunk()), headers=headers, media_type=TAR)
+
+
+def _tar(store: Store, contents: Contents, output: Output) -> Generator[bytes, None, None]:
+    files: list[dict[str, Any]] = []
+    missing = list(contents.missing)
+    for member in contents.members:
+        name, job = f"{member.stem}.{output.format}", member.job
+        try:
+            with downloads.image(store, member.frame, output).open(store) as file:
+                yield _header(name, file.size, member.frame.finished_at)
+                with file.path.open("rb") as source:
+                    yield from iter(lambda: source.read(_CHUNK), b"")
+                yield _padding(file.size)
+        except InputError as error:  # Such as a pass that only some variants have.
+            if not files:
+                raise
+            missing.append({"job": job.id, "name": job.name, "reason": str(error)})
+            continue
+        about = {"file": name, "sha256": file.note, "size": file.size, "job": job.id}
+        manifest = frame_view(job, member.frame).model_dump(mode="json")
+        files.append(about | {"name": job.name} | manifest)
+    summary = {"version": 1, "id": contents.id, "name": contents.name, "complete": not missing}
+    text = json.dumps(summary | {"missing": missing, "files": files}).encode()
+    newest = max(member.frame.finished_at for member in contents.members)
+    yield _header("manifest.json", len(text), newest) + text + _padding(len(text))
+    yield bytes(2 * tarfile.BLOCKSIZE)
+
+
+def _header(name: str, size: int, time: float) -> bytes:
+    info = tarfile.TarInfo(name)
+    info.size, info.mtime = size, int(time)
+    return info.tobuf(tarfile.PAX_FORMAT)
+
+
+def _padding(size: int) -> bytes:
+    return bytes(-size % tarfile.BLOCKSIZE)
+
+
+def _frame_stem(frame: Frame) -> str:
+    return f"frame_{frame.number:04}"
+
+
+def _within(number: int, first: int | None, last: int | None) -> bool:
+    return (first is None or first <= number) and (last is None or number <= last)
+
+
+def _unfinished(jobs: Iterable[Job]) -> list[dict[str, Any]]:
+    return [
+        {"job": job.id, "name": job.name, "reason": job.error or _count(job)}
+        for job in jobs
+        if job.frames_done < job.frames_total
+    ]
+
+
+def _count(job: Job) -> str:
+    return f"{job.frames_done} of {job.frames_total} frames are finished"

@@ -1,0 +1,99 @@
+"""Request bodies: refused as soon as they pass a limit, and read as JSON whatever their
+Content-Type says, since `curl -d` calls everything a form."""
+
+import asyncio
+import re
+from collections.abc import AsyncIterator
+from dataclasses import dataclass
+from typing import Annotated, Any, NamedTuple, Self, TypeVar
+
+import numpy as np
+from fastapi import Depends, HTTPException, Request
+from pydantic import BaseModel, ValidationError
+
+from rayfarm_core.errors import SceneError
+from rayfarm_core.scene import problems_in, read_document
+from rayfarm_service.api.context import TheServer
+from rayfarm_service.api.problems import Invalid
+
+M = TypeVar("M", bound=BaseModel)
+STALL_SECONDS = 60
+BODY_MODELS: dict[type[BaseModel], None] = {}  # For the API's description, in order.
+_STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
+_STEP_OF_BRACKET = bytes.maketrans(b"[{]}", b"\x01\x01\xff\xff")
+_NOT_BRACKETS = bytes(set(range(256)) - set(b"[{]}"))
+
+
+class Ceiling(NamedTuple):
+    size: int
+    refusal: str
+
+    @classmethod
+    def of(cls, size: int, what: str, variable: str) -> Self:
+        return cls(size, f"{what} is larger than the limit of {size:,} bytes ({variable})")
+
+
+async def stream_within(request: Request, ceiling: Ceiling) -> AsyncIterator[bytes]:
+    if request.headers.get("content-encoding", "identity") != "identity":
+        raise HTTPException(415, "send the body as it is, with no Content-Encoding")
+    chunks, received = request.stream(), 0
+    announced = int(request.headers.get("content-length", 0))
+    while max(announced, received) <= ceiling.size:
+        try:
+            async with asyncio.timeout(STALL_SECONDS):
+                chunk = await anext(chunks, None)
+        except TimeoutError:
+            raise HTTPException(408, f"no bytes arrived for {STALL_SECONDS} s") from None
+        if chunk is None:
+            return
+        received += len(chunk)
+        yield chunk
+    raise HTTPException(413, ceiling.refusal)
+
+
+@dataclass(frozen=True)
+class JsonBody:
+    """The bytes. Parsing them is slow enough to belong on a thread."""
+
+    data: bytes
+    max_nesting: int
+
+    def document(self) -> dict[str, Any]:
+        if not self.data.strip():
+            raise Invalid.at("", "the request has no body; it should be a JSON object")
+        if nesting(self.data) > self.max_nesting:
+            limit = f"the limit of {self.max_nesting} (RAYFARM_MAX_NESTING)"
+            raise Invalid.at("", f"the JSON's nesting is deeper than {limit}")
+        return read_document(self.data)
+
+    def parsed(self, model: type[M], *, optional: bool = False) -> M:
+        return validated(model, {} if optional and not self.data.strip() else self.document())
+
+
+def validated(model: type[M], document: object) -> M:
+    try:
+        return model.model_validate(document)
+    except ValidationError as error:
+        raise SceneError(problems_in(error)) from None
+
+
+def nesting(text: bytes) -> int:
+    steps = _STRING.sub(b"", text).translate(_STEP_OF_BRACKET, _NOT_BRACKETS)
+    return int(np.frombuffer(steps, np.int8).cumsum(dtype=np.int32).max(initial=0))
+
+
+async def _json_body(request: Request, server: TheServer) -> JsonBody:
+    limits = server.settings
+    ceiling = Ceiling.of(limits.max_body_bytes, "the request's body", "RAYFARM_MAX_BODY_BYTES")
+    chunks = [chunk async for chunk in stream_within(request, ceiling)]
+    return JsonBody(b"".join(chunks), limits.max_nesting)
+
+
+Body = Annotated[JsonBody, Depends(_json_body)]
+
+
+def takes(model: type[BaseModel], *, optional: bool = False) -> dict[str, Any]:
+    """A route's `openapi_extra`, since FastAPI cannot see what a `Body` will be parsed as."""
+    BODY_MODELS[model] = None
+    schema = {"schema": {"$ref": f"#/components/schemas/{model.__name__}"}}
+    return {"requestBody": {"required": not optional, "content": {"application/json": schema}}}

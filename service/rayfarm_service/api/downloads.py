@@ -1,0 +1,130 @@
+"""Files developed from stored films on request: made once, off the event loop, and resumable."""
+
+import hashlib
+import re
+import unicodedata
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from dataclasses import astuple
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from anyio import CapacityLimiter, to_thread
+from fastapi import Request, Response
+from fastapi.responses import FileResponse
+from starlette.datastructures import Headers
+from starlette.types import Message, Receive, Scope, Send
+
+from rayfarm_core.film import Film, Output, write_image
+from rayfarm_service.api.context import Server
+from rayfarm_service.api.problems import problem
+from rayfarm_service.store import Frame, Store, job_prefix
+from rayfarm_service.store.files import CachedFile, sha256_of
+
+REVALIDATE = "private, no-cache"
+_RESERVED_ON_WINDOWS = re.compile(r"(?i)(con|prn|aux|nul|com\d|lpt\d)(\.|$)")
+
+
+class Product(NamedTuple):
+    """A file that can be made again."""
+
+    key: str  # Starts with its job's blob prefix, so it is deleted with the job.
+    make: Callable[[Path], str]  # Writes it, and returns its ETag.
+
+    def open(self, store: Store) -> AbstractContextManager[CachedFile]:
+        return store.blobs.cache.use(self.key, self.make)
+
+
+def image(store: Store, frame: Frame, output: Output) -> Product:
+    def make(path: Path) -> str:
+        with open_film(store, frame) as film:
+            write_image(film, output, path)
+        return sha256_of(path)
+
+    return Product(product_key(frame.job_id, frame.sha256, astuple(output)), make)
+
+
+@contextmanager
+def open_film(store: Store, frame: Frame) -> Iterator[Film]:
+    with store.blobs.local(frame.key) as path, Film.open(path) as film:
+        yield film
+
+
+def product_key(job_id: str, *identity: object) -> str:
+    return f"{job_prefix(job_id)}/downloads/{digest(*identity)}"
+
+
+def digest(*identity: object) -> str:
+    return hashlib.sha256(ascii(identity).encode()).hexdigest()
+
+
+def safe_name(name: str) -> str:
+    """A file name on every system: letters of any script, digits, dots, dashes and underscores."""
+    safe = re.sub(r"[^\w.-]+", "_", unicodedata.normalize("NFC", name))
+    safe = safe.encode()[:150].decode(errors="ignore").strip("._-") or "unnamed"
+    return f"_{safe}" if _RESERVED_ON_WINDOWS.match(safe) else safe
+
+
+def not_modified(request: Request, etag: str) -> Response | None:
+    held = [
+        tag.strip().removeprefix("W/")
+        for tag in request.headers.get("if-none-match", "").split(",")
+    ]
+    if f'"{etag}"' in held or "*" in held:
+        return Response(status_code=304, headers=validators(etag))
+    return None
+
+
+def validators(etag: str) -> dict[str, str]:
+    return {"ETag": f'"{etag}"', "Cache-Control": REVALIDATE}
+
+
+async def serve(
+    request: Request,
+    server: Server,
+    product: Product,
+    media_type: str,
+    name: str,
+    threads: CapacityLimiter,
+) -> Response:
+    with ExitStack() as holding:
+        file = await to_thread.run_sync(
+            holding.enter_context,
+            product.open(server.store),
+            limiter=None if product.key in server.store.blobs.cache else threads,
+        )
+        if unchanged := not_modified(request, file.note):
+            return unchanged
+        response = _HeldFile(
+            file.path,
+            headers=validators(file.note),
+            media_type=media_type,
+            filename=name,
+            content_disposition_type="inline",
+        )
+        response.holding = holding.pop_all()
+    return response
+
+
+class _HeldFile(FileResponse):
+    """Keeps its file in the cache until it is sent, and refuses a bad Range as a problem."""
+
+    chunk_size = 2**20
+    holding: ExitStack
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        refusal: dict[str, Any] = {}
+
+        async def send_unless_refused(message: Message) -> None:
+            if message.get("status", 200) >= 400:
+                refusal.update(message)
+            elif not refusal:
+                await send(message)
+
+        with self.holding:
+            await super().__call__(scope, receive, send_unless_refused)
+        if refusal:
+            size = Headers(raw=refusal["headers"]).get("content-range")
+            headers = {"Content-Range": size} if size else None
+            detail = "the Range is malformed, or lies outside the file"
+            await problem(refusal["status"], detail, headers=headers)(scope, receive, send)

@@ -1,0 +1,88 @@
+"""The query parameters that say what to make of a film."""
+
+from dataclasses import replace
+from enum import StrEnum
+from typing import Annotated, Any, Literal
+
+from fastapi import Depends, Query
+from pydantic import BeforeValidator
+
+from rayfarm_core.film import FORMATS, Output
+from rayfarm_core.film.false_color import PICTURED_PASSES
+from rayfarm_core.film.options import MAX_SCALED_SIZE
+from rayfarm_core.film.tones import TONE_MAPPINGS
+from rayfarm_service.api.problems import Invalid
+
+
+class ImageFormat(StrEnum):
+    PNG = "png"
+    JPG = "jpg"
+    WEBP = "webp"
+    TIFF = "tiff"
+    EXR = "exr"
+    NPZ = "npz"
+
+
+def _usual_spelling(format: str) -> str:
+    return {"jpeg": "jpg", "tif": "tiff"}.get(format.lower(), format.lower())
+
+
+Format = Annotated[ImageFormat, BeforeValidator(_usual_spelling), Query()]
+MaxSize = Annotated[
+    int | None,
+    Query(ge=1, le=MAX_SCALED_SIZE, description="Scale down to this many pixels a side."),
+]
+FrameNumber = Annotated[int | None, Query(ge=-(2**31), le=2**31 - 1)]
+
+
+async def _look(
+    exposure: Annotated[str | None, Query(description="Stops, or `auto`.")] = None,
+    tone_mapping: Annotated[str | None, Query(description=", ".join(TONE_MAPPINGS))] = None,
+    layer: Annotated[
+        str | None,
+        Query(alias="pass", description=f"A pass as a picture: {', '.join(PICTURED_PASSES)}."),
+    ] = None,
+    denoised: Annotated[bool | None, Query(description="False gives the noisy film.")] = None,
+) -> Output:
+    stops = _stops(exposure)
+    return Output(exposure=stops, tone_mapping=tone_mapping, layer=layer, denoised=denoised)
+
+
+Look = Annotated[Output, Depends(_look)]
+
+
+async def _file(
+    look: Look,
+    format: Format = ImageFormat.PNG,
+    bit_depth: Annotated[
+        int | None, Query(description="8, 16 or 32, as the format allows.")
+    ] = None,
+    max_size: MaxSize = None,
+) -> Output:
+    return replace(look, format=format.value, bit_depth=bit_depth, max_size=max_size)
+
+
+FileOutput = Annotated[Output, Depends(_file)]
+
+
+def binary(*media_types: str) -> dict[int | str, dict[str, Any]]:
+    """Describes a download. Generators know what to do with octet-stream, so it comes first."""
+    schema = {"schema": {"type": "string", "format": "binary"}}
+    content = dict.fromkeys(("application/octet-stream", *media_types), schema)
+    return {
+        200: {"description": "The file.", "content": content},
+        206: {"description": "The part that `Range` asked for.", "content": content},
+        304: {"description": "The file still matches `If-None-Match`."},
+    }
+
+
+IMAGES = binary(*(FORMATS[format].media_type for format in ImageFormat))
+
+
+def _stops(exposure: str | None) -> float | Literal["auto"] | None:
+    if exposure is None:
+        return None
+    try:
+        return "auto" if exposure == "auto" else float(exposure)
+    except ValueError:
+        raise Invalid.at("exposure", 'must be a number of stops, or "auto"') from None

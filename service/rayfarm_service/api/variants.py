@@ -1,0 +1,129 @@
+"""A batch's variants, each validated as a scene and kept as its difference from the base."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from pydantic_core import to_jsonable_python
+
+from rayfarm_core.errors import Problem, SceneError
+from rayfarm_core.scene import JOB_OPTIONS, Mesh, Scene, apply_overrides, parse
+from rayfarm_core.scene.objects import walk
+from rayfarm_core.scene.values import Part, Steps, json_keys
+from rayfarm_service.api import requests
+from rayfarm_service.api.bodies import validated
+from rayfarm_service.api.context import Server
+from rayfarm_service.api.models import Fault
+from rayfarm_service.api.orders import Order
+from rayfarm_service.api.problems import Invalid
+from rayfarm_service.api.scenes import film_bytes, new_job, not_uploaded, recipe_of
+from rayfarm_service.settings import Settings
+from rayfarm_service.store import NewJob
+from rayfarm_service.store.records import NewBatch
+from rayfarm_service.webhooks import url_fault
+
+_ENOUGH_FAULTS = 20
+_ROWS_IN_A_PART = 200  # A mesh is checked in bulk.
+
+
+def batch_order(server: Server, owner: str, document: dict[str, Any]) -> Order:
+    request, base = _checked(server, owner, document)
+    jobs: list[NewJob] = []
+    faults: list[Fault] = []
+    names: set[str] = set()
+    size = 0
+    for index, variant in enumerate(request.variants):
+        try:
+            if variant.name in names:
+                raise SceneError([Problem(f"variants[{index}].name", "is given twice")])
+            names.add(variant.name)
+            scene = parse(apply_overrides(base, variant.set))
+            jobs.append(_variant_job(server, owner, base, scene, variant.name))
+            size += film_bytes(scene, jobs[-1])
+        except SceneError as error:
+            faults += [Fault(**p._asdict(), variant=variant.name) for p in error.problems]
+            if len(faults) >= _ENOUGH_FAULTS:
+                break
+    if faults:
+        raise Invalid(*faults)
+    batch = NewBatch(request.name or base.name or "untitled", request.webhook)
+    return Order(owner, recipe_of(base), jobs, size, batch)
+
+
+def difference(old: Any, new: Any, path: Steps) -> Iterator[list[Any]]:
+    """A patch that turns the JSON of one model into the other's. Shared parts cost nothing."""
+    if old is new:
+        return
+    if isinstance(new, Part) and type(old) is type(new):
+        for name, key in json_keys(type(new)).items():
+            yield from difference(getattr(old, name), getattr(new, name), (*path, key))
+    elif isinstance(old, tuple) and isinstance(new, tuple) and len(old) == len(new):
+        for index, pair in enumerate(zip(old, new, strict=True)):
+            if pair[0] is not pair[1]:
+                yield from difference(*pair, (*path, index))
+    elif isinstance(old, dict) and isinstance(new, dict) and list(new)[: len(old)] == list(old):
+        for key, value in new.items():
+            if key in old:
+                yield from difference(old[key], value, (*path, key))
+            else:
+                yield [[*path, key], to_jsonable_python(value)]
+    elif isinstance(new, np.ndarray):
+        if not np.array_equal(old, new):
+            yield [list(path), new.tolist()]
+    elif type(old) is not type(new) or isinstance(new, tuple | dict) or old != new:
+        yield [list(path), to_jsonable_python(new)]
+
+
+def _variant_job(server: Server, owner: str, base: Scene, scene: Scene, name: str) -> NewJob:
+    patch = [
+        edit
+        for field in Scene.model_fields.keys() - JOB_OPTIONS - {"schema_"}
+        for edit in difference(getattr(base, field), getattr(scene, field), ("scene", field))
+    ]
+    others: set[str] = set()
+    if scene.assets != base.assets:
+        patch += difference(base.assets, scene.assets, ("assets",))
+        others = set(scene.assets.values()) - set(base.assets.values())
+        if missing := server.store.assets.missing(owner, others):
+            raise SceneError(list(not_uploaded(scene.assets, missing)))
+    return new_job(scene, server.settings, name=name, patch=patch, other_assets=others)
+
+
+def _checked(
+    server: Server, owner: str, document: dict[str, Any]
+) -> tuple[requests.NewBatch, Scene]:
+    settings, variants = server.settings, document.get("variants")
+    if isinstance(variants, list) and len(variants) > settings.max_variants:
+        limit = f"the limit of {settings.max_variants:,} (RAYFARM_MAX_VARIANTS)"
+        raise Invalid.at("variants", f"{len(variants):,} variants are past {limit}")
+    request = validated(requests.NewBatch, document)
+    hook = request.webhook
+    if hook is not None and (fault := url_fault(hook, settings.webhook_networks)):
+        raise Invalid.at("webhook", fault)
+    try:
+        base = parse(request.base)
+        missing = server.store.assets.missing(owner, set(base.assets.values()))
+        if problems := list(not_uploaded(base.assets, missing)):
+            raise SceneError(problems)
+    except SceneError as error:
+        raise SceneError([_in_base(problem) for problem in error.problems]) from None
+    _check_size(base, len(request.variants), settings)
+    return request, base
+
+
+def _in_base(problem: Problem) -> Problem:
+    return problem._replace(path=f"base.{problem.path}".rstrip("."))
+
+
+def _check_size(base: Scene, variants: int, settings: Settings) -> None:
+    """Every variant is checked as a whole scene, so the work grows with the product."""
+    keyframes = base.animation.keyframes if base.animation else ()
+    parts = len(base.materials) + len(base.lights) + len(base.assets) + len(keyframes)
+    for _, item in walk(base.objects):
+        parts += 1 + (len(item.faces) // _ROWS_IN_A_PART if isinstance(item, Mesh) else 0)
+    if parts * variants > settings.max_batch_parts:
+        raise Invalid.at(
+            "variants",
+            f"{variants:,} variants of a scene with {parts:,} parts are past the limit of "
+            f"{settings.max_batch_parts:,} (RAYFARM_MAX_BATCH_PARTS): send smaller batches",
+        )

@@ -1,0 +1,53 @@
+"""Stored records, and what the farm knows live, as the API's models."""
+
+from datetime import UTC, datetime
+from typing import Any
+
+from rayfarm_service.api import models
+from rayfarm_service.api.context import Server
+from rayfarm_service.farm import Live
+from rayfarm_service.store import Frame, Job, Status
+from rayfarm_service.store.records import Batch
+
+_NOTHING_LIVE = Live()
+_PREVIEWS_PER_FRAME = 2**24
+
+
+def live(server: Server, job: Job) -> Live:
+    return _NOTHING_LIVE if job.status.ended else server.farm.live(job)
+
+
+def job_view(server: Server, job: Job) -> models.Job:
+    now = live(server, job)
+    return models.Job.model_validate(
+        vars(job)
+        | {
+            "progress": min(job.progress if now.progress is None else now.progress, 1.0),
+            "eta_seconds": 0.0 if job.status == Status.SUCCEEDED else now.eta_seconds,
+            "waiting": now.waiting or ("It is paused." if job.status == Status.PAUSED else None),
+            "stats": job.stats | dict(now.stats or {}),
+            "current_frame": now.frame,
+            "preview_version": job.frames_done * _PREVIEWS_PER_FRAME + now.preview_version,
+            "expires_at": server.retention.job_expiry(job),
+        }
+    )
+
+
+def frame_view(job: Job, frame: Frame) -> models.Frame:
+    own = {
+        "frame": frame.number,
+        "samples": frame.samples,
+        "film_sha256": frame.sha256,
+        "finished_at": frame.finished_at,
+    }
+    return models.Frame.model_validate(
+        {"renderer_version": job.renderer_version} | frame.report | own
+    )
+
+
+def batch_fields(batch: Batch) -> dict[str, Any]:
+    return vars(batch) | {"status": batch.status, "total": sum(batch.counts.values())}
+
+
+def moment(seconds: float | None) -> datetime | None:
+    return None if seconds is None else datetime.fromtimestamp(seconds, UTC)

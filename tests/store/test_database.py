@@ -1,0 +1,118 @@
+import threading
+from contextlib import closing
+
+import pytest
+import sqlalchemy as sa
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
+
+from rayfarm_service.settings import Settings
+from rayfarm_service.store import DiskFull, NewJob, Recipe, Status, Store, StoreUnavailable, tables
+from rayfarm_service.store import database as database_module
+from rayfarm_service.store.records import WorkerHistory
+
+
+@pytest.fixture
+def sqlite(tmp_path):
+    with closing(Store(Settings(data_dir=tmp_path))) as store:
+        store.job = store.ledger.add(
+            "ann", Recipe({}, {}), [NewJob("job", 1, 1, 1)], renderer_version="1"
+        )
+        yield store
+
+
+def test_the_migrations_give_the_tables_that_the_code_uses(store):
+    with store.database.read() as connection:
+        assert compare_metadata(MigrationContext.configure(connection), tables.metadata) == []
+
+
+def test_a_second_server_is_refused_and_disturbs_nothing(settings, store, monkeypatch):
+    monkeypatch.setattr(database_module, "_LOCK_WAIT", 0.1)
+    with store.blobs.staged() as upload:
+        upload.write_bytes(b"half")
+        with pytest.raises(StoreUnavailable, match="another rayfarm server"):
+            Store(settings)
+        assert upload.exists()
+    store.database.check()
+
+
+def test_everything_outlives_a_restart(settings, store, add):
+    job = add("kept")
+    store.jobs.update(job, progress=0.25, stats={"paths": 2**40}, warnings=["grey"])
+    before = store.jobs.move(job, Status.PAUSED)
+    _, secret = store.tokens.create("ann")
+    store.workers.save(history := WorkerHistory("ada", 3, "disk full", True, 1.5))
+    store.close()
+    with closing(Store(settings)) as again:
+        assert again.jobs.unfinished() == [before]
+        assert again.tokens.find(secret).owner == "ann"
+        assert again.workers.all() == {"ada": history}
+        assert again.jobs.move(job, Status.QUEUED).change > before.change
+
+
+def test_a_database_from_a_newer_release_is_refused(settings, store):
+    with store.database.write() as connection:
+        connection.exec_driver_sql("UPDATE alembic_version SET version_num = '9999'")
+    store.close()
+    with pytest.raises(StoreUnavailable, match="newer rayfarm"):
+        Store(settings)
+
+
+def test_tokens_are_stored_only_as_hashes(store):
+    token, secret = store.tokens.create("ann")
+    assert secret not in str(store.database.rows(tables.tokens.select()))
+    store.tokens.revoke(token.id)
+    assert store.tokens.find(secret) is None
+
+
+def test_the_lock_is_taken_again_when_postgresql_drops_its_connections(store):
+    if store.database.engine.dialect.name != "postgresql":
+        pytest.skip("SQLite's lock is a file's")
+    ours = "locktype = 'advisory' AND database = (SELECT oid FROM pg_database WHERE datname = current_database())"  # noqa: E501
+    holders = sa.text(f"SELECT pid FROM pg_locks WHERE {ours}")
+    [(first,)] = store.database.rows(holders)
+    store.database.rows(sa.select(sa.func.pg_terminate_backend(first, 10_000)))
+    store.database.check()
+    [(second,)] = store.database.rows(holders)
+    assert second != first
+
+
+def test_the_write_ahead_log_stays_bounded_under_constant_reading(sqlite, tmp_path):
+    done = threading.Event()
+
+    def read():
+        while not done.is_set():
+            sqlite.database.rows(sa.select(sa.func.sum(sa.func.length(tables.logs.c.message))))
+
+    readers = [threading.Thread(target=read) for _ in range(3)]
+    for reader in readers:
+        reader.start()
+    sizes = []
+    for _ in range(48):
+        sqlite.jobs.log(sqlite.job, "x" * 2**20)
+        sizes.append((tmp_path / "rayfarm.db-wal").stat().st_size)
+    done.set()
+    for reader in readers:
+        reader.join()
+    assert max(sizes) < database_module.WAL_BYTES + 2 * 2**20
+
+
+def test_a_full_database_changes_nothing_and_works_again_with_space(sqlite):
+    engine = sqlite.database.engine
+
+    def cap(connection, *_):
+        connection.execute("PRAGMA max_page_count = 1")
+
+    sa.event.listen(engine, "checkout", cap)
+    with pytest.raises(DiskFull):
+        sqlite.jobs.move(sqlite.job, Status.FAILED, "x" * 100_000)
+    assert sqlite.jobs.get(sqlite.job).status == Status.QUEUED
+    sa.event.remove(engine, "checkout", cap)
+    engine.dispose()
+    assert sqlite.jobs.move(sqlite.job, Status.FAILED, "x" * 100_000).status == Status.FAILED
+
+
+@pytest.mark.parametrize("url", ["nonsense", "mysql://localhost/farm", "sqlite://"])
+def test_an_unusable_database_url_is_explained(tmp_path, url):
+    with pytest.raises(StoreUnavailable, match="RAYFARM_DATABASE_URL"):
+        Store(Settings(data_dir=tmp_path, database_url=url))

@@ -1,0 +1,143 @@
+import hashlib
+import json
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from rayfarm_service.store import Conflict, IllegalMove, NotFound, Status, StoreUnavailable, tables
+from rayfarm_service.store.errors import AssetsMissing, KeyReused, QueueFull
+from rayfarm_service.store.jobs import MAX_WARNINGS
+from rayfarm_service.store.records import IdempotencyKey, NewBatch
+
+
+@pytest.fixture
+def film(tmp_path):
+    (path := tmp_path / "film").write_bytes(b"pixels")
+    return path
+
+
+def test_a_job_succeeds_only_once_every_frame_is_stored(store, add, film):
+    job = add(job={"frames_total": 2})
+    frame = store.frames.add(job, 1, film, samples=8, report={"camera": [1.5]})
+    assert store.frames.add(job, 1, film, samples=9, report={}) == frame
+    with pytest.raises(Conflict, match="1 of 2 frames"):
+        store.jobs.move(job, Status.SUCCEEDED)
+    store.frames.add(job, 2, film, samples=8, report={})
+    done = store.jobs.move(job, Status.SUCCEEDED)
+    assert (done.progress, done.frames_done, done.stored_bytes) == (1, 2, 12)
+    assert frame.sha256 == hashlib.sha256(store.blobs.get(frame.key)).hexdigest()
+    assert store.jobs.update(job, progress=0.5).progress == 1
+
+
+def test_a_move_is_checked_logged_and_announced(store, add):
+    job, told = add(), []
+    store.jobs.listeners.append(told.extend)
+    store.jobs.move(job, Status.PAUSED)
+    with pytest.raises(IllegalMove):
+        store.jobs.move(job, Status.RUNNING)
+    assert store.jobs.move(job, Status.FAILED, "a.glb is cut short").error == "a.glb is cut short"
+    retried = store.jobs.move(job, Status.QUEUED)
+    assert (retried.error, retried.finished_at) == (None, None)
+    lines = [line.message for line in store.jobs.log_lines(job)]
+    assert lines == ["Paused", "Failed: a.glb is cut short", "Queued"]
+    assert told == [job] * 3
+
+
+def test_any_text_from_a_users_file_can_be_stored(store, add):
+    job, text = add(), "nul \0 half \ud800 quote ' ❤"
+    store.jobs.update(job, warnings=[text], report={"name": text})
+    failed = store.jobs.move(job, Status.FAILED, text)
+    assert failed.error == "nul \\0 half \\ud800 quote ' ❤"
+    assert failed.warnings == [failed.error]
+    assert json.dumps(store.jobs.report(job), ensure_ascii=False).encode()
+
+
+def test_warnings_are_kept_once_and_capped_with_the_rest_in_the_log(store, add):
+    job, many = add(), [f"warning {n}" for n in range(MAX_WARNINGS + 50)]
+    assert store.jobs.update(job, warnings=many[:1] * 2).warnings == many[:1]
+    store.jobs.update(job, warnings=many)
+    assert len(store.jobs.update(job, warnings=many).warnings) == MAX_WARNINGS + 1
+    assert [line.message for line in store.jobs.log_lines(job)] == many
+
+
+def test_concurrent_adds_with_one_key_make_one_job(store, add):
+    key = IdempotencyKey("ann", "k", "same")
+    with ThreadPoolExecutor(8) as pool:
+        made = set(pool.map(lambda _: add(key=key), range(16)))
+    assert made == {job.id for job in store.ledger.page(None)} and len(made) == 1
+    with pytest.raises(KeyReused):
+        add(key=key._replace(fingerprint="other"))
+
+
+def test_a_refused_batch_leaves_no_row(store, add):
+    with pytest.raises(AssetsMissing):
+        add("a", "b", batch=NewBatch("b"), assets={"a.ply": "0" * 64})
+    with pytest.raises(QueueFull):
+        add("a", "b", batch=NewBatch("b"), max_queued=1)
+    assert not any(store.database.rows(table.select()) for table in tables.metadata.sorted_tables)
+
+
+def test_search_ignores_case_and_takes_wildcards_as_text(store, add):
+    add("Straße 100%", "ÉTÉ_1", "plain")
+    add("été of another", owner="bob")
+    for text, names in {"STRASSE": ["Straße 100%"], "été": ["ÉTÉ_1"], "%": ["Straße 100%"]}.items():
+        assert [job.name for job in store.ledger.page("ann", search=text)] == names
+
+
+def test_a_batch_is_announced_once_when_its_last_job_ends(store, add):
+    batch = add("a", "b", batch=NewBatch("shoes", "https://shop.example/hook"))
+    first, second = store.batches.job_ids(batch)
+    store.jobs.move(first, Status.FAILED, "bad")
+    assert store.batches.get(batch).status == Status.RUNNING
+    assert store.outbox.due(time.time(), 10) == []
+    store.jobs.move(second, Status.CANCELLED)
+    [delivery] = store.outbox.due(time.time(), 10)
+    assert json.loads(delivery.body)["type"] == "batch.failed"
+    assert store.batches.get(batch).progress == 1
+
+
+def test_deleting_leaves_no_row_and_no_blob(store, add, film):
+    batch = add("a", "b", batch=NewBatch("b"), key=IdempotencyKey("ann", "k", "f"))
+    first, second = store.batches.job_ids(batch)
+    store.frames.add(first, 1, film, samples=1, report={})
+    store.blobs.put(f"jobs/{second}/checkpoint", b"sums")
+    store.jobs.log(first, "line")
+    store.ledger.delete([first])
+    assert store.jobs.recipe(second).scene == {"objects": []}
+    store.ledger.delete([second])
+    with pytest.raises(NotFound):
+        store.frames.add(first, 2, film, samples=1, report={})
+    assert store.jobs.get(first) is None
+    assert not any(store.database.rows(table.select()) for table in tables.metadata.sorted_tables)
+    assert store.blobs.keys("jobs") == {}
+
+
+def test_a_deletion_that_was_cut_short_is_finished_later(store, add, film, monkeypatch):
+    def outage(prefix):
+        raise StoreUnavailable
+
+    store.frames.add(job := add(), 1, film, samples=1, report={})
+    with monkeypatch.context() as patch, pytest.raises(StoreUnavailable):
+        patch.setattr(store.blobs, "delete_under", outage)
+        store.ledger.delete([job])
+    assert store.blobs.keys("jobs")
+    store.ledger.finish_deleting()
+    assert store.blobs.keys("jobs") == {}
+
+
+def test_an_assets_bytes_go_with_their_last_owner(store, add):
+    sha256 = "a" * 64
+    for owner in ("ann", "bob"):
+        with store.blobs.staged() as path:
+            path.write_bytes(b"model")
+            store.assets.add(owner, sha256, path)
+    job = add(assets={"a.ply": sha256})
+    assert store.assets.unused_since(time.time() + 1) == [("bob", sha256)]
+    assert store.ledger.stored_bytes("ann") == 5
+    with pytest.raises(Conflict):
+        store.assets.delete("ann", sha256)
+    assert not store.assets.delete("bob", sha256)
+    store.jobs.move(job, Status.CANCELLED)
+    assert store.assets.delete("ann", sha256)
+    assert store.blobs.keys("assets") == {}

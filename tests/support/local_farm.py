@@ -1,0 +1,90 @@
+"""A farm without Ray, for testing the API. It renders only when a test tells it to.
+
+Its pixels are painted, not traced, so that these tests need no compiled kernel.
+"""
+
+import numpy as np
+
+from rayfarm_core.film import Film, FilmInfo, Rect
+from rayfarm_core.film.channels import pixel_dtype
+from rayfarm_core.film.planes import File
+from rayfarm_core.film.stored import file_planes, seal
+from rayfarm_core.scene import parse
+from rayfarm_service.farm import Live, Worker
+from rayfarm_service.store import Status
+
+
+def painted(width, height, frame=1, seed=0):
+    """The linear colours of a frame."""
+    return np.random.default_rng([frame, seed]).random((height, width, 3), np.float32) / 2
+
+
+def write_film(path, render, frame):
+    image = render.crop or render
+    region = Rect(0, 0, image.width, image.height)
+    dtypes = {"pixels": pixel_dtype(render, shadow_catcher=False)}
+    pixels = np.zeros((image.height, image.width), dtypes["pixels"])
+    pixels["count"] = render.samples
+    colors = painted(image.width, image.height, frame, render.seed)
+    pixels["radiance"] = colors.astype(float) * render.samples
+    path.touch()
+    file = File(path, writable=True)
+    file_planes(file, region, dtypes)["pixels"].write(region, pixels)
+    size = (render.width, render.height)
+    seal(file, FilmInfo(size, region, render.samples, passes=render.passes), dtypes)
+    file.close()
+
+
+class LocalFarm:
+    def __init__(self, store):
+        self.store = store
+        self.woken = []
+        self.released = []
+        self.forgotten = []
+        self.state = {}  # A job's id to its Live.
+        self.machines = {"ada": Worker("ada", 4, "ready", failures=1, last_failure="secret.glb")}
+        self.invitation = {"address": "127.0.0.1:1"}
+
+    def render(self, job_id, frames=None):
+        """Finish these frames, or else all that are left and then the job."""
+        self.store.jobs.move(job_id, Status.RUNNING)
+        scene = parse(self.store.jobs.recipe(job_id).scene)
+        for number in frames or scene.frames:
+            with self.store.blobs.staged() as path:
+                write_film(path, scene.render, number)
+                about = {"samples": scene.render.samples, "report": {"camera": {"frame": number}}}
+                self.store.frames.add(job_id, number, path, **about, move=True)
+        if not frames:
+            self.store.jobs.move(job_id, Status.SUCCEEDED)
+
+    def wake(self, job_ids):
+        self.woken += job_ids
+
+    def release(self, job_ids):
+        self.released += job_ids
+
+    def live(self, job):
+        return self.state.get(job.id, Live(waiting="No worker has joined."))
+
+    def preview(self, job_id, max_size):
+        if job_id not in self.state:
+            return None
+        with self.store.blobs.staged() as path:
+            render = parse(self.store.jobs.recipe(job_id).scene).render
+            write_film(path, render, self.state[job_id].frame)
+            return Film.open(path)
+
+    def workers(self):
+        return list(self.machines.values())
+
+    def drain(self, name, draining):
+        self.machines[name] = Worker(name, 4, "draining" if draining else "ready")
+
+    def join_info(self):
+        return self.invitation
+
+    def forget_assets(self, sha256s):
+        self.forgotten += sha256s
+
+    def metrics(self):
+        return []
