@@ -58,7 +58,7 @@ def sweep() -> Grid:
 
 
 def lathe(outline: list[tuple[float, float]], sides: int = 56) -> Grid:
-    """Turn (radius, height) points, listed from the outside's bottom, once their corners are cut."""
+    """Round off (radius, height) points, listed from the outside's bottom, and turn them."""
     points = np.array(outline, float)
     for _ in range(2):  # Chaikin's rule.
         cuts = np.stack([3 * points[:-1] + points[1:], points[:-1] + 3 * points[1:]], axis=1) / 4

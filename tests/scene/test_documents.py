@@ -60,6 +60,7 @@ def test_the_schema_accepts_what_parse_does_and_catches_a_misspelt_key(full_docu
     validator.validate(full_document | {"$schema": "scene.schema.json"})
     validator.validate(fmt.dump(fmt.parse(full_document)))
     assert not validator.is_valid({"objects": [{"type": "sphere", "raduis": 1}]})
+    assert not validator.is_valid({"objects": [{"radius": 1}]})
     assert not validator.is_valid({"render": {"samples": 0}})
 
 
@@ -167,7 +168,7 @@ def test_one_number_blends_with_a_colour(full_document):
 def test_a_scale_that_passes_through_zero_names_the_frame():
     keys = [{"frame": f, "set": {"objects.0.transform.scale": s}} for f, s in [(1, 1), (3, -1)]]
     scene = fmt.Scene(objects=[fmt.Box()], animation={"frames": 3, "keyframes": keys})
-    with pytest.raises(SceneError, match=r"objects\[0\]: at frame 2, transform.scale"):
+    with pytest.raises(SceneError, match=r"objects\[0\].transform: at frame 2, scale"):
         at_frame(scene, 2)
 
 

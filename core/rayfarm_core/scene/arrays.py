@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 
 def _is_number(kind: type) -> bool:
-    return issubclass(kind, numbers.Real) and kind is not bool
+    return kind is not bool and issubclass(kind, numbers.Real)
 
 
 def _from_lists(rows: Any, width: int) -> NDArray[Any]:

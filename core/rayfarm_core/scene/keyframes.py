@@ -9,8 +9,10 @@ from typing import Any, NamedTuple, TypeVar
 from pydantic import ValidationError
 
 from rayfarm_core.scene.animation import Keyframe
+from rayfarm_core.scene.objects import Object
 from rayfarm_core.scene.paths import PathError, Resolver, child, format_path, opened, with_value
 from rayfarm_core.scene.problems import problems_in
+from rayfarm_core.scene.transforms import Transform
 from rayfarm_core.scene.values import Part, Steps, refusal, unknown
 
 P = TypeVar("P", bound=Part)
@@ -60,7 +62,10 @@ def _is_numeric(value: Any, depth: int = 0) -> bool:
 
 def _at(node: Any, steps: Steps) -> Any:
     for step in steps:
-        node = child(node, step)
+        parent, node = node, child(node, step)
+        # Standing in for an absent one spares validating a whole mesh or group at every key.
+        if node is None and step == "transform" and isinstance(parent, Object):
+            node = Transform()
     return node
 
 

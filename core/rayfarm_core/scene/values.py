@@ -59,6 +59,12 @@ def unknown(kind: str, name: object, real_names: Iterable[str]) -> str:
     return f"unknown {kind} {given!r}; {guess} from {', '.join(names[:40])}{more}"
 
 
+def _require_type(schema: dict[str, Any]) -> None:
+    """A class knows its own `type`. JSON must give it, unless it is the usual one."""
+    if schema["properties"].get("type", {}).get("const") not in (None, "perspective", "path"):
+        schema["required"] = ["type", *schema.get("required", ())]
+
+
 class Part(BaseModel):
     """Any JSON object of the format."""
 
@@ -68,6 +74,7 @@ class Part(BaseModel):
         validate_by_name=True,
         serialize_by_alias=True,
         defer_build=True,
+        json_schema_extra=_require_type,
     )
 
     @model_validator(mode="before")

@@ -89,7 +89,8 @@ def _shape_key(item: fmt.Object) -> Hashable:
 
 def _own_look(stage: Stage, traits: Traits, material: str | fmt.Material | None, at: Steps) -> Look:
     if isinstance(material, str):
-        material, at = stage.scene.materials[material], ("materials", material)
+        at = ("materials", material)
+        material = stage.scene.materials[material]
     emission = traits.emission or _NO_EMISSION
     look = Look(material or _GREY, emission, shadow_catcher=bool(traits.shadow_catcher))
     return stage.library.look(look, fmt.format_path(at), {})
