@@ -17,10 +17,11 @@ class Batch(Submission):
 
     _kind = "batch"
     _collection = "/v1/batches"
+    _glance_seconds = 1.0
 
     def jobs(self) -> list[Job]:
         """Every job as it stands now, in the order of the variants."""
-        listed = self._connection.pages("/v1/jobs", batch=self.id, order="oldest")
+        listed = self._connection.pages("/v1/jobs", batch=self.id, order="oldest", limit=500)
         return [Job(self._connection, info) for info in listed]
 
     def __iter__(self) -> Iterator[Job]:

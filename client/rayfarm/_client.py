@@ -1,12 +1,15 @@
 """The way in to a farm."""
 
+import tempfile
 from collections.abc import Iterator, Mapping
+from pathlib import Path
 from typing import Any, Self
 
 from rayfarm._batch import Batch
 from rayfarm._connection import Connection, given
 from rayfarm._errors import public_errors
 from rayfarm._job import Job
+from rayfarm._meshes import with_meshes_as_files
 from rayfarm._orders import Order, batch_order, job_order
 from rayfarm._progress import Bar
 from rayfarm._scenes import SceneLike, read
@@ -82,5 +85,8 @@ class Client:
         return f"<Client of {self._connection.url}>"
 
     def _place(self, order: Order, key: str | None, bar: Bar) -> dict[str, Any]:
-        upload(self._connection, order.assets.values(), bar)
-        return self._connection.post(order.route, order.body, key=key)
+        with tempfile.TemporaryDirectory(prefix="rayfarm-") as folder:
+            order = with_meshes_as_files(order, Path(folder))
+            upload(self._connection, order.assets.values(), bar)
+        route = "/v1/batches" if order.is_batch else "/v1/jobs"
+        return self._connection.post(route, order.body, key=key)

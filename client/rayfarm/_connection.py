@@ -5,11 +5,11 @@ import json
 import logging
 import os
 import random
-import time
 import uuid
 from collections.abc import Callable, Iterator, Mapping
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
+from time import monotonic, sleep
 from typing import Any, TypeVar
 
 import httpx2
@@ -22,6 +22,7 @@ from rayfarm._errors import (
     Refused,
     Unauthorized,
     Unreachable,
+    in_variant,
 )
 from rayfarm_core import __version__
 
@@ -34,6 +35,7 @@ SLOW_ANSWER = httpx2.Timeout(1800, connect=5)
 _USUAL_ANSWER = httpx2.Timeout(90, connect=5)
 _SHORTEST_PAUSE, _LONGEST_PAUSE = 0.1, 3.0
 _PASSING_STATUSES = frozenset({408, 429, 502, 503, 504})
+_QUEUES = "/v1/jobs", "/v1/batches"
 _REFUSALS = {401: Unauthorized, 403: Unauthorized, 404: NotFound}
 
 
@@ -130,12 +132,12 @@ class Connection:
                 deadline, pause, best = None, _SHORTEST_PAUSE, gained()
             seconds = max(setback.after, pause * random.uniform(0.5, 1))
             first = deadline is None
-            deadline = deadline or time.monotonic() + self.retry_seconds
-            if time.monotonic() + seconds > deadline:
+            deadline = deadline or monotonic() + self.retry_seconds
+            if monotonic() + seconds > deadline:
                 raise setback.error from None
             if first:
                 log.warning("%s; retrying for up to %g s", setback.error, self.retry_seconds)
-            time.sleep(seconds)
+            sleep(seconds)
             pause = min(2 * pause, _LONGEST_PAUSE)
 
     def _unreachable(self, cause: httpx2.RequestError) -> Unreachable:
@@ -157,8 +159,13 @@ class Connection:
         problem = response.json()
         message = problem.get("detail") or problem["title"]
         if status == 422:
-            faults = [(fault["path"], fault["message"]) for fault in problem.get("errors", ())]
-            return InvalidScene(faults) if faults else InvalidInput(message)
+            faults = problem.get("errors")
+            if faults and response.request.method == "POST" and response.url.path.endswith(_QUEUES):
+                return InvalidScene(
+                    (fault["path"], in_variant(fault["message"], fault.get("variant")))
+                    for fault in faults
+                )
+            return InvalidInput(message)
         if status == 401:
             message = f"{message.rstrip('.')}. Set RAYFARM_TOKEN to a token of this farm"
         return _REFUSALS.get(status, Refused)(message, status)

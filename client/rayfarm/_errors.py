@@ -62,6 +62,10 @@ class JobFailed(Error):
     """A job that was waited for failed or was cancelled."""
 
 
+def in_variant(message: object, name: str | None) -> str:
+    return f"{message}" if name is None else f"{message} (in the variant {name!r})"
+
+
 @contextmanager
 def public_errors() -> Iterator[None]:
     """Turn the renderer's errors, whose classes may change, into ours."""

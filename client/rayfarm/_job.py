@@ -26,6 +26,7 @@ class Job(Submission, HasFrames):
 
     _kind = "job"
     _collection = "/v1/jobs"
+    _glance_seconds = 0.25
 
     @property
     def eta_seconds(self) -> float | None:

@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any, Unpack
 
 from numpy.typing import NDArray
-from rayfarm_core.plan.local import LocalRender, Progress, render_frames
 
 from rayfarm._destination import Destination, SaveOptions
 from rayfarm._errors import InvalidInput, public_errors
@@ -17,6 +16,7 @@ from rayfarm._orders import Order, job_order
 from rayfarm._progress import Bar
 from rayfarm._scenes import SceneLike, read
 from rayfarm_core.film import Film, layers, require_video_encoder, write_image, write_video
+from rayfarm_core.plan.local import LocalRender, Progress, render_frames
 from rayfarm_core.scene import Scene
 
 log = logging.getLogger("rayfarm")
@@ -67,13 +67,13 @@ def render(
     """Render with no server, on `cpus` cores (all by default). The rest is as `Client.submit`."""
     with public_errors(), Bar(progress) as bar:
         order = job_order(read(scene), set, for_farm=False)
-        return Rendering(order.scenes[0], start(order, cpus, bar))
+        return Rendering(order.base, start(order, cpus, bar))
 
 
-def start(order: Order, cpus: int | None, bar: Bar) -> LocalRender:
+def start(order: Order, cpus: int | None, bar: Bar, scratch: Path | None = None) -> LocalRender:
     if cpus is not None and cpus < 1:
         raise InvalidInput(f"rendering needs at least 1 core, not {cpus}")
-    scene = order.scenes[0]
+    scene = order.base
     numbers = scene.frames
 
     def show(now: Progress) -> None:
@@ -85,9 +85,7 @@ def start(order: Order, cpus: int | None, bar: Bar) -> LocalRender:
             label, now.fraction, now.eta_seconds, note if now.stage == "rendering" else now.stage
         )
 
-    return render_frames(
-        scene, order.assets, cpus=cpus, tile_size=scene.tile_size, on_progress=show
-    )
+    return render_frames(scene, order.assets, cpus=cpus, on_progress=show, scratch=scratch)
 
 
 def prepare(destination: Destination, scene: Scene) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from rayfarm._errors import InvalidInput, InvalidScene
+from rayfarm._errors import InvalidInput, InvalidScene, in_variant
 from rayfarm._scenes import Json, Source, find_assets, plain, read
 from rayfarm_core.content import Asset
 from rayfarm_core.errors import SceneError
@@ -13,10 +13,14 @@ from rayfarm_core.scene import Scene, apply_overrides, parse
 
 @dataclass(frozen=True)
 class Order:
-    route: str
     body: Json
+    base: Scene  # The job's scene, or the one that a batch's variants change.
     scenes: Sequence[Scene]  # One for each job.
     assets: Mapping[str, Asset]
+
+    @property
+    def is_batch(self) -> bool:
+        return "variants" in self.body
 
 
 def job_order(
@@ -28,7 +32,7 @@ def job_order(
     source = source.with_values(values)
     scene = parse(source.document)
     assets = find_assets([scene], source.folder, elsewhere=scene.assets if for_farm else ())
-    return Order("/v1/jobs", _with_assets(source.document, scene, assets), [scene], assets)
+    return Order(_with_assets(source.document, scene, assets), scene, [scene], assets)
 
 
 def batch_order(
@@ -39,7 +43,7 @@ def batch_order(
     scenes = list(_variant_scenes(base, variants))
     assets = find_assets(scenes, source.folder, elsewhere=base.assets if for_farm else ())
     body = {**options, "base": _with_assets(source.document, base, assets), "variants": variants}
-    return Order("/v1/batches", body, scenes, assets)
+    return Order(body, base, scenes, assets)
 
 
 def file_order(source: Source, values: Mapping[str, Any], *, for_farm: bool = True) -> Order:
@@ -75,6 +79,6 @@ def _variant_scenes(base: Scene, variants: Iterable[Any]) -> Iterator[Scene]:
             yield parse(apply_overrides(base, values | {"name": name}))
         except SceneError as error:
             raise InvalidScene(
-                (f"{place}.set.{path}".rstrip("."), f"{message} (in the variant {name!r})")
+                (f"{place}.set.{path}".rstrip("."), in_variant(message, name))
                 for path, message in error.problems
             ) from None

@@ -31,7 +31,7 @@ SceneLike = str | os.PathLike[str] | Mapping[str, Any] | Scene
 log = logging.getLogger("rayfarm")
 
 _WORTH_REMEMBERING = 8 << 20  # Bytes. A smaller file could be rewritten within one clock tick.
-_TABLES = frozenset({"vertices", "faces", "normals", "uvs"})
+TABLES = frozenset({"vertices", "faces", "normals", "uvs"})
 
 
 @dataclass(frozen=True)
@@ -72,7 +72,7 @@ def read(given: SceneLike) -> Source:
 def plain(value: Any) -> Any:
     """Replace what Python programs use for JSON's strings and numbers."""
     if isinstance(value, Mapping):
-        return {key: item if key in _TABLES else plain(item) for key, item in value.items()}
+        return {key: item if key in TABLES else plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return [plain(item) for item in value]
     if isinstance(value, np.generic | np.ndarray):

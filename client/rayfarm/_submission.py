@@ -12,13 +12,13 @@ from rayfarm._errors import JobFailed, NotFound
 from rayfarm._progress import Bar
 
 ENDS = frozenset({"succeeded", "failed", "cancelled"})
-_GLANCE_SECONDS = 0.25  # The farm answers sooner the moment that a job ends.
 _LONG_POLL_SECONDS = 30.0
 
 
 class Submission(ABC):
     _kind: ClassVar[str]
     _collection: ClassVar[str]
+    _glance_seconds: ClassVar[float]  # Between looks. The farm answers at once when it ends.
 
     def __init__(self, connection: Connection, info: dict[str, Any]) -> None:
         self.info = info  # The farm's whole JSON document.
@@ -81,7 +81,7 @@ class Submission(ABC):
         self.info = self._connection.post(f"{self._route}/{action}")
 
     def _watch(
-        self, bar: Bar | None = None, timeout: float | None = None, every: float = _GLANCE_SECONDS
+        self, bar: Bar | None = None, timeout: float | None = None, every: float | None = None
     ) -> Iterator[None]:
         """Yield after each look at the farm, the last of which finds that it has ended."""
         deadline = math.inf if timeout is None else time.monotonic() + timeout
@@ -97,10 +97,11 @@ class Submission(ABC):
             left = deadline - time.monotonic()
             if left <= 0:
                 raise TimeoutError(f"{self._kind} {self.id} is {self.status} after {timeout:g} s")
-            self.info = self._connection.get(self._route, wait=round(min(every, left), 3))
+            seconds = min(every or self._glance_seconds, left)
+            self.info = self._connection.get(self._route, wait=round(seconds, 3))
 
     def _wait(self, bar: Bar, timeout: float | None = None) -> None:
-        for _ in self._watch(bar, timeout, _GLANCE_SECONDS if bar.is_shown else _LONG_POLL_SECONDS):
+        for _ in self._watch(bar, timeout, None if bar.is_shown else _LONG_POLL_SECONDS):
             pass
         self._require_success()
 

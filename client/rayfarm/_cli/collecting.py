@@ -30,8 +30,7 @@ def follow(
 ) -> None:
     """See a new job or batch through, or with `detach` only say what it is."""
     if not detach:
-        tell(f"Submitted {work._kind} {work.id}")
-        collect(work, destination or default_destination(work, options), as_json)
+        collect(work, destination or default_destination(work, options), as_json, is_new=True)
         return
     warn(work.info.get("warnings", ()))
     if destination:
@@ -42,9 +41,13 @@ def follow(
         print(work.id)
 
 
-def collect(work: Job | Batch, destination: Destination, as_json: bool) -> None:
+def collect(
+    work: Job | Batch, destination: Destination, as_json: bool, *, is_new: bool = False
+) -> None:
     later = f"`rayfarm download {work.id}` fetches it"
     try:
+        if is_new:
+            tell(f"Submitted {work._kind} {work.id}")
         with Bar(True) as bar:
             paths = work._save(destination, bar)
     except KeyboardInterrupt:

@@ -11,10 +11,11 @@ import typer
 
 from rayfarm._cli import options as opt
 from rayfarm._cli.printing import print_fields, print_json, tell_saved, warn
-from rayfarm._errors import InvalidInput
+from rayfarm._errors import InvalidInput, in_variant
 from rayfarm._progress import Bar
 
 if TYPE_CHECKING:
+    from rayfarm._orders import Order
     from rayfarm_core.scene import Scene
     from rayfarm_core.world.report import Report
 
@@ -52,18 +53,17 @@ def submit(
 
     client = opt.connect(server)
     destination = Destination(output, {"bit_depth": bit_depth}) if output else None
-    source = read(file)
     job_options = {"tile_size": tile_size, "name": name, "priority": priority}
-    order = file_order(source, _values(settings, width, height, samples, seed, job_options))
+    order = file_order(read(file), _values(settings, width, height, samples, seed, job_options))
     if destination and not detach:
         for scene in order.scenes:
             destination.check_scene(scene)
         destination.protect([file, *(asset.path for asset in order.assets.values())])
-        destination.make_folder(for_batch=source.is_batch)
+        destination.make_folder(for_batch=order.is_batch)
 
     with Bar(True) as bar:
         info = client._place(order, None, bar)
-    work = (Batch if source.is_batch else Job)(client._connection, info)
+    work = (Batch if order.is_batch else Job)(client._connection, info)
     collecting.follow(work, destination, {"bit_depth": bit_depth}, detach=detach, as_json=as_json)
 
 
@@ -91,10 +91,10 @@ def render(
     values = _values(settings, width, height, samples, seed, {"tile_size": tile_size})
     order = job_order(read(file), values, for_farm=False)
     destination.protect([file, *(asset.path for asset in order.assets.values())])
-    _local.prepare(destination, order.scenes[0])
+    _local.prepare(destination, order.base)
     with Bar(True) as bar:
-        run = _local.start(order, cpus, bar)
-        paths = _local.write(run, destination, order.scenes[0])
+        run = _local.start(order, cpus, bar, scratch=destination.path.parent)  # /tmp may be small.
+        paths = _local.write(run, destination, order.base)
     stats = dataclasses.asdict(run.stats)
     warn(run.warnings)
     tell_saved(paths, stats)
@@ -110,27 +110,33 @@ def check(file: opt.File, settings: opt.Settings = None, as_json: opt.AsJson = F
     """
     from rayfarm._orders import file_order
     from rayfarm._scenes import read
-    from rayfarm_core.errors import InputError
     from rayfarm_core.plan import local
 
-    source = read(file)
-    order = file_order(source, _values(settings, None, None, None, None, {}), for_farm=False)
-    results = []
-    for scene in order.scenes:
-        try:
-            results.append(local.check(scene, order.assets))
-        except InputError as error:
-            if source.is_batch:
-                raise InvalidInput(f"{error} (in the variant {scene.name!r})") from None
-            raise
-    report, stats = results[0].report, dataclasses.asdict(results[0].stats)
-    warnings = list(dict.fromkeys(warning for result in results for warning in result.warnings))
+    order = file_order(read(file), _values(settings, None, None, None, None, {}), for_farm=False)
+    in_variants = list(_check_variants(order)) if order.is_batch else []
+    report, stats, warnings = local.check(order.scenes[0], order.assets)
+    warnings = list(dict.fromkeys([*warnings, *in_variants]))
     if as_json:
-        print_json({"stats": stats, "warnings": warnings, "report": report.model_dump(mode="json")})
+        document = {"stats": dataclasses.asdict(stats), "warnings": warnings}
+        print_json(document | {"report": report.model_dump(mode="json")})
         return
-    batch = [("variants", f"{len(results)}, of which this is the first")] if source.is_batch else []
+    batch = [("variants", f"{len(order.scenes)}; this is the first")] if order.is_batch else []
     print_fields([*batch, *_describe(order.scenes[0], report)])
     warn(warnings)
+
+
+def _check_variants(order: Order) -> Iterator[str]:
+    """Yield their warnings. Only assembling tells whether a name that they use is in a model."""
+    from rayfarm_core.cache import Cache
+    from rayfarm_core.errors import InputError
+    from rayfarm_core.world.assembly import assemble
+
+    models = Cache(4 << 30)
+    for scene in order.scenes:
+        try:
+            yield from assemble(scene, scene.frames[0], order.assets, models)[1].warnings
+        except InputError as error:
+            raise InvalidInput(in_variant(error, scene.name)) from None
 
 
 def _values(

@@ -20,11 +20,10 @@ def examples(
     folder: Annotated[Path, typer.Argument(help="Where to copy it.")] = Path(),
 ) -> None:
     """List the example scenes, or copy one with its files."""
-    from rayfarm_service.examples import example_files
-
     from rayfarm._orders import job_order
     from rayfarm._scenes import read
     from rayfarm_core.scene.values import unknown
+    from rayfarm_service.examples import example_files
 
     scenes = example_files()
     if name is None:

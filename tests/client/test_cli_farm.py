@@ -1,0 +1,130 @@
+"""The commands that talk to a farm, against a real one."""
+
+import signal
+import subprocess
+import tarfile
+import uuid
+from pathlib import Path
+
+import pytest
+from PIL import Image
+
+from support.farm import RAYFARM, Farm
+from support.small_scenes import ball, endless, spinning, write, write_model
+
+
+def test_submit_and_render_write_the_same_file(farm_cli):
+    model, size = write_model(Path("model")), ["--width", 9, "--height", 7, "--samples", 2]
+    result = farm_cli("submit", model, "-o", "far.exr", *size, "--tile-size", 4, "--json")
+    farm_cli("render", model, "-o", "near.exr", *size, "--cpus", 1)
+    assert Path("far.exr").read_bytes() == Path("near.exr").read_bytes()
+    assert (result.json["status"], result.json["name"]) == ("succeeded", "wedge")
+    assert "100%" in result.err
+    assert all(f"warning: {warning}" in result.err for warning in result.json["warnings"])
+
+
+def test_with_no_output_the_job_s_name_makes_a_safe_new_file(farm_cli):
+    write(Path("ball.json"), ball(name="../up #1"))
+    job = farm_cli("submit", "ball.json", "--json").json
+    assert Image.open(f"up_1-{job['id'][:8]}.png").size == (12, 8)
+
+
+def test_a_failed_job_is_the_json_and_one_error_line(farm_cli):
+    Path("torn.obj").write_text("v 0 0 0\nf 1 2 3\n")
+    result = farm_cli("submit", "torn.obj", "-o", "a.png", "--json", status=1)
+    assert result.json["status"] == "failed"
+    assert result.err.splitlines()[-1].endswith(result.json["error"])
+    assert not Path("a.png").exists()
+
+
+def test_a_detached_job_is_listed_downloaded_extended_and_deleted(farm_cli):
+    name = f"[bold]{uuid.uuid4().hex}[/nothing]"
+    write(Path("spin.json"), spinning())
+    passes = "--set", 'render.passes=["normal"]'
+    id = farm_cli("submit", "spin.json", "--detach", "--name", name, *passes).out.strip()
+    assert farm_cli("logs", id, "--follow").out
+    assert "succeeded, 100%" in farm_cli("status", id).out
+    assert farm_cli("jobs", "--search", name).out.splitlines()[1].split()[::5] == [id, name]
+
+    farm_cli("download", id, "-o", "plain/#.png", "--frames", "1,3")
+    assert sorted(path.name for path in Path("plain").iterdir()) == ["1.png", "3.png"]
+    looks = [
+        "--exposure=-2",
+        "--tone-mapping=agx",
+        "--bit-depth=16",
+        "--pass=normal",
+        "--max-size=3",
+    ]
+    files = {Path("plain/1.png").read_bytes()}
+    for look in looks:
+        farm_cli("download", id, "-o", "look.png", "--frames", 1, look)
+        files.add(Path("look.png").read_bytes())
+    assert len(files) == 1 + len(looks)
+    assert "no depth pass" in farm_cli("download", id, "--pass=depth", status=1).err
+
+    more = farm_cli("extend", id, "--samples", 4, "--frames", "2-3", "-o", "more/#.npz", "--json")
+    assert (more.json["parent"], len(list(Path("more").iterdir()))) == (id, 3)
+    assert "no job or batch" in farm_cli("delete", id, "0" * 20, status=1).err
+    assert farm_cli("delete", id).out == f"{id} deleted\n"
+
+
+def test_a_batch_file_becomes_named_files_or_an_archive(farm_cli):
+    write(Path("shop/scenes/ball.json"), ball())
+    variants = [{"name": f"grey {n}", "set": {"materials.paint.color": n / 4}} for n in (1, 2)]
+    write(Path("shop/greys.json"), {"base": "scenes/ball.json", "variants": variants})
+    assert "{name}" in farm_cli("submit", "shop/greys.json", "-o", "a.png", status=1).err
+    batch = farm_cli("submit", "shop/greys.json", "-o", "{name}/a.png", "--width", 5, "--json").json
+    assert (batch["name"], batch["status"]) == ("greys", "succeeded")
+    assert Image.open("grey_2/a.png").size == (5, 8)
+    assert "2 succeeded" in farm_cli("status", batch["id"]).out
+    assert "does not apply" in farm_cli("finish", batch["id"], status=1).err
+    farm_cli("download", batch["id"], "-o", "all.tar", "--format", "jpg")
+    with tarfile.open("all.tar") as archive:
+        assert archive.getnames() == ["grey_1.jpg", "grey_2.jpg", "manifest.json"]
+
+
+def test_ctrl_c_leaves_the_job_to_be_controlled_later(farm_cli, tmp_path):
+    command = [*RAYFARM, "submit", write(tmp_path / "endless.json", endless()), "-o", "a.png"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+        id = process.stderr.readline().split()[-1]
+        try:
+            assert farm_cli("pause", id).out == f"{id} paused\n"
+            process.send_signal(signal.SIGINT)
+            assert f"rayfarm download {id}" in process.stderr.read()
+            assert farm_cli("resume", id).out == f"{id} queued\n"
+        finally:
+            cancelled = farm_cli("cancel", id)
+    assert (process.returncode, cancelled.out) == (130, f"{id} cancelled\n")
+    assert "was cancelled" in farm_cli("download", id, status=1).err
+
+
+def test_a_worker_is_listed_drained_and_taken_back(farm_cli, farm):
+    (name,) = (each["name"] for each in farm_cli("workers", "--json").json["items"])
+    try:
+        assert "drain" in farm_cli("workers", "drain", name).out
+        assert "drain" in farm_cli("workers").out.splitlines()[1]
+    finally:
+        farm_cli("workers", "resume", name)
+    farm.wait_for_worker()
+
+
+@pytest.fixture
+def guarded_farm(tmp_path):
+    with Farm(tmp_path / "farm", cpus=0, token="the-administrator-s-secret") as started:
+        yield started
+
+
+def test_a_token_works_until_it_is_revoked(cli, guarded_farm, monkeypatch):
+    def run_with(token, *arguments, **expected):
+        monkeypatch.setenv("RAYFARM_TOKEN", token)
+        return cli(*arguments, "--server", guarded_farm.url, **expected)
+
+    administrator = guarded_farm.token
+    assert "RAYFARM_TOKEN" in run_with("", "jobs", status=1).err
+    token = run_with(administrator, "tokens", "create", "shop").out
+    assert run_with(token, "jobs", "--json").json == {"items": []}
+    run_with(token, "tokens", "list", status=1)
+    listed = run_with(administrator, "tokens", "list").out
+    assert "shop" in listed and token.strip() not in listed
+    run_with(administrator, "tokens", "revoke", listed.splitlines()[1].split()[0])
+    run_with(token, "jobs", status=1)

@@ -1,0 +1,176 @@
+"""The Python client against a real farm."""
+
+import tarfile
+
+import numpy as np
+import pytest
+from PIL import Image
+
+import rayfarm
+from rayfarm import _meshes
+from rayfarm import scene as models
+from support.small_scenes import ball, endless, spinning, write, write_model
+
+SQUARE = np.array([[-1, -1, 0], [1, -1, 0], [1, 1, 0], [-1, 1, 0]], np.float32)
+FACES = np.array([[0, 1, 2], [0, 2, 3]])
+
+
+def test_a_farm_and_this_process_give_the_same_arrays_and_files(client, tmp_path):
+    changes = {"render.passes": ["depth", "object_id"], "render.transparent_background": True}
+    job, here = client.submit(ball(), set=changes), rayfarm.render(ball(), set=changes, cpus=1)
+    assert (job.image().shape, job.image().dtype) == ((8, 12, 4), np.float32)
+    assert np.array_equal(job.image(), here.image())
+    np.testing.assert_equal(job.passes(), here.passes())
+    assert set(job.passes()) == {"depth", "object_id"}
+    assert job.wait().stats["paths"] == here.stats["paths"] == 12 * 8 * 2
+    assert job.frame().info["camera"] == here.frame().info["camera"]
+    for name in ("a.png", "a.EXR"):
+        (far,), (near,) = job.save(tmp_path / "farm" / name), here.save(tmp_path / name)
+        assert far.read_bytes() == near.read_bytes()
+
+
+def test_a_path_a_dict_and_the_models_are_the_same_scene(client, tmp_path):
+    mesh = {"type": "mesh", "vertices": SQUARE.tolist(), "faces": FACES.tolist()}
+    arrays = mesh | {"vertices": SQUARE, "faces": FACES, "emission": np.float32(0)}
+    typed = models.Scene(
+        camera=models.PerspectiveCamera(position=np.array([0, 0, 4])),
+        objects=[models.Mesh(vertices=SQUARE, faces=FACES)],
+        environment=models.Environment(color=1),
+        render=models.Render(width=12, height=8, samples=2),
+    )
+    forms = write(tmp_path / "scene.json", ball(objects=[mesh])), ball(objects=[arrays]), typed
+    first, *others = (job.image() for job in [client.submit(form) for form in forms])
+    assert all(np.array_equal(first, other) for other in others)
+
+
+@pytest.mark.parametrize("extras", [{}, {"normals": SQUARE + 1.5, "uvs": SQUARE[:, :2] / 3}])
+def test_a_mesh_too_large_for_json_goes_as_a_file_with_the_same_image(relay, monkeypatch, extras):
+    monkeypatch.setattr(_meshes, "INLINE_NUMBERS", 10)
+    bent = SQUARE + np.random.default_rng(len(extras)).random((4, 3)) / 3
+    mesh = models.Mesh(vertices=bent, faces=FACES, **extras)
+    scene = ball(objects=[models.Group(objects=[mesh], transform={"rotate": [0, 20, 0]})])
+    job = rayfarm.Client(relay.url).submit(scene)
+    assert len(relay.seen("PUT", "/assets/")) == 1
+    assert np.array_equal(job.image(), rayfarm.render(scene).image())
+
+
+def test_only_what_the_farm_lacks_is_uploaded(relay, tmp_path):
+    client, model = rayfarm.Client(relay.url), write_model(tmp_path, comment=str(tmp_path))
+    small = {"render.width": 4, "render.height": 4, "render.samples": 1}
+    uploads = []
+    for edit in ("", "", "# edited\n"):
+        model.write_text(model.read_text() + edit)
+        job = client.submit(ball(objects=[{"type": "model", "file": model}]), set=small)
+        uploads.append(len(relay.seen("PUT", "/assets/")))
+    assert uploads == [2, 2, 3]
+    assert job.wait().stats["triangles"] == 1
+    assert not job.warnings
+
+
+def test_a_stored_scene_is_submitted_again_without_its_files(client, farm, tmp_path):
+    job = client.submit(write_model(tmp_path), set={"render": ball()["render"]})
+    stored = farm.get(f"/v1/jobs/{job.id}/scene")
+    assert np.array_equal(client.submit(stored).image(), job.image())
+
+
+@pytest.mark.parametrize(
+    ("changes", "path"),
+    [
+        ({"materials.paint.colour": 1}, "materials.paint.colour"),
+        ({"environment": {"file": "absent.exr"}}, "environment.file"),
+        ({"webhook": "not a url"}, "webhook"),  # Only the farm checks this.
+    ],
+)
+def test_a_mistake_names_its_path(client, changes, path):
+    with pytest.raises(rayfarm.InvalidScene) as caught:
+        client.submit(ball(), set=changes)
+    assert [place for place, _ in caught.value.problems] == [path]
+
+
+def test_a_failed_job_raises_its_reason_from_all_that_waits(client, tmp_path):
+    (tmp_path / "torn.ply").write_text("ply\nformat ascii 1.0\nelement vertex 3\n")
+    job = client.submit(tmp_path / "torn.ply")
+    for waiting in (job.wait, job.image, lambda: job.frame(1), lambda: list(job.previews())):
+        with pytest.raises(rayfarm.JobFailed, match=r"torn\.ply"):
+            waiting()
+
+
+def test_a_running_job_is_watched_paused_and_finished(client):
+    job = client.submit(endless(), name="<script>")
+    try:
+        preview = next(job.previews(max_size=32))
+        assert (preview.shape, preview.dtype) == ((32, 32, 3), np.uint8)
+        with pytest.raises(TimeoutError):
+            job.wait(0.01)
+        job.pause()
+        assert job.status == "paused"
+        shown = job._repr_html_()
+        assert "&lt;script&gt;" in shown and "<script>" not in shown
+        job.finish()
+        assert job.frame().info["samples"] < 1_000_000
+        assert "data:image/png;base64," in job.wait()._repr_html_()
+    finally:
+        job.delete()
+    with pytest.raises(rayfarm.NotFound):
+        client.job(job.id)
+
+
+def test_frames_come_in_turn_and_are_saved_in_every_form(client, tmp_path):
+    job = client.submit(spinning(5), set={"animation.step": 2})
+    assert [frame.number for frame in job.frames()] == [1, 3, 5]
+    saved = job.save(tmp_path / "f_####.jpg", max_size=6)
+    assert [path.name for path in saved] == ["f_0001.jpg", "f_0003.jpg", "f_0005.jpg"]
+    assert Image.open(saved[0]).size == (6, 4)
+    assert b"ftyp" in job.save(tmp_path / "all.mp4")[0].read_bytes()[:12]
+    with tarfile.open(job.save(tmp_path / "all.tar", format="exr")[0]) as archive:
+        assert archive.getnames()[-2:] == ["frame_0005.exr", "manifest.json"]
+    assert job.frame(3)._repr_png_().startswith(b"\x89PNG")
+    with pytest.raises(rayfarm.NotFound, match="no frame 2"):
+        job.frame(2)
+    with pytest.raises(rayfarm.InvalidInput, match="####"):
+        job.save(tmp_path / "one.png")
+    assert len(list(tmp_path.iterdir())) == 5
+
+
+def test_extending_gives_the_image_of_asking_at_once(client):
+    first = client.submit(ball()).wait()
+    more = first.extend(5)
+    assert more.info["parent"] == first.id
+    assert np.array_equal(more.image(), rayfarm.render(ball(), set={"render.samples": 5}).image())
+    assert more.logs()
+
+
+def test_a_batch_saves_what_succeeded_and_then_reports_what_failed(client, tmp_path):
+    (tmp_path / "torn.obj").write_text("v 0 0 0\nf 1 2 3\n")
+    variants = {
+        "red": {"materials.paint.color": [1, 0, 0]},
+        "torn": {"objects": [{"type": "model", "file": tmp_path / "torn.obj"}]},
+        "RED": {"materials.paint.color": np.array([0.9, 0, 0])},
+        "../up": {},
+    }
+    batch = client.submit_batch(ball(), variants, name="shop")
+    ends = {job.name: job.status for job in batch}
+    assert ends == dict.fromkeys(variants, "succeeded") | {"torn": "failed"}
+    assert [job.name for job in batch.jobs()] == list(variants)
+    with pytest.raises(rayfarm.JobFailed, match=r"1 of its 4 jobs, first 'torn'"):
+        batch.save(tmp_path / "out/{name}.png")
+    assert {path.name for path in (tmp_path / "out").iterdir()} == {
+        "red.png",
+        "RED~2.png",
+        "up.png",
+    }
+    batch.retry()
+    assert batch.info["counts"]["succeeded"] == 3
+    batch.delete()
+
+
+def test_a_mistake_in_one_variant_names_it_and_queues_nothing(client):
+    with pytest.raises(rayfarm.InvalidScene, match=r"materials\.pain\.color.*'wrong'"):
+        client.submit_batch(ball(), {"never queued": {}, "wrong": {"materials.pain.color": 1}})
+    assert not list(client.jobs(search="never queued"))
+
+
+@pytest.mark.parametrize("id", ["", "..", "../workers", "0" * 20])
+def test_an_id_that_is_not_a_job_s_is_not_found(client, id):
+    with pytest.raises(rayfarm.NotFound):
+        client.job(id)
