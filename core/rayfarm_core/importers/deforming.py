@@ -4,6 +4,7 @@ import dataclasses
 import hashlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -43,7 +44,9 @@ class Deformable:
             matrices = portable.matmul(nodes[skin.joints], skin.inverse_binds)[:, :3]
             pose.update(matrices.tobytes())
             self._skin(arrays, matrices)
-        fields: dict = {name: values.astype(np.float32) for name, values in arrays.items()}
+        fields: dict[str, Any] = {
+            name: values.astype(np.float32) for name, values in arrays.items()
+        }
         if not all(map(is_finite, fields.values())):
             raise AssetError("a skin or morph target moves a vertex out of range")
         return dataclasses.replace(mesh, key=f"{mesh.key}:{pose.hexdigest()[:32]}", **fields)

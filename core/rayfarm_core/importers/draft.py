@@ -3,7 +3,7 @@
 import hashlib
 from collections import Counter
 from collections.abc import Container, Iterable, Mapping, Sequence
-from functools import cache
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
@@ -130,8 +130,9 @@ class Draft:
         if len(self.parts) > MAX_PARTS:
             raise AssetError(f"has more than the limit of {MAX_PARTS:,} separately placed shapes")
 
-    def bounds(self) -> tuple[np.ndarray, float]:
-        """The centre and half diagonal of a box around the parts so far."""
+    @cached_property
+    def settled_bounds(self) -> tuple[np.ndarray, float]:
+        """The centre and half diagonal of a box around the parts. Ask once they are all placed."""
         if not self.parts:
             return np.zeros(3), 1.0
         box_of = cache(_box)

@@ -4,9 +4,11 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
+
 from rayfarm_core.content import Asset
 from rayfarm_core.errors import AssetError
-from rayfarm_core.importers import gltf, obj, ply, stl
+from rayfarm_core.importers import collada, gltf, obj, off, ply, scn, stl
 from rayfarm_core.importers.draft import Draft, Json
 from rayfarm_core.importers.faults import within
 from rayfarm_core.importers.files import File, Files
@@ -24,6 +26,9 @@ FORMATS = {
     ".obj": Format(obj.read, obj.references),
     ".ply": Format(ply.read, ply.references),
     ".stl": Format(stl.read),
+    ".dae": Format(collada.read, collada.references),
+    ".scn": Format(scn.read, scn.references),
+    ".off": Format(off.read),
 }
 
 
@@ -37,6 +42,6 @@ def read(name: str, assets: dict[str, list[str]], allow_missing: bool, textures:
     if not files.main.path.stat().st_size:
         raise AssetError("is empty")
     draft = Draft(files, allow_missing, textures)
-    with within():
+    with within(), np.errstate(all="ignore"):  # What overflows is refused as not finite.
         FORMATS[suffix_of(name)].read(files.main, draft)
     return draft.result()

@@ -68,14 +68,13 @@ def _decode(path: str, kind: str) -> np.ndarray:
     import OpenImageIO
 
     oiio: Any = OpenImageIO
-    oiio.attribute("imageinput:strict", 1)  # Or it fills in the rest of a truncated file.
     hints = oiio.ImageSpec()
     hints["oiio:UnassociatedAlpha"] = 1  # Or it multiplies the colours by alpha.
-    reader = oiio.ImageInput.create(kind)
-    # Called on a reader, `open` would still pick another one by the file's name and content.
-    source = reader.open(path, hints)
+    oiio.attribute("imageinput:strict", 0)  # Broken metadata is common, and does no harm.
+    source = oiio.ImageInput.open(path, hints)
     if not source:
-        raise _damaged(kind, oiio.geterror(), path)
+        raise _damaged(kind, "its header cannot be read", path)
+    oiio.attribute("imageinput:strict", 1)  # Or it fills in the rest of a truncated file.
     spec = source.spec()
     _check_size(spec.width, spec.height * spec.depth)
     stored = str(spec.format)

@@ -82,7 +82,9 @@ class Library:
                         self._definitions.setdefault(material, (file, keys))
             else:
                 self._incomplete = True
-                self._draft.warn(f'the material file "{name}" is missing; its materials are grey')
+                self._draft.warn(
+                    f'the material file "{name}" is missing; any materials in it are grey'
+                )
 
     def material(self, name: str, vertex_colors: bool) -> str:
         name = without_comment(name)
@@ -125,7 +127,7 @@ class _Converter:
         illum = self._number("illum", 2)
         diffuse = self._colored("kd", 0.8)
         diffuse = diffuse if isinstance(diffuse, dict) else fraction(diffuse)
-        specular = self._map("map_ks") or self._color("ks", 0)
+        specular: Any = self._map("map_ks") or self._color("ks", 0)
         more = self._opacity(diffuse) | self._normal() | self._physical()
         plain = not isinstance(diffuse, dict) and not more.keys() - {"opacity"}
         dark = plain and max(diffuse) < _DARK
@@ -169,7 +171,7 @@ class _Converter:
         return {}
 
     def _physical(self) -> Json:
-        fields = {}
+        fields: Json = {}
         if texture := self._map("map_ns"):  # Where Blender writes a roughness map.
             fields["roughness"] = texture
         for key, field in [("pr", "roughness"), ("pm", "metallic"), ("ps", "sheen_color")]:
@@ -202,8 +204,8 @@ class _Converter:
         if not image:
             return None
         texture: Json = {"file": image.key}
-        su, sv = map(float, [*options.get("s", []), 1, 1][:2])
-        ou, ov = map(float, [*options.get("o", []), 0, 0][:2])
+        su, sv = map(float, [*options.get("s", []), "1", "1"][:2])
+        ou, ov = map(float, [*options.get("o", []), "0", "0"][:2])
         if (su, sv, ou, ov) != (1, 1, 0, 0):
             texture["transform"] = {"scale": [su, sv], "translate": [ou, ov]}
         if options.get("clamp") == ["on"]:

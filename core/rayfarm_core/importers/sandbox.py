@@ -44,7 +44,7 @@ def run(
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
-            env=_ENVIRONMENT,
+            env=_ENVIRONMENT | {"TMPDIR": scratch},
             cwd=scratch,
         ) as child,
     ):

@@ -25,7 +25,7 @@ def read(file: File, draft: Draft) -> None:
         return
     if count > room:
         raise AssetError(
-            f"is truncated or is not STL: it promises {count:,} triangles and holds {max(room, 0):,}"
+            f"is truncated or not STL: it promises {count:,} triangles and holds {max(room, 0):,}"
         )
     draft.ignore_some(room - count, "triangles beyond the count in the header")
     facets = np.fromfile(file.path, _FACET, count, offset=_HEADER)

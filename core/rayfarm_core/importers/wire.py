@@ -1,6 +1,6 @@
 """How a child's result reaches its parent: a JSON tree, then the bytes of the arrays in it.
 
-Unlike a pickle, a message can make nothing but plain data and the dataclasses that its reader lists.
+Unlike a pickle, it can make nothing but plain data and the dataclasses that its reader lists.
 """
 
 import dataclasses

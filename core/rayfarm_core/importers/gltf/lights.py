@@ -55,7 +55,7 @@ def expose_lights(draft: Draft) -> None:
     """Some files are tuned for viewers, where 3 lux is bright, and others use real lux."""
     if not draft.lights:
         return
-    center, radius = draft.bounds()
+    center, radius = draft.settled_bounds
     brightest = 0.0
     for light in draft.lights:
         falloff = 1.0

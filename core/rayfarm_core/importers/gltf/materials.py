@@ -169,7 +169,7 @@ class Materials:
             self._document.item("samplers", texture["sampler"]) if "sampler" in texture else {}
         )
         transform = extension(info, "KHR_texture_transform") or {}
-        uv_set = transform.get("texCoord", info.get("texCoord", 0))
+        uv_set = int(({"texCoord": 0} | info | transform)["texCoord"])
         if uv_set > 1:
             self._draft.warn(f"a texture uses TEXCOORD_0 in place of TEXCOORD_{uv_set}")
         return {

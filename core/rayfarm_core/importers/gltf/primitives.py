@@ -1,6 +1,7 @@
 """glTF's mesh primitives, plain or compressed with Draco."""
 
 import json
+from functools import reduce
 
 import numpy as np
 
@@ -13,14 +14,15 @@ from rayfarm_core.importers.gltf.document import Document, extension
 
 DRACO = "KHR_draco_mesh_compression"
 _POINTS, _TRIANGLES, _STRIP, _FAN = 0, 4, 5, 6
-_FIELDS = {
-    "POSITION": ("positions", 3),
-    "NORMAL": ("normals", 3),
-    "TANGENT": ("tangents", 4),
-    "TEXCOORD_0": ("uvs", 2),
-    "TEXCOORD_1": ("second_uvs", 2),
-    "COLOR_0": ("colors", 3, 4),
+_FIELDS: dict[str, tuple[str, list[int]]] = {
+    "POSITION": ("positions", [3]),
+    "NORMAL": ("normals", [3]),
+    "TANGENT": ("tangents", [4]),
+    "TEXCOORD_0": ("uvs", [2]),
+    "TEXCOORD_1": ("second_uvs", [2]),
+    "COLOR_0": ("colors", [3, 4]),
 }
+_FLIP_V = np.array([[1, -1], [0, 1]], np.float32)
 _MORPHED = "POSITION", "NORMAL", "TANGENT"
 
 
@@ -69,11 +71,11 @@ class _Reader:
             self._rows, faces = faces.ravel()[example], ranks.reshape(-1, 3)
         arrays = {
             field: self._floats(name, *widths)
-            for name, (field, *widths) in _FIELDS.items()
+            for name, (field, widths) in _FIELDS.items()
             if name in self._attributes
         }
         for field in arrays.keys() & {"uvs", "second_uvs"}:
-            arrays[field] = arrays[field] * np.float32([1, -1]) + np.float32([0, 1])
+            arrays[field] = arrays[field] * _FLIP_V[0] + _FLIP_V[1]
         if "second_uvs" in arrays:
             arrays.setdefault("uvs", arrays["second_uvs"])
         if "normals" not in arrays:
@@ -111,7 +113,8 @@ class _Reader:
         }
 
     def _skinning(self) -> tuple[np.ndarray | None, np.ndarray | None]:
-        joints, weights = [], []
+        joints: list[np.ndarray] = []
+        weights = []
         while (name := f"JOINTS_{len(joints)}") in self._attributes:
             values = self._document.integers(self._attributes[name], 4, self._decoded.get(name))
             weights.append(self._floats(f"WEIGHTS_{len(joints)}", 4))
@@ -120,7 +123,7 @@ class _Reader:
             return None, None
         influences = np.hstack(weights)
         influences[~influences.any(axis=1), 0] = 1
-        influences /= sum(influences.T)[:, None]
+        influences /= reduce(np.add, influences.T)[:, None]
         return np.where(influences != 0, np.hstack(joints), 0).astype(np.int32), influences
 
     def _floats(self, name: str, *widths: int) -> np.ndarray:

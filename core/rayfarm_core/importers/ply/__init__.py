@@ -27,7 +27,7 @@ def references(path: Path) -> Iterator[Reference]:
 
 def read(file: File, draft: Draft) -> None:
     header = read_header(file.path)
-    tables = read_tables(file.path, header)
+    tables = read_tables(file.path, header, draft)
     vertex, face, strip = (tables.pop(name, {}) for name in ("vertex", "face", "tristrips"))
     positions = _take(vertex, [("x", "y", "z")])
     if positions is None:

@@ -11,7 +11,8 @@ import numpy as np
 
 from rayfarm_core.errors import AssetError
 from rayfarm_core.importers import text
-from rayfarm_core.importers.polygons import ranks
+from rayfarm_core.importers.draft import Draft
+from rayfarm_core.importers.polygons import ranks, starts_of
 
 _TYPES = {
     "char": "i1", "uchar": "u1", "short": "i2", "ushort": "u2", "int": "i4", "uint": "u4",
@@ -91,14 +92,18 @@ def _property(form: str, name: str, kind: str, length: str | None = None) -> Pro
     return Property(name, np.dtype(_TYPES[kind]), values, stored(length) if length else None)
 
 
-def read_tables(path: Path, header: Header) -> dict[str, Table]:
+def read_tables(path: Path, header: Header, draft: Draft) -> dict[str, Table]:
     data = np.fromfile(path, np.uint8, offset=header.size)
+    elements = [element for element in header.elements if element.rows and element.properties]
     if header.is_text:
-        data = text.numbers(data.tobytes(), whole_file=path.read_bytes()).view(np.uint8)
+        characters = np.append(np.where(data == 13, np.uint8(10), data), np.uint8(10))
+        values = text.numbers(characters.tobytes(), whole_file=path.read_bytes())
+        counts = text.tokens_per_line(characters, text.token_starts(characters))
+        if np.count_nonzero(counts) == sum(element.rows for element in elements):
+            return _tables_of_lines(values, counts[counts > 0], elements, draft)
+        data = values.view(np.uint8)
     tables, at = {}, 0
-    for element in header.elements:
-        if not (element.rows and element.properties):
-            continue
+    for element in elements:
         try:
             table, size = _even_rows(data[at:], element) or _uneven_rows(data[at:], element)
         except (struct.error, IndexError):
@@ -109,6 +114,34 @@ def read_tables(path: Path, header: Header) -> dict[str, Table]:
         at += size
     if header.is_text and at < len(data):
         raise AssetError(f"has {(len(data) - at) // 8:,} more numbers than its header describes")
+    return tables
+
+
+def _tables_of_lines(
+    values: np.ndarray, counts: np.ndarray, elements: Sequence[Element], draft: Draft
+) -> dict[str, Table]:
+    """Text with a line for each row, as nearly all has, can be walked all rows at once."""
+    tables: dict[str, Table] = {}
+    starts = starts_of(counts)
+    for name, rows, properties in elements:
+        at, ends = starts[:rows], starts[:rows] + counts[:rows]
+        starts, counts = starts[rows:], counts[rows:]
+        table = tables[name] = {}
+        for each in properties:
+            first = values.take(at, mode="clip")
+            sizes = np.zeros(rows, np.int64) if each.length is None else first.astype(np.int64)
+            if (short := (sizes < 0) | (sizes >= ends - at)).any():
+                raise AssetError(f"is truncated: {name} {short.argmax()} lacks its {each.name}")
+            if each.length is None:
+                table[each.name] = Column(first, each.declared)
+            else:
+                items = values[np.repeat(at + 1, sizes) + ranks(sizes)]
+                even = (sizes == sizes[0]).all()
+                table[each.name] = Column(
+                    items.reshape(rows, sizes[0]) if even else items, each.declared, sizes
+                )
+            at = at + 1 + sizes
+        draft.ignore_some((ends - at).sum(), "numbers that the header does not describe")
     return tables
 
 
@@ -148,11 +181,7 @@ def _walk(
     data: np.ndarray, properties: Sequence[Property], rows: int
 ) -> tuple[np.ndarray, np.ndarray, int]:
     """Where each property of each row starts, how many values it has, and where the last ends."""
-    steps = [
-        (None if p.length is None else struct.Struct(p.length.str[0].replace("|", "<") + p.length.char),
-         p.stored.itemsize)
-        for p in properties
-    ]  # fmt: skip
+    steps = [(_length_reader(each.length), each.stored.itemsize) for each in properties]
     view, found, at = data.data, [], 0
     for _ in range(rows):
         for length, step in steps:
@@ -168,3 +197,9 @@ def _walk(
         raise IndexError
     table = np.array(found, np.int64).reshape(rows, -1, 2)
     return table[..., 0], table[..., 1], at
+
+
+def _length_reader(dtype: np.dtype | None) -> struct.Struct | None:
+    if dtype is None:
+        return None
+    return struct.Struct((">" if dtype.str[0] == ">" else "<") + dtype.char)
