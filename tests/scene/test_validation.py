@@ -180,6 +180,15 @@ def test_several_mistakes_are_reported_together():
     assert [path for path, _ in caught.value.problems] == ["objects[0].radius", "render.width"]
 
 
+def test_a_long_list_is_refused_at_its_first_bad_item():
+    group = {"type": "group", "objects": [{"type": "sphere", "radus": 1}] * 1000}
+    materials = {str(n): {"type": "glas"} for n in range(1000)}
+    with pytest.raises(SceneError) as caught:
+        fmt.parse({"materials": materials, "objects": [group] * 100})
+    paths = [path for path, _ in caught.value.problems]
+    assert paths == ["materials.0.type", "objects[0].objects[0].radus"]
+
+
 @pytest.mark.parametrize(
     ("settings", "expected"),
     [

@@ -24,7 +24,7 @@ class Animation(Part):
     frames: Frame
     fps: Annotated[float, number(ge=0.001, le=1000)] = 24.0
     turntable: Flag = Field(False, description="One full turn, under fixed lights.")
-    keyframes: tuple[Keyframe, ...] = Field((), max_length=MAX_KEYED_VALUES)
+    keyframes: tuple[Keyframe, ...] = Field((), max_length=MAX_KEYED_VALUES, fail_fast=True)
     first: Frame = 1
     last: Frame | None = None
     step: Frame = 1

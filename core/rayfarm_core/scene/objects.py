@@ -132,7 +132,7 @@ class Group(_Object):
     """Objects that share a transform, and any other field that they do not give themselves."""
 
     type: Literal["group"] = "group"
-    objects: "tuple[InlineObject, ...]" = ()
+    objects: "tuple[InlineObject, ...]" = Field((), fail_fast=True)
 
 
 Object = Sphere | Quad | Box | Mesh | Model | Group

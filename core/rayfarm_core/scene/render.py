@@ -80,7 +80,9 @@ class Render(Part):
     )
     accelerator: Accelerator = Field(default_factory=Accelerator)
     adaptive: Adaptive | None = None
-    passes: tuple[Pass, ...] = Field((), description="Extra layers, in EXR and NPZ.")
+    passes: tuple[Pass, ...] = Field(
+        (), fail_fast=True, description="Extra layers, in EXR and NPZ."
+    )
     denoise: Flag = False
     clamp_indirect: Positive | None = Field(
         None, description="The most indirect light that one sample may carry. Biased."

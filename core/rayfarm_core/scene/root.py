@@ -47,9 +47,12 @@ class Scene(Part):
     camera: Annotated[Camera, by_type(Camera, "perspective")] | None = Field(
         None, description="By default a model's camera, or else one that frames the objects."
     )
-    materials: dict[Name, InlineMaterial] = Field(default_factory=dict)
-    objects: tuple[InlineObject, ...] = ()
-    lights: tuple[Annotated[Light, by_type(Light)], ...] = Field((), max_length=MAX_LIGHTS)
+    # A long list stops at its first bad item, so that a refusal is quick.
+    materials: dict[Name, InlineMaterial] = Field(default_factory=dict, fail_fast=True)
+    objects: tuple[InlineObject, ...] = Field((), fail_fast=True)
+    lights: tuple[Annotated[Light, by_type(Light)], ...] = Field(
+        (), max_length=MAX_LIGHTS, fail_fast=True
+    )
     environment: Environment | None = None
     ground: Flag = Field(False, description="Adds a shadow catcher under the objects.")
     classes: tuple[Name, ...] | None = Field(
@@ -63,7 +66,7 @@ class Scene(Part):
     assets: dict[FileName, Sha256] = Field(
         default_factory=dict, description="The SHA-256 of each uploaded file, by its name."
     )
-    time_limit: Positive | None = Field(None, description="Seconds, after which sampling stops.")
+    time_limit: Positive | None = Field(None, description="Seconds of rendering, for all frames.")
     webhook: Annotated[str, Field(strict=True, max_length=2000)] | None = Field(
         None, description="A URL to be told when the job ends."
     )
