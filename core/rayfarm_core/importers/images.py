@@ -46,7 +46,8 @@ def decode_file(path: Path | str) -> np.ndarray:
         raise AssetError(
             "is not a PNG, JPEG, WebP, TGA, BMP, TIFF, GIF, DDS, EXR, HDR or KTX2 image"
         )
-    return _decode_ktx2(path) if kind == "ktx2" else _decode(str(path), kind)
+    own_decoder = {"jpeg": _decode_jpeg, "ktx2": _decode_ktx2}.get(kind)
+    return own_decoder(path) if own_decoder else _decode(str(path), kind)
 
 
 def _check_size(width: int, height: int) -> None:
@@ -54,12 +55,24 @@ def _check_size(width: int, height: int) -> None:
         raise AssetError(f"is {width} x {height} pixels; an image may have 1 to {MAX_PIXELS:,}")
 
 
+def _decode_jpeg(path: Path | str) -> np.ndarray:
+    """OpenImageIO either fills in a truncated JPEG or refuses one for its metadata."""
+    from PIL.JpegImagePlugin import JpegImageFile
+
+    try:
+        with JpegImageFile(path) as image:
+            _check_size(*image.size)
+            return np.asarray(image.convert("RGBA"))
+    except (OSError, SyntaxError) as error:
+        raise _damaged("jpeg", str(error), str(path)) from None
+
+
 def _decode_ktx2(path: Path | str) -> np.ndarray:
     basisu = decoder("opengl_basisu", "a KTX2 texture")
     try:
         texture = basisu.open(path)
         _check_size(texture.width, texture.height)
-        return texture.transcode("RGBA8").data
+        return texture.transcode("rgba8").data
     except basisu.BasisuError as error:
         raise AssetError(f"cannot be read as ETC1S or UASTC in KTX2 ({error})") from None
 
@@ -73,6 +86,7 @@ def _decode(path: str, kind: str) -> np.ndarray:
     oiio.attribute("imageinput:strict", 0)  # Broken metadata is common, and does no harm.
     source = oiio.ImageInput.open(path, hints)
     if not source:
+        oiio.geterror()  # It only says that no reader took the file, and would be printed at exit.
         raise _damaged(kind, "its header cannot be read", path)
     oiio.attribute("imageinput:strict", 1)  # Or it fills in the rest of a truncated file.
     spec = source.spec()

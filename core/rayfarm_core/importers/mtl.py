@@ -156,7 +156,7 @@ class _Converter:
             texture.setdefault(
                 "channel", "a" if shading.has_holes(images[texture["file"]]) else "r"
             )
-        elif isinstance(diffuse, dict) and shading.has_holes(images[diffuse["file"]]):
+        elif isinstance(diffuse, dict) and shading.is_cut_out(images[diffuse["file"]]):
             texture = diffuse | {"channel": "a"}
         return {"opacity": scaled(opacity, texture)} if texture or opacity < 1 else {}
 

@@ -36,6 +36,11 @@ def has_holes(image: Image) -> bool:
     return bool(image.texels[..., 3].min() < white_of(image.texels))
 
 
+def is_cut_out(image: Image) -> bool:
+    """For formats that do not say what a colour texture's alpha means. It may hold anything."""
+    return has_holes(image) and image.texels[..., 3].max() == white_of(image.texels)
+
+
 def glossy(diffuse: Any, specular: Any, exponent: float, **more: Any) -> Json:
     """What viewers make of a Blinn-Phong material: a plastic, whose highlight is that wide.
 

@@ -11,6 +11,8 @@ from typing import IO, Any
 
 import numpy as np
 
+from rayfarm_core.errors import AssetError
+
 _TAG = "\0"  # No name from a file holds it: `text.clean_name` removes control characters.
 _DTYPES = {"uint8", "uint16", "int32", "int64", "float32", "float64"}
 
@@ -35,7 +37,12 @@ def send(value: Any, stream: IO[bytes]) -> None:
         fields = {field.name: getattr(item, field.name) for field in dataclasses.fields(item)}
         return {_TAG: type(item).__name__, "number": number, "fields": fields}
 
-    tree = json.dumps(value, default=describe, allow_nan=False).encode()
+    try:
+        tree = json.dumps(value, default=describe, allow_nan=False).encode()
+    except ValueError:
+        raise AssetError(
+            "has a material, light or camera with a number that is not finite"
+        ) from None
     stream.write(len(tree).to_bytes(8, "little") + tree)
     for array in arrays:
         native = np.ascontiguousarray(array, array.dtype.newbyteorder("="))

@@ -113,11 +113,16 @@ class _Common:
         transparent, amount = shader.find("transparent"), number(shader, "transparency/float", 1)
         mode = "A_ONE" if transparent is None else transparent.get("opaque", "A_ONE")
         texture = self._texture(shader.find("transparent/texture"))
-        for each in (texture, diffuse):
-            if isinstance(each, dict) and shading.has_holes(self._draft.images[each["file"]]):
-                return {"opacity": each | {"channel": "a"}}
+        images = self._draft.images
         if texture:
-            return {"opacity": texture | {"channel": "r"}}
+            channel = "a" if shading.has_holes(images[texture["file"]]) else "r"
+            return (
+                {"opacity": texture | {"channel": channel}}
+                if mode != "A_ONE" or channel == "a"
+                else {}
+            )
+        if isinstance(diffuse, dict) and shading.is_cut_out(images[diffuse["file"]]):
+            return {"opacity": diffuse | {"channel": "a"}}
         if transparent is None:
             return {}
         rgba = values(transparent, "color", 1)
