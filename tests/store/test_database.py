@@ -1,3 +1,4 @@
+import sqlite3
 import threading
 from contextlib import closing
 
@@ -77,24 +78,20 @@ def test_the_lock_is_taken_again_when_postgresql_drops_its_connections(store):
     assert second != first
 
 
-def test_the_write_ahead_log_stays_bounded_under_constant_reading(sqlite, tmp_path):
-    done = threading.Event()
-
-    def read():
-        while not done.is_set():
-            sqlite.database.rows(sa.select(sa.func.sum(sa.func.length(tables.logs.c.message))))
-
-    readers = [threading.Thread(target=read) for _ in range(3)]
-    for reader in readers:
-        reader.start()
-    sizes = []
-    for _ in range(48):
+def test_the_write_ahead_log_stays_bounded_under_overlapping_readers(sqlite, tmp_path, monkeypatch):
+    monkeypatch.setattr(database_module, "WAL_BYTES", 2**21)
+    sizes, readers = [], []
+    for _ in range(12):
+        reader = sqlite3.connect(tmp_path / "rayfarm.db", check_same_thread=False)
+        reader.execute("BEGIN")
+        reader.execute("SELECT count(*) FROM logs").fetchall()
+        readers.append(threading.Timer(0.15, reader.close))
+        readers[-1].start()
         sqlite.jobs.log(sqlite.job, "x" * 2**20)
         sizes.append((tmp_path / "rayfarm.db-wal").stat().st_size)
-    done.set()
-    for reader in readers:
-        reader.join()
-    assert max(sizes) < database_module.WAL_BYTES + 2 * 2**20
+    for timer in readers:
+        timer.join()
+    assert max(sizes) < 2**22
 
 
 def test_a_full_database_changes_nothing_and_works_again_with_space(sqlite):

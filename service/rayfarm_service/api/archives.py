@@ -5,8 +5,7 @@ The same frames and options give the same bytes, so an interrupted download can 
 
 import json
 import tarfile
-import unicodedata
-from collections.abc import AsyncIterator, Generator, Iterable, Iterator
+from collections.abc import AsyncIterator, Generator, Iterable
 from dataclasses import astuple, dataclass
 from pathlib import Path
 from typing import Annotated, Any
@@ -23,6 +22,7 @@ from rayfarm_service.api import downloads
 from rayfarm_service.api.context import Server, TheBatch, TheJob, TheServer
 from rayfarm_service.api.outputs import FileOutput, binary
 from rayfarm_service.api.views import frame_view
+from rayfarm_service.names import distinct_names, safe_name
 from rayfarm_service.store import Conflict, Frame, Job, Store
 
 router = APIRouter(prefix="/v1", tags=["results"])
@@ -88,15 +88,6 @@ async def download_batch_archive(
     return await _respond(request, server, await to_thread.run_sync(gather), output)
 
 
-def distinct_names(names: Iterable[str]) -> Iterator[str]:
-    """Safe names that also differ where the file system ignores case."""
-    seen = {"manifest.json": 1}
-    for name in map(downloads.safe_name, names):
-        folded = unicodedata.normalize("NFKD", name).casefold()
-        seen[folded] = seen.get(folded, 0) + 1
-        yield name if seen[folded] == 1 else f"{name}~{seen[folded]}"  # No safe name has a ~.
-
-
 async def _respond(
     request: Request, server: Server, contents: Contents, output: Output
 ) -> Response:
@@ -106,7 +97,7 @@ async def _respond(
     etag = downloads.digest(__version__, contents.id, astuple(output), identity, contents.missing)
     if unchanged := downloads.not_modified(request, etag):
         return unchanged
-    name = f"{downloads.safe_name(contents.name)}.tar"
+    name = f"{safe_name(contents.name)}.tar"
 
     def make(path: Path) -> str:
         with path.open("wb") as file:

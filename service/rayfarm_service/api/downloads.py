@@ -1,8 +1,6 @@
 """Files developed from stored films on request: made once, off the event loop, and resumable."""
 
 import hashlib
-import re
-import unicodedata
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import astuple
@@ -22,7 +20,6 @@ from rayfarm_service.store import Frame, Store, job_prefix
 from rayfarm_service.store.files import CachedFile, sha256_of
 
 REVALIDATE = "private, no-cache"
-_RESERVED_ON_WINDOWS = re.compile(r"(?i)(con|prn|aux|nul|com\d|lpt\d)(\.|$)")
 
 
 class Product(NamedTuple):
@@ -56,13 +53,6 @@ def product_key(job_id: str, *identity: object) -> str:
 
 def digest(*identity: object) -> str:
     return hashlib.sha256(ascii(identity).encode()).hexdigest()
-
-
-def safe_name(name: str) -> str:
-    """A file name on every system: letters of any script, digits, dots, dashes and underscores."""
-    safe = re.sub(r"[^\w.-]+", "_", unicodedata.normalize("NFC", name))
-    safe = safe.encode()[:150].decode(errors="ignore").strip("._-") or "unnamed"
-    return f"_{safe}" if _RESERVED_ON_WINDOWS.match(safe) else safe
 
 
 def not_modified(request: Request, etag: str) -> Response | None:

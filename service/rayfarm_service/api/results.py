@@ -16,6 +16,7 @@ from rayfarm_service.api.context import Limit, Server, TheJob, TheServer, page
 from rayfarm_service.api.outputs import IMAGES, FileOutput, FrameNumber, Look, MaxSize, binary
 from rayfarm_service.api.scenes import stored_scene
 from rayfarm_service.api.views import frame_view, live
+from rayfarm_service.names import safe_name
 from rayfarm_service.store import Conflict, Frame, Job, NotFound, Status, Store
 from rayfarm_service.store.files import sha256_of
 
@@ -32,7 +33,7 @@ async def download_image(
     """A finished frame, by default the first, developed from its film. 409 until it is finished."""
     stored = await to_thread.run_sync(_finished_frame, server.store, job, frame)
     number = f"_{stored.number:04}" if job.frames_total > 1 else ""
-    name = f"{downloads.safe_name(job.name)}{number}.{output.format}"
+    name = f"{safe_name(job.name)}{number}.{output.format}"
     product = downloads.image(server.store, stored, output)
     return await downloads.serve(
         request, server, product, output.media_type, name, server.developing
@@ -91,7 +92,7 @@ async def download_video(
         return sha256_of(path)
 
     product = downloads.Product(downloads.product_key(job.id, astuple(output), fps), make)
-    name = f"{downloads.safe_name(job.name)}.mp4"
+    name = f"{safe_name(job.name)}.mp4"
     return await downloads.serve(
         request, server, product, output.media_type, name, server.developing
     )

@@ -1,0 +1,175 @@
+import hashlib
+import io
+import json
+import tarfile
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from rayfarm_service.farm import Live
+from rayfarm_service.names import distinct_names
+from rayfarm_service.store import Status
+from support.api import refusal, scene
+from support.local_farm import painted
+
+
+def picture(response):
+    assert response.status_code == 200, response.text
+    return Image.open(io.BytesIO(response.content))
+
+
+def unpacked(response):
+    """The files of an archive, checked against its manifest, and the manifest."""
+    with tarfile.open(fileobj=io.BytesIO(response.content)) as tar:
+        files = {member.name: tar.extractfile(member).read() for member in tar}
+    manifest = json.loads(files.pop("manifest.json"))
+    listed = [(entry["file"], entry["sha256"]) for entry in manifest["files"]]
+    assert listed == [(name, hashlib.sha256(data).hexdigest()) for name, data in files.items()]
+    return files, manifest
+
+
+def test_each_format_is_made_from_the_stored_film(api):
+    route = f"/v1/jobs/{api.rendered(render={'passes': ['depth']})}/image?format="
+    for format, name in {"png": "PNG", "JPEG": "JPEG", "webp": "WEBP", "tiff": "TIFF"}.items():
+        response = api.get(route + format)
+        assert (picture(response).format, picture(response).size) == (name, (12, 8))
+        assert response.headers["content-type"] == f"image/{name.lower()}"
+    assert api.get(route + "exr").content.startswith(b"\x76\x2f\x31\x01")
+    layers = np.load(io.BytesIO(api.get(route + "npz").content))
+    assert np.array_equal(layers["color"], painted(12, 8)) and "depth" in layers
+    assert picture(api.get(route + "png&pass=depth&max_size=6")).size == (6, 4)
+    assert api.get(route + "png&bit_depth=16").content[24] == 16
+
+
+def test_exposure_is_changed_at_download(api):
+    linear = painted(12, 8) / 4
+    srgb = np.where(linear > 0.0031308, 1.055 * linear ** (1 / 2.4) - 0.055, 12.92 * linear)
+    darker = picture(api.get(f"/v1/jobs/{api.rendered()}/image?exposure=-2&tone_mapping=srgb"))
+    assert np.abs(np.asarray(darker) - 255 * srgb).max() <= 1.01
+
+
+@pytest.mark.parametrize(
+    ("query", "cause"),
+    [
+        ("format=gif", "format"),
+        ("exposure=bright", "exposure"),
+        ("exposure=nan", "exposure"),
+        ("format=exr&exposure=1", "does not apply"),
+        ("format=jpg&bit_depth=16", "bit_depth"),
+        ("pass=normal", "no normal pass"),
+        ("denoised=true", "not denoised"),
+    ],
+)
+def test_an_impossible_download_is_told_why(api, query, cause):
+    job = api.rendered()
+    for route in ("image", "archive"):
+        assert cause in refusal(api.get(f"/v1/jobs/{job}/{route}?{query}"), 422)["detail"]
+
+
+def test_frames_can_be_fetched_as_they_finish(api):
+    job = api.submit(animation={"frames": 10_000, "first": 9_998, "step": 2})
+    route = f"/v1/jobs/{job}"
+    for part in ("image", "archive", "video", "preview", "frames/9998"):
+        refusal(api.get(f"{route}/{part}"), 409)
+    api.farm.render(job, [9_998])
+    assert api.get(f"{route}/image").content == api.get(f"{route}/image?frame=9998").content
+    refusal(api.get(f"{route}/image?frame=10000"), 409)
+    refusal(api.get(f"{route}/image?frame=9999"), 404)
+    assert unpacked(api.get(f"{route}/archive"))[1]["complete"] is False
+    api.farm.render(job)
+    files, manifest = unpacked(api.get(f"{route}/archive"))
+    assert list(files) == ["frame_9998.png", "frame_10000.png"] and manifest["complete"]
+    assert list(unpacked(api.get(f"{route}/archive?first=9999"))[0]) == ["frame_10000.png"]
+    cursor = api.get(f"{route}/frames?limit=1").json()["next_cursor"]
+    [last] = api.get(f"{route}/frames?cursor={cursor}").json()["items"]
+    assert last == api.get(f"{route}/frames/10000").json()
+    assert last["camera"] == {"frame": 10_000}
+
+
+@pytest.mark.parametrize("part", ["image", "archive", "video"])
+def test_a_download_resumes_even_after_the_cache_dropped_it(start, part):
+    if part == "video":
+        pytest.importorskip("av")
+    api = start(download_cache_bytes=0)
+    job = api.rendered(animation={"frames": 2})
+    route = f"/v1/jobs/{job}/{part}"
+    whole = api.get(route)
+    etag = whole.headers["etag"]
+    if part != "archive":
+        assert etag == f'"{hashlib.sha256(whole.content).hexdigest()}"'
+    api.get(f"/v1/jobs/{job}/thumbnail")
+    rest = api.get(route, headers={"Range": "bytes=100-", "If-Range": etag})
+    assert (rest.status_code, rest.content) == (206, whole.content[100:])
+    stale = api.get(route, headers={"Range": "bytes=100-", "If-Range": '"old"'})
+    assert (stale.status_code, stale.content) == (200, whole.content)
+    assert api.get(route, headers={"If-None-Match": etag}).status_code == 304
+    refusal(api.get(route, headers={"Range": "bytes=99999999-"}), 416)
+    assert len(list((api.app.state.server.settings.data_dir / "downloads").iterdir())) == 1
+
+
+def test_a_video_has_every_frame_at_the_scenes_rate_and_an_odd_size_works(api):
+    av = pytest.importorskip("av")
+    job = api.rendered(animation={"frames": 3, "fps": 30}, render={"width": 101, "height": 75})
+    with av.open(io.BytesIO(api.get(f"/v1/jobs/{job}/video").content)) as video:
+        assert video.streams.video[0].average_rate == 30
+        assert [(frame.width, frame.height) for frame in video.decode()] == [(102, 76)] * 3
+
+
+def test_the_preview_follows_the_frame_in_progress_and_is_scaled_down(api):
+    job = api.submit(animation={"frames": 2}, render={"width": 600, "height": 20})
+    route = f"/v1/jobs/{job}"
+    api.farm.render(job, [1])
+    between = api.get(f"{route}/preview").content
+    api.farm.state[job] = Live(frame=2, preview_version=1)
+    live = api.get(f"{route}/preview").content
+    assert live != between == api.get(f"{route}/preview?frame=1").content
+    api.farm.render(job)
+    assert api.get(f"{route}/preview?frame=2").content == live
+    assert picture(api.get(f"{route}/thumbnail")).width == 256
+
+
+def test_a_jobs_name_cannot_break_out_of_a_header(api):
+    response = api.get(f"/v1/jobs/{api.rendered(name=chr(34) + '/../a' + chr(10) + 'X: 1')}/image")
+    assert response.headers["content-disposition"] == 'inline; filename="a_X_1.png"'
+
+
+def test_look_alike_names_give_distinct_safe_files():
+    names = [
+        "a/b",
+        "a\\b",
+        "A_b",
+        "a_b~2",
+        "é",
+        "e\u0301",
+        "..",
+        "",
+        "NUL",
+        "manifest.json",
+        "鞋" * 999,
+    ]
+    files = list(distinct_names(names))
+    assert len({name.casefold() for name in files}) == len(names)
+    assert files[:-1] == [
+        *("a_b", "a_b~2", "A_b~3", "a_b_2", "é", "é~2"),
+        *("unnamed", "unnamed~2", "_NUL", "manifest.json~2"),
+    ]
+    assert len(files[-1].encode()) <= 150
+
+
+def test_a_batchs_archive_names_its_variants_and_lists_what_is_missing(api):
+    variants = [{"name": name} for name in ("red", "RED", "../blue", "broken")]
+    variants.append({"name": "spin", "set": {"animation": {"frames": 2}}})
+    batch = api.post("/v1/batches", json={"base": scene(), "variants": variants}).json()
+    api.store.jobs.move(broken := batch["jobs"].pop(3), Status.FAILED, "bad texture")
+    for job in batch["jobs"]:
+        api.farm.render(job)
+    files, manifest = unpacked(api.get(f"/v1/batches/{batch['id']}/archive?format=jpg"))
+    assert list(files) == [
+        *("red.jpg", "RED~2.jpg", "blue.jpg"),
+        *("spin/frame_0001.jpg", "spin/frame_0002.jpg"),
+    ]
+    assert manifest["files"][2]["name"] == "../blue"
+    assert manifest["missing"] == [{"job": broken, "name": "broken", "reason": "bad texture"}]
+    shard, about = unpacked(api.get(f"/v1/batches/{batch['id']}/archive?first=1&last=2"))
+    assert list(shard) == ["RED~2.png", "blue.png"] and about["complete"]
