@@ -5,11 +5,12 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Unpack
 
-from rayfarm._destination import Destination, SaveOptions, file_names
+from rayfarm._destination import Destination, SaveOptions
 from rayfarm._job import Job
 from rayfarm._progress import Bar
 from rayfarm._submission import ENDS, Submission
 from rayfarm._transfers import download
+from rayfarm_service.names import distinct_names
 
 
 class Batch(Submission):
@@ -56,7 +57,7 @@ class Batch(Submission):
             self._require_success()
             return [destination.path]
         jobs = self.jobs()
-        names = dict(zip((j.id for j in jobs), file_names(j.name for j in jobs), strict=True))
+        names = dict(zip((j.id for j in jobs), distinct_names(j.name for j in jobs), strict=True))
         saved = {
             job.id: job._save(destination.for_name(names[job.id]), Bar(False))
             for job in self._ended_jobs(bar)

@@ -2,9 +2,7 @@
 
 import copy
 import os
-import re
 import tempfile
-import unicodedata
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any, Literal, Self, TypedDict
@@ -15,8 +13,6 @@ from rayfarm_core.film import Output, frame_path
 from rayfarm_core.scene import Scene
 
 NAME = "{name}"
-_UNSAFE = re.compile(r'[\x00-\x1f\x7f-\x9f<>:"/\\|?*#%~{}]|^[. -]|[. ]$')
-_LONGEST_NAME = 160  # Bytes, which leaves room for the rest of a 255-byte file name.
 
 
 class SaveOptions(TypedDict, total=False):
@@ -109,16 +105,3 @@ class Destination:
         """Models often come with a texture of their own name, such as helmet.png."""
         if self.path.exists() and any(map(self.path.samefile, inputs)):
             raise InvalidInput(f"{self.path} is one of the scene's own files: choose another name")
-
-
-def file_names(names: Iterable[str]) -> list[str]:
-    """A safe file name for each, distinct even on disks that ignore case and accents' encoding."""
-    taken: set[str] = set()
-    result = []
-    for index, name in enumerate(names, 1):
-        escaped = _UNSAFE.sub(lambda match: f"%{ord(match[0]):02X}", name)
-        safe = escaped.encode(errors="replace")[:_LONGEST_NAME].decode(errors="ignore")
-        folded = unicodedata.normalize("NFC", safe).casefold()
-        result.append(f"{safe}~{index}" if folded in taken or not safe else safe)
-        taken.add(folded)
-    return result

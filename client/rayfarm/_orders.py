@@ -1,14 +1,17 @@
 """A job or a batch that is checked and ready to send."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
 from rayfarm._errors import InvalidInput, InvalidScene, in_variant
-from rayfarm._scenes import Json, Source, find_assets, plain, read
+from rayfarm._scenes import Finder, Json, Source, plain, read
 from rayfarm_core.content import Asset
 from rayfarm_core.errors import SceneError
-from rayfarm_core.scene import Scene, apply_overrides, parse
+from rayfarm_core.scene import Scene, apply_overrides, format_path, normalize_file_name, parse
+
+_BATCH_OPTIONS = frozenset({"name", "webhook"})
 
 
 @dataclass(frozen=True)
@@ -26,24 +29,34 @@ class Order:
 def job_order(
     source: Source, values: Mapping[str, Any] | None = None, *, for_farm: bool = True
 ) -> Order:
-    """For a farm, a file that the scene's own `assets` lists may be there already instead."""
     if source.is_batch:
         raise InvalidInput("this is a batch file, which `rayfarm submit` takes, and not one scene")
-    source = source.with_values(values)
-    scene = parse(source.document)
-    assets = find_assets([scene], source.folder, elsewhere=scene.assets if for_farm else ())
-    return Order(_with_assets(source.document, scene, assets), scene, [scene], assets)
+    return _order(source.with_values(values), Finder(source.folder, for_farm=for_farm))
 
 
 def batch_order(
     source: Source, variants: Any, options: Mapping[str, Any], *, for_farm: bool = True
 ) -> Order:
-    base = parse(source.document)
-    variants = plain(variants)
-    scenes = list(_variant_scenes(base, variants))
-    assets = find_assets(scenes, source.folder, elsewhere=base.assets if for_farm else ())
-    body = {**options, "base": _with_assets(source.document, base, assets), "variants": variants}
-    return Order(body, base, scenes, assets)
+    if not isinstance(variants, list) or not variants:
+        raise InvalidScene([("variants", "should be a list of at least one variant")])
+    finder = Finder(source.folder, for_farm=for_farm)
+    with _within("base"):
+        common = _order(source, finder)
+    scenes, sent = [], []
+    for index, variant in enumerate(plain(variants)):
+        name, values = _name_and_values(variant, f"variants[{index}]")
+        with _within(f"variants[{index}].set", name):
+            scenes.append(parse(apply_overrides(common.base, values | {"name": name})))
+            hashes = finder.hashes(scenes[-1])
+        # A worker fetches all of a job's files, so those of one variant stay out of the base.
+        own = {
+            format_path(("assets", file)): sha256
+            for file, sha256 in hashes.items()
+            if file not in common.body["assets"]
+        }
+        sent.append(variant | {"set": own | values})
+    body = {**options, "base": common.body, "variants": sent}
+    return Order(body, common.base, scenes, finder.assets)
 
 
 def file_order(source: Source, values: Mapping[str, Any], *, for_farm: bool = True) -> Order:
@@ -54,31 +67,37 @@ def file_order(source: Source, values: Mapping[str, Any], *, for_farm: bool = Tr
     base, variants = options.pop("base", None), options.pop("variants", None)
     if not isinstance(base, str | dict):
         raise InvalidScene([("base", "should be a scene, or the path of a scene or a model")])
-    scene = read(source.folder / base) if isinstance(base, str) else Source(base, source.folder)
-    options |= {key: values[key] for key in ("name", "webhook") if key in values}
-    of_base = {path: value for path, value in values.items() if path != "webhook"}
+    if stray := options.keys() - _BATCH_OPTIONS:
+        raise InvalidScene([(min(stray), "is no key of a batch; a scene's keys go in `base`")])
+    if isinstance(base, str):
+        scene = read(source.folder / normalize_file_name(base))
+    else:
+        scene = Source(base, source.folder)
+    options |= {key: value for key, value in values.items() if key in _BATCH_OPTIONS}
+    of_base = {path: value for path, value in values.items() if path not in _BATCH_OPTIONS}
     return batch_order(scene.with_values(of_base), variants, options, for_farm=for_farm)
 
 
-def _with_assets(document: Json, scene: Scene, assets: Mapping[str, Asset]) -> Json:
-    hashes = {name: asset.sha256 for name, asset in assets.items()}
-    return document | {"assets": scene.assets | hashes}
+def _order(source: Source, finder: Finder) -> Order:
+    scene = parse(source.document)
+    body = source.document | {"assets": scene.assets | finder.hashes(scene)}
+    return Order(body, scene, [scene], finder.assets)
 
 
-def _variant_scenes(base: Scene, variants: Iterable[Any]) -> Iterator[Scene]:
-    if not isinstance(variants, list) or not variants:
-        raise InvalidScene([("variants", "should be a list of at least one variant")])
-    for index, variant in enumerate(variants):
-        place = f"variants[{index}]"
-        name, values = (
-            (variant.get("name"), variant.get("set", {})) if isinstance(variant, dict) else ((), ())
-        )
-        if not isinstance(name, str) or not isinstance(values, dict):
-            raise InvalidScene([(place, 'should be like {"name": "red", "set": {"PATH": VALUE}}')])
-        try:
-            yield parse(apply_overrides(base, values | {"name": name}))
-        except SceneError as error:
-            raise InvalidScene(
-                (f"{place}.set.{path}".rstrip("."), in_variant(message, name))
-                for path, message in error.problems
-            ) from None
+def _name_and_values(variant: Any, place: str) -> tuple[str, Json]:
+    if isinstance(variant, dict) and variant.keys() <= {"name", "set"}:
+        name, values = variant.get("name"), variant.get("set", {})
+        if isinstance(name, str) and isinstance(values, dict):
+            return name, values
+    raise InvalidScene([(place, 'should be like {"name": "red", "set": {"PATH": VALUE}}')])
+
+
+@contextmanager
+def _within(place: str, variant: str | None = None) -> Iterator[None]:
+    try:
+        yield
+    except SceneError as error:
+        raise InvalidScene(
+            (f"{place}.{path}".rstrip("."), in_variant(message, variant))
+            for path, message in error.problems
+        ) from None

@@ -4,16 +4,16 @@ import functools
 import hashlib
 import logging
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from rayfarm._errors import InvalidInput, InvalidScene
+from rayfarm._errors import InvalidInput
 from rayfarm_core.content import Asset
-from rayfarm_core.errors import AssetError
+from rayfarm_core.errors import AssetError, Problem, SceneError
 from rayfarm_core.importers import find_files, is_model
 from rayfarm_core.importers.formats import FORMATS
 from rayfarm_core.scene import (
@@ -80,32 +80,40 @@ def plain(value: Any) -> Any:
     return os.fspath(value) if isinstance(value, os.PathLike) else value
 
 
-def find_assets(
-    scenes: Iterable[Scene], folder: Path, *, elsewhere: Iterable[str] = ()
-) -> dict[str, Asset]:
-    """Every file that the scenes need. Those named in `elsewhere` need not be on this disk."""
-    named: dict[str, str] = {}
-    for scene in scenes:
+class Finder:
+    """Finds the files that scenes need, looking at each only once."""
+
+    def __init__(self, folder: Path, *, for_farm: bool) -> None:
+        self.assets: dict[str, Asset] = {}  # All found so far.
+        self._folder = folder
+        self._for_farm = for_farm
+        self._needs: dict[str, list[str]] = {}
+
+    def hashes(self, scene: Scene) -> dict[str, str]:
+        """Of its files and theirs. One that its `assets` lists may be on the farm instead."""
+        names: list[str] = []
+        problems = []
         for name, json_path in named_files(scene).items():
-            named.setdefault(name, json_path)
-    optional = set(elsewhere)
-    files: dict[str, Path] = {}
-    problems = []
-    for name, json_path in named.items():
-        try:
-            found = find_files(name, folder)
-        except AssetError as error:
-            if name not in optional:
-                problems.append((json_path, str(error)))
-            continue
-        files |= found.files
+            try:
+                names += self._needs.get(name) or self._find(name)
+            except AssetError as error:
+                if not (self._for_farm and name in scene.assets):
+                    problems.append(Problem(json_path, str(error)))
+        if problems:
+            raise SceneError(problems)
+        return {name: self.assets[name].sha256 for name in names}
+
+    def _find(self, name: str) -> list[str]:
+        found = find_files(name, self._folder)
         for sentence in found.missing:
             # Loading reports an absent file, but cannot know why one that exists was left behind.
             if not sentence.endswith("was not found"):
                 log.warning("%s", sentence)
-    if problems:
-        raise InvalidScene(problems)
-    return {name: Asset(_checksum(path), path) for name, path in files.items()}
+        for each, path in found.files.items():
+            if each not in self.assets:
+                self.assets[each] = Asset(_checksum(path), path)
+        self._needs[name] = list(found.files)
+        return self._needs[name]
 
 
 def sha256_of(path: Path) -> str:

@@ -116,7 +116,7 @@ def _archive_is_intact(path: Path, etag: str) -> bool:
     try:
         with tarfile.open(path, "r:") as archive:
             found = {
-                member.name: hashlib.file_digest(content, "sha256").hexdigest()  # type: ignore[arg-type]
+                member.name: hashlib.file_digest(content, "sha256").hexdigest()  # type: ignore[call-overload]
                 for member in archive
                 if member.name != "manifest.json" and (content := archive.extractfile(member))
             }

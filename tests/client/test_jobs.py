@@ -164,6 +164,16 @@ def test_a_batch_saves_what_succeeded_and_then_reports_what_failed(client, tmp_p
     batch.delete()
 
 
+def test_a_variant_s_job_has_its_own_files_and_no_other_s(client, farm, tmp_path):
+    models = {name: write_model(tmp_path / name, name) for name in ("a", "b")}
+    variants = {
+        name: {"objects": [{"type": "model", "file": path}]} for name, path in models.items()
+    }
+    for job in client.submit_batch(ball(), variants).wait().jobs():
+        files = farm.get(f"/v1/jobs/{job.id}/scene")["assets"]
+        assert set(files) == {str(path) for path in (tmp_path / job.name).iterdir()}
+
+
 def test_a_mistake_in_one_variant_names_it_and_queues_nothing(client):
     with pytest.raises(rayfarm.InvalidScene, match=r"materials\.pain\.color.*'wrong'"):
         client.submit_batch(ball(), {"never queued": {}, "wrong": {"materials.pain.color": 1}})

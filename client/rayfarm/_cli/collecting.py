@@ -4,15 +4,16 @@ from pathlib import Path
 
 from rayfarm._batch import Batch
 from rayfarm._cli.printing import fail, print_json, tell, tell_saved, warn
-from rayfarm._destination import NAME, Destination, SaveOptions, file_names
+from rayfarm._destination import NAME, Destination, SaveOptions
 from rayfarm._errors import JobFailed, Unreachable
 from rayfarm._job import Job
 from rayfarm._progress import Bar
+from rayfarm_service.names import safe_name
 
 
 def default_destination(work: Job | Batch, options: SaveOptions) -> Destination:
     """In the current folder. The id in the name keeps it from replacing another file."""
-    stem = f"{file_names([work.name or 'render'])[0]}-{work.id[:8]}"
+    stem = f"{safe_name(work.name)}-{work.id[:8]}"
     jobs = work.jobs() if isinstance(work, Batch) else [work]
     number = "_####" if any(job.info["frames_total"] > 1 for job in jobs) else ""
     if isinstance(work, Batch):
