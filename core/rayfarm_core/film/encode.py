@@ -5,7 +5,7 @@ import os
 import tempfile
 import zlib
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 from rayfarm_core.errors import InputError
 from rayfarm_core.film.develop import has_alpha, picture_strips, whole_picture
@@ -30,10 +30,9 @@ _CLASSIC_TIFF_BYTES = 2**32 - 2**26  # Offsets are 32-bit, and deflate can add a
 def write_image(film: Film, output: Output, path: str | os.PathLike[str]) -> None:
     """Write the file whole or not at all. Raises InputError before it starts, or OSError."""
     output = _checked(film, output)
-    with replacing(Path(path)) as partial:
+    with replacing(Path(path), f".{output.format}") as partial:
         if _made_in_memory(film, output):
-            with partial.open("wb") as file:
-                _save_whole(film, output, file)
+            partial.write_bytes(_encode_whole(film, output))  # Pillow overlooks short writes.
         else:
             writer = {"exr": write_exr, "npz": write_npz}.get(output.format, _write_in_strips)
             writer(film, output, partial)
@@ -43,9 +42,7 @@ def encode_image(film: Film, output: Output) -> bytes:
     """The bytes that `write_image` would write: for previews, thumbnails and small frames."""
     output = _checked(film, output)
     if _made_in_memory(film, output):
-        buffer = io.BytesIO()
-        _save_whole(film, output, buffer)
-        return buffer.getvalue()
+        return _encode_whole(film, output)
     with tempfile.TemporaryDirectory(prefix="rayfarm-") as folder:
         path = Path(folder, "image")
         write_image(film, output, path)
@@ -62,8 +59,10 @@ def _made_in_memory(film: Film, output: Output) -> bool:
     return output.format in ("jpg", "webp") or output.max_size is not None
 
 
-def _save_whole(film: Film, output: Output, file: IO[bytes]) -> None:
-    whole_picture(film, output).save(file, **_PILLOW_SETTINGS[output.format])
+def _encode_whole(film: Film, output: Output) -> bytes:
+    buffer = io.BytesIO()
+    whole_picture(film, output).save(buffer, **_PILLOW_SETTINGS[output.format])
+    return buffer.getvalue()
 
 
 def _write_in_strips(film: Film, output: Output, path: Path) -> None:

@@ -18,9 +18,9 @@ def frame_path(pattern: str | os.PathLike[str], frame: int) -> Path:
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[Path]:
+def replacing(path: Path, suffix: str = "") -> Iterator[Path]:
     """Give a path to write to, which takes the place of `path` unless the block raises."""
-    partial = path.with_name(f".{secrets.token_hex(8)}.partial")
+    partial = path.with_name(f".{secrets.token_hex(8)}.partial{suffix}")
     try:
         yield partial
         partial.replace(path)

@@ -23,7 +23,7 @@ _EXR_CHANNELS = {
 }
 _IDS = {"object_id", "class_id"}
 _MAY_BE_HALF = {"color", "alpha", "normal", "albedo"}
-_LARGEST = {"half": np.finfo(np.float16).max, "float": np.finfo(np.float32).max}
+_LARGEST = {"half": 65504.0, "float": float(np.finfo(np.float32).max)}
 
 
 def layers(film: Film, *, denoised: bool | None = None) -> Layers:

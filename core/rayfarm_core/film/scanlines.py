@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 import OpenImageIO as oiio
@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from rayfarm_core.film.stored import Film
 
 _ROWS_AT_ONCE = 128  # Several of EXR's and TIFF's blocks, which are compressed side by side.
+_PNG_END = b"IEND\xaeB`\x82"
 
 
 def new_spec(film: Film, channels: int, kind: str) -> Any:
@@ -21,11 +22,11 @@ def new_spec(film: Film, channels: int, kind: str) -> Any:
 
 def write_scanlines(path: Path, format: str, spec: Any, strips: Iterable[NDArray[Any]]) -> None:
     path.touch()  # For Python's own errors about a missing or forbidden folder.
-    writer = oiio.ImageOutput.create(format)
+    writer: Any = oiio.ImageOutput.create(format)
 
     def require(succeeded: bool) -> None:
-        if not succeeded:
-            raise OSError(f"Could not write the {format} file: {writer.geterror()}")
+        if writer.has_error or not succeeded:
+            _fail(path, f"Could not write the {format} file: {writer.geterror()}")
 
     require(writer.open(str(path), spec))
     try:
@@ -36,6 +37,30 @@ def write_scanlines(path: Path, format: str, spec: Any, strips: Iterable[NDArray
     finally:
         closed = writer.close()
     require(closed)
+    if not _has_its_end(path, format):  # OpenImageIO does not notice if its last flush fails.
+        _fail(path, f"The {format} file was cut short")
+
+
+def _has_its_end(path: Path, format: str) -> bool:
+    if format == "png":
+        with path.open("rb") as file:
+            file.seek(max(path.stat().st_size - len(_PNG_END), 0))
+            return file.read() == _PNG_END
+    if not (reader := oiio.ImageInput.open(str(path))):
+        oiio.geterror()  # Or it is printed at exit.
+        return False
+    spec = reader.spec()
+    whole = reader.read_scanline(spec.y + spec.height - 1, 0) is not None
+    reader.geterror()
+    reader.close()
+    return whole
+
+
+def _fail(path: Path, message: str) -> NoReturn:
+    """OpenImageIO keeps no error number. If the disk is full, one more write brings it out."""
+    with path.open("ab") as file:
+        file.write(bytes(1 << 20))
+    raise OSError(message)
 
 
 def _regrouped(strips: Iterable[NDArray[Any]]) -> Iterator[NDArray[Any]]:

@@ -42,7 +42,7 @@ def denoise(task: DenoiseTask, threads: int, check_stop: Callable[[], None]) -> 
     if "alpha" in layers:
         pixels = task.noisy.planes["pixels"].read(task.noisy.rect)
         planes["denoised"][pixels["coverage"] == 0] = 0  # What is not there has no colour.
-        if "catcher" in pixels.dtype.names:
+        if "catcher" in (pixels.dtype.names or ()):
             # A caught shadow is in alpha. Filtered as the light that passes, it looks to the
             # network like any shadow on a white floor.
             alpha = layers["alpha"]

@@ -1,5 +1,6 @@
 """The stage of light tracing in which paths from the lights land anywhere on the film."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ from rayfarm_core.film.planes import Plane, Rect
 from rayfarm_core.film.stored import SPLATS
 from rayfarm_core.plan.batches import Batches
 from rayfarm_core.plan.sheets import Sheet
-from rayfarm_core.plan.stage import TASK_SECONDS, Demand, Stage, State
+from rayfarm_core.plan.stage import SHORTEST_TASK_SECONDS, TASK_SECONDS, Demand, Stage, State
 from rayfarm_core.plan.tasks import LightTask, Result, Splats
 from rayfarm_core.plan.tiles import Tiles
 
@@ -70,16 +71,20 @@ class Lights(Stage):
             self._end_band_if_traced()
 
     def next_task(self, demand: Demand) -> LightTask | None:
-        if (
-            self._batches.measured
-            and self._seconds_to_finish() > demand.seconds_left * demand.cores
-        ):
+        spare = math.inf  # By the clock, beyond what the samples that are begun still need.
+        if self._batches.measured and self._band == 0:
+            spare = demand.seconds_left - self._seconds_to_finish() / demand.cores
+        if spare <= 0:
             self.finish_now()
+            spare = math.inf
         self._end_band_if_traced()
         if self.done:
             return None
         sending = self._sums.nbytes * demand.cores / _BYTES_PER_SECOND
-        paths = self._batches.claim(demand, min(max(sending, TASK_SECONDS), _LONGEST_BATCH_SECONDS))
+        longest = min(max(sending, TASK_SECONDS), _LONGEST_BATCH_SECONDS)
+        # Each path brings more work with it: the other bands, and a camera path.
+        longest = min(longest, max(spare / (len(self._bands) + 1), SHORTEST_TASK_SECONDS))
+        paths = self._batches.claim(demand, longest)
         if paths is None:
             return None
         band = self._bands[self._band].moved(self._region.x, self._region.y)
@@ -133,7 +138,7 @@ class Lights(Stage):
         paths += (len(self._bands) - 1) * (stop - self._first_path)
         tiles = self._tiles.ledger.totals.sample_seconds
         if not self._tiles.measured:
-            tiles = self._region.area * batches.path_seconds / 2
+            tiles = self._region.area * batches.path_seconds
         return paths * batches.path_seconds + samples * tiles
 
     def _end_band_if_traced(self) -> None:

@@ -153,7 +153,8 @@ def _region(render: Render) -> Rect:
 
 
 def _plane_types(render: Render, shadow_catcher: bool) -> dict[str, np.dtype[Any]]:
-    dtypes = {"pixels": pixel_dtype(render, shadow_catcher=shadow_catcher)}
+    pixel = pixel_dtype(render, shadow_catcher=shadow_catcher)
+    dtypes: dict[str, np.dtype[Any]] = {"pixels": pixel}
     if render.integrator.type == "light_tracing":
         dtypes["splats"] = SPLATS
     if render.denoise:

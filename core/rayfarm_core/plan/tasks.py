@@ -44,6 +44,7 @@ class TileTask(Task):
     reached: NDArray[np.int64]  # For each tile, row by row: the sample that it has come to,
     sample_seconds: NDArray[np.float64]  # and what one more is expected to take.
     max_seconds: float
+    caution: float  # How many times dearer than expected its first samples might be.
 
 
 class TileSums(NamedTuple):

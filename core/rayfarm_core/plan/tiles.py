@@ -106,6 +106,7 @@ class Tiles(Stage):
             reached=self.ledger.reached[tiles].copy(),
             sample_seconds=sample_seconds,
             max_seconds=patience,
+            caution=16 if self.measured else 256,
         )
         self._busy[tiles] = True
         self._claims[task.id] = tiles, target

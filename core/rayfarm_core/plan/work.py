@@ -27,7 +27,6 @@ T = TypeVar("T")
 # A tile task calls the kernel in steps of about this long, and looks at the clock between them.
 # That keeps it short whatever its estimate was worth, and shows which tiles are the dear ones.
 STEP_SECONDS = 0.1
-_FIRST_STEP_CAUTION = 16.0
 
 
 class Work:
@@ -77,7 +76,7 @@ class Work:
         )
         before = 0 if blank else grid.sums(pixels["count"])
         reached, seconds = task.reached.copy(), np.zeros(grid.count)
-        first, discarded, correction = 0, 0, _FIRST_STEP_CAUTION
+        first, discarded, correction = 0, 0, task.caution
         while first < grid.count and self._seconds < task.max_seconds:
             tiles, target = _next_step(task, grid, reached, first, STEP_SECONDS / correction)
             expected = task.sample_seconds[tiles] * np.maximum(target - reached[tiles], 0)
@@ -86,7 +85,7 @@ class Work:
                 discarded += self._render_step(task, pixels, grid.rect(tiles), target)
                 slowness = (self._seconds - start) / expected.sum()
                 seconds[tiles] += expected * slowness
-                correction = max(slowness, correction / 4)
+                correction = max(slowness, correction / 8)
             reached[tiles] = np.maximum(reached[tiles], target)
             first = tiles.stop if target == task.samples else first
 
