@@ -62,7 +62,8 @@ class Command:
     """A long-running command and all that it starts, with its output in a file."""
 
     def __init__(self, arguments, environment, log_path):
-        self.arguments, self.environment, self.log_path = arguments, environment, log_path
+        self.arguments, self.log_path = arguments, log_path
+        self.environment = {name: value for name, value in environment.items() if value is not None}
         self.process = None
 
     def launch(self):
@@ -172,7 +173,9 @@ class Calls:
 
 
 class Farm(Command, Calls):
-    def __init__(self, folder, *, cpus=2, token=None, env=None, host="127.0.0.1", prefix=()):
+    def __init__(
+        self, folder, *, cpus=2, token=None, env=None, host="127.0.0.1", listen=None, prefix=()
+    ):
         folder.mkdir(parents=True, exist_ok=True)
         self.folder, self.data_dir = folder, folder / "data"
         self.port = free_port()
@@ -180,7 +183,12 @@ class Farm(Command, Calls):
         self.token, self.cpus, self.workers = token, cpus, []
         headers = {"Authorization": f"Bearer {token}"} if token else {}
         self.http = httpx.Client(base_url=self.url, headers=headers, timeout=60, trust_env=False)
-        options = {"host": host, "port": self.port, "data-dir": self.data_dir, "cpus": cpus}
+        options = {
+            "host": listen or host,
+            "port": self.port,
+            "data-dir": self.data_dir,
+            "cpus": cpus,
+        }
         super().__init__(
             [*prefix, *RAYFARM, "serve", *(f"--{name}={value}" for name, value in options.items())],
             clean_environment() | ({"RAYFARM_TOKEN": token} if token else {}) | (env or {}),
@@ -244,6 +252,7 @@ class Farm(Command, Calls):
             clean_environment() | {"RAYFARM_JOIN_TOKEN": self.join_token} | (env or {}),
             self.folder / f"worker-{len(self.workers)}.log",
         )
+        worker.name = name
         self.workers.append(worker.launch())
         if wait:
             self.wait_for_worker(name)

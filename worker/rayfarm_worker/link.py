@@ -1,6 +1,7 @@
 """The service's end of one actor. No method waits: answers go to callbacks, on any thread."""
 
 import threading
+import time
 from collections.abc import Callable, Collection
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, NamedTuple, Protocol
@@ -9,6 +10,7 @@ from rayfarm_worker.messages import Failure, Fault, MissingAssets, Order
 
 CHUNK_BYTES = 4 << 20
 CHUNK_SECONDS = 60.0
+_PAUSE_SECONDS = 0.5
 
 Reply = Callable[[Any], None]
 
@@ -116,6 +118,7 @@ class Link:
             except FileNotFoundError:
                 return Failure(Fault.INPUT, f"The asset {sha256} is gone. Upload it again.")
             except Exception as error:
+                time.sleep(_PAUSE_SECONDS)  # The load is tried again as soon as we answer.
                 return Failure(Fault.SERVER, str(error))
             finally:
                 self._sending.pop(sha256, None)

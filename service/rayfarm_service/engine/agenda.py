@@ -80,6 +80,7 @@ class Agenda:
                 self.advance(frame)
 
     def loaded(self, frame: FrameRun, loaded: Loaded) -> None:
+        frame.mended()
         if frame.loaded:
             return
         run = frame.run
@@ -105,7 +106,7 @@ class Agenda:
             self._note_storing(frame, True)
             self._errand(frame, partial(frame.store, self._store), self._stored)
         elif frame.commits != frame.saved_commits and (
-            now - frame.saved_at >= self._timing.checkpoint or not frame.run.ticket
+            frame.stuck or not frame.run.ticket or now - frame.saved_at >= self._timing.checkpoint
         ):
             frame.saved_at = now
             self._errand(frame, frame.checkpoint, lambda frame, _: self._save_progress(frame.run))
@@ -201,10 +202,12 @@ class Agenda:
             frame.busy = False
             if frame.closed:
                 return
-            if error := outcome.exception():
+            error = outcome.exception()
+            frame.stuck = error is not None
+            if error:
                 self.stumble(frame, error)
                 return
-            frame.trouble = None
+            frame.mended()
             then(frame, outcome.result())
             self.advance(frame)
 

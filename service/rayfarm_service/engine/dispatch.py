@@ -153,7 +153,7 @@ class Dispatcher:
             self._agenda.stumble(frame, error)
             return
         frame.commits += 1
-        frame.trouble = None
+        frame.mended()
         if seat.name not in frame.workers and run.job.frames_total == 1:
             self._agenda.note(run, f"Rendering on {seat.name}")
         frame.workers.add(seat.name)
@@ -178,7 +178,7 @@ class Dispatcher:
             case Fault.INPUT:
                 self._agenda.end(frame.run, Status.FAILED, failure.message)
             case Fault.SERVER:
-                raise StoreUnavailable(failure.message)
+                self._agenda.stumble(frame, StoreUnavailable(failure.message))
             case Fault.WORKER_DISK:
                 self._fleet.note_failure(seat, failure.message)
                 self._fleet.set_aside(seat, failure.message, self._timing.worker_disk)

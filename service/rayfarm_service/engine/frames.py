@@ -41,6 +41,7 @@ class FrameRun:
         self.storing = False
         self.closed = False
         self.trouble: str | None = None
+        self.stuck = False  # Its last errand failed, so it gets no tasks until one succeeds.
         self.retry_at = 0.0
         self._files = threading.Lock()
         self._open = ExitStack()
@@ -64,13 +65,17 @@ class FrameRun:
         return {name: getattr(stats, name) for name in _PLAN_STATS}
 
     def next_task(self, cores: int) -> Task | None:
-        if not self.plan or self.run.clock.now < self.retry_at:
+        if not self.plan or self.stuck or self.run.clock.now < self.retry_at:
             return None
         try:
             return self.plan.next_task(cores, self.run.seconds_left(self.number))
         except Exception as error:
             self.run.on_error(self, error)
             return None
+
+    def mended(self) -> None:
+        if not self.stuck:
+            self.trouble = None
 
     def leave_workers(self) -> None:
         """Stop its tasks. Under a new key, no late call can disturb it if it is loaded again."""
