@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, model_validator
 
 from rayfarm_core.scene.limits import MAX_FRAMES, MAX_KEYED_VALUES
-from rayfarm_core.scene.values import WHOLE, Flag, Name, Part, number, refusal, whole_number
+from rayfarm_core.scene.values import WHOLE, Flag, Many, Name, Part, number, refusal, whole_number
 
 Frame = Annotated[int, whole_number(1, MAX_FRAMES), WHOLE]
 
@@ -23,8 +23,8 @@ class Animation(Part):
 
     frames: Frame
     fps: Annotated[float, number(ge=0.001, le=1000)] = 24.0
-    turntable: Flag = Field(False, description="One full turn, under fixed lights.")
-    keyframes: tuple[Keyframe, ...] = Field((), max_length=MAX_KEYED_VALUES, fail_fast=True)
+    turntable: Flag = Field(default=False, description="One full turn, under fixed lights.")
+    keyframes: Many[Keyframe] = Field(default=(), max_length=MAX_KEYED_VALUES, fail_fast=True)
     first: Frame = 1
     last: Frame | None = None
     step: Frame = 1

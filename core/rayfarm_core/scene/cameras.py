@@ -21,7 +21,7 @@ FieldOfView = Annotated[float, number(ge=1e-6, lt=180), Field(description="Verti
 
 
 class _Clipped(Part):
-    near: NotNegative = Field(0.0, description="Nothing at a smaller planar depth is seen.")
+    near: NotNegative = Field(default=0.0, description="Nothing at a smaller planar depth is seen.")
     far: Positive | None = None
 
     @model_validator(mode="after")
@@ -56,14 +56,14 @@ class PerspectiveCamera(_Aimed):
     type: Literal["perspective"] = "perspective"
     fov: FieldOfView = 40.0
     aperture_radius: NotNegative = 0.0
-    focus_distance: Positive | None = Field(None, description="By default, to `look_at`.")
+    focus_distance: Positive | None = Field(default=None, description="By default, to `look_at`.")
 
 
 class OrthographicCamera(_Aimed):
     """Parallel rays, from the plane through `position`."""
 
     type: Literal["orthographic"] = "orthographic"
-    height: Positive = Field(2.0, description="How much the image shows, in scene units.")
+    height: Positive = Field(default=2.0, description="How much the image shows, in scene units.")
 
 
 class OpenCVCamera(_Clipped):
@@ -90,11 +90,11 @@ class AutoCamera(Part):
     """Stands back until the objects fill the frame, throughout an animation."""
 
     type: Literal["auto"] = "auto"
-    azimuth: Number = Field(30.0, description="Degrees from +Z toward +X.")
+    azimuth: Number = Field(default=30.0, description="Degrees from +Z toward +X.")
     elevation: Annotated[float, number(ge=-90, le=90)] = 18.0
     fov: FieldOfView = 30.0
     margin: Annotated[float, number(ge=0, le=0.45)] = Field(
-        0.07, description="The share of the image that is left clear at each edge."
+        default=0.07, description="The share of the image that is left clear at each edge."
     )
 
 

@@ -16,7 +16,7 @@ class Roulette(Part):
 
     type: Literal["throughput", "max_color", "mean_color", "constant"] = "throughput"
     min_absorption: Annotated[float, number(ge=0, lt=1)] = Field(
-        0.0,
+        default=0.0,
         description="The least chance of ending at a bounce. By default 0.1 for mean_color, "
         "0.5 for constant, and otherwise 0, or 0.05 for photons.",
     )
@@ -30,7 +30,9 @@ class Roulette(Part):
 
 
 class _Integrator(Part):
-    max_bounces: Bounces = Field(12, description="0 shows emitters only; 1 is direct light.")
+    max_bounces: Bounces = Field(
+        default=12, description="0 shows emitters only; 1 is direct light."
+    )
     roulette: Roulette = Field(default_factory=Roulette)
 
     @classmethod
@@ -46,8 +48,8 @@ class PathIntegrator(_Integrator):
     """Paths from the camera. Every setting but the bounces converges to the same image."""
 
     type: Literal["path"] = "path"
-    min_bounces: Bounces = Field(0, description="2 is indirect light only.")
-    next_event: Flag = Field(True, description="Whether lights are sampled at each bounce.")
+    min_bounces: Bounces = Field(default=0, description="2 is indirect light only.")
+    next_event: Flag = Field(default=True, description="Whether lights are sampled at each bounce.")
     direction_sampling: Literal["brdf", "cos", "uniform", "uniform_rejection"] = "brdf"
     light_selection: Literal["tree", "power", "area", "uniform", "all"] = "tree"
     mis: Literal["power", "balance", "none"] = "power"
@@ -73,10 +75,11 @@ class PhotonMapping(_Integrator):
     roulette: Roulette = Field(default_factory=lambda: Roulette(min_absorption=0.05))
     photons: Annotated[int, whole_number(1, MAX_PHOTONS), WHOLE] = 200_000
     caustic_photons: Annotated[int, whole_number(0, MAX_PHOTONS), WHOLE] = Field(
-        1_000_000, description="0 means one map for everything."
+        default=1_000_000, description="0 means one map for everything."
     )
     neighbors: Annotated[int, whole_number(1, MAX_NEIGHBORS), WHOLE] | None = Field(
-        100, description="How many of the nearest photons are gathered, unless `radius` is given."
+        default=100,
+        description="How many of the nearest photons are gathered, unless `radius` is given.",
     )
     radius: Positive | None = None
     final_gather: Flag = True

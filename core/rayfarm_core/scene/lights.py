@@ -54,9 +54,11 @@ class DirectionalLight(Part):
 
     type: Literal["directional"] = "directional"
     name: Name | None = None
-    direction: Direction = Field((0.0, -1.0, 0.0), description="The way that the light travels.")
-    irradiance: Color = Field(WHITE, description="On a surface that faces it.")
-    angular_diameter: Angle = Field(0.0, description="Softens shadows; the sun's is 0.53.")
+    direction: Direction = Field(
+        default=(0.0, -1.0, 0.0), description="The way that the light travels."
+    )
+    irradiance: Color = Field(default=WHITE, description="On a surface that faces it.")
+    angular_diameter: Angle = Field(default=0.0, description="Softens shadows; the sun's is 0.53.")
 
 
 Light = PointLight | SpotLight | DirectionalLight
@@ -69,8 +71,8 @@ class Environment(Part):
     file: FileName | None = None
     preset: Literal["studio"] | None = None
     scale: NotNegative = 1.0
-    rotation: Number = Field(0.0, description="Degrees about +Y.")
-    backdrop: Color | None = Field(None, description="What the camera sees in its place.")
+    rotation: Number = Field(default=0.0, description="Degrees about +Y.")
+    backdrop: Color | None = Field(default=None, description="What the camera sees in its place.")
 
     @model_validator(mode="after")
     def _check(self) -> Self:

@@ -51,7 +51,7 @@ class Metal(Part):
     type: Literal["metal"] = "metal"
     eta: Color = (1.657, 0.88, 0.521)
     k: Color = (9.224, 6.27, 4.837)
-    roughness: Fraction = Field(0.0, description="GGX, with alpha = roughness squared.")
+    roughness: Fraction = Field(default=0.0, description="GGX, with alpha = roughness squared.")
 
 
 class Glass(Part):
@@ -61,8 +61,8 @@ class Glass(Part):
     ior: Ior = 1.5
     roughness: Fraction = 0.0
     absorption: Absorption = BLACK
-    reflectance: Reflectance = Field(WHITE, description="Tints what the surface reflects.")
-    transmittance: Reflectance = Field(WHITE, description="Tints what crosses the surface.")
+    reflectance: Reflectance = Field(default=WHITE, description="Tints what the surface reflects.")
+    transmittance: Reflectance = Field(default=WHITE, description="Tints what crosses the surface.")
 
 
 class Ward(Part):
@@ -101,14 +101,16 @@ class Principled(Part):
     base_color: ReflectanceOrTexture = (0.8, 0.8, 0.8)
     metallic: FractionOrTexture = 0.0
     roughness: FractionOrTexture = 0.5
-    normal: Texture | None = Field(None, description="In tangent space, green toward +v.")
+    normal: Texture | None = Field(default=None, description="In tangent space, green toward +v.")
     opacity: FractionOrTexture = 1.0
     alpha_cutoff: AlphaCutoff = None
     ior: Ior = 1.5
     specular: FractionOrTexture = 1.0
     specular_color: ColorOrTexture = WHITE
     transmission: FractionOrTexture = 0.0
-    thin_walled: Flag = Field(True, description="False makes a solid, which refracts and absorbs.")
+    thin_walled: Flag = Field(
+        default=True, description="False makes a solid, which refracts and absorbs."
+    )
     absorption: Absorption = BLACK
     clearcoat: FractionOrTexture = 0.0
     clearcoat_roughness: FractionOrTexture = 0.0

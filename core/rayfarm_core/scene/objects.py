@@ -14,6 +14,7 @@ from rayfarm_core.scene.values import (
     Direction,
     FileName,
     Flag,
+    Many,
     Name,
     Part,
     Positive,
@@ -29,18 +30,25 @@ class _Object(Part):
 
     name: Name | None = None
     transform: Transform | None = None
-    material: MaterialOrName | None = Field(None, description="A name, or an inline material.")
-    emission: ColorOrTexture | None = Field(None, description="Radiance, from the front side.")
+    material: MaterialOrName | None = Field(
+        default=None, description="A name, or an inline material."
+    )
+    emission: ColorOrTexture | None = Field(
+        default=None, description="Radiance, from the front side."
+    )
     # The alias is for JSON alone, so that type checkers accept `class_=`.
     class_: Name | None = Field(
-        None,
+        default=None,
         validation_alias="class",
         serialization_alias="class",
         description="Its label in the `class_id` pass.",
     )
-    shadow_catcher: Flag | None = Field(None, description="Shows only the shadows that it gets.")
+    shadow_catcher: Flag | None = Field(
+        default=None, description="Shows only the shadows that it gets."
+    )
     spin: Flag | None = Field(
-        None, description="Whether a turntable turns it: yes, unless it emits or catches shadows."
+        default=None,
+        description="Whether a turntable turns it: yes, unless it emits or catches shadows.",
     )
 
 
@@ -90,7 +98,9 @@ class Mesh(_Object):
     type: Literal["mesh"] = "mesh"
     vertices: Vectors
     faces: Triangles
-    normals: Vectors | None = Field(None, description="One for each vertex; flat without them.")
+    normals: Vectors | None = Field(
+        default=None, description="One for each vertex; flat without them."
+    )
     uvs: Pairs | None = None
 
     @model_validator(mode="after")
@@ -114,17 +124,24 @@ class Model(_Object):
 
     type: Literal["model"] = "model"
     file: FileName
-    smooth: Flag | None = Field(None, description="True or false overrides the file's normals.")
+    smooth: Flag | None = Field(
+        default=None, description="True or false overrides the file's normals."
+    )
     materials: dict[Name, MaterialOrName] = Field(
         default_factory=dict, description="Replacements for the file's materials, by name."
     )
-    hide: tuple[Name, ...] = Field((), description="Nodes to leave out, with their children.")
-    camera: Name | None = Field(None, description="The file's camera to look through.")
-    variant: Name | None = Field(None, description="One of a glTF's material variants.")
-    clip: Name | None = Field(None, description="The file's animation to play; * plays them all.")
-    loop: Flag = Field(False, description="Whether the clip repeats, or holds its last pose.")
+    hide: Many[Name] = Field(default=(), description="Nodes to leave out, with their children.")
+    camera: Name | None = Field(default=None, description="The file's camera to look through.")
+    variant: Name | None = Field(default=None, description="One of a glTF's material variants.")
+    clip: Name | None = Field(
+        default=None, description="The file's animation to play; * plays them all."
+    )
+    loop: Flag = Field(
+        default=False, description="Whether the clip repeats, or holds its last pose."
+    )
     allow_missing: Flag = Field(
-        False, description="Makes a missing texture or unsupported extension only a warning."
+        default=False,
+        description="Makes a missing texture or unsupported extension only a warning.",
     )
 
 
@@ -132,7 +149,7 @@ class Group(_Object):
     """Objects that share a transform, and any other field that they do not give themselves."""
 
     type: Literal["group"] = "group"
-    objects: "tuple[InlineObject, ...]" = Field((), fail_fast=True)
+    objects: "Many[InlineObject]" = Field(default=(), fail_fast=True)
 
 
 Object = Sphere | Quad | Box | Mesh | Model | Group

@@ -9,6 +9,7 @@ from rayfarm_core.scene.integrators import Integrator, PathIntegrator
 from rayfarm_core.scene.values import (
     WHOLE,
     Flag,
+    Many,
     Part,
     Positive,
     by_type,
@@ -72,7 +73,7 @@ class Render(Part):
 
     width: Side = 800
     height: Side = 600
-    samples: Samples = Field(64, description="Per pixel; the most, under `adaptive`.")
+    samples: Samples = Field(default=64, description="Per pixel; the most, under `adaptive`.")
     seed: Annotated[int, whole_number(0, 2**32 - 1), WHOLE] = 0
     filter: Literal["gaussian", "tent", "box"] = "gaussian"
     integrator: Annotated[Integrator, by_type(Integrator, "path")] = Field(
@@ -80,20 +81,20 @@ class Render(Part):
     )
     accelerator: Accelerator = Field(default_factory=Accelerator)
     adaptive: Adaptive | None = None
-    passes: tuple[Pass, ...] = Field(
-        (), fail_fast=True, description="Extra layers, in EXR and NPZ."
+    passes: Many[Pass] = Field(
+        default=(), fail_fast=True, description="Extra layers, in EXR and NPZ."
     )
     denoise: Flag = False
     clamp_indirect: Positive | None = Field(
-        None, description="The most indirect light that one sample may carry. Biased."
+        default=None, description="The most indirect light that one sample may carry. Biased."
     )
     transparent_background: Flag = False
     crop: Crop | None = None
     exposure: Annotated[Stops | Literal["auto"], WrapValidator(_stops_or_auto)] = Field(
-        0.0, description='Stops, or "auto". It leaves EXR untouched.'
+        default=0.0, description='Stops, or "auto". It leaves EXR untouched.'
     )
     tone_mapping: ToneMapping | None = Field(
-        None, description="By default srgb, or pbr_neutral under the studio light."
+        default=None, description="By default srgb, or pbr_neutral under the studio light."
     )
 
     @field_validator("passes")

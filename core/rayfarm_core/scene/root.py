@@ -10,7 +10,7 @@ from rayfarm_core.scene.animation import Animation
 from rayfarm_core.scene.cameras import Camera
 from rayfarm_core.scene.keyframes import Track, apply_tracks, make_tracks
 from rayfarm_core.scene.lights import Environment, Light
-from rayfarm_core.scene.limits import MAX_LIGHTS, MAX_NESTING, MAX_OBJECTS, MAX_SIDE
+from rayfarm_core.scene.limits import MAX_LIGHTS, MAX_NESTING, MAX_OBJECTS, MAX_SIDE, MAX_TILES
 from rayfarm_core.scene.materials import InlineMaterial, Material
 from rayfarm_core.scene.objects import Group, InlineObject, Model, Object, walk
 from rayfarm_core.scene.problems import problems_in
@@ -19,6 +19,7 @@ from rayfarm_core.scene.values import (
     WHOLE,
     FileName,
     Flag,
+    Many,
     Name,
     Part,
     Positive,
@@ -40,35 +41,40 @@ class Scene(Part):
     """What to render. It is also the body of `POST /v1/jobs`."""
 
     schema_: Name | None = Field(
-        None, validation_alias="$schema", serialization_alias="$schema", exclude=True
+        default=None, validation_alias="$schema", serialization_alias="$schema", exclude=True
     )
     version: Annotated[int, whole_number(1, 1), WHOLE] = 1
     name: Name | None = None
     camera: Annotated[Camera, by_type(Camera, "perspective")] | None = Field(
-        None, description="By default a model's camera, or else one that frames the objects."
+        default=None,
+        description="By default a model's camera, or else one that frames the objects.",
     )
     # A long list stops at its first bad item, so that a refusal is quick.
     materials: dict[Name, InlineMaterial] = Field(default_factory=dict, fail_fast=True)
-    objects: tuple[InlineObject, ...] = Field((), fail_fast=True)
-    lights: tuple[Annotated[Light, by_type(Light)], ...] = Field(
-        (), max_length=MAX_LIGHTS, fail_fast=True
+    objects: Many[InlineObject] = Field(default=(), fail_fast=True)
+    lights: Many[Annotated[Light, by_type(Light)]] = Field(
+        default=(), max_length=MAX_LIGHTS, fail_fast=True
     )
     environment: Environment | None = None
-    ground: Flag = Field(False, description="Adds a shadow catcher under the objects.")
-    classes: tuple[Name, ...] | None = Field(
-        None, description="Fixes the class ids across scenes: the first name is 1."
+    ground: Flag = Field(default=False, description="Adds a shadow catcher under the objects.")
+    classes: Many[Name] | None = Field(
+        default=None, description="Fixes the class ids across scenes: the first name is 1."
     )
     animation: Animation | None = None
     render: Render = Field(default_factory=Render)
 
-    priority: Annotated[int, whole_number(0, 100), WHOLE] = Field(50, description="Higher first.")
+    priority: Annotated[int, whole_number(0, 100), WHOLE] = Field(
+        default=50, description="Higher first."
+    )
     tile_size: Annotated[int, whole_number(1, MAX_SIDE), WHOLE] | None = None
     assets: dict[FileName, Sha256] = Field(
         default_factory=dict, description="The SHA-256 of each uploaded file, by its name."
     )
-    time_limit: Positive | None = Field(None, description="Seconds of rendering, for all frames.")
+    time_limit: Positive | None = Field(
+        default=None, description="Seconds of rendering, for all frames."
+    )
     webhook: Annotated[str, Field(strict=True, max_length=2000)] | None = Field(
-        None, description="A URL to be told when the job ends."
+        default=None, description="A URL to be told when the job ends."
     )
 
     _tracks: list[Track] = PrivateAttr(default_factory=list)
@@ -114,6 +120,9 @@ class Scene(Part):
         needs_path = f"catching shadows needs the `path` integrator, not `{method}`"
         if self.ground and method != "path":
             yield ("ground",), needs_path
+        image, size = self.render.crop or self.render, self.tile_size
+        if size and -(-image.width // size) * -(-image.height // size) > MAX_TILES:
+            yield ("tile_size",), f"makes more tiles than the limit of {MAX_TILES:,}; leave it out"
         classes = set(self.classes or ())
         if len(classes) < len(self.classes or ()):
             yield ("classes",), "should name each class once"

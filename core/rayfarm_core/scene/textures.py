@@ -29,9 +29,11 @@ class Texture(Part):
     """An image. Integer texels are sRGB where they give a colour, and linear elsewhere."""
 
     file: FileName
-    scale: Color = Field(WHITE, description="Multiplies the texel; a normal map's strength.")
+    scale: Color = Field(
+        default=WHITE, description="Multiplies the texel; a normal map's strength."
+    )
     channel: Literal["r", "g", "b", "a"] | None = Field(
-        None, description="The one that a number is read from: r, but a for opacity."
+        default=None, description="The one that a number is read from: r, but a for opacity."
     )
     wrap: Annotated[tuple[Wrap, Wrap], _ONE_FOR_BOTH] = ("repeat", "repeat")
     filter: Literal["bilinear", "nearest"] = "bilinear"

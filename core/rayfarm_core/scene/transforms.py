@@ -49,9 +49,11 @@ class Transform(Part):
     """Scale, then rotate about the fixed X, Y and Z axes, then translate. Or one matrix."""
 
     scale: VectorOrOne = (1.0, 1.0, 1.0)
-    rotate: Vector = Field((0.0, 0.0, 0.0), description="Degrees about X, Y and Z.")
+    rotate: Vector = Field(default=(0.0, 0.0, 0.0), description="Degrees about X, Y and Z.")
     translate: Vector = (0.0, 0.0, 0.0)
-    matrix: Matrix | None = Field(None, description="Four rows; it multiplies column vectors.")
+    matrix: Matrix | None = Field(
+        default=None, description="Four rows; it multiplies column vectors."
+    )
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -64,10 +66,12 @@ class Transform(Part):
 class UvTransform(Part):
     """Scale, then rotate, then translate the texture coordinates. Or one matrix."""
 
-    scale: PairOrOne = Field((1.0, 1.0), description="4 repeats the image four times.")
-    rotate: Number = Field(0.0, description="Degrees, from u toward v.")
+    scale: PairOrOne = Field(default=(1.0, 1.0), description="4 repeats the image four times.")
+    rotate: Number = Field(default=0.0, description="Degrees, from u toward v.")
     translate: Pair = (0.0, 0.0)
-    matrix: tuple[Vector, Vector] | None = Field(None, description="It multiplies (u, v, 1).")
+    matrix: tuple[Vector, Vector] | None = Field(
+        default=None, description="It multiplies (u, v, 1)."
+    )
 
     @model_validator(mode="after")
     def _check(self) -> Self:

@@ -4,8 +4,8 @@ import difflib
 import functools
 import numbers
 import posixpath
-from collections.abc import Callable, Iterable, Mapping
-from typing import Annotated, Any, get_args
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar, get_args
 
 from pydantic import (
     AfterValidator,
@@ -23,6 +23,12 @@ from pydantic_core import InitErrorDetails, PydanticCustomError
 from rayfarm_core.scene.limits import MAX_NUMBER
 
 Steps = tuple[str | int, ...]  # A JSON path, taken apart.
+
+T = TypeVar("T")
+if TYPE_CHECKING:  # Programs give lists, which a model keeps as tuples.
+    Many = Sequence[T]
+else:
+    Many = tuple[T, ...]
 
 
 def refusal(message: str, *steps: str | int) -> ValidationError:
