@@ -1,6 +1,7 @@
 """Start a farm on a free port, render the demo scene on it over HTTP, and stop it again."""
 
 import os
+import signal
 import socket
 import subprocess
 import sys
@@ -53,6 +54,7 @@ def demo(folder: Path) -> int:
 
 
 if __name__ == "__main__":
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that the farm is stopped too.
     with tempfile.TemporaryDirectory(prefix="rayfarm-demo-") as scratch:
         try:
             sys.exit(demo(Path(scratch)))

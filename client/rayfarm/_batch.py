@@ -53,7 +53,7 @@ class Batch(Submission):
                 pass
             if self.info["counts"]["succeeded"]:
                 route = f"{self._route}/archive"
-                download(self._connection, route, destination.query, destination.path)
+                download(self._connection, route, destination.query, destination.path, bar)
             self._require_success()
             return [destination.path]
         jobs = self.jobs()

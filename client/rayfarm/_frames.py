@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from rayfarm._destination import Destination, SaveOptions
 from rayfarm._errors import InvalidInput
+from rayfarm._progress import Bar
 
 NOTEBOOK_SIZE = 1024
 
@@ -41,7 +42,7 @@ class Frame(ABC):
             raise InvalidInput(f"{path} would hold a whole job; save one frame as an image")
         destination.check(1, *self._size)
         destination.make_folder()
-        return self._save(destination)
+        return self._save(destination, Bar(False))
 
     def __repr__(self) -> str:
         return f"<Frame {self.number}, {self._size[0]} x {self._size[1]}>"
@@ -54,7 +55,7 @@ class Frame(ABC):
     def _layers(self) -> dict[str, NDArray[Any]]: ...
 
     @abstractmethod
-    def _save(self, destination: Destination) -> Path: ...
+    def _save(self, destination: Destination, bar: Bar) -> Path: ...
 
 
 class HasFrames(ABC):

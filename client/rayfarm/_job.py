@@ -152,12 +152,14 @@ class Job(Submission, HasFrames):
         destination.check(len(destination.frames or ()) or self.info["frames_total"], *self._size)
         destination.make_folder()
         if destination.frames:
-            return [self._frame(number, bar)._save(destination) for number in destination.frames]
+            return [
+                self._frame(number, bar)._save(destination, bar) for number in destination.frames
+            ]
         if not (destination.is_archive or destination.is_video):
-            return [frame._save(destination) for frame in self._frames(bar)]
+            return [frame._save(destination, bar) for frame in self._frames(bar)]
         self._wait(bar)
         route = f"{self._route}/{'archive' if destination.is_archive else 'video'}"
-        download(self._connection, route, destination.query, destination.path)
+        download(self._connection, route, destination.query, destination.path, bar)
         return [destination.path]
 
     def _log_lines(self, *, follow: bool) -> Iterator[dict[str, Any]]:
@@ -183,7 +185,9 @@ class _FarmFrame(Frame):
         ):
             return {name: arrays[name] for name in arrays if name != "metadata"}
 
-    def _save(self, destination: Destination) -> Path:
+    def _save(self, destination: Destination, bar: Bar) -> Path:
         path = destination.for_frame(self.number)
-        download(self._connection, self._route, destination.query | {"frame": self.number}, path)
+        download(
+            self._connection, self._route, destination.query | {"frame": self.number}, path, bar
+        )
         return path

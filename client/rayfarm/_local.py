@@ -48,7 +48,7 @@ class Rendering(HasFrames):
         destination = Destination(path, options)
         with public_errors():
             prepare(destination, self._scene)
-            return write(self._films.items(), destination, self._scene)
+            return write(self._films.items(), destination, self._scene, Bar(False))
 
     def __repr__(self) -> str:
         return f"<Rendering of {self._scene.name!r}>"
@@ -97,13 +97,15 @@ def prepare(destination: Destination, scene: Scene) -> None:
     destination.make_folder()
 
 
-def write(films: Iterable[tuple[int, Film]], destination: Destination, scene: Scene) -> list[Path]:
+def write(
+    films: Iterable[tuple[int, Film]], destination: Destination, scene: Scene, bar: Bar
+) -> list[Path]:
     """Each film is done with before the next is asked for."""
     if destination.is_video:
         fps = scene.animation.fps if scene.animation else 24.0
         write_video((film for _, film in films), destination.output, destination.path, fps)
         return [destination.path]
-    return [_LocalFrame(number, film)._save(destination) for number, film in films]
+    return [_LocalFrame(number, film)._save(destination, bar) for number, film in films]
 
 
 class _LocalFrame(Frame):
@@ -116,8 +118,10 @@ class _LocalFrame(Frame):
     def _layers(self) -> dict[str, NDArray[Any]]:
         return layers(self._film)
 
-    def _save(self, destination: Destination) -> Path:
+    def _save(self, destination: Destination, bar: Bar) -> Path:
         path = destination.for_frame(self.number)
+        bar.note(f"saving {path.name}")
         with public_errors():
             write_image(self._film, destination.output, path)
+        bar.note("")
         return path

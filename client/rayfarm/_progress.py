@@ -51,6 +51,11 @@ class Bar:
         elif since > (_SECONDS_BETWEEN_REDRAWS if self._in_notebook else _SECONDS_BETWEEN_LINES):
             self._print("" if self._in_notebook else "\n")
 
+    def note(self, text: str) -> None:
+        """Change only what stands beside the bar."""
+        if self._state:
+            self.show(*self._state[:3], text)
+
     def _start_live(self) -> "Live":
         from rich.console import Console
         from rich.live import Live

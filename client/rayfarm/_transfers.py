@@ -5,7 +5,7 @@ import io
 import json
 import os
 import tarfile
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -58,16 +58,23 @@ def upload(connection: Connection, assets: Iterable[Asset], bar: Bar) -> None:
         done += size
 
 
-def download(connection: Connection, route: str, query: Mapping[str, Any], path: Path) -> None:
+def download(
+    connection: Connection, route: str, query: Mapping[str, Any], path: Path, bar: Bar
+) -> None:
     """Write `path` whole or not at all. What an interruption leaves, the next call carries on."""
     stem = hashlib.sha256(os.fsencode(path.name)).hexdigest()[:16]
     partial = path.with_name(f".{stem}.partial")
     version = path.with_name(f".{stem}.etag")
     is_intact = _archive_is_intact if route.endswith("/archive") else _image_is_intact
+
+    def tell(size: int) -> None:
+        bar.note(f"saving {path.name}" + (f", {size / 1e6:.0f} MB" if size >= 1e6 else ""))
+
+    tell(0)  # The farm may take a while to develop the file.
     try:
         for _ in range(_DAMAGED_ATTEMPTS):
             etag = connection.retry(
-                lambda: _fetch(connection, route, query, partial, version),
+                lambda: _fetch(connection, route, query, partial, version, tell),
                 gained=lambda: partial.stat().st_size if partial.exists() else 0,
             )
             if is_intact(partial, etag):
@@ -79,12 +86,18 @@ def download(connection: Connection, route: str, query: Mapping[str, Any], path:
         partial.unlink(missing_ok=True)
         raise OSError(error.errno, error.strerror, str(path)) from None
     finally:
+        bar.note("")
         if not partial.exists():
             version.unlink(missing_ok=True)
 
 
 def _fetch(
-    connection: Connection, route: str, query: Mapping[str, Any], partial: Path, version: Path
+    connection: Connection,
+    route: str,
+    query: Mapping[str, Any],
+    partial: Path,
+    version: Path,
+    tell: Callable[[int], None],
 ) -> str:
     """Bring `partial` to the end of the file, and return the file's ETag."""
     headers = {"Accept-Encoding": "identity"}  # So that offsets count the file's own bytes.
@@ -103,6 +116,7 @@ def _fetch(
             version.write_text(etag)
             for chunk in response.iter_bytes():
                 file.write(chunk)
+                tell(file.tell())
             file.flush()
             os.fsync(file.fileno())
     return etag

@@ -94,7 +94,7 @@ def render(
     _local.prepare(destination, order.base)
     with Bar(True) as bar:
         run = _local.start(order, cpus, bar, scratch=destination.path.parent)  # /tmp may be small.
-        paths = _local.write(run, destination, order.base)
+        paths = _local.write(run, destination, order.base, bar)
     stats = dataclasses.asdict(run.stats)
     warn(run.warnings)
     tell_saved(paths, stats)
