@@ -18,6 +18,7 @@ pytestmark = pytest.mark.usefixtures("without_child")
 SQUARE = """<instance_geometry url="#square"><bind_material><technique_common>
     <instance_material symbol="m" target="#paint"/>
 </technique_common></bind_material></instance_geometry>"""
+LAMP = '<instance_light url="#lamp"/>'
 CAMERA = """<library_cameras><camera id="eye"><optics><technique_common><perspective>
     <xfov>90</xfov><aspect_ratio>2</aspect_ratio><znear>{near}</znear>
 </perspective></technique_common></optics></camera></library_cameras>"""
@@ -29,7 +30,9 @@ def dae(folder, *parts, **more):
 
 def paint(effect):
     return f"""<library_effects><effect id="e">{effect}</effect></library_effects>
-    <library_materials><material id="paint"><instance_effect url="#e"/></material></library_materials>"""
+    <library_materials>
+      <material id="paint"><instance_effect url="#e"/></material>
+    </library_materials>"""
 
 
 def teaching(block):
@@ -75,7 +78,8 @@ def test_a_texture_is_found_through_its_sampler_and_surface(tmp_path):
     write(tmp_path, {"R&D wood.png": image_bytes([[77]])})
     effect = """<profile_COMMON>
       <newparam sid="surface"><surface><init_from>wood</init_from></surface></newparam>
-      <newparam sid="sampler"><sampler2D><source>surface</source><wrap_t>CLAMP</wrap_t></sampler2D></newparam>
+      <newparam sid="sampler"><sampler2D><source>surface</source>
+        <wrap_t>CLAMP</wrap_t></sampler2D></newparam>
       <technique><lambert><diffuse><texture texture="sampler"/></diffuse>
         <transparent opaque="RGB_ZERO"><color>1 1 1 1</color></transparent>
         <transparency><float>0.25</float></transparency>
@@ -93,15 +97,37 @@ def test_a_texture_is_found_through_its_sampler_and_surface(tmp_path):
 
 
 def test_a_light_without_falloff_makes_white_of_a_white_surface_mid_scene(tmp_path):
-    nodes = f'<node>{SQUARE}</node><node><translate>.5 .5 7</translate><instance_light url="#lamp"/></node>'
+    nodes = f"<node>{SQUARE}</node><node><translate>.5 .5 7</translate>{LAMP}</node>"
     model = dae(tmp_path, nodes, light("<point><color>1 1 1</color></point>"))
     assert_allclose(np.array(model.lights[0].intensity) / 7**2 / math.pi, 1)
     assert any("fall off" in warning for warning in model.warnings)
 
 
+def test_a_light_in_watts_is_dimmed_to_a_sensible_picture(tmp_path):
+    nodes = f"<node>{SQUARE}</node><node><translate>.5 .5 7</translate>{LAMP}</node>"
+    model = dae(tmp_path, nodes, light("<point><color>1000 1000 1000</color></point>"))
+    assert 0.5 < model.lights[0].intensity[0] / 7**2 / math.pi < 2
+    assert any("scaled by" in warning for warning in model.warnings)
+
+
+def test_holes_in_a_polygon_stay_open(tmp_path):
+    points = "0 0 0 5 0 0 5 3 0 0 3 0  1 1 0 2 1 0 2 2 0 1 2 0  3 1 0 4 1 0 4 2 0 3 2 0"
+    wall = f"""<library_geometries><geometry id="wall"><mesh>
+      <source id="w"><float_array>{points}</float_array></source>
+      <vertices><input semantic="POSITION" source="#w"/></vertices>
+      <polygons><input semantic="VERTEX"/>
+        <ph><p>0 1 2 3</p><h>4 5 6 7</h><h>11 10 9 8</h></ph>
+      </polygons></mesh></geometry></library_geometries>"""
+    model = dae(tmp_path, '<node><instance_geometry url="#wall"/></node>', wall)
+    areas = area_vectors(placed_triangles(model))[:, 2]
+    assert areas.sum() == np.abs(areas).sum() == 13
+
+
 def test_the_teaching_dialect_has_exact_spheres_and_its_own_materials_and_camera(tmp_path):
-    ball = f'<library_geometries><geometry id="ball">{teaching("<sphere><radius>.5</radius></sphere>")}</geometry></library_geometries>'
-    nodes = f"""<node><translate>0 0 1</translate><scale>4 1 1</scale>{SQUARE.replace("square", "ball")}</node>
+    sphere = teaching("<sphere><radius>.5</radius></sphere>")
+    ball = f'<library_geometries><geometry id="ball">{sphere}</geometry></library_geometries>'
+    nodes = f"""<node><translate>0 0 1</translate><scale>4 1 1</scale>
+        {SQUARE.replace("square", "ball")}</node>
         <node><translate>0 9 1</translate><instance_camera url="#eye"/></node>"""
     glass = paint(teaching("<glass><ior>1.4</ior><transmittance>1 .5 1</transmittance></glass>"))
     model = dae(
@@ -118,7 +144,7 @@ def test_the_teaching_dialect_has_exact_spheres_and_its_own_materials_and_camera
 def test_a_lamp_has_its_lights_power_and_direction_even_if_described_twice(tmp_path, twice):
     area = light("<point/>", teaching("<area><color>10 10 10</color></area>"))
     glow = paint(teaching("<emission><radiance>3 3 3</radiance></emission>"))
-    nodes = '<node><translate>.5 .5 0</translate><scale>1 2 1</scale><instance_light url="#lamp"/></node>'
+    nodes = f"<node><translate>.5 .5 0</translate><scale>1 2 1</scale>{LAMP}</node>"
     model = dae(tmp_path, nodes + f"<node>{SQUARE}</node>" * twice, area + glow)
     [part] = model.parts
     emission = model.materials[part.material].emission[0]

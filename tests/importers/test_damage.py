@@ -75,14 +75,17 @@ PLY = {
 }
 FILES = {
     "a.glb": rich_gltf().glb(),
-    "a.obj": f"mtllib a.mtl\nusemtl m\ns 1\n{OBJ_TRIANGLE}v 2 2 0 1 1 1\nvn 0 0 1\nf 1//1 2//1 -1//1 3//1 2//1\n",
-    "a.mtl": "newmtl m\nKd 1 .5 0\nKs 1\nNs 9\nd .5\nKe 1 1 1\nNi 1.5\nPr .5\nbump -bm 2 -s 2 2 a.png\n",
+    "a.obj": f"mtllib a.mtl\nusemtl m\ns 1\n{OBJ_TRIANGLE}"
+    "v 2 2 0 1 1 1\nvn 0 0 1\nf 1//1 2//1 -1//1 3//1 2//1\n",
+    "a.mtl": "newmtl m\nKd 1 .5 0\nKs 1\nNs 9\nd .5\nKe 1 1 1\nNi 1.5\n"
+    "Pr .5\nbump -bm 2 -s 2 2 a.png\n",
     "text.ply": ply_bytes("ascii", PLY),
     "binary.ply": ply_bytes("binary_big_endian", PLY),
     "text.stl": "solid a\nfacet\nvertex 0 0 0\nvertex 1 0 0\nvertex 0 1 0\nendfacet\nendsolid\n",
     "binary.stl": bytes(80) + struct.pack("<I12fH", 1, *range(12), 0x8001),
     "a.dae": collada_text(
-        '<node><rotate>0 1 0 30</rotate><scale>1 2 3</scale><instance_geometry url="#square"/></node>',
+        "<node><rotate>0 1 0 30</rotate><scale>1 2 3</scale>"
+        '<instance_geometry url="#square"/></node>',
         asset='<unit meter="2"/>',
     ),
     "a.scn": "material 0 0 0 1 1 1 1 1 1 0 0 0 1 1 1 9 1 0 mesh 0 a.off cone 0 0 0 0 1 2\n"

@@ -44,7 +44,7 @@ def test_a_transformed_texture_shows_the_texel_that_gltf_names(tmp_path):
     use = {"index": index, "extensions": {"KHR_texture_transform": transform}}
     texture = material_of(gltf, tmp_path, pbrMetallicRoughness={"baseColorTexture": use}).base_color
     assert (texture.wrap, texture.filter, texture.uv_set) == (("clamp", "mirror"), "nearest", 1)
-    # In glTF's terms (0.3, 0.1) scales to (0.6, 0.3), turns to (0.3, -0.6) and moves to (0.4, -0.4).
+    # In glTF, (0.3, 0.1) scales to (0.6, 0.3), turns to (0.3, -0.6) and moves to (0.4, -0.4).
     assert_allclose(np.array(texture.uv_matrix()) @ [0.3, 1 - 0.1, 1], [0.4, 1 + 0.4])
 
 

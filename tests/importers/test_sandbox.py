@@ -27,7 +27,11 @@ READERS = """
 import os, pathlib, sys, time
 def look(): print("noise"); return [dict(os.environ), os.getpid(), sorted(sys.modules)]
 def crash(): os.abort()
-def hang(note): pathlib.Path(note + "~").write_text(str(os.getpid())); os.rename(note + "~", note); time.sleep(600)
+def stopped(): os.kill(os.getpid(), 15)
+def hang(note):
+    pathlib.Path(note + "~").write_text(str(os.getpid()))
+    os.rename(note + "~", note)
+    time.sleep(600)
 """
 
 
@@ -58,6 +62,11 @@ def test_the_child_has_no_secrets_and_no_heavy_imports(readers, monkeypatch):
 def test_a_crash_is_an_error(readers):
     with pytest.raises(AssetError, match=r"crashed its reader \(Abort"):
         sandbox.run("odd_readers:crash", {})
+
+
+def test_a_shutdown_is_not_blamed_on_the_file(readers):
+    with pytest.raises(InterruptedError):
+        sandbox.run("odd_readers:stopped", {})
 
 
 def test_a_hang_is_an_error(readers, monkeypatch, tmp_path):

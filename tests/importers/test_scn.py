@@ -67,6 +67,13 @@ def test_a_white_surface_is_as_bright_as_under_classic_shading(tmp_path, falloff
     assert light.intensity[0] / 4**2 / math.pi == pytest.approx(2)
 
 
+@pytest.mark.parametrize("strength", [1e-4, 100])
+def test_lights_that_give_a_black_or_a_white_picture_are_scaled(tmp_path, strength):
+    model = scn(tmp_path, f"sphere -1 0 0 0 1 dir_light {strength} 0 0  0 -1 0")
+    assert model.lights[0].irradiance[0] / math.pi == pytest.approx(0.5)
+    assert "scaled by" in model.warnings[-1]
+
+
 @pytest.mark.parametrize(("cutoff", "dropoff"), [(0.3, 0), (0.5, 4), (1, 100)])
 def test_a_spot_keeps_its_flux(tmp_path, cutoff, dropoff):
     [spot] = scn(tmp_path, f"spot_light 1 1 1  0 1 0  0 -1 0  0 0 1  {cutoff} {dropoff}").lights

@@ -1,4 +1,4 @@
-"""The lights of older formats, as physical ones that give the same brightness."""
+"""Files' lights, as physical ones that give the brightness that was meant."""
 
 import math
 from collections.abc import Sequence
@@ -13,6 +13,8 @@ from rayfarm_core.importers.shading import color
 from rayfarm_core.portable import Floats
 
 BLACK = {"type": "diffuse", "color": 0}
+_LUMENS_PER_WATT = 683
+_MOST_IRRADIANCE = 30  # Ten times what makes a white surface white.
 
 
 def inverse_square_factor(draft: Draft, position: Floats, falloff: Sequence[float]) -> float:
@@ -20,8 +22,7 @@ def inverse_square_factor(draft: Draft, position: Floats, falloff: Sequence[floa
     constant, linear, quadratic = falloff
     if not (constant or linear) and quadratic > 0:
         return 1 / quadratic
-    center, radius = draft.settled_bounds
-    distance = max(float(portable.length(position - center)), radius / 2)
+    distance = _reach(draft, position)
     draft.warn(
         "lights that do not fall off with the square of the distance now do, and are as bright as"
         " before at the middle of the scene"
@@ -83,3 +84,37 @@ def _area_vectors(mesh: Mesh, matrix: Floats) -> Floats:
     """Each face's area, times the normal of its front."""
     a, b, c = np.swapaxes(portable.transform_points(matrix, mesh.positions)[mesh.faces], 0, 1)
     return portable.cross(b - a, c - a) * (0.5 if portable.determinant(matrix) >= 0 else -0.5)
+
+
+def irradiance_mid_scene(draft: Draft) -> float:
+    """From the brightest light. Pi makes a white surface white."""
+    brightest = 0.0
+    for light in draft.lights:
+        distance = _reach(draft, np.array(light["position"])) if "position" in light else 1
+        brightest = max(brightest, max(light[strength_key(light)]) / (distance * distance))
+    return brightest
+
+
+def scale_lights(draft: Draft, factor: float) -> None:
+    for light in draft.lights:
+        light[strength_key(light)] = [value * factor for value in light[strength_key(light)]]
+    outcome = "white" if factor < 1 else "black"
+    draft.warn(f"its lights would leave the picture {outcome}, so they were scaled by {factor:.3g}")
+
+
+def expose_lights(draft: Draft) -> None:
+    """Some files are tuned for viewers, where 3 lux is bright, and others use lux or watts."""
+    irradiance = irradiance_mid_scene(draft)
+    if irradiance > _MOST_IRRADIANCE:
+        is_photometric = 0.5 <= irradiance / _LUMENS_PER_WATT <= _MOST_IRRADIANCE
+        scale_lights(draft, 1 / _LUMENS_PER_WATT if is_photometric else math.pi / irradiance)
+
+
+def _reach(draft: Draft, position: Floats) -> float:
+    """How far a light typically is from what it shines on."""
+    center, radius = draft.settled_bounds
+    return max(float(portable.length(position - center)), radius / 2)
+
+
+def strength_key(light: Json) -> str:
+    return "irradiance" if light["type"] == "directional" else "intensity"

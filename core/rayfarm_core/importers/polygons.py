@@ -60,6 +60,20 @@ def triangulate(sizes: Indices, vertex_of_corner: np.ndarray, positions: np.ndar
     return triangles
 
 
+def bridge(outline: Indices, hole: Indices, outer: np.ndarray, inner: np.ndarray) -> Indices:
+    """One polygon's corners: the outline, with a cut to the hole where their points are nearest."""
+    turns = [
+        portable.cross(p - p[0], np.roll(p - p[0], -1, axis=0)).sum(axis=0) for p in (outer, inner)
+    ]
+    if portable.dot(*turns) > 0:
+        hole, inner = hole[::-1], inner[::-1]
+    distances = portable.length(outer[:, None] - inner)
+    _, first, repeats = np.unique(outer, axis=0, return_index=True, return_counts=True)
+    distances[np.setdiff1d(np.arange(len(outer)), first[repeats == 1])] = np.inf  # Earlier cuts.
+    a, b = np.unravel_index(distances.argmin(), distances.shape)
+    return np.concatenate([outline[: a + 1], hole[b:], hole[: b + 1], outline[a:]])
+
+
 def _flatten(points: np.ndarray, normal: np.ndarray) -> np.ndarray:
     """To two dimensions, running counter-clockwise."""
     axis = int(np.abs(normal).argmax())
@@ -70,7 +84,7 @@ def _flatten(points: np.ndarray, normal: np.ndarray) -> np.ndarray:
 def _clip_ears(points: np.ndarray) -> list[list[int]]:
     ring = list(range(len(points)))
     listed = points.tolist()
-    x, y = points.T
+    x, y = points.T.copy()
     triangles = []
     at = failures = 0
     while len(ring) > 3:
@@ -89,7 +103,7 @@ def _clip_ears(points: np.ndarray) -> list[list[int]]:
             is_ear = all(listed[other] in (a, b, c) for other in np.flatnonzero(inside))
         if is_ear or failures > len(ring):  # An outline that crosses itself has no ears.
             triangles.append(corners)
-            del ring[at]
+            x[ring.pop(at)] = np.nan  # It is now inside nothing.
             failures = 0 if is_ear else failures
         else:
             failures += 1

@@ -82,6 +82,8 @@ def _ask(
             raise AssetError(
                 f"took more than the limit of {limits.seconds:g} s to read (RAYFARM_IMPORT_SECONDS)"
             ) from None
+        if -status in (signal.SIGINT, signal.SIGTERM):  # No fault of the file: it may be retried.
+            raise InterruptedError("the process that reads files was told to stop") from None
         cause = signal.strsignal(-status) if status < 0 else f"exit status {status}"
         raise AssetError(f"crashed its reader ({cause}); it may be damaged or too big") from None
     except (ValueError, KeyError, TypeError) as error:

@@ -13,7 +13,7 @@ import numpy as np
 from rayfarm_core import portable
 from rayfarm_core.content import Mesh
 from rayfarm_core.errors import AssetError
-from rayfarm_core.importers import text, transforms
+from rayfarm_core.importers import lamps, text, transforms
 from rayfarm_core.importers.collada import effects, geometry, optics
 from rayfarm_core.importers.collada.document import (
     Document,
@@ -86,6 +86,8 @@ class _SceneReader:
         for kind, add in [("camera", optics.add_camera), ("light", optics.add_light)]:
             for source, name, matrix in self._optics[kind]:
                 add(self._draft, source, name, matrix, unit, document.is_teaching)
+        if not document.is_teaching:  # Blender writes watts where a colour belongs.
+            lamps.expose_lights(self._draft)
         if root.find("library_animations//channel") is not None:
             self._draft.ignore("animations")
 

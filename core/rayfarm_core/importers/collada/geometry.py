@@ -32,7 +32,8 @@ def read_meshes(document: Document, mesh: Element, draft: Draft) -> Iterator[tup
         if primitive.tag not in _SURFACES:
             continue
         inputs, stride = _inputs(primitive, mesh)
-        sizes, rows = _read_corners(primitive, stride, draft)
+        url, column = inputs["positions"]
+        sizes, rows = _read_corners(primitive, stride, table(url, "positions"), column, draft)
         if not (sizes >= 3).any():
             continue
         tables = {field: (table(url, field), rows[:, at]) for field, (url, at) in inputs.items()}
@@ -67,10 +68,18 @@ def _inputs(primitive: Element, mesh: Element) -> tuple[dict[str, tuple[str, int
     return found, stride
 
 
-def _read_corners(primitive: Element, stride: int, draft: Draft) -> tuple[np.ndarray, np.ndarray]:
+def _read_corners(
+    primitive: Element, stride: int, positions: np.ndarray, column: int, draft: Draft
+) -> tuple[np.ndarray, np.ndarray]:
     """Each polygon's number of corners, and a row of indices for each corner."""
-    lists = [integers(p) for path in ("p", "ph/p") for p in primitive.iterfind(path)]
-    draft.ignore_some(len(primitive.findall("ph/h")), "holes in polygons")
+    lists = [integers(each) for each in primitive.iterfind("p")]
+    for holed in primitive.iterfind("ph"):
+        outline, *holes = (integers(ring).reshape(-1, stride) for ring in holed)
+        for hole in holes:
+            outline = polygons.bridge(
+                outline, hole, *(positions[r[:, column]] for r in (outline, hole))
+            )
+        lists.append(outline.ravel())
     indices = np.concatenate([*lists, np.empty(0, np.int64)])
     if (counts := primitive.find("vcount")) is not None:
         sizes = integers(counts)

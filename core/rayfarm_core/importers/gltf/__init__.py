@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from rayfarm_core.errors import AssetError
-from rayfarm_core.importers import transforms
+from rayfarm_core.importers import lamps, transforms
 from rayfarm_core.importers.deforming import Deformable
 from rayfarm_core.importers.draft import Draft, Json, node_names, unique_name
 from rayfarm_core.importers.faults import check_indices, within
@@ -100,7 +100,7 @@ class _SceneReader:
                     light_nodes.append(index)
         draft.parts = [member.part for member in self._members if len(member.part.to_model)]
         draft.ignore_some(len(self._members) - len(draft.parts), "shapes scaled to nothing")
-        lights.expose_lights(draft)
+        lamps.expose_lights(draft)
         if clips := animations.read_clips(document, draft):
             draft.rig = Rig(self._tree, self._members, camera_nodes, light_nodes, clips)
 

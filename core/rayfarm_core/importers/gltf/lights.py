@@ -5,15 +5,12 @@ import math
 import numpy as np
 
 from rayfarm_core import portable
-from rayfarm_core.importers import transforms
+from rayfarm_core.importers import lamps, transforms
 from rayfarm_core.importers.draft import Draft, Json, unique_name
 from rayfarm_core.importers.model import Camera
 from rayfarm_core.importers.rig import aim
 from rayfarm_core.importers.shading import color
 from rayfarm_core.importers.text import clean_name
-
-_LUMENS_PER_WATT = 683
-_MOST_IRRADIANCE = 30  # Ten times what makes a white surface white.
 
 
 def add_camera(draft: Draft, source: Json, name: str, matrix: np.ndarray) -> None:
@@ -39,7 +36,9 @@ def add_camera(draft: Draft, source: Json, name: str, matrix: np.ndarray) -> Non
 def add_light(draft: Draft, source: Json, matrix: np.ndarray) -> None:
     kind = source["type"]
     light = {"type": kind, "name": clean_name(source.get("name", "")) or None, **aim(kind, matrix)}
-    light[_strength(light)] = color(np.multiply(source.get("color", 1), source.get("intensity", 1)))
+    light[lamps.strength_key(light)] = color(
+        np.multiply(source.get("color", 1), source.get("intensity", 1))
+    )
     if kind == "spot":
         cone = source.get("spot", {})
         light["outer_angle"] = math.degrees(cone.get("outerConeAngle", math.pi / 4))
@@ -49,28 +48,3 @@ def add_light(draft: Draft, source: Json, matrix: np.ndarray) -> None:
     if source.get("range"):
         draft.ignore("the range of lights, which fall off with the square of the distance")
     draft.lights.append(light)
-
-
-def expose_lights(draft: Draft) -> None:
-    """Some files are tuned for viewers, where 3 lux is bright, and others use real lux."""
-    if not draft.lights:
-        return
-    center, radius = draft.settled_bounds
-    brightest = 0.0
-    for light in draft.lights:
-        falloff = 1.0
-        if "position" in light:
-            distance = max(float(portable.length(light["position"] - center)), radius)
-            falloff = distance * distance
-        brightest = max(brightest, max(light[_strength(light)]) / falloff)
-    if brightest <= _MOST_IRRADIANCE:
-        return
-    watts = brightest / _LUMENS_PER_WATT
-    divisor = _LUMENS_PER_WATT if 0.5 <= watts <= _MOST_IRRADIANCE else brightest / math.pi
-    for light in draft.lights:
-        light[_strength(light)] = [value / divisor for value in light[_strength(light)]]
-    draft.warn(f"its lights give about {brightest:,.0f} lux, and were divided by {divisor:.4g}")
-
-
-def _strength(light: Json) -> str:
-    return "irradiance" if light["type"] == "directional" else "intensity"

@@ -88,18 +88,21 @@ class _Reader:
         mesh_of = cache(lambda shape: draft.mesh(**_SHAPES[shape]()) if shape in _SHAPES else None)
         for (shape, material), copies in self._copies.items():
             draft.place(mesh_of(shape), material, np.array(copies), [shape], counted=False)
-        glows = any(
-            np.any(draft.materials[part.material].get("emission", 0)) for part in draft.parts
-        )
-        if not (self._lights or glows):
+        if not (self._lights or self._glows()):
             draft.warn("it has no light, so it gets the format's two directional ones")
             self._lights = looks.DEFAULT_LIGHTS
         for number, command in enumerate(self._lights):
             looks.add_light(command, f"light {number}", draft)
+        if draft.parts and not self._glows():
+            looks.expose(draft)
         ka, kd = (sum(row) for row in self._ka_and_kd)
         if ka > 0 and kd > 0 and self._ambient.any():
             draft.ambient = color(self._ambient * ka / kd)
             draft.warn("its ambient light became a uniform sky, which casts shadows")
+
+    def _glows(self) -> bool:
+        surfaces = (self._draft.materials[part.material] for part in self._draft.parts)
+        return any(np.any(surface.get("emission", 0)) for surface in surfaces)
 
     def _run(
         self, command: Command, file: File, groups: list[_Group], materials: list[str]

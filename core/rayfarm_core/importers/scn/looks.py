@@ -42,9 +42,18 @@ def material(values: np.ndarray, texture: Json | None, draft: Draft) -> Json:
     }
 
 
+def expose(draft: Draft) -> None:
+    """Scenes for the photon mapper count on it to scale the finished picture."""
+    whites = lamps.irradiance_mid_scene(draft) / math.pi
+    if whites and not 0.15 <= whites <= 3:
+        lamps.scale_lights(draft, 0.5 / whites)
+
+
 def add_light(command: Command, name: str, draft: Draft) -> None:
     keyword, values = command.keyword, command.values
     strength, position, direction = math.pi * values[:3], values[3:6], values[6:9]
+    if not strength.any():
+        return
     draft.warn("its lights were multiplied by pi, which classic Phong shading leaves out")
     if keyword == "dir_light":
         light = {
