@@ -2,16 +2,19 @@
 
 import asyncio
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
+from typing import TypeVar, TypeVarTuple
 
 import structlog
 
 from rayfarm_service.farm import Farm
 from rayfarm_service.settings import DAY, Settings
-from rayfarm_service.store import Conflict, Job, NotFound, Status, Store
+from rayfarm_service.store import Conflict, DiskFull, Job, NotFound, Status, Store
 
 log = structlog.get_logger()
+T = TypeVar("T")
+Arguments = TypeVarTuple("Arguments")
 
 
 class Retention:
@@ -28,13 +31,13 @@ class Retention:
         return used_at + self._asset_life if self._asset_life else None
 
     def delete_jobs(self, jobs: Sequence[Job]) -> None:
-        ids = [job.id for job in jobs]
-        self._farm.wake(self._store.jobs.move_all(jobs, Status.CANCELLED, "it is being deleted"))
+        store, ids = self._store, [job.id for job in jobs]
+        self._farm.wake(self._even_if_full(store.jobs.move_all, jobs, Status.CANCELLED, "deleted"))
         self._farm.release(ids)
-        self._store.ledger.delete(ids)
+        self._even_if_full(store.ledger.delete, ids)
 
     def delete_asset(self, owner: str, sha256: str) -> None:
-        if self._store.assets.delete(owner, sha256):
+        if self._even_if_full(self._store.assets.delete, owner, sha256):
             self._farm.forget_assets([sha256])
 
     def sweep(self, now: float) -> None:
@@ -48,6 +51,7 @@ class Retention:
             for owner, sha256 in self._store.assets.unused_since(now - self._asset_life):
                 with suppress(Conflict, NotFound):  # A request came in between.
                     self.delete_asset(owner, sha256)
+        self._store.database.tidy()
 
     async def run(self) -> None:
         lives = [life for life in (self._job_life, self._asset_life) if life]
@@ -58,3 +62,11 @@ class Retention:
             except Exception:
                 log.exception("expired jobs and assets could not be deleted; trying again")
             await asyncio.sleep(pause)
+
+    def _even_if_full(self, change: Callable[[*Arguments], T], *arguments: *Arguments) -> T:
+        """Deleting is the way out of a full disk, so it may use the database's reserve."""
+        try:
+            return change(*arguments)
+        except DiskFull:
+            self._store.database.free_reserve()
+            return change(*arguments)

@@ -21,7 +21,7 @@ class Limits(BaseSettings):
         env_prefix="RAYFARM_", env_ignore_empty=True, hide_input_in_errors=True
     )
 
-    max_body_bytes: int = Field(32 * MIB, gt=0, description="One JSON request.")
+    max_body_bytes: int = Field(64 * MIB, gt=0, description="One JSON request.")
     max_nesting: int = Field(100, gt=0, le=190, description="Depth of a JSON request.")
     max_pixels: int = Field(limits.MAX_PIXELS, gt=0, description="Width times height of a frame.")
     max_samples: int = Field(limits.MAX_SAMPLES, gt=0, description="Samples per pixel.")

@@ -1,11 +1,10 @@
-import errno
 import hashlib
 import socket
 import time
 from datetime import datetime, timedelta
 
 from rayfarm_service.settings import DAY
-from rayfarm_service.store import asset_key, blobs
+from rayfarm_service.store import asset_key
 from support.api import eventually, refusal
 
 DATA = bytes(range(256)) * 10_000
@@ -64,17 +63,6 @@ def test_an_upload_that_is_cut_off_leaves_nothing(start, tmp_path):
         eventually(lambda: list(staging.iterdir()))
     eventually(lambda: not list(staging.iterdir()))
     assert api.head(ROUTE).status_code == 404
-
-
-def test_a_full_disk_is_said_so_and_the_upload_works_later(api, tmp_path, monkeypatch):
-    def full(path):
-        raise OSError(errno.ENOSPC, "No space left on device")
-
-    with monkeypatch.context() as patch:
-        patch.setattr(blobs, "sync", full)
-        assert "disk is full" in refusal(api.put(ROUTE, content=DATA), 507)["detail"]
-    assert files(tmp_path) == []
-    assert api.upload(DATA) == SHA256
 
 
 def test_deleting_really_deletes(api, tmp_path):

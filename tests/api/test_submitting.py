@@ -102,6 +102,14 @@ def test_a_limit_is_named_when_it_is_passed(start, limit, value, change, status)
     assert f"RAYFARM_{limit.upper()}" in refusal(response, status)["detail"]
 
 
+def test_queued_jobs_count_against_the_stored_bytes(start):
+    api = start(max_stored_bytes=4000)
+    job = api.submit()
+    refusal(api.post("/v1/jobs", json=scene()), 413)
+    api.post(f"/v1/jobs/{job}/cancel")
+    assert api.submit()
+
+
 def test_a_full_queue_says_when_to_retry_and_still_answers_a_repeat(start):
     api, key = start(max_queued_jobs=1), {"Idempotency-Key": "k"}
     job = api.submit(key)

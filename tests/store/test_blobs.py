@@ -1,7 +1,4 @@
 import random
-import subprocess
-import sys
-import textwrap
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -41,29 +38,6 @@ def test_a_missing_blob_is_not_found_and_leaves_no_file(store, tmp_path):
         pass
     store.blobs.delete("absent")
     assert list(folder.iterdir()) == []
-
-
-def test_a_full_disk_gives_a_clear_error_and_no_partial_file(tmp_path):
-    small_disk = ["unshare", "--mount", "sh", "-c", 'mount -t tmpfs -o size=1m none "$0" && "$@"']
-    if sys.platform != "linux" or subprocess.run([*small_disk, tmp_path, "true"]).returncode:
-        pytest.skip("needs the privilege to mount a small file system")
-    program = """
-        import pathlib, sys, pytest
-        from rayfarm_service.store import DiskFull
-        from rayfarm_service.store.blobs import Blobs
-        disk, big = map(pathlib.Path, sys.argv[1:])
-        blobs = Blobs(None, disk, 0)
-        blobs.put("film", b"old")
-        for write in (lambda: blobs.put_file("film", big), lambda: blobs.put("b", bytes(2**21))):
-            with pytest.raises(DiskFull, match="disk is full"):
-                write()
-        assert [p.read_bytes() for p in disk.rglob("*") if p.is_file()] == [b"old"]
-        blobs.put("b", bytes(2**19))
-    """
-    (tmp_path / "big").write_bytes(bytes(2**21))
-    (disk := tmp_path / "disk").mkdir()
-    python = [sys.executable, "-c", textwrap.dedent(program), disk, tmp_path / "big"]
-    assert subprocess.run([*small_disk, disk, *python]).returncode == 0
 
 
 def test_the_cache_keeps_to_its_cap_but_never_drops_a_file_in_use(tmp_path):

@@ -8,8 +8,16 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
 from rayfarm_service.settings import Settings
-from rayfarm_service.store import DiskFull, NewJob, Recipe, Status, Store, StoreUnavailable, tables
-from rayfarm_service.store import database as database_module
+from rayfarm_service.store import (
+    DiskFull,
+    NewJob,
+    Recipe,
+    Status,
+    Store,
+    StoreUnavailable,
+    backends,
+    tables,
+)
 from rayfarm_service.store.records import WorkerHistory
 
 
@@ -28,7 +36,7 @@ def test_the_migrations_give_the_tables_that_the_code_uses(store):
 
 
 def test_a_second_server_is_refused_and_disturbs_nothing(settings, store, monkeypatch):
-    monkeypatch.setattr(database_module, "_LOCK_WAIT", 0.1)
+    monkeypatch.setattr(backends, "LOCK_WAIT", 0.1)
     with store.blobs.staged() as upload:
         upload.write_bytes(b"half")
         with pytest.raises(StoreUnavailable, match="another rayfarm server"):
@@ -79,7 +87,7 @@ def test_the_lock_is_taken_again_when_postgresql_drops_its_connections(store):
 
 
 def test_the_write_ahead_log_stays_bounded_under_overlapping_readers(sqlite, tmp_path, monkeypatch):
-    monkeypatch.setattr(database_module, "WAL_BYTES", 2**21)
+    monkeypatch.setattr(backends, "WAL_BYTES", 2**21)
     sizes, readers = [], []
     for _ in range(12):
         reader = sqlite3.connect(tmp_path / "rayfarm.db", check_same_thread=False)
@@ -92,6 +100,23 @@ def test_the_write_ahead_log_stays_bounded_under_overlapping_readers(sqlite, tmp
     for timer in readers:
         timer.join()
     assert max(sizes) < 2**22
+
+
+def test_a_deleted_job_leaves_no_trace_in_the_file_and_gives_its_space_back(sqlite, tmp_path):
+    def stored():
+        return b"".join((tmp_path / name).read_bytes() for name in ("rayfarm.db", "rayfarm.db-wal"))
+
+    sqlite.jobs.log(sqlite.job, "confidential" * 100_000)
+    assert b"confidential" in stored()
+    sqlite.ledger.delete([sqlite.job])
+    sqlite.database.tidy()
+    assert b"confidential" not in stored() and len(stored()) < 300_000
+
+
+def test_a_file_that_is_no_database_is_said_to_be_so(tmp_path):
+    (tmp_path / "rayfarm.db").write_text("notes" * 1000)
+    with pytest.raises(StoreUnavailable, match="not a database"):
+        Store(Settings(data_dir=tmp_path))
 
 
 def test_a_full_database_changes_nothing_and_works_again_with_space(sqlite):

@@ -1,10 +1,11 @@
 """Uploads, known by the SHA-256 of their bytes."""
 
 import hashlib
+import pathlib
 from typing import IO, Annotated
 
 from anyio import to_thread
-from fastapi import APIRouter, Path, Query, Request, Response
+from fastapi import APIRouter, HTTPException, Path, Query, Request, Response
 from pydantic import AfterValidator
 
 from rayfarm_service.api import models, requests
@@ -76,14 +77,20 @@ async def upload_asset(
             await to_thread.run_sync(write, file, block)
         if digest.hexdigest() != sha256:
             raise Invalid.at("sha256", f"the bytes that arrived have the hash {digest.hexdigest()}")
-        asset = await to_thread.run_sync(store.assets.add, caller.owner, sha256, path)
-    return (await to_thread.run_sync(_views, server, caller.owner, [asset]))[0]
+        return await to_thread.run_sync(_keep, server, caller.owner, sha256, path)
 
 
 @router.delete("/{sha256}", status_code=204)
 def delete_asset(server: TheServer, caller: TheCaller, sha256: Sha256) -> None:
     """Delete a file, from the workers' caches too. 409 while an unfinished job needs it."""
     server.retention.delete_asset(caller.owner, sha256)
+
+
+def _keep(server: Server, owner: str, sha256: str, file: pathlib.Path) -> models.Asset:
+    ceiling = _ceiling(server, owner, sha256)  # Again: other uploads may have ended meanwhile.
+    if file.stat().st_size > ceiling.size:
+        raise HTTPException(413, ceiling.refusal)
+    return _views(server, owner, [server.store.assets.add(owner, sha256, file)])[0]
 
 
 def _ceiling(server: Server, owner: str, sha256: str) -> Ceiling:

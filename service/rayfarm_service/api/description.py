@@ -4,6 +4,7 @@ from typing import Any
 
 from fastapi import FastAPI
 from fastapi.openapi.utils import get_openapi
+from pydantic import BaseModel
 from pydantic.json_schema import models_json_schema
 
 from rayfarm_service.api.bodies import BODY_MODELS
@@ -27,8 +28,9 @@ def describe(app: FastAPI) -> dict[str, Any]:
     document = get_openapi(
         title=app.title, version=app.version, summary=app.summary, routes=app.routes
     )
+    models: list[type[BaseModel]] = [*BODY_MODELS, ProblemDetails]
     _, bodies = models_json_schema(
-        [(model, "validation") for model in (*BODY_MODELS, ProblemDetails)], ref_template=_REFERENCE
+        [(model, "validation") for model in models], ref_template=_REFERENCE
     )
     schemas = document["components"]["schemas"]
     del schemas["HTTPValidationError"], schemas["ValidationError"]

@@ -14,7 +14,7 @@ from rayfarm_core.scene import Scene
 from rayfarm_service.api import models
 from rayfarm_service.api.bodies import Body, JsonBody
 from rayfarm_service.api.context import Server, TheCaller, TheServer
-from rayfarm_service.api.scenes import film_bytes, new_job, not_uploaded, recipe_of
+from rayfarm_service.api.scenes import new_job, not_uploaded, recipe_of
 from rayfarm_service.api.views import job_view
 from rayfarm_service.store import NewJob, NotFound, Recipe, job_prefix
 from rayfarm_service.store.errors import AssetsMissing
@@ -28,7 +28,6 @@ class Order:
     owner: str
     recipe: Recipe
     jobs: list[NewJob]
-    film_bytes: int  # About how much its frames will take.
     batch: NewBatch | None = None
 
     @classmethod
@@ -37,7 +36,7 @@ class Order:
         missing = server.store.assets.missing(owner, set(scene.assets.values()))
         if problems := list(not_uploaded(scene.assets, missing)):
             raise SceneError(problems)
-        return cls(owner, recipe_of(scene), [job], film_bytes(scene, job))
+        return cls(owner, recipe_of(scene), [job])
 
 
 @dataclass(frozen=True)
@@ -108,10 +107,11 @@ class _Desk:
 
     def _check_quota(self, order: Order) -> None:
         stored = self.server.store.ledger.stored_bytes(order.owner)
-        if stored + order.film_bytes > (limit := self.server.settings.max_stored_bytes):
+        needed = sum(job.expected_bytes for job in order.jobs)
+        if stored + needed > (limit := self.server.settings.max_stored_bytes):
             raise HTTPException(
                 413,
-                f"the frames need {order.film_bytes:,} bytes and you have {stored:,} stored, which "
+                f"the frames need {needed:,} bytes and you have {stored:,} stored or queued, which "
                 f"is past the limit of {limit:,} (RAYFARM_MAX_STORED_BYTES): delete some jobs or "
                 "assets, or ask for less",
             )

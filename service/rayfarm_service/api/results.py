@@ -14,7 +14,7 @@ from rayfarm_core.film.options import MAX_SCALED_SIZE
 from rayfarm_service.api import downloads, models
 from rayfarm_service.api.context import Limit, Server, TheJob, TheServer, page
 from rayfarm_service.api.outputs import IMAGES, FileOutput, FrameNumber, Look, MaxSize, binary
-from rayfarm_service.api.scenes import stored_scene
+from rayfarm_service.api.scenes import stored_timeline
 from rayfarm_service.api.views import frame_view, live
 from rayfarm_service.names import safe_name
 from rayfarm_service.store import Conflict, Frame, Job, NotFound, Status, Store
@@ -87,7 +87,7 @@ async def download_video(
                 yield film
 
     def make(path: Path) -> str:
-        animation = stored_scene(store, job).animation
+        animation = stored_timeline(store, job).animation
         write_video(films(), output, path, fps or (animation.fps if animation else DEFAULT_FPS))
         return sha256_of(path)
 
@@ -128,7 +128,7 @@ def _finished_frame(store: Store, job: Job, number: int | None) -> Frame:
     if number is not None and (frame := store.frames.get(job.id, number)):
         return frame
     if number is not None or job.frames_done:
-        numbers = stored_scene(store, job).frames
+        numbers = stored_timeline(store, job).frames
         if number is not None and number not in numbers:
             span = f"{numbers[0]} to {numbers[-1]}" if len(numbers) > 1 else f"{numbers[0]}"
             raise NotFound(f"the job has no frame {number}, only {span}")

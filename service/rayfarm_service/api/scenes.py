@@ -21,12 +21,14 @@ def new_job(scene: Scene, settings: Settings, **more: Any) -> NewJob:
     if problems := list(_problems(scene, frames, settings)):
         raise SceneError(problems)
     image = scene.render.crop or scene.render
-    fields = {
+    pixel = pixel_dtype(scene.render, shadow_catcher=scene.has_shadow_catcher)
+    fields: dict[str, Any] = {
         "name": scene.name or "untitled",
         "width": image.width,
         "height": image.height,
         "samples": scene.render.samples,
         "frames_total": frames,
+        "expected_bytes": image.width * image.height * frames * pixel.itemsize,
         "priority": scene.priority,
         "tile_size": scene.tile_size and min(scene.tile_size, MAX_TILE_SIZE),
         "time_limit": scene.time_limit,
@@ -47,13 +49,10 @@ def stored_document(store: Store, job: Job) -> dict[str, Any]:
     return scene | options | {"assets": assets}
 
 
-def stored_scene(store: Store, job: Job) -> Scene:
-    return parse(stored_document(store, job))
-
-
-def film_bytes(scene: Scene, job: NewJob) -> int:
-    pixel = pixel_dtype(scene.render, shadow_catcher=scene.has_shadow_catcher)
-    return job.width * job.height * job.frames_total * pixel.itemsize
+def stored_timeline(store: Store, job: Job) -> Scene:
+    """A scene with only the job's frames and their rate, which is quick to parse."""
+    animation = store.jobs.recipe(job.id).scene["animation"]
+    return parse({"animation": animation and animation | {"keyframes": []}})
 
 
 def not_uploaded(assets: Mapping[str, str], missing: set[str]) -> Iterator[Problem]:

@@ -16,7 +16,7 @@ from rayfarm_service.api.context import Server
 from rayfarm_service.api.models import Fault
 from rayfarm_service.api.orders import Order
 from rayfarm_service.api.problems import Invalid
-from rayfarm_service.api.scenes import film_bytes, new_job, not_uploaded, recipe_of
+from rayfarm_service.api.scenes import new_job, not_uploaded, recipe_of
 from rayfarm_service.settings import Settings
 from rayfarm_service.store import NewJob
 from rayfarm_service.store.records import NewBatch
@@ -31,7 +31,6 @@ def batch_order(server: Server, owner: str, document: dict[str, Any]) -> Order:
     jobs: list[NewJob] = []
     faults: list[Fault] = []
     names: set[str] = set()
-    size = 0
     for index, variant in enumerate(request.variants):
         try:
             if variant.name in names:
@@ -39,7 +38,6 @@ def batch_order(server: Server, owner: str, document: dict[str, Any]) -> Order:
             names.add(variant.name)
             scene = parse(apply_overrides(base, variant.set))
             jobs.append(_variant_job(server, owner, base, scene, variant.name))
-            size += film_bytes(scene, jobs[-1])
         except SceneError as error:
             faults += [Fault(**p._asdict(), variant=variant.name) for p in error.problems]
             if len(faults) >= _ENOUGH_FAULTS:
@@ -47,7 +45,7 @@ def batch_order(server: Server, owner: str, document: dict[str, Any]) -> Order:
     if faults:
         raise Invalid(*faults)
     batch = NewBatch(request.name or base.name or "untitled", request.webhook)
-    return Order(owner, recipe_of(base), jobs, size, batch)
+    return Order(owner, recipe_of(base), jobs, batch)
 
 
 def difference(old: Any, new: Any, path: Steps) -> Iterator[list[Any]]:

@@ -29,8 +29,10 @@ from rayfarm_service.store.records import (
 from rayfarm_service.store.tables import jobs, logs
 
 MAX_WARNINGS = 200
-_REMEMBERED = 4096
+_REMEMBERED = 16_384
+_SMALL_RECIPE = 2**20
 _SELECT = sa.select(*(jobs.c[field.name] for field in dataclasses.fields(Job)))
+_BY_ID = _SELECT.where(jobs.c.id == sa.bindparam("id"))
 
 
 class Jobs:
@@ -39,6 +41,7 @@ class Jobs:
     def __init__(self, database: Database) -> None:
         self._db = database
         self._recent: OrderedDict[str, Job] = OrderedDict()  # No other server changes the rows.
+        self._changes = 0
         self.listeners: list[Callable[[Collection[str]], None]] = []  # Told the changed ids.
         database.tick(database.rows(sa.select(sa.func.max(jobs.c.change)))[0][0] or 0)
 
@@ -49,11 +52,14 @@ class Jobs:
     def get(self, job_id: str) -> Job | None:
         if job := self._recent.get(job_id):
             return job
-        with self._db.lock:
-            if not (found := self.select(jobs.c.id == job_id)):
-                return None
-            self._remember(found)
-        return found[0]
+        changes = self._changes
+        with self._db.read() as connection:
+            found = [_job(row) for row in connection.execute(_BY_ID, {"id": job_id})]
+        # A poll never waits for a writer. If one came in between, the row may be old by now.
+        if self._db.lock.acquire(blocking=False):
+            self._remember(found if changes == self._changes else ())
+            self._db.lock.release()
+        return found[0] if found else None
 
     def select(
         self, *conditions: sa.ColumnElement[bool], order: Any = jobs.c.seq, limit: int | None = None
@@ -76,7 +82,8 @@ class Jobs:
             jobs.join(tables.recipes)
         )
         for document, patch in self._db.rows(query.where(jobs.c.id == job_id)):
-            return Recipe(**patched(_unpacked(bytes(document)), patch))
+            unpack = _unpack_shared if len(document) < _SMALL_RECIPE else _unpack
+            return Recipe(**patched(unpack(bytes(document)), patch))
         raise NotFound("there is no such job")
 
     def report(self, job_id: str) -> Json | None:
@@ -161,11 +168,13 @@ class Jobs:
             try:
                 with self._db.write() as connection:
                     yield connection
-                    query = _SELECT.where(jobs.c.id.in_(job_ids))
-                    fresh = list(connection.execute(query)) if len(job_ids) == 1 else []
+                    only = {"id": next(iter(job_ids))} if len(job_ids) == 1 else None
+                    fresh = list(connection.execute(_BY_ID, only)) if only else []
             except BaseException:
                 self._forget(job_ids)
                 raise
+            finally:
+                self._changes += 1
             if fresh:
                 self._remember(map(_job, fresh))
             else:
@@ -232,8 +241,9 @@ def chunks(values: Iterable[str]) -> list[list[str]]:
     return [values[start : start + 1000] for start in range(0, len(values), 1000)]
 
 
-def _job(row: sa.Row[Any]) -> Job:
-    return Job(**row._asdict() | {"status": Status(row.status)})
+def _job(row: Any) -> Job:
+    fields: Json = row._asdict() | {"status": Status(row.status)}
+    return Job(**fields)
 
 
 def _capped(warnings: list[str]) -> list[str]:
@@ -242,6 +252,8 @@ def _capped(warnings: list[str]) -> list[str]:
     return [*warnings[:MAX_WARNINGS], "There are more warnings in the job's log."]
 
 
-@functools.lru_cache(maxsize=2)
-def _unpacked(document: bytes) -> Json:
+def _unpack(document: bytes) -> Json:
     return dict(json.loads(zlib.decompress(document)))
+
+
+_unpack_shared = functools.lru_cache(maxsize=2)(_unpack)

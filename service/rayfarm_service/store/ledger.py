@@ -142,8 +142,11 @@ class Ledger:
         return dict.fromkeys(Status, 0) | {Status(name): n for name, n in self._db.rows(query)}
 
     def stored_bytes(self, owner: str) -> int:
+        """With what unfinished jobs are going to store, or a long queue would pass any limit."""
+        unfinished = jobs.c.status.in_(UNFINISHED)
+        size = sa.case((unfinished, jobs.c.expected_bytes), else_=jobs.c.stored_bytes)
         sums = (
-            sa.select(sa.func.sum(jobs.c.stored_bytes)).where(jobs.c.owner == owner),
+            sa.select(sa.func.sum(size)).where(jobs.c.owner == owner),
             sa.select(sa.func.sum(tables.assets.c.size)).where(tables.assets.c.owner == owner),
         )
         return sum(int(self._db.rows(query)[0][0] or 0) for query in sums)

@@ -111,6 +111,7 @@ class NewJob:
     height: int
     samples: int
     frames_total: int = 1
+    expected_bytes: int = 0  # What its films will take, which counts as stored until it ends.
     priority: int = 50
     tile_size: int | None = None
     time_limit: float | None = None

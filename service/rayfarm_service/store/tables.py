@@ -27,7 +27,8 @@ def storable_json(value: Any) -> Any:
 
 
 def _column(name: str, kind: Any, *more: Any, **options: Any) -> sa.Column[Any]:
-    return sa.Column(name, kind, *more, **{"nullable": False, "autoincrement": False} | options)
+    options.setdefault("nullable", False)
+    return sa.Column(name, kind, *more, autoincrement=False, **options)
 
 
 def _part_of(name: str, whole: str, **options: Any) -> sa.Column[Any]:
@@ -95,6 +96,7 @@ jobs = sa.Table(
     _column("progress", sa.Double),
     _column("error", AnyText, nullable=True),
     _column("stored_bytes", sa.BigInteger),
+    _column("expected_bytes", sa.BigInteger),
     _column("created_at", sa.Double),
     _column("started_at", sa.Double, nullable=True),
     _column("finished_at", sa.Double, nullable=True, index=True),
@@ -104,7 +106,7 @@ jobs = sa.Table(
     _column("patch", sa.JSON),
     _column("report", sa.JSON(none_as_null=True), nullable=True),
     sa.Index(None, "owner", "seq"),
-    sa.Index(None, "owner", "status", "stored_bytes"),
+    sa.Index(None, "owner", "status", "stored_bytes", "expected_bytes"),
     sa.Index(None, "status", "seq"),
     sa.Index(None, "batch", "seq"),
     sa.Index(None, "batch", "status", "progress", "finished_at"),

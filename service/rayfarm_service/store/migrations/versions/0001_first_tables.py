@@ -109,6 +109,7 @@ def upgrade() -> None:
         sa.Column("progress", sa.Double(), nullable=False),
         sa.Column("error", sa.Text(), nullable=True),
         sa.Column("stored_bytes", sa.BigInteger(), nullable=False),
+        sa.Column("expected_bytes", sa.BigInteger(), nullable=False),
         sa.Column("created_at", sa.Double(), nullable=False),
         sa.Column("started_at", sa.Double(), nullable=True),
         sa.Column("finished_at", sa.Double(), nullable=True),
@@ -130,7 +131,9 @@ def upgrade() -> None:
     op.create_index("ix_jobs_finished_at", "jobs", ["finished_at"])
     op.create_index("ix_jobs_owner_seq", "jobs", ["owner", "seq"])
     op.create_index(
-        "ix_jobs_owner_status_stored_bytes", "jobs", ["owner", "status", "stored_bytes"]
+        "ix_jobs_owner_status_stored_bytes_expected_bytes",
+        "jobs",
+        ["owner", "status", "stored_bytes", "expected_bytes"],
     )
     op.create_index("ix_jobs_recipe", "jobs", ["recipe"])
     op.create_index("ix_jobs_seq", "jobs", ["seq"])

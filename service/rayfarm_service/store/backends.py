@@ -1,0 +1,145 @@
+"""What differs between SQLite and PostgreSQL: how a server claims one, and keeps it small."""
+
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import filelock
+import sqlalchemy as sa
+
+from rayfarm_service.store.errors import StoreUnavailable
+
+WAL_BYTES = 16 * 2**20
+RESERVE_BYTES = 4 * 2**20
+LOCK_WAIT = 2.0  # A killed server's lock takes a moment to go.
+_ADVISORY_LOCK = int.from_bytes(b"rayfarm")
+_IN_USE = "another rayfarm server is using this database"
+_OPTIONS: dict[str, Any] = {"hide_parameters": True, "pool_size": 8, "max_overflow": 48}
+
+
+class Backend:
+    engine: sa.Engine
+
+    def claim(self) -> None:
+        """Raise unless this server is, or can become, the only one."""
+        raise NotImplementedError
+
+    def release(self) -> None:
+        raise NotImplementedError
+
+    def before_writing(self) -> None:
+        pass
+
+    def tidy(self) -> None:
+        """Give back the space of deleted rows."""
+
+    def free_reserve(self) -> None:
+        """Make room on a full disk, since even deleting a row has to be written down."""
+
+
+class Sqlite(Backend):
+    def __init__(self, url: sa.URL) -> None:
+        self.engine = sa.create_engine(url, **_OPTIONS)
+        sa.event.listen(self.engine, "connect", self._configure)
+        self._lock = filelock.FileLock(f"{url.database}.lock", thread_local=False)
+        self._wal = Path(f"{url.database}-wal")
+        self._reserve = Path(f"{url.database}.reserve")
+
+    def claim(self) -> None:
+        try:
+            if not self._lock.is_locked:
+                self._lock.acquire(timeout=LOCK_WAIT)
+        except filelock.Timeout:
+            raise StoreUnavailable(f"{_IN_USE}: {self.engine.url.database}") from None
+
+    def release(self) -> None:
+        self._lock.release()
+
+    def before_writing(self) -> None:
+        """Overlapping readers can keep SQLite from ever starting its log afresh."""
+        if _size(self._wal) > WAL_BYTES:
+            self._run("PRAGMA wal_checkpoint(TRUNCATE)")
+
+    def tidy(self) -> None:
+        if _size(self._reserve) < RESERVE_BYTES:
+            with suppress(OSError):
+                self._reserve.write_bytes(bytes(RESERVE_BYTES))
+        self._run("PRAGMA incremental_vacuum; PRAGMA wal_checkpoint(TRUNCATE)")
+
+    def free_reserve(self) -> None:
+        self._reserve.unlink(missing_ok=True)
+
+    def _run(self, script: str) -> None:
+        # As a statement, the driver would take only the first step of a vacuum.
+        with self.engine.connect() as connection:
+            connection.connection.executescript(script)
+
+    @staticmethod
+    def _configure(connection: Any, _record: object) -> None:
+        connection.execute("PRAGMA busy_timeout = 10000")
+        if connection.execute("PRAGMA page_count").fetchone() == (0,):
+            connection.execute("PRAGMA auto_vacuum = INCREMENTAL")
+        for pragma in (
+            "journal_mode = WAL",
+            "synchronous = FULL",  # An accepted job outlives a power cut.
+            "foreign_keys = ON",
+            "secure_delete = ON",
+        ):
+            connection.execute(f"PRAGMA {pragma}")
+
+
+class Postgresql(Backend):
+    def __init__(self, url: sa.URL) -> None:
+        self._holder: sa.Connection | None = None
+        try:
+            self.engine = sa.create_engine(
+                url.set(drivername="postgresql+psycopg"),
+                pool_pre_ping=True,
+                connect_args={"connect_timeout": 10},
+                **_OPTIONS,
+            )
+        except ImportError:
+            raise StoreUnavailable("PostgreSQL needs: pip install 'rayfarm[postgres]'") from None
+
+    def claim(self) -> None:
+        if self._holder is not None:
+            with suppress(sa.exc.SQLAlchemyError):
+                self._holder.execute(sa.select(1))
+                return
+            self.release()  # The connection was lost, and the lock with it.
+        self._holder = self.engine.connect().execution_options(isolation_level="AUTOCOMMIT")
+        deadline = time.monotonic() + LOCK_WAIT
+        while not self._holder.scalar(sa.select(sa.func.pg_try_advisory_lock(_ADVISORY_LOCK))):
+            if time.monotonic() > deadline:
+                self.release()
+                raise StoreUnavailable(_IN_USE)
+            time.sleep(0.1)
+
+    def release(self) -> None:
+        if self._holder is not None:
+            self._holder.invalidate()
+            self._holder.close()
+            self._holder = None
+
+    def before_writing(self) -> None:
+        """Another server may have started while PostgreSQL was restarting."""
+        self.claim()
+
+
+def backend_for(where: str | Path) -> Backend:
+    if isinstance(where, Path):
+        return Sqlite(sa.URL.create("sqlite", database=str(where)))
+    try:
+        url = sa.make_url(where)
+    except (sa.exc.ArgumentError, ValueError):
+        raise StoreUnavailable("RAYFARM_DATABASE_URL is not a URL") from None
+    if url.get_backend_name() == "sqlite" and url.database not in (None, "", ":memory:"):
+        return Sqlite(url)
+    if url.get_backend_name() in ("postgresql", "postgres"):
+        return Postgresql(url)
+    raise StoreUnavailable("RAYFARM_DATABASE_URL must be postgresql://... or sqlite:///FILE")
+
+
+def _size(path: Path) -> int:
+    return path.stat().st_size if path.exists() else 0
