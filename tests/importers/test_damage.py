@@ -121,11 +121,14 @@ def places_in(value):
 def is_refused(path):
     try:
         model = load(path)
-        poses = [model, model.posed(list(model.clips), 0.5)]
     except AssetError as error:
         assert str(error).startswith(f"{path.name}: ")
         return True
-    for part in (part for pose in poses for part in pose.parts):
+    try:
+        posed = model.posed(list(model.clips), 0.5)
+    except AssetError:
+        return True
+    for part in [*model.parts, *posed.parts]:
         assert np.isfinite(part.to_model).all()
         assert part.material in model.materials
         if mesh := part.mesh:

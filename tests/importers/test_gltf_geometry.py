@@ -191,6 +191,7 @@ def test_an_unknown_extension_is_refused_if_required_and_reported_if_not(tmp_pat
         ("accessors", {"count": 3}, "refers to vertex 3"),
         ("accessors", {"bufferView": -1}, r"bufferViews\[-1\]"),
         ("accessors", {"count": 2**40}, "the limit is"),
+        ("nodes", {"mesh": False}, r"meshes\[False\]"),
         ("nodes", {"children": [0]}, "its own ancestor"),
         ("nodes", {"scale": [1, math.nan, 1]}, "not finite"),
     ],

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rayfarm_core.content import Image, Mesh
+from rayfarm_core.importers.faults import within
 
 if TYPE_CHECKING:  # The child that parses starts faster without pydantic.
     from rayfarm_core.importers.rig import Rig
@@ -93,4 +94,7 @@ class Model:
 
         Meshes that they do not deform are the same objects as in this model.
         """
-        return self.rig.pose(self, clips, seconds) if self.rig and clips else self
+        if not (self.rig and clips):
+            return self
+        with within(f"the model's clip {', '.join(clips)}"), np.errstate(all="ignore"):
+            return self.rig.pose(self, clips, seconds)

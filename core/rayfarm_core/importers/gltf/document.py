@@ -68,7 +68,7 @@ def extension(item: Json, *names: str) -> Any:
 
 
 def pick(items: list[Any], index: Any, kind: str) -> Any:
-    if not (isinstance(index, int) and 0 <= index < len(items)):
+    if not (type(index) is int and 0 <= index < len(items)):
         raise AssetError(f"refers to {kind}[{index!r}], but there are {len(items)}")
     return items[index]
 
