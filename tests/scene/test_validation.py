@@ -109,6 +109,7 @@ MISTAKES = [
     ({"environment": {"color": 1, "file": "a.exr"}}, "environment", "exactly one"),
     ({"assets": {"a.ply": "abc"}}, 'assets["a.ply"]', "pattern"),
     (render(width=20_000, height=20_000), "render.width", "268,435,456 pixels"),
+    (render(width=4000, height=4000) | {"tile_size": 1}, "tile_size", "limit of 4,194,304"),
     (render(samples=2**20 + 1), "render.samples", "limit of 1,048,576"),
     (render(samples=True), "render.samples", "whole number"),
     (render(exposure="bright"), "render.exposure", '"auto"'),

@@ -1,5 +1,6 @@
 """Running Open Image Denoise, which is an optional extra, on a worker."""
 
+import threading
 from collections.abc import Callable
 from typing import Any
 
@@ -12,10 +13,20 @@ from rayfarm_core.plan.tasks import DenoiseTask, Shared
 
 _MEMORY_MB = 500
 _BRIGHTEST = 1e12  # Well past what the network tells apart, and far from overflowing in it.
+_one_at_a_time = threading.Lock()  # One task can use every core, and needs most of a gigabyte.
 
 
 def denoise(task: DenoiseTask, threads: int, check_stop: Callable[[], None]) -> Shared:
     require_denoiser()
+    while not _one_at_a_time.acquire(timeout=0.1):
+        check_stop()
+    try:
+        return _denoise(task, threads, check_stop)
+    finally:
+        _one_at_a_time.release()
+
+
+def _denoise(task: DenoiseTask, threads: int, check_stop: Callable[[], None]) -> Shared:
     import mitsuba_oidn as oidn
 
     layers = task.noisy.read(task.noisy.rect)

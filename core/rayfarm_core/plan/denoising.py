@@ -18,6 +18,7 @@ WHOLE_FRAME_PIXELS = 1920 * 1200
 # The network pools 16 pixels into one and looks about 100 pixels far. Blocks that start on
 # multiples of 16 and overlap by more than that get what the whole frame would.
 BLOCK_SIZE, OVERLAP = 1280, 128
+_BLOCKS_IN_FLIGHT = 3  # Each is over 100 MB, here and on its machine.
 _PIXEL_SECONDS = 5e-6
 _PIXEL_WORK = 10
 
@@ -64,7 +65,7 @@ class Denoising(Stage):
     def next_task(self, demand: Demand) -> DenoiseTask | None:
         assert self.noisy
         free = set(np.flatnonzero(~self._finished).tolist()) - set(self._claims.values())
-        if not free:
+        if not free or len(self._claims) >= _BLOCKS_IN_FLIGHT:
             return None
         if len(self._blocks) > 1 and self._gain is None:  # Or each block would expose for itself.
             self._gain = 2 ** auto_exposure(self.noisy)
