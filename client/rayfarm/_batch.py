@@ -58,11 +58,11 @@ class Batch(Submission):
             return [destination.path]
         jobs = self.jobs()
         names = dict(zip((j.id for j in jobs), distinct_names(j.name for j in jobs), strict=True))
-        saved = {
-            job.id: job._save(destination.for_name(names[job.id]), Bar(False))
-            for job in self._ended_jobs(bar)
-            if job.status == "succeeded" and job.id in names
-        }
+        saved = {}
+        for job in self._ended_jobs(bar):
+            if job.status == "succeeded":
+                saved[job.id] = job._save(destination.for_name(names[job.id]), Bar(False))
+                bar.note(f"{len(saved)} of {len(jobs)} saved")
         self._require_success()
         return [path for job in jobs for path in saved.get(job.id, ())]
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from rayfarm._batch import Batch
-from rayfarm._connection import Connection, given
+from rayfarm._connection import Connection, given, log
 from rayfarm._errors import public_errors
 from rayfarm._job import Job
 from rayfarm._meshes import with_meshes_as_files
@@ -44,7 +44,7 @@ class Client:
         with public_errors():
             values = {**(set or {}), **given({"name": name, "priority": priority})}
             order = job_order(read(scene), values)
-        return Job(self._connection, self._place(order, idempotency_key, Bar(False)))
+        return Job(self._connection, self._queue(order, idempotency_key))
 
     def submit_batch(
         self,
@@ -59,7 +59,7 @@ class Client:
         listed = [{"name": each, "set": values} for each, values in variants.items()]
         with public_errors():
             order = batch_order(read(base), listed, given({"name": name, "webhook": webhook}))
-        return Batch(self._connection, self._place(order, idempotency_key, Bar(False)))
+        return Batch(self._connection, self._queue(order, idempotency_key))
 
     def job(self, id: str) -> Job:
         return Job._fetch(self._connection, id)
@@ -83,6 +83,11 @@ class Client:
 
     def __repr__(self) -> str:
         return f"<Client of {self._connection.url}>"
+
+    def _queue(self, order: Order, key: str | None) -> dict[str, Any]:
+        for sentence in order.absent:
+            log.warning("%s", sentence)
+        return self._place(order, key, Bar(False))
 
     def _place(self, order: Order, key: str | None, bar: Bar) -> dict[str, Any]:
         with tempfile.TemporaryDirectory(prefix="rayfarm-") as folder:

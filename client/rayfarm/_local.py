@@ -51,7 +51,9 @@ class Rendering(HasFrames):
             return write(self._films.items(), destination, self._scene, Bar(False))
 
     def __repr__(self) -> str:
-        return f"<Rendering of {self._scene.name!r}>"
+        return (
+            f"<Rendering of {len(self._films)} frames>" if len(self._films) > 1 else "<Rendering>"
+        )
 
     def _repr_png_(self) -> bytes:
         return self.frame()._repr_png_()

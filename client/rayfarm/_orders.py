@@ -20,6 +20,7 @@ class Order:
     base: Scene  # The job's scene, or the one that a batch's variants change.
     scenes: Sequence[Scene]  # One for each job.
     assets: Mapping[str, Asset]
+    absent: Sequence[str]  # Only loading tells whether the job can do without these files.
 
     @property
     def is_batch(self) -> bool:
@@ -56,7 +57,7 @@ def batch_order(
         }
         sent.append(variant | {"set": own | values})
     body = {**options, "base": common.body, "variants": sent}
-    return Order(body, common.base, scenes, finder.assets)
+    return Order(body, common.base, scenes, finder.assets, finder.absent)
 
 
 def file_order(source: Source, values: Mapping[str, Any], *, for_farm: bool = True) -> Order:
@@ -81,7 +82,7 @@ def file_order(source: Source, values: Mapping[str, Any], *, for_farm: bool = Tr
 def _order(source: Source, finder: Finder) -> Order:
     scene = parse(source.document)
     body = source.document | {"assets": scene.assets | finder.hashes(scene)}
-    return Order(body, scene, [scene], finder.assets)
+    return Order(body, scene, [scene], finder.assets, finder.absent)
 
 
 def _name_and_values(variant: Any, place: str) -> tuple[str, Json]:

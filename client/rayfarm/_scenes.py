@@ -85,6 +85,7 @@ class Finder:
 
     def __init__(self, folder: Path, *, for_farm: bool) -> None:
         self.assets: dict[str, Asset] = {}  # All found so far.
+        self.absent: list[str] = []  # A sentence for each file that a model names in vain.
         self._folder = folder
         self._for_farm = for_farm
         self._needs: dict[str, list[str]] = {}
@@ -107,7 +108,9 @@ class Finder:
         found = find_files(name, self._folder)
         for sentence in found.missing:
             # Loading reports an absent file, but cannot know why one that exists was left behind.
-            if not sentence.endswith("was not found"):
+            if sentence.endswith("was not found"):
+                self.absent.append(sentence)
+            else:
                 log.warning("%s", sentence)
         for each, path in found.files.items():
             if each not in self.assets:

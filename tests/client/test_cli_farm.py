@@ -9,7 +9,9 @@ from pathlib import Path
 import pytest
 from PIL import Image
 
+import rayfarm
 from support.farm import RAYFARM, Farm
+from support.relay import refuse
 from support.small_scenes import ball, endless, spinning, write, write_model
 
 
@@ -108,10 +110,34 @@ def test_a_worker_is_listed_drained_and_taken_back(farm_cli, farm):
     farm.wait_for_worker()
 
 
-@pytest.fixture
-def guarded_farm(tmp_path):
-    with Farm(tmp_path / "farm", cpus=0, token="the-administrator-s-secret") as started:
+def test_a_video_that_the_farm_cannot_make_is_refused_before_rendering(cli, relay):
+    relay.faults += [("GET", "/v1/farm", refuse(200, content=b'{"extras": []}'))]
+    scene = write(Path("spin.json"), spinning())
+    assert "[video]" in cli("submit", scene, "-o", "a.mp4", "--server", relay.url, status=1).err
+    assert not relay.seen("POST", "/v1/jobs")
+
+
+def test_a_missing_texture_is_named_whether_or_not_one_waits(farm_cli):
+    model = write_model(Path("model"))
+    Path("model/Paint.mtl").write_text("newmtl paint\nmap_Kd lost.png\n")
+    assert "lost.png" in farm_cli("submit", model, "--detach").err
+    assert farm_cli("submit", model, status=1).err.count("lost.png") == 1
+
+
+@pytest.fixture(scope="module")
+def guarded_farm(tmp_path_factory):
+    limits = {"RAYFARM_MAX_ASSET_BYTES": "1000", "RAYFARM_MAX_BODY_BYTES": "1000"}
+    with Farm(tmp_path_factory.mktemp("farm"), cpus=0, token="the-admin", env=limits) as started:
         yield started
+
+
+def test_a_refusal_in_the_middle_of_sending_is_heard(guarded_farm, tmp_path):
+    client = rayfarm.Client(guarded_farm.url, token=guarded_farm.token, retry_seconds=0)
+    (tmp_path / "big.stl").write_bytes(bytes(30_000_000))
+    with pytest.raises(rayfarm.Refused, match="RAYFARM_MAX_ASSET_BYTES"):
+        client.submit(tmp_path / "big.stl")
+    with pytest.raises(rayfarm.Refused, match="RAYFARM_MAX_BODY_BYTES"):
+        client.submit(ball(classes=[f"{n:1000}" for n in range(20_000)]))
 
 
 def test_a_token_works_until_it_is_revoked(cli, guarded_farm, monkeypatch):

@@ -59,7 +59,11 @@ def submit(
         for scene in order.scenes:
             destination.check_scene(scene)
         destination.protect([file, *(asset.path for asset in order.assets.values())])
+        if destination.is_video and "video" not in client._connection.get("/v1/farm")["extras"]:
+            raise InvalidInput("the farm cannot make MP4: install rayfarm[video] on its server")
         destination.make_folder(for_batch=order.is_batch)
+    if detach:
+        warn(order.absent)  # Whoever waits hears of them from the job.
 
     with Bar(True) as bar:
         info = client._place(order, None, bar)
