@@ -1,6 +1,6 @@
 """Kill and freeze actors, workers, Ray's head and the server at random; check every frame's bits.
 
-Usage: python benchmarks/faults.py [--faults 100] [--seed 0]
+python benchmarks/faults.py [--faults 100] [--seed 0]
 """
 
 import argparse

@@ -115,6 +115,6 @@ def test_a_thousand_cores_stay_busy():
     for number in range(2000):
         farm.submit(f"still-{number}", 30, owner="shop")
     farm.run(until=3)
-    before = farm.served.total()
-    farm.run(until=9)
-    assert (farm.served.total() - before) / 6 / 1008 > 0.95
+    before = farm.busy_seconds
+    farm.run(until=7)
+    assert (farm.busy_seconds - before) / 4 / 1008 > 0.95

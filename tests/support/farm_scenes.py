@@ -2,7 +2,7 @@
 
 from rayfarm_core.film import Output, encode_image
 from rayfarm_core.plan.local import render_frames
-from rayfarm_core.scene import parse
+from rayfarm_core.scene import named_files, parse, read_document
 
 TETRAHEDRON = b"v 0 0 0\nv 1 0 0\nv 0 1 0\nv 0 0 1\nf 1 3 2\nf 1 2 4\nf 1 4 3\nf 2 3 4\n"
 ENDLESS = 1_000_000  # Samples that no test waits for.
@@ -36,3 +36,11 @@ def rendered_here(document, assets=None):
 def rendered_by(farm, job_id):
     frames = farm.get(f"/v1/jobs/{job_id}/frames", limit=500)["items"]
     return {frame["frame"]: farm.image(job_id, frame=frame["frame"]) for frame in frames}
+
+
+def uploaded(farm, path, **render):
+    """The scene in a file, ready to submit. Its models may not refer to further files."""
+    document = read_document(path.read_bytes())
+    names = named_files(parse(document))
+    assets = {name: farm.upload((path.parent / name).read_bytes()) for name in names}
+    return document | {"assets": assets, "render": document.get("render", {}) | render}

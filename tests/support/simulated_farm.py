@@ -43,6 +43,7 @@ class Simulation:
             self.scheduler.add_machine(machine)
         self.load_seconds, self.round_trip, self.jitter = load_seconds, round_trip, jitter
         self.now, self.tasks = 0.0, 0
+        self.busy_seconds = 0.0  # Summed over cores.
         self.served = Counter()  # Core-seconds, by job.
         self.started, self.finished = {}, {}  # Times, by job.
         self.frames = []  # In the order in which they finished.
@@ -63,9 +64,15 @@ class Simulation:
     def run(self, until=float("inf")):
         self._fill()
         while self._events and self._events[0][0] <= until:
-            self.now, _, handle, assignment, seconds = heapq.heappop(self._events)
+            time, _, handle, assignment, seconds = heapq.heappop(self._events)
+            self._advance(time)
             handle(assignment, seconds)
-        self.now = max(self.now, until) if until < float("inf") else self.now
+        if until < float("inf"):
+            self._advance(until)
+
+    def _advance(self, time):
+        self.busy_seconds += (time - self.now) * self._running.total()
+        self.now = time
 
     def _at(self, delay, handle, assignment, seconds=0.0):
         event = (self.now + delay, next(self._numbers), handle, assignment, seconds)

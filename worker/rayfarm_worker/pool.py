@@ -26,12 +26,13 @@ class RayPool:
             log_to_driver=False,
             logging_level=logging.ERROR,
         )
-        self._actor_class: Any = ray.remote(concurrency_groups={"control": 2})(RayfarmActor)
+        remote: Any = ray.remote  # Its annotations lack this option.
+        self._actor_class = remote(concurrency_groups={"control": 2})(RayfarmActor)
 
     def nodes(self) -> list[NodeInfo]:
         return [
             NodeInfo(node["NodeID"], node["NodeName"], int(node["Resources"]["CPU"]))
-            for node in ray.nodes()
+            for node in ray.nodes()  # type: ignore[no-untyped-call]
             if node["Alive"] and node["Resources"].get("CPU", 0) >= 1
         ]
 

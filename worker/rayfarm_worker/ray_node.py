@@ -27,7 +27,7 @@ def _start(spec: NodeSpec, folder: Path) -> Any:
     from ray._private.parameter import RayParams
 
     class NodeWithoutDashboard(Node):
-        def start_api_server(self, **_: Any) -> None:  # type: ignore[override]
+        def start_api_server(self, **_: Any) -> None:
             pass
 
     is_head = spec.head_address is None
@@ -49,7 +49,7 @@ def _start(spec: NodeSpec, folder: Path) -> Any:
         object_store_memory=_store_bytes(),
         temp_dir=str(folder),
         include_dashboard=False,
-        include_log_monitor=False,
+        include_log_monitor=False,  # type: ignore[arg-type]
         no_monitor=True,
         **ports,
     )

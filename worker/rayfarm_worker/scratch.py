@@ -34,7 +34,7 @@ class Scratch:
 def sweep(parent: Path) -> None:
     """Remove the scratch folders whose owners have gone."""
     for mark in parent.glob(f"{_PREFIX}*/{_MARK}"):
-        with suppress(OSError), mark.open() as file:
+        with suppress(OSError), mark.open("r+b") as file:
             fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
             shutil.rmtree(mark.parent)
 

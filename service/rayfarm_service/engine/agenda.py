@@ -78,6 +78,7 @@ class Agenda:
         for run in list(self.started.values()):
             for frame in list(run.frames.values()):
                 self.advance(frame)
+            self._save(run)
 
     def loaded(self, frame: FrameRun, loaded: Loaded) -> None:
         frame.mended()
@@ -87,9 +88,9 @@ class Agenda:
         frame.loaded = loaded
         run.load_seconds += loaded.seconds
         run.triangles = max(run.triangles, loaded.report.triangles)
-        report = None if run.has_report else loaded.report.model_dump(mode="json")
-        run.has_report = True
-        self._update(run, warnings=loaded.warnings, report=report)
+        run.warn(loaded.warnings)
+        if not run.has_report:
+            run.has_report, run.unsaved["report"] = True, loaded.report.model_dump(mode="json")
         self.advance(frame)
 
     def advance(self, frame: FrameRun) -> None:
@@ -109,7 +110,7 @@ class Agenda:
             frame.stuck or not frame.run.ticket or now - frame.saved_at >= self._timing.checkpoint
         ):
             frame.saved_at = now
-            self._errand(frame, frame.checkpoint, lambda frame, _: self._save_progress(frame.run))
+            self._errand(frame, frame.checkpoint, lambda frame, _: frame.run.note_progress())
 
     def mark_running(self, run: Run) -> None:
         if not run.marked_running:
@@ -136,7 +137,8 @@ class Agenda:
         self._unschedule(run)
         self._blame.close(run.id, job_at_fault=status == Status.FAILED)
         if run.scene is not None:
-            self._save_progress(run)
+            run.note_progress()
+        self._save(run)
 
         def ended(move: Future[Any]) -> None:
             move.result()
@@ -155,7 +157,8 @@ class Agenda:
                         frame.checkpoint()
                 except OSError as error:
                     log.error("A checkpoint was not saved", job=run.id, reason=str(error))
-            self._save_progress(run)
+            run.note_progress()
+            self._save(run)
 
     def _is_ending(self, job_id: str) -> bool:
         return job_id in self.runs and self.runs[job_id].ending
@@ -192,7 +195,8 @@ class Agenda:
             self.started[run.id] = run
             if (before := run.job.renderer_version) != (current := renderer_version()):
                 mixed = f"Its first frames come from renderer {before}, the rest from {current}."
-                self._update(run, renderer_version=current, warnings=[mixed] * bool(run.stored))
+                run.warn([mixed] if run.stored else [])
+                run.unsaved["renderer_version"] = current
         return run.next_frame()
 
     def _errand(
@@ -217,7 +221,7 @@ class Agenda:
     def _planned(self, frame: FrameRun, plan: FramePlan) -> None:
         frame.plan, frame.saved_progress = plan, plan.progress
         frame.spent_seconds = plan.stats.cpu_seconds
-        self._update(frame.run, warnings=plan.warnings)
+        frame.run.warn(plan.warnings)
         if plan.progress:
             frame.run.preview_version += 1
             self.note(frame.run, f"Frame {frame.number} goes on from {plan.progress:.0%}")
@@ -226,8 +230,6 @@ class Agenda:
 
     def _stored(self, frame: FrameRun, _: None) -> None:
         run = frame.run
-        assert frame.plan
-        self._update(run, warnings=frame.plan.warnings)
         run.frame_stored(frame)
         frame.closed = True
         self._note_storing(frame, False)
@@ -235,7 +237,7 @@ class Agenda:
         if run.stored == run.job.frames_total:
             self.end(run, Status.SUCCEEDED)
         else:
-            self._save_progress(run)
+            run.note_progress()
 
     def _note_storing(self, frame: FrameRun, storing: bool) -> None:
         frame.storing = storing
@@ -249,14 +251,11 @@ class Agenda:
             log.error("A job failed on the server", job=run.id, exc_info=error)
             self.end(run, Status.FAILED, f"The server failed: {type(error).__name__}: {error}")
 
-    def _update(self, run: Run, *, warnings: Iterable[str], **changes: Any) -> None:
-        fresh = [warning for warning in warnings if warning not in run.warnings]
-        run.warnings.update(fresh)
-        if fresh or any(changes.values()):
-            self._errands.write(partial(self._store.jobs.update, run.id, warnings=fresh, **changes))
-
-    def _save_progress(self, run: Run) -> None:
-        self._update(run, warnings=(), progress=run.progress(saved=True), stats=run.stats())
+    def _save(self, run: Run) -> None:
+        """Changes gather between ticks, so that a small job costs few transactions."""
+        if changes := run.unsaved:
+            run.unsaved = {}
+            self._errands.write(partial(self._store.jobs.update, run.id, **changes))
 
     def _unschedule_frame(self, frame: FrameRun) -> None:
         for scheduled in list(frame.run.ticket.frames if frame.run.ticket else ()):
@@ -277,6 +276,9 @@ class Agenda:
         del self.runs[run.id]
         if not self.started.pop(run.id, None) and not run.job.started_at:
             return
+        if run.scene is not None and not run.ending:  # Cancelled: what it cost stays on record.
+            run.note_progress()
+            self._save(run)
         frames = list(run.frames.values())
         for frame in frames:
             frame.closed = True

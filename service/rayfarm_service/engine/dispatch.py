@@ -20,6 +20,7 @@ from rayfarm_worker.messages import Done, Failure, Fault, Loaded, Order
 Assignment = scheduling.Assignment[FrameRun]
 
 _LARGE_SCENE = 256 << 10  # Bytes of JSON that go to each machine once, and not with every frame.
+_WORTH_A_LINE = 0.5  # Seconds. A shorter job names its workers in its manifest alone.
 _OVERRUN = 20  # A task may take this many times its estimate, beyond the usual deadline.
 
 
@@ -73,8 +74,8 @@ class Dispatcher:
                 run.timeouts += 1
                 self._fleet.lose(attempt.seat, f"a task was still running after {allowed:.0f} s")
         for job_id in list(self._troubled):
-            if run := self._agenda.runs.get(job_id):
-                self._judge(run)
+            if job_id in self._agenda.runs:
+                self._judge(self._agenda.runs[job_id])
             else:
                 self._troubled.remove(job_id)
 
@@ -154,7 +155,8 @@ class Dispatcher:
             return
         frame.commits += 1
         frame.mended()
-        if seat.name not in frame.workers and run.job.frames_total == 1:
+        if seat.name not in run.workers and run.render_seconds > _WORTH_A_LINE:
+            run.workers.add(seat.name)
             self._agenda.note(run, f"Rendering on {seat.name}")
         frame.workers.add(seat.name)
         run.preview_version += 1

@@ -63,7 +63,10 @@ class _StoredAssets:
             raise FileNotFoundError(sha256) from None
 
     def read(self, sha256: str, start: int, length: int) -> bytes:
-        return self._blobs.read(asset_key(sha256), start, length)
+        try:
+            return self._blobs.read(asset_key(sha256), start, length)
+        except NotFound:
+            raise FileNotFoundError(sha256) from None
 
 
 class Fleet:

@@ -6,7 +6,7 @@ import json
 import math
 from bisect import bisect_right
 from collections import Counter, deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
@@ -41,12 +41,14 @@ class Run:
         self.live = Live()
         self.preview_version = 0
         self.timeouts = 0
+        self.workers: set[str] = set()  # Those that its log has named.
 
         self.scene: Any = None  # JSON, or the pool's stand-in for it. None until `read`.
         self.assets: dict[str, str] = {}
         self.frames: dict[int, FrameRun] = {}  # Open or being stored, in turn.
         self.stored = job.frames_done
-        self.warnings: set[str] = set()
+        self.unsaved: dict[str, Any] = {}  # Arguments for `Jobs.update`.
+        self._warnings: set[str] = set()
         self.has_report = False
         self.load_seconds = float(job.stats.get("load_seconds", 0.0))
         self.triangles = job.stats.get("triangles", 0)
@@ -91,6 +93,14 @@ class Run:
         self.stored += 1
         self._stored_stats.update(frame.stats)
         self._timed_frame_seconds = frame.spent_seconds
+
+    def warn(self, warnings: Iterable[str]) -> None:
+        if fresh := [warning for warning in warnings if warning not in self._warnings]:
+            self._warnings.update(fresh)
+            self.unsaved.setdefault("warnings", []).extend(fresh)
+
+    def note_progress(self) -> None:
+        self.unsaved |= {"progress": self.progress(saved=True), "stats": self.stats()}
 
     def task_sent(self) -> None:
         if not self._tasks_in_flight:

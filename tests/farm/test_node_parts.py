@@ -1,0 +1,87 @@
+"""A node's files and settings, with no Ray."""
+
+import hashlib
+import os
+import subprocess
+import sys
+
+import pytest
+
+from rayfarm_core.errors import InputError
+from rayfarm_worker.assets import AssetFolder
+from rayfarm_worker.limits import cache_limits
+from rayfarm_worker.scratch import Scratch, prune_logs
+from rayfarm_worker.switches import node_environment
+
+
+def put(folder, content):
+    sha256 = hashlib.sha256(content).hexdigest()
+    assert folder.receive(sha256, len(content), 0, content)
+    return sha256
+
+
+def test_a_file_with_the_wrong_hash_never_enters_the_cache(tmp_path):
+    folder, sha256 = AssetFolder(tmp_path, 100), hashlib.sha256(b"abcd").hexdigest()
+    assert not folder.receive(sha256, 4, 0, b"ab")
+    assert folder.claim("frame", [sha256]) == [sha256]
+    with pytest.raises(OSError, match="another hash"):
+        folder.receive(sha256, 4, 2, b"cX")
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_an_empty_file_is_a_file(tmp_path):
+    folder = AssetFolder(tmp_path, 100)
+    assert folder.path(put(folder, b"")).read_bytes() == b""
+
+
+def test_the_cache_drops_the_least_recently_used_but_nothing_that_a_frame_needs(tmp_path):
+    folder = AssetFolder(tmp_path, 30)
+    needed, old, recent = (put(folder, letter * 10) for letter in (b"a", b"b", b"c"))
+    folder.claim("long frame", [needed])
+    folder.claim("short frame", [recent])
+    folder.release("short frame")
+    new = put(folder, b"d" * 10)
+    assert {path.name for path in tmp_path.iterdir()} == {needed, recent, new}
+    assert folder.claim("later frame", [old]) == [old]
+    large = put(folder, b"e" * 25)
+    assert {path.name for path in tmp_path.iterdir()} == {needed, large}
+    folder.release("long frame")
+    assert [path.name for path in tmp_path.iterdir()] == [large]
+
+
+def test_a_dead_process_s_folder_is_swept_and_a_living_one_s_is_not(tmp_path):
+    living = Scratch(tmp_path)
+    (tmp_path / "rayfarm-not-ours").mkdir()
+    leave = "import pathlib, sys, rayfarm_worker.scratch as s; s.Scratch(pathlib.Path(sys.argv[1]))"
+    subprocess.run([sys.executable, "-c", leave, tmp_path], check=True)
+    assert len(list(tmp_path.iterdir())) == 3
+    later = Scratch(tmp_path)
+    assert set(tmp_path.iterdir()) == {living.path, later.path, tmp_path / "rayfarm-not-ours"}
+
+
+def test_logs_are_cut_back_oldest_first(tmp_path):
+    for age, name in enumerate(["python-core-worker-1.log", "events.log", "raylet.out"]):
+        (tmp_path / name).write_bytes(bytes(100))
+        os.utime(tmp_path / name, (age, age))
+    prune_logs(tmp_path, max_bytes=150)
+    sizes = {path.name: path.stat().st_size for path in tmp_path.iterdir()}
+    assert sizes == {"events.log": 0, "raylet.out": 100}
+
+
+def test_a_node_gets_no_secrets_and_keeps_the_kernel_cache(tmp_path, monkeypatch):
+    secrets = ["RAYFARM_TOKEN", "RAYFARM_JOIN_TOKEN", "RAYFARM_DATABASE_URL", "PGPASSWORD"]
+    for name in [*secrets, "AWS_SECRET_ACCESS_KEY", "RAY_AUTH_TOKEN"]:
+        monkeypatch.setenv(name, "hush")
+    monkeypatch.delenv("RAYFARM_CACHE_DIR", raising=False)
+    monkeypatch.setenv("XDG_CACHE_HOME", "/caches")
+    monkeypatch.setenv("RAY_USAGE_STATS_ENABLED", "1")
+    environment = node_environment(tmp_path / "home", tmp_path / "token")
+    assert "hush" not in environment.values()
+    assert environment["RAYFARM_CACHE_DIR"] == "/caches/rayfarm"
+    assert environment["RAY_USAGE_STATS_ENABLED"] == "0"
+
+
+def test_a_bad_cache_size_names_its_variable(monkeypatch):
+    monkeypatch.setenv("RAYFARM_ASSET_CACHE_BYTES", "5 GB")
+    with pytest.raises(InputError, match="RAYFARM_ASSET_CACHE_BYTES"):
+        cache_limits()
