@@ -30,9 +30,10 @@ T = TypeVar("T")
 
 log = logging.getLogger("rayfarm")
 
-# Making a poster's file, or a film of many frames, can keep the first byte back for minutes.
-SLOW_ANSWER = httpx2.Timeout(1800, connect=5)
-_USUAL_ANSWER = httpx2.Timeout(90, connect=5)
+STALL_SECONDS = 90.0
+_USUAL_ANSWER = httpx2.Timeout(STALL_SECONDS, connect=5)
+# Making a poster's file, or a video of many frames, can keep the first byte back for minutes.
+SLOW_ANSWER = httpx2.Timeout(STALL_SECONDS, connect=5, read=1800)
 _SHORTEST_PAUSE, _LONGEST_PAUSE = 0.1, 3.0
 _PASSING_STATUSES = frozenset({408, 429, 502, 503, 504})
 _QUEUES = "/v1/jobs", "/v1/batches"

@@ -11,7 +11,7 @@ from typing import Any
 
 import httpx2
 
-from rayfarm._connection import SLOW_ANSWER, Connection
+from rayfarm._connection import SLOW_ANSWER, STALL_SECONDS, Connection
 from rayfarm._errors import Error
 from rayfarm._progress import Bar
 from rayfarm._scenes import sha256_of
@@ -110,6 +110,7 @@ def _fetch(
         if response.status_code == httpx2.codes.RANGE_NOT_SATISFIABLE and "Range" in headers:
             return headers["If-Range"]  # It was cut off after its last byte.
         connection.accept(response)
+        response.request.extensions["timeout"]["read"] = STALL_SECONDS  # Now that bytes flow.
         etag = response.headers.get("ETag", "")
         resumed = response.status_code == httpx2.codes.PARTIAL_CONTENT
         with partial.open("ab" if resumed else "wb") as file:
@@ -120,6 +121,11 @@ def _fetch(
             file.flush()
             os.fsync(file.fileno())
     return etag
+
+
+def manifest_of(path: Path) -> dict[str, Any]:
+    with tarfile.open(path, "r:") as archive:
+        return json.load(archive.extractfile("manifest.json") or io.BytesIO())
 
 
 def _image_is_intact(path: Path, etag: str) -> bool:
@@ -134,7 +140,6 @@ def _archive_is_intact(path: Path, etag: str) -> bool:
                 for member in archive
                 if member.name != "manifest.json" and (content := archive.extractfile(member))
             }
-            manifest = json.load(archive.extractfile("manifest.json") or io.BytesIO())
-        return found == {entry["file"]: entry["sha256"] for entry in manifest["files"]}
+        return found == {entry["file"]: entry["sha256"] for entry in manifest_of(path)["files"]}
     except (tarfile.TarError, KeyError, ValueError):
         return False

@@ -50,6 +50,12 @@ def test_a_scene_reads_the_same_as_windows_saves_it(cli):
     assert "bäll" in cli("check", "BALL.JSON").out
 
 
+def test_a_name_that_the_locale_cannot_spell_is_escaped(tmp_path):
+    command = [*RAYFARM, "check", write(tmp_path / "ball.json", ball(name="bäll"))]
+    shown = subprocess.check_output(command, env=os.environ | {"PYTHONIOENCODING": "ascii"})
+    assert rb"b\xe4ll" in shown
+
+
 @pytest.mark.parametrize(
     ("arguments", "expected"),
     [

@@ -164,6 +164,12 @@ def test_a_batch_saves_what_succeeded_and_then_reports_what_failed(client, tmp_p
     batch.delete()
 
 
+def test_an_archive_that_lacks_a_variant_is_no_success(client, tmp_path):
+    batch = client.submit_batch(ball(), {"deep": {"render.passes": ["depth"]}, "flat": {}})
+    with pytest.raises(rayfarm.InvalidInput, match="'flat'"):
+        batch.save(tmp_path / "depths.tar", pass_="depth")
+
+
 def test_a_variant_s_job_has_its_own_files_and_no_other_s(client, farm, tmp_path):
     models = {name: write_model(tmp_path / name, name) for name in ("a", "b")}
     variants = {

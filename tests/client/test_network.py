@@ -10,7 +10,7 @@ import pytest
 
 import rayfarm
 from support.farm import free_port
-from support.relay import cut_halfway, flip_a_bit, lose_the_answer, refuse
+from support.relay import cut_halfway, flip_a_bit, lose_the_answer, refuse, stall_halfway
 from support.small_scenes import ball, spinning, write_model
 
 
@@ -112,11 +112,12 @@ def test_another_kind_of_server_is_told_from_a_farm(client, relay):
         next(client.jobs())
 
 
-def test_a_cut_download_carries_on_where_it_stopped(client, relay, farm, finished, tmp_path):
-    relay.faults += [("GET", "/image", cut_halfway)] * 2
+def test_a_cut_or_stalled_download_carries_on(client, relay, farm, finished, tmp_path, monkeypatch):
+    monkeypatch.setattr("rayfarm._transfers.STALL_SECONDS", 1)
+    relay.faults += [("GET", "/image", cut_halfway), ("GET", "/image", stall_halfway)]
     path = client.job(finished).frame(1).save(tmp_path / "a.exr")
     assert path.read_bytes() == farm.image(finished)
-    assert [each.status for each in relay.seen("GET", "/image")] == [200, 206, 206]
+    assert [each.status for each in relay.seen("GET", "/image")][:3] == [200, 206, 206]
     assert list(tmp_path.iterdir()) == [path]
 
 

@@ -85,6 +85,11 @@ def cut_halfway(handler):
     handler.answer(status, headers, content, cut=len(content) // 2)
 
 
+def stall_halfway(handler):
+    cut_halfway(handler)
+    handler.connection.recv(1)  # Until the client gives up.
+
+
 def flip_a_bit(at):
     def fault(handler):
         status, headers, content = handler.forward()

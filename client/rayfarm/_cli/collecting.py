@@ -56,6 +56,8 @@ def collect(
         raise
     except JobFailed as error:
         warn(_warnings(work))
+        if isinstance(work, Batch) and work.status == "failed":
+            tell(f"Any that succeeded are saved. `rayfarm retry {work.id}` queues the rest again.")
         fail(str(error), work.info if as_json else None)
     except (OSError, Unreachable) as error:
         fail(f"{error}. Later, {later}", work.info if as_json else None)
