@@ -23,6 +23,7 @@ class Limits(BaseSettings):
 
     max_body_bytes: int = Field(64 * MIB, gt=0, description="One JSON request.")
     max_nesting: int = Field(100, gt=0, le=190, description="Depth of a JSON request.")
+    max_json_parts: int = Field(4_000_000, gt=0, description="Its lists and objects.")
     max_pixels: int = Field(limits.MAX_PIXELS, gt=0, description="Width times height of a frame.")
     max_samples: int = Field(limits.MAX_SAMPLES, gt=0, description="Samples per pixel.")
     max_frames: int = Field(limits.MAX_FRAMES, gt=0, description="Frames in a job.")

@@ -31,14 +31,12 @@ def test_a_generated_client_can_submit_poll_and_download(served, tmp_path, monke
     (tmp_path / "openapi.json").write_bytes(served.get("/openapi.json").content)
     (tmp_path / "config.json").write_text('{"post_hooks": []}')
     options = "--path openapi.json --config config.json --meta none --output-path generated"
-    print(
-        run(
-            "openapi_python_client",
-            "generate",
-            *options.split(),
-            "--fail-on-warning",
-            folder=tmp_path,
-        )
+    run(
+        "openapi_python_client",
+        "generate",
+        *options.split(),
+        "--fail-on-warning",
+        folder=tmp_path,
     )
     monkeypatch.syspath_prepend(tmp_path)
 
@@ -72,7 +70,6 @@ def test_schemathesis_finds_no_server_error_and_no_undescribed_answer(served, tm
         *("--suppress-health-check=all", "--generation-database=none", "--no-shrink"),
         folder=tmp_path,
     )
-    print(report)
     assert int(re.search(r"Tested: (\d+)", report)[1]) > 40
 
 

@@ -84,7 +84,7 @@ def test_frames_can_be_fetched_as_they_finish(api):
     cursor = api.get(f"{route}/frames?limit=1").json()["next_cursor"]
     [last] = api.get(f"{route}/frames?cursor={cursor}").json()["items"]
     assert last == api.get(f"{route}/frames/10000").json()
-    assert last["camera"] == {"frame": 10_000}
+    assert last["objects"] == {"1": "ball 10000"}
 
 
 @pytest.mark.parametrize("part", ["image", "archive", "video"])

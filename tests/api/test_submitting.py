@@ -93,6 +93,8 @@ def test_denoising_without_its_extra_is_refused_with_the_install_command(api, mo
         ("max_samples", 3, {}, 422),
         ("max_frames", 2, {"animation": {"frames": 3}}, 422),
         ("max_triangles", 1, {"objects": [TRIANGLE] * 2}, 422),
+        ("max_json_parts", 5, {}, 422),
+        ("max_nesting", 2, {}, 422),
         ("max_body_bytes", 100, {}, 413),
         ("max_stored_bytes", 1000, {}, 413),
     ],

@@ -52,7 +52,10 @@ class LocalFarm:
         for number in frames or scene.frames:
             with self.store.blobs.staged() as path:
                 write_film(path, scene.render, number)
-                about = {"samples": scene.render.samples, "report": {"camera": {"frame": number}}}
+                about = {
+                    "samples": scene.render.samples,
+                    "report": {"objects": {1: f"ball {number}"}},
+                }
                 self.store.frames.add(job_id, number, path, **about, move=True)
         if not frames:
             self.store.jobs.move(job_id, Status.SUCCEEDED)

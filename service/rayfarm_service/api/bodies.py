@@ -15,6 +15,7 @@ from rayfarm_core.errors import SceneError
 from rayfarm_core.scene import problems_in, read_document
 from rayfarm_service.api.context import TheServer
 from rayfarm_service.api.problems import Invalid
+from rayfarm_service.settings import Limits
 
 M = TypeVar("M", bound=BaseModel)
 STALL_SECONDS = 60
@@ -56,18 +57,27 @@ class JsonBody:
     """The bytes. Parsing them is slow enough to belong on a thread."""
 
     data: bytes
-    max_nesting: int
+    limits: Limits
 
     def document(self) -> dict[str, Any]:
         if not self.data.strip():
             raise Invalid.at("", "the request has no body; it should be a JSON object")
-        if nesting(self.data) > self.max_nesting:
-            limit = f"the limit of {self.max_nesting} (RAYFARM_MAX_NESTING)"
-            raise Invalid.at("", f"the JSON's nesting is deeper than {limit}")
+        self._check_shape()
         return read_document(self.data)
 
     def parsed(self, model: type[M], *, optional: bool = False) -> M:
         return validated(model, {} if optional and not self.data.strip() else self.document())
+
+    def _check_shape(self) -> None:
+        """From the brackets alone: parsing would take the time and memory that this saves."""
+        brackets = _STRING.sub(b"", self.data).translate(_STEP_OF_BRACKET, _NOT_BRACKETS)
+        if len(brackets) > 2 * self.limits.max_json_parts:
+            limit = f"the limit of {self.limits.max_json_parts:,} (RAYFARM_MAX_JSON_PARTS)"
+            advice = "upload large meshes as files"
+            raise Invalid.at("", f"the JSON has more lists and objects than {limit}: {advice}")
+        if np.frombuffer(brackets, np.int8).cumsum().max(initial=0) > self.limits.max_nesting:
+            limit = f"the limit of {self.limits.max_nesting} (RAYFARM_MAX_NESTING)"
+            raise Invalid.at("", f"the JSON's nesting is deeper than {limit}")
 
 
 def validated(model: type[M], document: object) -> M:
@@ -77,16 +87,11 @@ def validated(model: type[M], document: object) -> M:
         raise SceneError(problems_in(error)) from None
 
 
-def nesting(text: bytes) -> int:
-    steps = _STRING.sub(b"", text).translate(_STEP_OF_BRACKET, _NOT_BRACKETS)
-    return int(np.frombuffer(steps, np.int8).cumsum(dtype=np.int32).max(initial=0))
-
-
 async def _json_body(request: Request, server: TheServer) -> JsonBody:
     limits = server.settings
     ceiling = Ceiling.of(limits.max_body_bytes, "the request's body", "RAYFARM_MAX_BODY_BYTES")
     chunks = [chunk async for chunk in stream_within(request, ceiling)]
-    return JsonBody(b"".join(chunks), limits.max_nesting)
+    return JsonBody(b"".join(chunks), limits)
 
 
 Body = Annotated[JsonBody, Depends(_json_body)]

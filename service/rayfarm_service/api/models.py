@@ -5,6 +5,7 @@ from typing import Any
 
 from pydantic import BaseModel, Field
 
+from rayfarm_core.world.report import CameraReport
 from rayfarm_service.farm import TileInFlight, Worker
 from rayfarm_service.store import Status
 
@@ -82,13 +83,17 @@ class Tiles(BaseModel):
 
 
 class Frame(BaseModel, extra="allow"):
-    """A finished frame's manifest. It also has the camera, and the names behind the ids."""
+    """A finished frame's manifest."""
 
     frame: int
     samples: int
     film_sha256: str = Field(description="Of the stored film, from which downloads are made.")
     renderer_version: str
     finished_at: datetime
+    camera: CameraReport | None = None
+    objects: dict[str, str] = Field({}, description="Names by id, with an `object_id` pass.")
+    classes: dict[str, str] = Field({}, description="Names by id, with a `class_id` pass.")
+    workers: list[str] = Field([], description="The machines that rendered it.")
 
 
 class FramePage(Page):

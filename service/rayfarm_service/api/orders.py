@@ -1,9 +1,10 @@
 """The one way in for new jobs: idempotent, off the event loop, and within the owner's limits."""
 
+import gc
 import hashlib
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeVar
 
 from anyio import to_thread
 from fastapi import Depends, Header, HTTPException, Query, Request, Response
@@ -20,6 +21,7 @@ from rayfarm_service.store import NewJob, NotFound, Recipe, job_prefix
 from rayfarm_service.store.errors import AssetsMissing
 from rayfarm_service.store.records import IdempotencyKey, NewBatch, film_key
 
+T = TypeVar("T")
 _BULK_BYTES = 2**18
 
 
@@ -54,8 +56,7 @@ class _Desk:
 
     async def place(self, prepare: Callable[[], Order], *, bulk: bool = False) -> str:
         """The id of the job or batch: that of an earlier request, if it had the same key."""
-        made: str = await self._on_thread(lambda: self._place(prepare), bulk)
-        return made
+        return await self._on_thread(lambda: self._place(prepare), bulk)
 
     async def place_job(self, prepare: Callable[[], Order]) -> models.Job:
         if not (job := await self.server.job(await self.place(prepare))):
@@ -63,10 +64,11 @@ class _Desk:
         self.response.headers["Location"] = f"/v1/jobs/{job.id}"
         return job_view(self.server, job)
 
-    async def _on_thread(self, work: Callable[[], Any], bulk: bool) -> Any:
-        bulk = bulk or len(self.body.data) > _BULK_BYTES
-        threads = self.server.validating_bulk if bulk else self.server.validating
-        return await to_thread.run_sync(work, limiter=threads)
+    async def _on_thread(self, work: Callable[[], T], bulk: bool) -> T:
+        if bulk or len(self.body.data) > _BULK_BYTES:
+            one_at_a_time = self.server.validating_bulk
+            return await to_thread.run_sync(_without_collecting, work, limiter=one_at_a_time)
+        return await to_thread.run_sync(work, limiter=self.server.validating)
 
     def _place(self, prepare: Callable[[], Order]) -> str:
         store, key = self.server.store, None
@@ -115,6 +117,16 @@ class _Desk:
                 f"is past the limit of {limit:,} (RAYFARM_MAX_STORED_BYTES): delete some jobs or "
                 "assets, or ask for less",
             )
+
+
+def _without_collecting(work: Callable[[], T]) -> T:
+    """A big mesh is a million lists. Looking for cycles among them, again and again, would take
+    longer than all the rest, and no other thread runs meanwhile."""
+    gc.disable()
+    try:
+        return work()
+    finally:
+        gc.enable()
 
 
 async def _desk(

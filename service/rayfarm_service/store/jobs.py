@@ -2,7 +2,6 @@
 
 import dataclasses
 import functools
-import json
 import time
 import zlib
 from collections import OrderedDict
@@ -11,6 +10,7 @@ from contextlib import contextmanager
 from typing import Any
 
 import sqlalchemy as sa
+from pydantic_core import from_json
 
 from rayfarm_service.store import tables
 from rayfarm_service.store.database import Database
@@ -253,7 +253,7 @@ def _capped(warnings: list[str]) -> list[str]:
 
 
 def _unpack(document: bytes) -> Json:
-    return dict(json.loads(zlib.decompress(document)))
+    return dict(from_json(zlib.decompress(document)))
 
 
 _unpack_shared = functools.lru_cache(maxsize=2)(_unpack)

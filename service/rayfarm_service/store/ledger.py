@@ -1,12 +1,12 @@
 """Jobs as a collection: adding them atomically, finding them, counting them and deleting them."""
 
 import dataclasses
-import json
 import time
 import zlib
 from collections.abc import Collection, Sequence
 
 import sqlalchemy as sa
+from pydantic_core import to_json
 
 from rayfarm_service.store import tables
 from rayfarm_service.store.assets import Assets
@@ -59,7 +59,7 @@ class Ledger:
         """Add all the jobs or none. Returns the id of the batch, or else of the first job: that of
         an earlier call if it had the same key."""
         subject, recipe_id, now = batch.id if batch else new_jobs[0].id, new_id(), time.time()
-        document = zlib.compress(json.dumps(recipe._asdict(), separators=(",", ":")).encode(), 3)
+        document = zlib.compress(to_json(recipe._asdict()), 1)
         shared = {"owner": owner, "created_at": now}
         origin = {"recipe": recipe_id, "batch": batch and batch.id}
         rows = [_row(job, renderer_version) | shared | origin for job in new_jobs]
