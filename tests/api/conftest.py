@@ -17,6 +17,13 @@ def api(start):
     return start()
 
 
+@pytest.fixture(scope="module")
+def shared(tmp_path_factory):
+    """For tests that do not mind what others have left on it."""
+    with running_api(tmp_path_factory.mktemp("farm")) as api:
+        yield api
+
+
 @pytest.fixture
 def locked(start):
     """With tokens. Its client is the administrator."""

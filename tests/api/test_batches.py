@@ -52,19 +52,19 @@ def test_a_variant_is_stored_as_exactly_the_scene_that_it_would_be_alone(api):
         ({'assets["a.png"]': "0" * 64}, 'assets["a.png"]'),
     ],
 )
-def test_one_bad_variant_is_named_with_its_path_and_nothing_is_queued(api, change, path):
-    problem = refusal(submit(api, {}, change, {}), 422)
+def test_one_bad_variant_is_named_with_its_path_and_nothing_is_queued(shared, change, path):
+    problem = refusal(submit(shared, {}, change, {}), 422)
     assert [(fault["variant"], fault["path"]) for fault in problem["errors"]] == [("v1", path)]
     assert "v1" in problem["detail"] and path in problem["detail"]
-    assert api.get("/v1/jobs").json()["items"] == api.get("/v1/batches").json()["items"] == []
+    assert shared.get("/v1/jobs").json()["items"] == shared.get("/v1/batches").json()["items"] == []
 
 
-def test_mistakes_outside_the_variants_are_named_too(api):
-    assert paths(submit(api, {}, base=scene(priority=200))) == ["base.priority"]
-    assert paths(submit(api, {}, base=[1])) == ["base"]
-    assert paths(submit(api)) == ["variants"]
-    assert paths(submit(api, variants=[{"name": "a"}, {"name": "a"}])) == ["variants[1].name"]
-    assert paths(submit(api, {}, webhook="http://localhost/hook")) == ["webhook"]
+def test_mistakes_outside_the_variants_are_named_too(shared):
+    assert paths(submit(shared, {}, base=scene(priority=200))) == ["base.priority"]
+    assert paths(submit(shared, {}, base=[1])) == ["base"]
+    assert paths(submit(shared)) == ["variants"]
+    assert paths(submit(shared, variants=[{"name": "a"}, {"name": "a"}])) == ["variants[1].name"]
+    assert paths(submit(shared, {}, webhook="http://localhost/hook")) == ["webhook"]
 
 
 def test_the_size_of_a_batch_is_limited(start):

@@ -29,23 +29,25 @@ def unpacked(response):
     return files, manifest
 
 
-def test_each_format_is_made_from_the_stored_film(api):
-    route = f"/v1/jobs/{api.rendered(render={'passes': ['depth']})}/image?format="
+def test_each_format_is_made_from_the_stored_film(shared):
+    route = f"/v1/jobs/{shared.rendered(render={'passes': ['depth']})}/image?format="
     for format, name in {"png": "PNG", "JPEG": "JPEG", "webp": "WEBP", "tiff": "TIFF"}.items():
-        response = api.get(route + format)
+        response = shared.get(route + format)
         assert (picture(response).format, picture(response).size) == (name, (12, 8))
         assert response.headers["content-type"] == f"image/{name.lower()}"
-    assert api.get(route + "exr").content.startswith(b"\x76\x2f\x31\x01")
-    layers = np.load(io.BytesIO(api.get(route + "npz").content))
+    assert shared.get(route + "exr").content.startswith(b"\x76\x2f\x31\x01")
+    layers = np.load(io.BytesIO(shared.get(route + "npz").content))
     assert np.array_equal(layers["color"], painted(12, 8)) and "depth" in layers
-    assert picture(api.get(route + "png&pass=depth&max_size=6")).size == (6, 4)
-    assert api.get(route + "png&bit_depth=16").content[24] == 16
+    assert picture(shared.get(route + "png&pass=depth&max_size=6")).size == (6, 4)
+    assert shared.get(route + "png&bit_depth=16").content[24] == 16
 
 
-def test_exposure_is_changed_at_download(api):
+def test_exposure_is_changed_at_download(shared):
     linear = painted(12, 8) / 4
     srgb = np.where(linear > 0.0031308, 1.055 * linear ** (1 / 2.4) - 0.055, 12.92 * linear)
-    darker = picture(api.get(f"/v1/jobs/{api.rendered()}/image?exposure=-2&tone_mapping=srgb"))
+    darker = picture(
+        shared.get(f"/v1/jobs/{shared.rendered()}/image?exposure=-2&tone_mapping=srgb")
+    )
     assert np.abs(np.asarray(darker) - 255 * srgb).max() <= 1.01
 
 
@@ -61,29 +63,29 @@ def test_exposure_is_changed_at_download(api):
         ("denoised=true", "not denoised"),
     ],
 )
-def test_an_impossible_download_is_told_why(api, query, cause):
-    job = api.rendered()
+def test_an_impossible_download_is_told_why(shared, query, cause):
+    job = shared.rendered()
     for route in ("image", "archive"):
-        assert cause in refusal(api.get(f"/v1/jobs/{job}/{route}?{query}"), 422)["detail"]
+        assert cause in refusal(shared.get(f"/v1/jobs/{job}/{route}?{query}"), 422)["detail"]
 
 
-def test_frames_can_be_fetched_as_they_finish(api):
-    job = api.submit(animation={"frames": 10_000, "first": 9_998, "step": 2})
+def test_frames_can_be_fetched_as_they_finish(shared):
+    job = shared.submit(animation={"frames": 10_000, "first": 9_998, "step": 2})
     route = f"/v1/jobs/{job}"
     for part in ("image", "archive", "video", "preview", "frames/9998"):
-        refusal(api.get(f"{route}/{part}"), 409)
-    api.farm.render(job, [9_998])
-    assert api.get(f"{route}/image").content == api.get(f"{route}/image?frame=9998").content
-    refusal(api.get(f"{route}/image?frame=10000"), 409)
-    refusal(api.get(f"{route}/image?frame=9999"), 404)
-    assert unpacked(api.get(f"{route}/archive"))[1]["complete"] is False
-    api.farm.render(job)
-    files, manifest = unpacked(api.get(f"{route}/archive"))
+        refusal(shared.get(f"{route}/{part}"), 409)
+    shared.farm.render(job, [9_998])
+    assert shared.get(f"{route}/image").content == shared.get(f"{route}/image?frame=9998").content
+    refusal(shared.get(f"{route}/image?frame=10000"), 409)
+    refusal(shared.get(f"{route}/image?frame=9999"), 404)
+    assert unpacked(shared.get(f"{route}/archive"))[1]["complete"] is False
+    shared.farm.render(job)
+    files, manifest = unpacked(shared.get(f"{route}/archive"))
     assert list(files) == ["frame_9998.png", "frame_10000.png"] and manifest["complete"]
-    assert list(unpacked(api.get(f"{route}/archive?first=9999"))[0]) == ["frame_10000.png"]
-    cursor = api.get(f"{route}/frames?limit=1").json()["next_cursor"]
-    [last] = api.get(f"{route}/frames?cursor={cursor}").json()["items"]
-    assert last == api.get(f"{route}/frames/10000").json()
+    assert list(unpacked(shared.get(f"{route}/archive?first=9999"))[0]) == ["frame_10000.png"]
+    cursor = shared.get(f"{route}/frames?limit=1").json()["next_cursor"]
+    [last] = shared.get(f"{route}/frames?cursor={cursor}").json()["items"]
+    assert last == shared.get(f"{route}/frames/10000").json()
     assert last["objects"] == {"1": "ball 10000"}
 
 
@@ -108,29 +110,31 @@ def test_a_download_resumes_even_after_the_cache_dropped_it(start, part):
     assert len(list((api.app.state.server.settings.data_dir / "downloads").iterdir())) == 1
 
 
-def test_a_video_has_every_frame_at_the_scenes_rate_and_an_odd_size_works(api):
+def test_a_video_has_every_frame_at_the_scenes_rate_and_an_odd_size_works(shared):
     av = pytest.importorskip("av")
-    job = api.rendered(animation={"frames": 3, "fps": 30}, render={"width": 101, "height": 75})
-    with av.open(io.BytesIO(api.get(f"/v1/jobs/{job}/video").content)) as video:
+    job = shared.rendered(animation={"frames": 3, "fps": 30}, render={"width": 101, "height": 75})
+    with av.open(io.BytesIO(shared.get(f"/v1/jobs/{job}/video").content)) as video:
         assert video.streams.video[0].average_rate == 30
         assert [(frame.width, frame.height) for frame in video.decode()] == [(102, 76)] * 3
 
 
-def test_the_preview_follows_the_frame_in_progress_and_is_scaled_down(api):
-    job = api.submit(animation={"frames": 2}, render={"width": 600, "height": 20})
+def test_the_preview_follows_the_frame_in_progress_and_is_scaled_down(shared):
+    job = shared.submit(animation={"frames": 2}, render={"width": 600, "height": 20})
     route = f"/v1/jobs/{job}"
-    api.farm.render(job, [1])
-    between = api.get(f"{route}/preview").content
-    api.farm.state[job] = Live(frame=2, preview_version=1)
-    live = api.get(f"{route}/preview").content
-    assert live != between == api.get(f"{route}/preview?frame=1").content
-    api.farm.render(job)
-    assert api.get(f"{route}/preview?frame=2").content == live
-    assert picture(api.get(f"{route}/thumbnail")).width == 256
+    shared.farm.render(job, [1])
+    between = shared.get(f"{route}/preview").content
+    shared.farm.state[job] = Live(frame=2, preview_version=1)
+    live = shared.get(f"{route}/preview").content
+    assert live != between == shared.get(f"{route}/preview?frame=1").content
+    shared.farm.render(job)
+    assert shared.get(f"{route}/preview?frame=2").content == live
+    assert picture(shared.get(f"{route}/thumbnail")).width == 256
 
 
-def test_a_jobs_name_cannot_break_out_of_a_header(api):
-    response = api.get(f"/v1/jobs/{api.rendered(name=chr(34) + '/../a' + chr(10) + 'X: 1')}/image")
+def test_a_jobs_name_cannot_break_out_of_a_header(shared):
+    response = shared.get(
+        f"/v1/jobs/{shared.rendered(name=chr(34) + '/../a' + chr(10) + 'X: 1')}/image"
+    )
     assert response.headers["content-disposition"] == 'inline; filename="a_X_1.png"'
 
 
@@ -157,19 +161,19 @@ def test_look_alike_names_give_distinct_safe_files():
     assert len(files[-1].encode()) <= 150
 
 
-def test_a_batchs_archive_names_its_variants_and_lists_what_is_missing(api):
+def test_a_batchs_archive_names_its_variants_and_lists_what_is_missing(shared):
     variants = [{"name": name} for name in ("red", "RED", "../blue", "broken")]
     variants.append({"name": "spin", "set": {"animation": {"frames": 2}}})
-    batch = api.post("/v1/batches", json={"base": scene(), "variants": variants}).json()
-    api.store.jobs.move(broken := batch["jobs"].pop(3), Status.FAILED, "bad texture")
+    batch = shared.post("/v1/batches", json={"base": scene(), "variants": variants}).json()
+    shared.store.jobs.move(broken := batch["jobs"].pop(3), Status.FAILED, "bad texture")
     for job in batch["jobs"]:
-        api.farm.render(job)
-    files, manifest = unpacked(api.get(f"/v1/batches/{batch['id']}/archive?format=jpg"))
+        shared.farm.render(job)
+    files, manifest = unpacked(shared.get(f"/v1/batches/{batch['id']}/archive?format=jpg"))
     assert list(files) == [
         *("red.jpg", "RED~2.jpg", "blue.jpg"),
         *("spin/frame_0001.jpg", "spin/frame_0002.jpg"),
     ]
     assert manifest["files"][2]["name"] == "../blue"
     assert manifest["missing"] == [{"job": broken, "name": "broken", "reason": "bad texture"}]
-    shard, about = unpacked(api.get(f"/v1/batches/{batch['id']}/archive?first=1&last=2"))
+    shard, about = unpacked(shared.get(f"/v1/batches/{batch['id']}/archive?first=1&last=2"))
     assert list(shard) == ["RED~2.png", "blue.png"] and about["complete"]

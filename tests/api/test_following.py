@@ -34,15 +34,15 @@ def test_jobs_are_found_by_status_name_and_id(api):
     assert names(api, status=["cancelled", "succeeded"]) == ["Blue hat", "Red shoe"]
 
 
-def test_a_poll_shows_what_is_live_and_then_what_is_stored(api):
-    job = api.submit()
-    api.store.jobs.update(job, progress=0.1, stats={"triangles": 7})
-    api.farm.state[job] = Live(0.4, 12.5, frame=1, preview_version=3, stats={"paths": 9})
-    shown = api.job(job)
+def test_a_poll_shows_what_is_live_and_then_what_is_stored(shared):
+    job = shared.submit()
+    shared.store.jobs.update(job, progress=0.1, stats={"triangles": 7})
+    shared.farm.state[job] = Live(0.4, 12.5, frame=1, preview_version=3, stats={"paths": 9})
+    shown = shared.job(job)
     assert (shown["progress"], shown["eta_seconds"], shown["waiting"]) == (0.4, 12.5, None)
     assert (shown["stats"]["triangles"], shown["stats"]["paths"]) == (7, 9)
-    api.farm.render(job)
-    done = api.job(job)
+    shared.farm.render(job)
+    done = shared.job(job)
     assert (done["progress"], done["eta_seconds"], done["current_frame"]) == (1, 0, None)
     assert done["preview_version"] > shown["preview_version"]
 
@@ -96,36 +96,37 @@ def test_control_is_stored_before_the_farm_is_woken_and_can_be_repeated(api):
         assert "cancelled" in refusal(api.post(f"/v1/jobs/{job}/{action}"), 409)["detail"]
 
 
-def test_a_failed_job_is_not_resumed_nor_a_finished_one_cancelled(api):
-    api.store.jobs.move(failed := api.submit(), Status.FAILED, "bad file")
-    refusal(api.post(f"/v1/jobs/{failed}/resume"), 409)
-    refusal(api.post(f"/v1/jobs/{api.rendered()}/cancel"), 409)
+def test_a_failed_job_is_not_resumed_nor_a_finished_one_cancelled(shared):
+    shared.store.jobs.move(failed := shared.submit(), Status.FAILED, "bad file")
+    refusal(shared.post(f"/v1/jobs/{failed}/resume"), 409)
+    refusal(shared.post(f"/v1/jobs/{shared.rendered()}/cancel"), 409)
 
 
-def test_finishing_a_paused_job_lets_it_even_out(api):
-    api.post(f"/v1/jobs/{(job := api.submit())}/pause")
-    assert api.post(f"/v1/jobs/{job}/finish").json()["status"] == "queued"
-    assert api.store.jobs.get(job).finish_now
+def test_finishing_a_paused_job_lets_it_even_out(shared):
+    shared.post(f"/v1/jobs/{(job := shared.submit())}/pause")
+    assert shared.post(f"/v1/jobs/{job}/finish").json()["status"] == "queued"
+    assert shared.store.jobs.get(job).finish_now
 
 
-def test_priority_can_be_changed(api):
-    job = api.submit()
-    assert api.patch(f"/v1/jobs/{job}", json={"priority": 0}).json()["priority"] == 0
-    assert paths(api.patch(f"/v1/jobs/{job}", json={"prority": 1})) == ["prority"]
+def test_priority_can_be_changed(shared):
+    job = shared.submit()
+    assert shared.patch(f"/v1/jobs/{job}", json={"priority": 0}).json()["priority"] == 0
+    assert paths(shared.patch(f"/v1/jobs/{job}", json={"prority": 1})) == ["prority"]
 
 
-def test_the_log_is_read_on_from_a_cursor(api):
-    job = api.submit()
-    refusal(api.get(f"/v1/jobs/{job}/report"), 409)
-    api.store.jobs.update(job, warnings=["No MTL file"], report={"triangles": 3})
-    first = api.get(f"/v1/jobs/{job}/logs").json()
-    api.farm.render(job)
-    rest = api.get(f"/v1/jobs/{job}/logs", params={"cursor": first["next_cursor"]}).json()
+def test_the_log_is_read_on_from_a_cursor(shared):
+    job = shared.submit()
+    refusal(shared.get(f"/v1/jobs/{job}/report"), 409)
+    shared.store.jobs.update(job, warnings=["No MTL file"], report={"triangles": 3})
+    first = shared.get(f"/v1/jobs/{job}/logs").json()
+    shared.farm.render(job)
+    rest = shared.get(f"/v1/jobs/{job}/logs", params={"cursor": first["next_cursor"]}).json()
     assert [(line["level"], line["message"]) for line in first["items"]] == [
-        ("warning", "No MTL file")
+        ("info", "Submitted"),
+        ("warning", "No MTL file"),
     ]
     assert [line["message"] for line in rest["items"]] == ["Running", "Succeeded"]
-    assert api.get(f"/v1/jobs/{job}/report").json() == {"triangles": 3}
+    assert shared.get(f"/v1/jobs/{job}/report").json() == {"triangles": 3}
 
 
 def test_changes_since_a_cursor_miss_no_ending(api):

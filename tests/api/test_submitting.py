@@ -22,18 +22,18 @@ def test_a_job_is_accepted_queued_and_announced(api):
     assert api.farm.woken == [job["id"]]
 
 
-def test_the_stored_scene_has_every_default_and_can_be_sent_again(api):
-    stored = api.get(f"/v1/jobs/{api.submit(name='n')}/scene").json()
+def test_the_stored_scene_has_every_default_and_can_be_sent_again(shared):
+    stored = shared.get(f"/v1/jobs/{shared.submit(name='n')}/scene").json()
     assert stored["render"]["integrator"]["max_bounces"] == 12
-    again = api.post("/v1/jobs", json=stored).json()["id"]
-    assert api.get(f"/v1/jobs/{again}/scene").json() == stored
+    again = shared.post("/v1/jobs", json=stored).json()["id"]
+    assert shared.get(f"/v1/jobs/{again}/scene").json() == stored
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 @pytest.mark.parametrize("headers", [{}, {"content-type": "application/x-www-form-urlencoded"}])
-def test_a_body_is_read_as_people_send_it(api, encoding, headers):
+def test_a_body_is_read_as_people_send_it(shared, encoding, headers):
     text = json.dumps(scene(name="été"), indent=1, ensure_ascii=False).replace("\n", "\r\n")
-    response = api.post("/v1/jobs", content=text.encode(encoding), headers=headers)
+    response = shared.post("/v1/jobs", content=text.encode(encoding), headers=headers)
     assert response.json()["name"] == "été"
 
 
@@ -54,9 +54,10 @@ TRIANGLE = {"type": "mesh", "vertices": [[0, 0, 0], [1, 0, 0], [0, 1, 0]], "face
         ({"webhook": "ftp://shop.example"}, "webhook"),
     ],
 )
-def test_a_mistake_is_refused_at_its_path_and_queues_nothing(api, change, path):
-    assert paths(api.post("/v1/jobs", content=json.dumps(scene(**change))))[0].startswith(path)
-    assert api.get("/v1/jobs").json()["items"] == []
+def test_a_mistake_is_refused_at_its_path_and_queues_nothing(shared, change, path):
+    before = shared.store.ledger.counts(None)
+    assert paths(shared.post("/v1/jobs", content=json.dumps(scene(**change))))[0].startswith(path)
+    assert shared.store.ledger.counts(None) == before
 
 
 @pytest.mark.parametrize(
@@ -72,17 +73,17 @@ def test_a_mistake_is_refused_at_its_path_and_queues_nothing(api, change, path):
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
-def test_a_body_that_is_no_scene_is_told_why(api, body, cause):
-    assert cause in refusal(api.post("/v1/jobs", content=body), 422)["detail"]
+def test_a_body_that_is_no_scene_is_told_why(shared, body, cause):
+    assert cause in refusal(shared.post("/v1/jobs", content=body), 422)["detail"]
 
 
-def test_brackets_in_a_name_are_not_nesting(api):
-    assert api.job(api.submit(name='\\"' + "[{" * 200))["status"] == "queued"
+def test_brackets_in_a_name_are_not_nesting(shared):
+    assert shared.job(shared.submit(name='\\"' + "[{" * 200))["status"] == "queued"
 
 
-def test_denoising_without_its_extra_is_refused_with_the_install_command(api, monkeypatch):
+def test_denoising_without_its_extra_is_refused_with_the_install_command(shared, monkeypatch):
     monkeypatch.setattr(denoising, "denoiser_is_installed", lambda: False)
-    response = api.post("/v1/jobs", json=scene(render={"denoise": True}))
+    response = shared.post("/v1/jobs", json=scene(render={"denoise": True}))
     assert "rayfarm[denoise]" in refusal(response, 422)["detail"]
 
 
@@ -139,44 +140,44 @@ def test_a_dry_run_validates_and_queues_nothing(api):
     assert api.farm.woken == []
 
 
-def test_running_again_keeps_the_scene_but_for_what_is_set(api):
-    first = api.submit(name="ball", priority=9, render={"seed": 5})
-    job = api.post(f"/v1/jobs/{first}/rerun", json={"set": {"render.width": 20}}).json()
+def test_running_again_keeps_the_scene_but_for_what_is_set(shared):
+    first = shared.submit(name="ball", priority=9, render={"seed": 5})
+    job = shared.post(f"/v1/jobs/{first}/rerun", json={"set": {"render.width": 20}}).json()
     assert (job["name"], job["priority"], job["width"], job["parent"]) == ("ball", 9, 20, None)
-    assert api.store.jobs.recipe(job["id"]).scene["render"]["seed"] == 5
-    assert api.post(f"/v1/jobs/{first}/rerun").status_code == 202
+    assert shared.store.jobs.recipe(job["id"]).scene["render"]["seed"] == 5
+    assert shared.post(f"/v1/jobs/{first}/rerun").status_code == 202
 
 
-def test_extending_makes_a_child_with_more_samples(api):
-    parent = api.submit(time_limit=5)
-    refusal(api.post(f"/v1/jobs/{parent}/extend", json={"samples": 16}), 409)
-    api.farm.render(parent)
+def test_extending_makes_a_child_with_more_samples(shared):
+    parent = shared.submit(time_limit=5)
+    refusal(shared.post(f"/v1/jobs/{parent}/extend", json={"samples": 16}), 409)
+    shared.farm.render(parent)
     for samples in (3, 4):
-        assert paths(api.post(f"/v1/jobs/{parent}/extend", json={"samples": samples})) == [
+        assert paths(shared.post(f"/v1/jobs/{parent}/extend", json={"samples": samples})) == [
             "samples"
         ]
-    job = api.post(f"/v1/jobs/{parent}/extend", json={"samples": 16}).json()
+    job = shared.post(f"/v1/jobs/{parent}/extend", json={"samples": 16}).json()
     assert (job["parent"], job["samples"], job["time_limit"]) == (parent, 16, None)
-    assert api.store.jobs.recipe(job["id"]).scene["render"]["samples"] == 16
+    assert shared.store.jobs.recipe(job["id"]).scene["render"]["samples"] == 16
 
 
-def test_extending_chosen_frames_takes_the_others_over_for_good(api):
-    parent = api.rendered(animation={"frames": 3})
+def test_extending_chosen_frames_takes_the_others_over_for_good(shared):
+    parent = shared.rendered(animation={"frames": 3})
     route = f"/v1/jobs/{parent}/extend"
-    assert paths(api.post(route, json={"samples": 8, "frames": [2, 4]})) == ["frames[1]"]
-    before = api.get(f"/v1/jobs/{parent}/image?frame=3&format=exr").content
-    job = api.post(route, json={"samples": 8, "frames": [2]}).json()["id"]
-    api.delete(f"/v1/jobs/{parent}")
-    api.farm.render(job)
-    assert [f["samples"] for f in api.get(f"/v1/jobs/{job}/frames").json()["items"]] == [4, 8, 4]
-    assert api.get(f"/v1/jobs/{job}/image?frame=3&format=exr").content == before
+    assert paths(shared.post(route, json={"samples": 8, "frames": [2, 4]})) == ["frames[1]"]
+    before = shared.get(f"/v1/jobs/{parent}/image?frame=3&format=exr").content
+    job = shared.post(route, json={"samples": 8, "frames": [2]}).json()["id"]
+    shared.delete(f"/v1/jobs/{parent}")
+    shared.farm.render(job)
+    assert [f["samples"] for f in shared.get(f"/v1/jobs/{job}/frames").json()["items"]] == [4, 8, 4]
+    assert shared.get(f"/v1/jobs/{job}/image?frame=3&format=exr").content == before
 
 
-def test_extending_across_renderer_versions_is_a_conflict(api, monkeypatch):
-    parent = api.rendered()
+def test_extending_across_renderer_versions_is_a_conflict(shared, monkeypatch):
+    parent = shared.rendered()
     monkeypatch.setattr(submitting, "renderer_version", lambda: "9.9")
-    detail = refusal(api.post(f"/v1/jobs/{parent}/extend", json={"samples": 8}), 409)["detail"]
-    assert "9.9" in detail and api.job(parent)["renderer_version"] in detail
+    detail = refusal(shared.post(f"/v1/jobs/{parent}/extend", json={"samples": 8}), 409)["detail"]
+    assert "9.9" in detail and shared.job(parent)["renderer_version"] in detail
 
 
 def test_every_example_is_queued_by_one_call(api):

@@ -1,5 +1,8 @@
 import asyncio
+import shutil
 import socket
+import ssl
+import subprocess
 import threading
 import time
 from http.server import BaseHTTPRequestHandler, HTTPServer
@@ -127,3 +130,25 @@ def test_a_url_that_can_never_work_is_found_without_a_look_up():
     hopeless += ["http://LOCALHOST", "http://10.0.0.1", "http://shop.example:99999", "http://a\nb"]
     assert [url for url in hopeless if not webhooks.url_fault(url, [])] == []
     assert webhooks.url_fault("https://bücher.example:8443/hook?key=1", []) is None
+
+
+@pytest.mark.parametrize(
+    ("name", "outcome"), [("localhost", "delivered"), ("other.test", "CERTIFICATE")]
+)
+def test_https_is_verified_by_name_though_an_address_is_dialled(
+    start, shop, tmp_path, monkeypatch, name, outcome
+):
+    if not shutil.which("openssl"):
+        pytest.skip("needs openssl")
+    key, certificate = tmp_path / "key.pem", tmp_path / "certificate.pem"
+    request = "openssl req -x509 -nodes -newkey ec -pkeyopt ec_paramgen_curve:P-256"
+    names = ["-subj", f"/CN={name}", "-addext", f"subjectAltName=DNS:{name}"]
+    files = ["-keyout", key, "-out", certificate]
+    subprocess.run([*request.split(), *names, *files], check=True, capture_output=True)
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(certificate, key)
+    shop.socket = context.wrap_socket(shop.socket, server_side=True)
+    monkeypatch.setenv("SSL_CERT_FILE", str(certificate))
+    api = start(**LOOPBACK)
+    logged(api, api.rendered(webhook=shop.url.replace("http", "https")), outcome)
+    assert len(shop.received) == (outcome == "delivered")

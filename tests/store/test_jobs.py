@@ -40,7 +40,7 @@ def test_a_move_is_checked_logged_and_announced(store, add):
     retried = store.jobs.move(job, Status.QUEUED)
     assert (retried.error, retried.finished_at) == (None, None)
     lines = [line.message for line in store.jobs.log_lines(job)]
-    assert lines == ["Paused", "Failed: a.glb is cut short", "Queued"]
+    assert lines == ["Submitted", "Paused", "Failed: a.glb is cut short", "Queued"]
     assert told == [job] * 3
 
 
@@ -58,7 +58,7 @@ def test_warnings_are_kept_once_and_capped_with_the_rest_in_the_log(store, add):
     assert store.jobs.update(job, warnings=many[:1] * 2).warnings == many[:1]
     store.jobs.update(job, warnings=many)
     assert len(store.jobs.update(job, warnings=many).warnings) == MAX_WARNINGS + 1
-    assert [line.message for line in store.jobs.log_lines(job)] == many
+    assert [line.message for line in store.jobs.log_lines(job)] == ["Submitted", *many]
 
 
 def test_concurrent_adds_with_one_key_make_one_job(store, add):

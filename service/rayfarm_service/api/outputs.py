@@ -1,11 +1,12 @@
 """The query parameters that say what to make of a film."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from enum import StrEnum
 from typing import Annotated, Any, Literal
 
 from fastapi import Depends, Query
-from pydantic import BeforeValidator
+from pydantic import BeforeValidator, WithJsonSchema
 
 from rayfarm_core.film import FORMATS, Output
 from rayfarm_core.film.false_color import PICTURED_PASSES
@@ -35,12 +36,19 @@ MaxSize = Annotated[
 FrameNumber = Annotated[int | None, Query(ge=-(2**31), le=2**31 - 1)]
 
 
+_EXPOSURE = WithJsonSchema({"anyOf": [{"type": "number"}, {"type": "string", "const": "auto"}]})
+
+
+def _one_of(choices: Iterable[str]) -> WithJsonSchema:
+    """Only for the description: `Output` does the refusing, in the command line's words."""
+    return WithJsonSchema({"type": "string", "enum": list(choices)})
+
+
 async def _look(
-    exposure: Annotated[str | None, Query(description="Stops, or `auto`.")] = None,
-    tone_mapping: Annotated[str | None, Query(description=", ".join(TONE_MAPPINGS))] = None,
+    exposure: Annotated[str | None, _EXPOSURE, Query(description="Stops, or `auto`.")] = None,
+    tone_mapping: Annotated[str | None, _one_of(TONE_MAPPINGS), Query()] = None,
     layer: Annotated[
-        str | None,
-        Query(alias="pass", description=f"A pass as a picture: {', '.join(PICTURED_PASSES)}."),
+        str | None, _one_of(PICTURED_PASSES), Query(alias="pass", description="As a picture.")
     ] = None,
     denoised: Annotated[bool | None, Query(description="False gives the noisy film.")] = None,
 ) -> Output:

@@ -46,12 +46,6 @@ class Assets:
         pieces = (self._db.rows(query.where(assets.c.sha256.in_(c))) for c in chunks(sha256s))
         return set(sha256s) - {row.sha256 for rows in pieces for row in rows}
 
-    def known(self, sha256s: Collection[str]) -> set[str]:
-        """Those that any owner still has."""
-        query = sa.select(assets.c.sha256)
-        pieces = (self._db.rows(query.where(assets.c.sha256.in_(c))) for c in chunks(sha256s))
-        return {row.sha256 for rows in pieces for row in rows}
-
     def page(self, owner: str, after: str, limit: int) -> list[Asset]:
         query = _COLUMNS.where(assets.c.owner == owner, assets.c.sha256 > after)
         return [Asset(*row) for row in self._db.rows(query.order_by(assets.c.sha256).limit(limit))]

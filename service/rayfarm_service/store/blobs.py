@@ -1,4 +1,4 @@
-"""Assets, checkpoints and films, in a folder or on S3. A blob appears whole or not at all."""
+"""Assets and films, in a folder or on S3. A blob appears whole or not at all."""
 
 import shutil
 from collections.abc import Iterator

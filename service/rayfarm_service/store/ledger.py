@@ -76,6 +76,9 @@ class Ledger:
                 connection.execute(batches.insert(), row)
             ticks = (dict.fromkeys(("seq", "change"), self._db.tick()) for _ in rows)
             connection.execute(jobs.insert(), [row | next(ticks) for row in rows])
+            line = {"seq": self._db.tick(), "time": now, "level": "info"}
+            lines = [line | {"job_id": job.id, "message": _origin(job)} for job in new_jobs]
+            connection.execute(tables.logs.insert(), lines)
             if kept := [dataclasses.asdict(frame) for job in new_jobs for frame in job.frames]:
                 connection.execute(tables.frames.insert(), kept)
             if key:
@@ -202,8 +205,13 @@ def _row(job: NewJob, renderer_version: str) -> Json:
         "frames_done": len(job.frames),
         "progress": 0.0,
         "stats": {},
+        "warnings": [],
         "stored_bytes": sum(frame.size for frame in job.frames),
     }
+
+
+def _origin(job: NewJob) -> str:
+    return f"Submitted, to extend job {job.parent}" if job.parent else "Submitted"
 
 
 def _delete_childless(

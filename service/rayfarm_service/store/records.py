@@ -117,7 +117,6 @@ class NewJob:
     time_limit: float | None = None
     parent: str | None = None
     webhook: str | None = None
-    warnings: Sequence[str] = ()
     patch: Sequence[Any] = ()  # How its recipe differs from the shared one: see `patches`.
     other_assets: Collection[str] = ()  # The hashes that the patch brings in.
     frames: Sequence[Frame] = ()  # Taken over from the parent as they are.
