@@ -1,0 +1,1 @@
+"""The numba code. It sees flat arrays and nothing else; docs/kernel.md has the rules it follows."""

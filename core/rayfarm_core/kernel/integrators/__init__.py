@@ -1,0 +1,1 @@
+"""Ways to carry light from the lamps to the film."""

@@ -1,0 +1,1 @@
+"""From a hit to a point that can be shaded."""
