@@ -38,6 +38,13 @@ def test_a_running_job_shows_a_preview_its_tiles_and_an_eta(small):
     assert small.http.get(f"/v1/jobs/{job}/preview").headers["content-type"].startswith("image/")
 
 
+def test_the_first_preview_is_whole(small):
+    document = scene(1920, 1080, ENDLESS) | {"environment": {"color": 0.5}}
+    job = small.submit(document)
+    with wait_for(lambda: small.engine.preview(job, 200), "a preview", every=0) as film:
+        assert film.read(film.rect)["sample_count"].all()
+
+
 def test_cancelling_stops_the_kernels_and_removes_the_working_files(small):
     job = under_way(small, scene(400, 300, ENDLESS))
     small.act(job, "cancel")

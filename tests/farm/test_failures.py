@@ -4,6 +4,7 @@ import errno
 import os
 import threading
 import time
+from dataclasses import replace
 from itertools import count
 
 import pytest
@@ -15,6 +16,7 @@ from rayfarm_service.store.blobs import Blobs
 from rayfarm_service.store.jobs import Jobs
 from rayfarm_worker import link
 from rayfarm_worker.messages import Failure, Fault
+from rayfarm_worker.versions import versions
 from support.farm import wait_for
 from support.farm_scenes import ENDLESS, TETRAHEDRON, rendered_by, rendered_here, scene
 from support.thread_farm import CRASH, ThreadFarm
@@ -146,6 +148,20 @@ def test_a_worker_that_returns_as_a_new_node_keeps_its_name_and_history(tmp_path
         farm.pool.add("a")
         farm.wait_for_worker("a-2")
         assert {name: m["failures"] for name, m in farm.machines().items()} == {"a": 1, "a-2": 0}
+
+
+def test_a_node_with_another_version_gets_no_work_and_both_are_named(tmp_path):
+    def old(worker, method, arguments, call):
+        return (
+            replace(call(), versions=versions() | {"Ray": "1.2"}) if method == "health" else call()
+        )
+
+    with ThreadFarm(tmp_path, workers=()) as farm:
+        farm.pool.tamper = old
+        farm.pool.add("old")
+        job = farm.submit(scene())
+        wait_for_reason(farm, job, f"Ray 1.2 where the server has {versions()['Ray']}")
+        assert farm.job(job)["status"] == "queued"
 
 
 @pytest.mark.parametrize("fault", ["truncated", "stalled"])

@@ -7,12 +7,14 @@ from typing import Any
 
 from rayfarm_core.errors import InputError
 from rayfarm_worker.messages import Failure, Fault
+from rayfarm_worker.processes import favour_latency
 
 
 class RayfarmActor:
     def __init__(self, cores: int) -> None:
         # By name, since the server imports this module too, and must not load numba.
         self._renderer = importlib.import_module("rayfarm_worker.renderer").Renderer(cores)
+        favour_latency()
 
     def call(self, method: str, *arguments: Any) -> Any:
         try:

@@ -71,7 +71,7 @@ class _Worker:
             self.leave()
         if time.monotonic() >= self._next_question:
             self._follow(self._ask())
-            self._next_question = time.monotonic() + _ASK_SECONDS
+            self._next_question = time.monotonic() + (_ASK_SECONDS if self._reachable else 0.5)
         if self._node and self._node.cluster and self._reachable:
             self._say("Joined the farm", name=self._name, cpus=self._cpus)
             self._node.prune_logs()
@@ -105,10 +105,12 @@ class _Worker:
                 f"{self._server} refused the join token. RAYFARM_JOIN_TOKEN must be the server's "
                 "join token; an API token does not admit a worker."
             )
-        if answer.is_server_error or answer.status_code == 429:
+        is_json = answer.is_success and "json" in answer.headers.get("content-type", "")
+        # A proxy may answer anything while a server that we have already met restarts.
+        if answer.is_server_error or (self._cluster_id and not is_json):
             self._say("Waiting for the server", reason=f"it answers {answer.status_code}")
             return None
-        if not answer.is_success or "json" not in answer.headers.get("content-type", ""):
+        if not is_json or "ray_address" not in answer.json():
             raise InputError(f"{self._server} is not a farm: {JOIN_ROUTE} gave {answer!r}.")
         farm: dict[str, Any] = answer.json()
         if problem := mismatch(versions(), farm["versions"]):

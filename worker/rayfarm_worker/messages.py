@@ -18,7 +18,7 @@ class Order:
     """One frame to load. Its scene travels beside it, as JSON."""
 
     key: str  # By which tasks name the loaded frame.
-    job: str
+    job: str | None  # Under which to keep the parsed scene, if other frames will follow.
     frame: int
     assets: Mapping[str, str]  # File name to SHA-256.
     max_triangles: int

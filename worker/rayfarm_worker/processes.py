@@ -4,6 +4,7 @@ A child's standard input is its lifeline: it carries lines of JSON, and closes w
 stops the child or dies. The child answers with lines of JSON on its standard output.
 """
 
+import gc
 import json
 import os
 import queue
@@ -117,6 +118,12 @@ class StopSignals:
 
     def _note(self, *_: object) -> None:
         self.count += 1
+
+
+def favour_latency() -> None:
+    """Call it once the imports are done, in a process whose threads answer others."""
+    gc.freeze()  # A full collection would walk every module, for a tenth of a second.
+    sys.setswitchinterval(0.001)  # How long a thread that has just woken may wait for the GIL.
 
 
 def descendants(pid: int) -> list[psutil.Process]:

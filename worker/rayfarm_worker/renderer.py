@@ -16,7 +16,7 @@ from rayfarm_core.content import Asset
 from rayfarm_core.errors import InputError
 from rayfarm_core.plan import Task
 from rayfarm_core.plan.run import run_task
-from rayfarm_core.scene import parse
+from rayfarm_core.scene import Scene, parse
 from rayfarm_core.world.assembly import assemble
 from rayfarm_core.world.parts import World
 from rayfarm_worker.assets import AssetFolder
@@ -72,12 +72,7 @@ class Renderer:
         started = time.monotonic()
         assets = {name: Asset(sha, self._assets.path(sha)) for name, sha in order.assets.items()}
         try:
-            scene = self._cache.get(
-                ("scene", order.job),
-                lambda: parse(json.loads(scene_json)),
-                lambda _: len(scene_json) * _PARSED_BYTES_PER_JSON_BYTE,
-                sources=[order.job],
-            )
+            scene = self._parse(order.job, scene_json)
             world, report = assemble(scene, order.frame, assets, self._cache)
             _check_triangles(world, order.max_triangles)
             built = tracing.build_frame(world, self._cache)
@@ -118,6 +113,13 @@ class Renderer:
         for source in sources:
             self._assets.forget(source)
             self._cache.forget(source)
+
+    def _parse(self, job: str | None, text: bytes) -> Scene:
+        def read() -> Scene:
+            return parse(json.loads(text))
+
+        size = len(text) * _PARSED_BYTES_PER_JSON_BYTE
+        return self._cache.get(("scene", job), read, lambda _: size, [job]) if job else read()
 
     def _keep(self, key: str, built: tracing.BuiltFrame) -> None:
         with self._lock:

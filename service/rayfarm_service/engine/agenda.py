@@ -16,7 +16,7 @@ from rayfarm_service.engine.frames import FrameRun
 from rayfarm_service.engine.runs import Run, Ticket
 from rayfarm_service.engine.timing import Clock, Timing
 from rayfarm_service.scheduling import Blame, Scheduler
-from rayfarm_service.store import Job, NotFound, Status, Store, StoreUnavailable
+from rayfarm_service.store import DiskFull, Job, NotFound, Status, Store, StoreUnavailable
 from rayfarm_worker.messages import Loaded
 
 _MOST_FRAMES_STORING = 16  # Past this, rendering waits for the blob store.
@@ -100,6 +100,7 @@ class Agenda:
             return
         if now < frame.retry_at:
             return
+        frame.heed_finish_now()
         if not frame.plan:
             self._errand(frame, partial(frame.make_plan, self._store), self._planned)
         elif frame.plan.done:
@@ -176,15 +177,14 @@ class Agenda:
             run.ticket = Ticket(job.id, job.owner, job.priority, job.seq, partial(self._open, run))
             run.ticket.barred = self._blame.barred(job.id)
             self._scheduler.add_job(run.ticket)
-        for frame in run.frames.values() if job.finish_now else ():
-            if frame.plan and not frame.storing:
-                frame.plan.finish_now()
+        for frame in run.frames.values():
+            self.advance(frame)
 
     def _open(self, run: Run) -> FrameRun | None:
         if run.scene is None:
             try:
                 run.read(self._store)
-            except StoreUnavailable:
+            except (StoreUnavailable, DiskFull):
                 raise
             except NotFound:
                 self.stale.add(run.id)
@@ -223,10 +223,9 @@ class Agenda:
         frame.spent_seconds = plan.stats.cpu_seconds
         frame.run.warn(plan.warnings)
         if plan.progress:
+            frame.has_picture = True
             frame.run.preview_version += 1
             self.note(frame.run, f"Frame {frame.number} goes on from {plan.progress:.0%}")
-        if frame.run.job.finish_now:
-            plan.finish_now()
 
     def _stored(self, frame: FrameRun, _: None) -> None:
         run = frame.run

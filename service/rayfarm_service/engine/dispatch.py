@@ -97,8 +97,10 @@ class Dispatcher:
             if isinstance(run.scene, bytes) and len(run.scene) > _LARGE_SCENE:
                 run.scene = pool.share(run.scene)
             frame.links.add(link)
-            seat.jobs.add(run.id)
-            order = Order(frame.key, run.id, frame.number, run.assets, self._max_triangles)
+            job = run.id if run.job.frames_total > 1 else None
+            if job:
+                seat.jobs.add(job)
+            order = Order(frame.key, job, frame.number, run.assets, self._max_triangles)
             link.load(order, run.scene, reply)
             return True
         if task.shared is not None and task.shared not in frame.shared:
@@ -154,6 +156,8 @@ class Dispatcher:
             self._agenda.stumble(frame, error)
             return
         frame.commits += 1
+        # A draft is shown only once it is whole, which is when it has measured the frame.
+        frame.has_picture = frame.has_picture or frame.measured or frame.progress > 0
         frame.mended()
         if seat.name not in run.workers and run.render_seconds > _WORTH_A_LINE:
             run.workers.add(seat.name)

@@ -16,11 +16,11 @@ from rayfarm_service.farm import Worker
 from rayfarm_service.scheduling import Blame, Machine, Scheduler
 from rayfarm_service.store import NotFound, Store, asset_key
 from rayfarm_worker.link import Link, NodeInfo, Pool
-from rayfarm_worker.messages import Failure, Fault, Health
+from rayfarm_worker.messages import Failure, Health
 from rayfarm_worker.versions import mismatch, versions
 
-_FAILED_STARTS = 3  # In a row, after which a worker is set aside.
-_ASIDE_SECONDS = 60.0
+_FAILED_STARTS = 3  # In a row, after which a worker is shown as set aside.
+_LONGEST_PAUSE = 60.0  # Seconds between attempts to start an actor.
 _GHOST_SECONDS = 20.0  # Ray lists a killed node as alive for up to this long.
 
 log = structlog.get_logger()
@@ -40,6 +40,7 @@ class Seat:
     warm: bool = False
     in_doubt: bool = False  # An actor was lost here, and no other has answered since.
     failed_starts: int = 0
+    refusal: str | None = None  # Why no actor of use can be started here.
     freezes: int = 0  # In a row. Each doubles its patience, in case it was only overloaded.
     jobs: set[str] = field(default_factory=set)  # Whose scenes it may have cached.
 
@@ -134,6 +135,7 @@ class Fleet:
         if not draining:
             self._blame.take_back(name)
         if seat := self.seats.get(name):
+            seat.next_call = 0.0
             self.review(seat)
 
     def forget(self, sha256s: Collection[str]) -> None:
@@ -157,7 +159,7 @@ class Fleet:
     def status(self, seat: Seat) -> str:
         if seat.draining:
             return "draining" if seat.machine.assignments else "drained"
-        if self._blame.why_aside(seat.name, self._clock.now):
+        if self._why_aside(seat):
             return "set_aside"
         if seat.warm or self.resting:
             return "ready"
@@ -182,11 +184,13 @@ class Fleet:
             return "Waiting for a worker to start."
         for status, seat in seats:
             if status == "set_aside":
-                why = self._blame.why_aside(seat.name, self._clock.now)
-                return f"No worker can take work. {seat.name} is set aside: {why}"
+                return f"No worker can take work. {seat.name} is set aside: {self._why_aside(seat)}"
         if any(status != "offline" for status, _ in seats):
             return "Every worker is drained."
         return "No worker is connected. Add one with `rayfarm worker`."
+
+    def _why_aside(self, seat: Seat) -> str | None:
+        return seat.refusal or self._blame.why_aside(seat.name, self._clock.now)
 
     def _admit(self, node: NodeInfo) -> None:
         """A worker that returns as a new node gets its old name; a namesake gets a number."""
@@ -224,7 +228,7 @@ class Fleet:
                 handle(seat, answer)
             else:
                 log.debug("An actor failed", worker=seat.name, details=answer.traceback)
-                self._failed(seat, answer.message, is_crash=answer.fault is Fault.CRASH)
+                self._failed(seat, answer.message)
 
         return partial(self._errands.post, answered, seat.link)
 
@@ -234,7 +238,8 @@ class Fleet:
         seat.asked_at, seat.next_call = None, self._clock.now + self._timing.health
         seat.record.version = health.versions.get("rayfarm")
         if is_first and (problem := mismatch(health.versions, self._versions)):
-            self._refuse(seat, problem)
+            seat.failed_starts = max(seat.failed_starts, _FAILED_STARTS)
+            self._failed(seat, problem)
         elif is_first:
             if health.compiling:
                 log.info("Compiling the kernels: about a minute, once", worker=seat.name)
@@ -244,23 +249,17 @@ class Fleet:
             seat.link.dismiss()
 
     def _warmed(self, seat: Seat, _: None) -> None:
-        seat.warm, seat.failed_starts = True, 0
+        seat.warm, seat.failed_starts, seat.refusal = True, 0, None
         self.review(seat)
         log.info("A worker is ready", worker=seat.name)
 
-    def _failed(self, seat: Seat, reason: str, *, is_crash: bool = True) -> None:
+    def _failed(self, seat: Seat, reason: str) -> None:
         seat.failed_starts += not seat.warm
-        if seat.failed_starts >= _FAILED_STARTS or not is_crash:
-            self._refuse(seat, f"it cannot start: {reason}")
-        else:
-            self.lose(seat, reason)
-            seat.next_call = self._clock.now + 2 * seat.failed_starts
-
-    def _refuse(self, seat: Seat, reason: str) -> None:
         self.lose(seat, reason)
-        self.note_failure(seat, reason)
-        seat.next_call = self._clock.now + _ASIDE_SECONDS
-        self.set_aside(seat, reason, _ASIDE_SECONDS)
+        seat.next_call = self._clock.now + min(seat.failed_starts**2, _LONGEST_PAUSE)
+        if seat.failed_starts >= _FAILED_STARTS:
+            seat.refusal = f"it cannot start: {reason}"
+            self.note_failure(seat, seat.refusal)
 
     def _dismiss(self, seat: Seat) -> None:
         if seat.link:

@@ -32,6 +32,7 @@ class FrameRun:
         self.shared: dict[str, Any] = {}
         self.loaded: Loaded | None = None
         self.plan: FramePlan | None = None
+        self.has_picture = False
         self.commits = 0
         self.spent_seconds = 0.0  # By the clock, summed over cores.
         self.saved_commits = 0
@@ -43,6 +44,7 @@ class FrameRun:
         self.trouble: str | None = None
         self.stuck = False  # Its last errand failed, so it gets no tasks until one succeeds.
         self.retry_at = 0.0
+        self._is_finishing = False
         self._files = threading.Lock()
         self._open = ExitStack()
 
@@ -72,6 +74,14 @@ class FrameRun:
         except Exception as error:
             self.run.on_error(self, error)
             return None
+
+    def heed_finish_now(self) -> None:
+        if self.plan and self.run.job.finish_now and not self._is_finishing:
+            try:
+                self.plan.finish_now()
+                self._is_finishing = True
+            except Exception as error:
+                self.run.on_error(self, error)
 
     def mended(self) -> None:
         if not self.stuck:

@@ -24,7 +24,7 @@ from rayfarm_service.engine.timing import Clock, Timing
 from rayfarm_service.farm import Live, Worker
 from rayfarm_service.scheduling import Blame, Scheduler
 from rayfarm_service.settings import Settings
-from rayfarm_service.store import Job, Status, Store, StoreUnavailable
+from rayfarm_service.store import DiskFull, Job, Status, Store, StoreUnavailable
 from rayfarm_worker.link import Pool
 
 T = TypeVar("T")
@@ -184,7 +184,7 @@ class Engine:
     def _carefully(self, action: Callable[[], object]) -> None:
         try:
             action()
-        except StoreUnavailable as error:
+        except (StoreUnavailable, DiskFull) as error:
             log.error("Work is held up", reason=str(error))
             self._hold = (str(passing_trouble(error)), self._clock.now + self._timing.retry)
 

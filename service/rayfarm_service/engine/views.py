@@ -39,7 +39,7 @@ def publish(
 
 def shown_frame(run: Run) -> FrameRun | None:
     frames = list(run.frames.values())
-    return next((frame for frame in frames if frame.commits or frame.saved_progress), None)
+    return next((frame for frame in frames if frame.has_picture), None)
 
 
 def _tile(assignment: Assignment) -> TileInFlight | None:

@@ -14,7 +14,7 @@ from rayfarm_service.logs import configure_logging
 from rayfarm_service.settings import Settings
 from rayfarm_service.store import Store, StoreError
 from rayfarm_worker.node import Cluster
-from rayfarm_worker.processes import Message, Parent
+from rayfarm_worker.processes import Message, Parent, favour_latency
 from rayfarm_worker.versions import versions
 
 _LAST_SECONDS = 15.0  # With no supervisor left to kill us, a stuck shutdown must end itself.
@@ -35,6 +35,7 @@ def _connect(engine: Engine, settings: Settings, parent: Parent, cluster: Cluste
         engine.connect(RayPool(cluster), joining)
     except Exception:
         _crash()
+    favour_latency()
     parent.send({"ready": True})
 
 

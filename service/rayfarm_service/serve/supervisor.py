@@ -72,6 +72,8 @@ class _Supervisor:
                 self._hear(message)
             self._stop_service()
             self._note_failure("The service stopped")
+            if self._failures % _FIRST_ATTEMPTS == 0:
+                self.stop()  # A head can hang without ending.
         if time.monotonic() >= self._next_start:
             self._start()
 
