@@ -1,10 +1,12 @@
 import random
+import socket
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from rayfarm_service.store import NotFound
+from rayfarm_service.settings import Settings
+from rayfarm_service.store import NotFound, Store, StoreUnavailable
 from rayfarm_service.store.files import FileCache
 
 
@@ -68,3 +70,14 @@ def test_many_requests_for_one_file_make_it_once(tmp_path):
     with ThreadPoolExecutor(8) as pool:
         assert list(pool.map(read, range(8))) == ["whole"] * 8
     assert len(made) == 1
+
+
+def test_an_s3_that_does_not_answer_is_explained_without_its_key(tmp_path, monkeypatch):
+    with socket.socket() as deaf:  # Bound and not listening, so connections are refused.
+        deaf.bind(("127.0.0.1", 0))
+        monkeypatch.setenv("AWS_ENDPOINT_URL", f"http://127.0.0.1:{deaf.getsockname()[1]}")
+        monkeypatch.setenv("AWS_ACCESS_KEY_ID", "rayfarm")
+        monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "hush")
+        with pytest.raises(StoreUnavailable, match="blob store cannot be used") as error:
+            Store(Settings(data_dir=tmp_path, blob_url="s3://farm"))
+    assert "hush" not in str(error.value)

@@ -15,6 +15,10 @@ from obstore.store import LocalStore, ObjectStore, S3Store
 from rayfarm_service.store.errors import NotFound, StoreUnavailable
 from rayfarm_service.store.files import FileCache, emptied, reporting_full_disk, staged_in, sync
 
+# No request carries more than a piece, so one that takes longer than this has stalled.
+_REQUEST_TIME = timedelta(seconds=60)
+_PIECE_BYTES = 8 * 2**20
+
 
 class Blobs:
     """Keys look like paths. Reading a missing one raises NotFound; writing may raise DiskFull."""
@@ -26,7 +30,7 @@ class Blobs:
             with _translated_errors():  # An http:// endpoint is the operator's own choice.
                 self._store = S3Store.from_url(
                     url,
-                    client_options={"timeout": timedelta(hours=1), "allow_http": True},
+                    client_options={"timeout": _REQUEST_TIME, "allow_http": True},
                     retry_config={"max_retries": 3},
                 )
         elif url and not url.startswith("file://"):
@@ -77,8 +81,10 @@ class Blobs:
     def download(self, key: str, path: Path) -> None:
         """Write a copy that is the caller's to change."""
         with _translated_errors(), staged_in(path.parent) as partial:
+            size = self.size(key)
             with partial.open("wb") as file:
-                file.writelines(obstore.get(self._store, key).stream())
+                for start in range(0, size, _PIECE_BYTES):
+                    file.write(self.read(key, start, min(_PIECE_BYTES, size - start)))
             partial.replace(path)
 
     @contextmanager
