@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from support.model_files import SQUARE, SQUARE_GLTF_UVS, Gltf, collada_text, image_bytes, write
 
 import rayfarm
+from support.model_files import SQUARE, SQUARE_GLTF_UVS, Gltf, collada_text, image_bytes, write
 
 pytestmark = pytest.mark.usefixtures("without_child")
 RED, GREEN, BLUE, WHITE = [1, 0, 0], [0, 1, 0], [0, 0, 1], [1, 1, 1]
