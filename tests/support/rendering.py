@@ -1,0 +1,72 @@
+"""Render a scene document straight through the kernel, with no plan, film or farm."""
+
+import hashlib
+from pathlib import Path
+
+import numpy as np
+import OpenEXR
+
+from rayfarm_core import scene, tracing
+from rayfarm_core.cache import Cache
+from rayfarm_core.content import Asset
+from rayfarm_core.film.channels import pixel_dtype, resolve
+from rayfarm_core.world.assembly import assemble
+
+CACHE = Cache(1 << 28)
+
+
+def build(document, folder=".", overrides=None):
+    """The scene's files lie in `folder`. Overrides go by path, as in {"render.samples": 4}."""
+    parsed = scene.parse(scene.apply_overrides(document, overrides) if overrides else document)
+    paths = {name: Path(folder) / name for name in scene.named_files(parsed)}
+    assets = {
+        name: Asset(hashlib.sha256(path.read_bytes()).hexdigest(), path)
+        for name, path in paths.items()
+    }
+    return tracing.build_frame(assemble(parsed, 1, assets, CACHE)[0], CACHE)
+
+
+def blank_film(frame):
+    settings = frame.world.render
+    catches = any(placement.look.shadow_catcher for placement in frame.world.placements)
+    dtype = pixel_dtype(settings, shadow_catcher=catches)
+    return np.zeros((settings.height, settings.width), dtype)
+
+
+def photon_maps(frame):
+    """None unless the frame is photon mapped."""
+    method = frame.world.render.integrator
+    if method.type != "photon":
+        return None
+    overall = tracing.trace_photons(frame, False, 0, method.photons)
+    caustic = tracing.trace_photons(frame, True, 0, method.caustic_photons)
+    return tracing.index_photons(frame, overall, caustic)
+
+
+def render_frame(frame):
+    """Return the film's layers, and under `discarded` how many samples were not finite."""
+    settings, pixels = frame.world.render, blank_film(frame)
+    maps = photon_maps(frame)
+    discarded = tracing.render_tile(frame, 0, 0, pixels, settings.samples, photon_maps=maps)
+    if settings.integrator.type == "light_tracing":
+        whole = 0, 0, settings.width, settings.height
+        splats = tracing.trace_light_paths(frame, 0, settings.samples * pixels.size, whole)
+        pixels["radiance"] += splats * frame.splat_unit
+    return resolve(pixels) | {"discarded": discarded}
+
+
+def render(document, folder=".", overrides=None):
+    return render_frame(build(document, folder, overrides))
+
+
+def picture(document, folder=".", overrides=None):
+    """Linear radiance, of a render in which every sample was finite."""
+    layers = render(document, folder, overrides)
+    assert layers["discarded"] == 0
+    assert np.isfinite(layers["color"]).all()
+    return layers["color"].astype(float)
+
+
+def write_exr(path, rgb):
+    header = {"compression": OpenEXR.ZIP_COMPRESSION, "type": OpenEXR.scanlineimage}
+    OpenEXR.File(header, {"RGB": np.ascontiguousarray(rgb, np.float32)}).write(str(path))
