@@ -41,7 +41,7 @@ def test_a_running_job_shows_a_preview_its_tiles_and_an_eta(small):
 def test_the_first_preview_is_whole(small):
     document = scene(1920, 1080, ENDLESS) | {"environment": {"color": 0.5}}
     job = small.submit(document)
-    with wait_for(lambda: small.engine.preview(job, 200), "a preview", every=0) as film:
+    with wait_for(lambda: small.engine.preview(job, 200), "a preview", every=0.005) as film:
         assert film.read(film.rect)["sample_count"].all()
 
 

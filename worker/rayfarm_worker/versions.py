@@ -4,12 +4,12 @@ import sys
 from collections.abc import Mapping
 from importlib.metadata import version
 
-from rayfarm_core import __version__
+from rayfarm_core.plan import renderer_version
 
 
 def versions() -> dict[str, str]:
     python = f"{sys.version_info.major}.{sys.version_info.minor}"
-    return {"rayfarm": __version__, "Ray": version("ray"), "Python": python}
+    return {"rayfarm": renderer_version(), "Ray": version("ray"), "Python": python}
 
 
 def mismatch(worker: Mapping[str, str], server: Mapping[str, str]) -> str | None:

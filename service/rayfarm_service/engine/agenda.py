@@ -19,6 +19,7 @@ from rayfarm_service.scheduling import Blame, Scheduler
 from rayfarm_service.store import DiskFull, Job, NotFound, Status, Store, StoreUnavailable
 from rayfarm_worker.messages import Loaded
 
+_JOBS_AT_ONCE = 150
 _MOST_FRAMES_STORING = 16  # Past this, rendering waits for the blob store.
 
 log = structlog.get_logger()
@@ -37,7 +38,7 @@ class Agenda:
     ) -> None:
         self.runs: dict[str, Run] = {}
         self.started: dict[str, Run] = {}  # Those whose scene has been read.
-        self.stale: set[str] = set()  # Jobs to read from the store again.
+        self.stale: dict[str, None] = {}  # Jobs to read from the store again, in order.
         self.on_end: Callable[[Run], None] = lambda _: None
         self._cleanups: dict[str, Future[Any]] = {}
         self._storing: set[FrameRun] = set()
@@ -57,11 +58,15 @@ class Agenda:
 
     def refresh(self) -> None:
         """Follow what the API has changed. A job that we are ending is read once that is done."""
-        ids = [i for i in self.stale if i not in self._cleanups and not self._is_ending(i)][:500]
-        jobs = {i: job for i in ids if (job := self._store.jobs.remembered(i))}
+        remembered = self._store.jobs.remembered
+        due = [i for i in self.stale if i not in self._cleanups and not self._is_ending(i)]
+        # A large batch comes in bit by bit, and no cancel or urgent job waits behind it.
+        due.sort(key=lambda i: not (i in self.started or remembered(i)))
+        ids = due[:_JOBS_AT_ONCE]
+        jobs = {i: job for i in ids if (job := remembered(i))}
         jobs |= {job.id: job for job in self._store.jobs.many(set(ids) - jobs.keys())}
         for job_id in ids:
-            self.stale.discard(job_id)
+            del self.stale[job_id]
             if (job := jobs.get(job_id)) and not job.status.ended:
                 self._follow(job)
             elif run := self.runs.get(job_id):
@@ -145,7 +150,7 @@ class Agenda:
             move.result()
             if self.runs.get(run.id) is run:
                 self._drop(run, keep_checkpoints=status == Status.FAILED)
-            self.stale.add(run.id)
+            self.stale[run.id] = None
 
         self._errands.write(partial(self._store.jobs.move, run.id, status, reason), ended)
 
@@ -187,7 +192,7 @@ class Agenda:
             except (StoreUnavailable, DiskFull):
                 raise
             except NotFound:
-                self.stale.add(run.id)
+                self.stale[run.id] = None
                 return None
             except Exception as error:
                 self._errands.post(self._fail_on, run, error)

@@ -96,7 +96,7 @@ class Engine:
         self._errands.close()
 
     def wake(self, job_ids: Collection[str]) -> None:
-        self._errands.post(self._agenda.stale.update, list(job_ids))
+        self._errands.post(self._agenda.stale.update, dict.fromkeys(job_ids))
 
     def release(self, job_ids: Collection[str]) -> None:
         wait(self._ask(lambda: self._agenda.release(job_ids)))
