@@ -32,6 +32,7 @@ from rayfarm_service.farm import Farm
 from rayfarm_service.retention import Retention
 from rayfarm_service.settings import Settings
 from rayfarm_service.store import Store
+from rayfarm_service.web import mount
 from rayfarm_service.webhooks import WebhookSender
 
 # Routes are tried in this order, so polls come first.
@@ -85,4 +86,5 @@ def create_app(settings: Settings, store: Store, farm: Farm) -> FastAPI:
     description, schema = functools.cache(lambda: describe(app)), functools.cache(json_schema)
     app.add_route("/openapi.json", lambda _: JSONResponse(description()), include_in_schema=False)
     app.add_route(SCHEMA_PATH, lambda _: JSONResponse(schema()), include_in_schema=False)
+    mount(app)
     return app

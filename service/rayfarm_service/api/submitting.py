@@ -91,8 +91,15 @@ def get_example(id: str) -> models.Document:
     return _example(id)[0]
 
 
-@router.post("/examples/{id}/jobs", status_code=202, tags=["examples"], openapi_extra=_ALTERATION)
-async def render_example(id: str, desk: Desk) -> models.Job:
+@router.post(
+    "/examples/{id}/jobs",
+    status_code=202,
+    tags=["examples"],
+    response_model=models.Job,
+    responses=VALID,
+    openapi_extra=_ALTERATION,
+)
+async def render_example(id: str, desk: Desk, dry_run: DryRun = False) -> models.Job | Response:
     """Queue an example, with nothing to upload."""
 
     def prepare() -> Order:
@@ -101,7 +108,7 @@ async def render_example(id: str, desk: Desk) -> models.Job:
         _upload(desk.server.store, desk.caller, files)
         return Order.of_scene(desk.server, desk.caller, scene)
 
-    return await desk.place_job(prepare)
+    return await (desk.check(prepare) if dry_run else desk.place_job(prepare))
 
 
 def _altered(document: dict[str, Any], alteration: requests.Alteration) -> Scene:

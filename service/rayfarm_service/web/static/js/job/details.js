@@ -1,0 +1,105 @@
+// Beside the image: statistics, warnings, the import report and the log.
+
+import { get } from "../api.js";
+import { fill, h, redraw } from "../dom.js";
+import { bytes, compact, duration, hasEnded, hasPicture, label, moment, whole } from "../format.js";
+import { facts, notice, tabs } from "../widgets.js";
+
+const LOG_LINES = 2000; // The latest are shown.
+const LISTED_NAMES = 40;
+
+const section = (title, ...content) => h("section", h("h3", title), content);
+
+function statistic([key, value]) {
+  const name = label(key.replace(/_seconds$/, " time")).replace("Cpu", "CPU");
+  if (typeof value !== "number") return [name, JSON.stringify(value)];
+  return [name, key.endsWith("_seconds") ? duration(value) : whole(value)];
+}
+
+function overview(job) {
+  const { paths, render_seconds } = job.stats;
+  const time = (value) => value && moment(value);
+  return [
+    section("Statistics", facts([
+      ...Object.entries(job.stats).map(statistic),
+      ["Speed", render_seconds > 0 && `${compact(paths / render_seconds)} paths/s`],
+    ])),
+    section("Job", facts([
+      ["Id", h("code", job.id)],
+      ["Owner", job.owner],
+      ["Priority", job.priority],
+      ["Time limit", job.time_limit && duration(job.time_limit)],
+      ["Batch", job.batch && h("a", { href: `#/batches/${job.batch}` }, "All variants")],
+      ["Extends", job.parent && h("a", { href: `#/jobs/${job.parent}` }, "The earlier job")],
+      ["Submitted", time(job.created_at)],
+      ["Ended", time(job.finished_at)],
+      ["Kept until", time(job.expires_at)],
+      ["Renderer", job.renderer_version],
+    ])),
+  ];
+}
+
+function names(list) {
+  const more = list.length > LISTED_NAMES ? `, and ${whole(list.length - LISTED_NAMES)} more` : "";
+  return list.slice(0, LISTED_NAMES).join(", ") + more;
+}
+
+const importReport = (report) => [
+  section("Scene", facts([
+    ["Triangles", whole(report.triangles)],
+    ["Size", report.bounds?.size.map((side) => Number(side.toPrecision(3))).join(" × ")],
+    ["Memory, about", bytes(report.memory_bytes)],
+    ["Camera", label(report.camera.projection)],
+  ])),
+  report.models.map((model) =>
+    section(
+      model.file,
+      facts([
+        ["Triangles", whole(model.triangles)],
+        ...["materials", "nodes", "cameras", "variants", "clips"].map((key) => [label(key), names(model[key])]),
+      ]),
+      model.ignored.map((text) => notice("warn", text)),
+    ),
+  ),
+];
+
+const logLine = ({ time, level, message }) =>
+  h("li", { "data-level": level }, h("time", new Date(time).toLocaleTimeString("en-GB")), h("span", message));
+
+export function details(signal) {
+  const [summary, warnings, count, log] = [h("div"), h(".warnings"), h("span.count"), h("ol.log")];
+  const report = h("div", h("p.muted", "The report appears once the scene has been loaded."));
+  let [cursor, reported] = [null, false];
+
+  async function readLog(job) {
+    for (let more = true; more; ) {
+      const found = await get(`jobs/${job.id}/logs`, { cursor }, signal);
+      log.append(...found.items.map(logLine));
+      while (log.childElementCount > LOG_LINES) log.firstChild.remove();
+      [cursor, more] = [found.next_cursor, found.more];
+    }
+  }
+
+  async function readReport(job) {
+    if (reported || !(hasPicture(job) || job.stats.load_seconds > 0)) return;
+    try {
+      fill(report, importReport(await get(`jobs/${job.id}/report`, {}, signal)));
+      reported = true;
+    } catch (error) {
+      if (error.status !== 409) throw error;
+      reported = hasEnded(job);
+    }
+  }
+
+  return {
+    nodes: tabs([["Overview", summary], [["Warnings", count], warnings], ["Import", report], ["Log", log]]),
+    show(job) {
+      redraw(summary, [job.stats, job.status, job.priority], () => overview(job));
+      fill(count, job.warnings.length || null);
+      redraw(warnings, job.warnings, () =>
+        job.warnings.length ? job.warnings.map((text) => notice("warn", text)) : h("p.muted", "No warnings: nothing was ignored or changed."),
+      );
+    },
+    fetchMore: (job) => Promise.all([readLog(job), readReport(job)]),
+  };
+}

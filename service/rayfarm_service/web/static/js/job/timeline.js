@@ -1,0 +1,84 @@
+// The scrubber, over the frames that are finished.
+
+import { get } from "../api.js";
+import { fill, h } from "../dom.js";
+import { hasEnded, whole } from "../format.js";
+import { icon } from "../icons.js";
+import { button } from "../widgets.js";
+
+export class Timeline {
+  /** The chosen frame; null follows the render. */
+  frame = null;
+  playing = false;
+  fps = 24;
+  #frames = [];
+  #job = null;
+  #run = 0;
+  #toggle = h("button.button.square", { onclick: () => this.#play(!this.playing) });
+  #slider = h("input", { type: "range", min: 0, value: 0, "aria-label": "Frame", oninput: () => this.#choose(this.#frames[this.#slider.value]) });
+  #readout = h("span.readout");
+  #live = button("Live", null, () => this.#choose(null));
+  node = h(".toolbar.timeline", { hidden: true }, this.#toggle, this.#slider, this.#readout, this.#live);
+
+  /** `onChange` shows `frame`, and resolves when it has. */
+  constructor(signal, onChange) {
+    Object.assign(this, { signal, onChange });
+  }
+
+  get latest() {
+    return this.#frames.at(-1) ?? null;
+  }
+
+  async update(job) {
+    if (job.frames_total === 1) return;
+    // Frames finish out of order, so the list is read again from before its first gap.
+    if (job.frames_done > this.#frames.length) {
+      const gap = this.#frames.findIndex((number, index) => number !== this.#frames[0] + index);
+      let frames = await this.#listAfter(job, this.#frames.slice(0, gap < 0 ? undefined : gap));
+      if (frames.length < job.frames_done) frames = await this.#listAfter(job, []);
+      this.#frames = frames;
+    }
+    this.#job = job;
+    if (hasEnded(job)) this.frame ??= this.#frames[0] ?? null;
+    this.#draw();
+  }
+
+  async #listAfter(job, known) {
+    let [frames, cursor] = [known, known.at(-1)];
+    do {
+      const found = await get(`jobs/${job.id}/frames`, { cursor }, this.signal);
+      frames = frames.concat(found.items.map((item) => item.frame));
+      cursor = found.next_cursor;
+    } while (cursor);
+    return frames;
+  }
+
+  #choose(frame) {
+    this.frame = frame;
+    this.#play(false);
+  }
+
+  async #play(playing) {
+    const run = ++this.#run;
+    this.playing = playing;
+    do {
+      if (playing) this.frame = this.#frames[(this.#frames.indexOf(this.frame) + 1) % this.#frames.length];
+      this.#draw();
+      await Promise.all([this.onChange(), new Promise((resolve) => setTimeout(resolve, 1000 / this.fps))]);
+    } while (playing && run === this.#run && !this.signal.aborted);
+  }
+
+  #draw() {
+    const [job, count, name] = [this.#job, this.#frames.length, this.playing ? "Stop playback" : "Play"];
+    const number = this.frame ?? job.current_frame;
+    this.node.hidden = false;
+    if (this.#toggle.ariaLabel !== name) fill(this.#toggle, icon(this.playing ? "pause" : "play")).ariaLabel = name;
+    this.#toggle.disabled = this.#slider.disabled = count < 2;
+    this.#slider.max = Math.max(count - 1, 0);
+    this.#slider.value = this.frame === null ? count : this.#frames.indexOf(this.frame);
+    this.#slider.ariaValueText = `Frame ${number}`;
+    this.#live.hidden = hasEnded(job);
+    this.#live.ariaPressed = String(this.frame === null);
+    fill(this.#readout, number !== null && `Frame ${number} · `, `${whole(count)} of ${whole(job.frames_total)} done`);
+  }
+}

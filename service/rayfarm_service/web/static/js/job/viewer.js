@@ -1,0 +1,147 @@
+// A picture that can be zoomed and panned, by wheel, drag, pinch or keyboard.
+
+import { fill, h, redraw } from "../dom.js";
+import { button, iconButton } from "../widgets.js";
+
+const MAX_SCALE = 32;
+const KEY_PIXELS = 60;
+
+export class Viewer {
+  /** Stands for the whole image. Its children are laid out in percent. */
+  sheet = h(".sheet");
+  #message = h(".message", { role: "status" });
+  #size = null;
+  #view = { scale: 1, x: 0, y: 0 };
+  #fitted = true;
+  #pointers = new Map();
+  #scale = button("", null, () => this.#zoom(1 / this.#view.scale), "quiet");
+
+  /** `onChange` is called whenever the view has moved. */
+  constructor(signal, onChange) {
+    this.onChange = onChange;
+    this.#scale.title = "Show at 100%";
+    this.surface = h(
+      ".surface",
+      {
+        tabindex: 0,
+        role: "img",
+        "aria-label": "The image. Plus and minus zoom, the arrow keys pan, and 0 fits.",
+        onwheel: (event) => this.#wheel(event),
+        onkeydown: (event) => this.#key(event),
+        ondblclick: (event) => (this.#fitted ? this.#zoom(2, event) : this.fit()),
+        onpointerdown: (event) => {
+          this.surface.setPointerCapture(event.pointerId);
+          this.#pointers.set(event.pointerId, event);
+        },
+        onpointermove: (event) => this.#drag(event),
+        onlostpointercapture: (event) => this.#pointers.delete(event.pointerId),
+      },
+      this.sheet,
+    );
+    const zooming = h(
+      ".zooming",
+      iconButton("Zoom out", "minus", () => this.#zoom(1 / 1.5)),
+      this.#scale,
+      iconButton("Zoom in", "plus", () => this.#zoom(1.5)),
+      iconButton("Fit", "fit", () => this.fit()),
+    );
+    this.node = h(".stage", this.surface, this.#message, zooming);
+    const observer = new ResizeObserver(() => (this.#fitted ? this.fit() : this.#pan(0, 0)));
+    observer.observe(this.surface);
+    signal.addEventListener("abort", () => observer.disconnect());
+  }
+
+  setSize(width, height) {
+    if (this.#size) return;
+    this.#size = { width, height };
+    this.node.style.setProperty("--shape", width / height);
+    this.fit();
+  }
+
+  say(text, busy = false) {
+    redraw(this.#message, [text, busy], () => text && h("span", busy && h(".spinner"), text));
+  }
+
+  /** The `max_size` that fills the screen's pixels: in a few steps, which the server can cache. */
+  sharpSize(most) {
+    const side = Math.max(this.#size.width, this.#size.height);
+    const needed = Math.max(512, side * this.#view.scale * devicePixelRatio);
+    return Math.min(side, most, 2 ** Math.ceil(Math.log2(needed)));
+  }
+
+  fit() {
+    if (!this.#size) return;
+    this.#view = { scale: this.#fittingScale(), x: 0, y: 0 };
+    this.#fitted = true;
+    this.#pan(0, 0);
+  }
+
+  #fittingScale() {
+    const { clientWidth, clientHeight } = this.surface;
+    const margin = clientWidth > 600 ? 40 : 0;
+    return Math.min((clientWidth - margin) / this.#size.width, (clientHeight - margin) / this.#size.height, MAX_SCALE) || 1;
+  }
+
+  /** The point under `pointer`, or else the centre, stays where it is. */
+  #zoom(factor, pointer) {
+    if (!this.#size) return;
+    const { scale, x, y } = this.#view;
+    const box = this.surface.getBoundingClientRect();
+    const atX = pointer ? pointer.clientX - box.x - box.width / 2 : 0;
+    const atY = pointer ? pointer.clientY - box.y - box.height / 2 : 0;
+    const to = Math.min(MAX_SCALE, Math.max(scale * factor, Math.min(1, this.#fittingScale())));
+    this.#view = { scale: to, x: atX + ((x - atX) * to) / scale, y: atY + ((y - atY) * to) / scale };
+    this.#fitted = false;
+    this.#pan(0, 0);
+  }
+
+  #pan(right, down) {
+    if (!this.#size) return;
+    const view = this.#view;
+    const [width, height] = [this.#size.width * view.scale, this.#size.height * view.scale];
+    const within = (offset, spare) => Math.max(-Math.abs(spare) / 2, Math.min(Math.abs(spare) / 2, offset));
+    view.x = this.#fitted ? 0 : within(view.x + right, width - this.surface.clientWidth);
+    view.y = this.#fitted ? 0 : within(view.y + down, height - this.surface.clientHeight);
+    Object.assign(this.sheet.style, {
+      width: `${width}px`,
+      height: `${height}px`,
+      translate: `${view.x - width / 2}px ${view.y - height / 2}px`,
+      imageRendering: view.scale >= 3 ? "pixelated" : "auto",
+    });
+    this.surface.classList.toggle("zoomed", !this.#fitted);
+    fill(this.#scale, `${Math.round(view.scale * 100)}%`);
+    this.onChange();
+  }
+
+  #wheel(event) {
+    event.preventDefault();
+    this.#zoom(Math.exp(-event.deltaY * (event.deltaMode ? 0.05 : event.ctrlKey ? 0.01 : 0.002)), event);
+  }
+
+  #drag(event) {
+    const before = this.#pointers.get(event.pointerId);
+    if (!before) return;
+    this.#pointers.set(event.pointerId, event);
+    const other = [...this.#pointers.values()].find((each) => each !== event);
+    if (!other) return this.#pan(event.clientX - before.clientX, event.clientY - before.clientY);
+    const apart = (finger) => Math.hypot(finger.clientX - other.clientX, finger.clientY - other.clientY) || 1;
+    this.#zoom(apart(event) / apart(before), other);
+  }
+
+  #key(event) {
+    const action = {
+      "+": () => this.#zoom(1.5),
+      "=": () => this.#zoom(1.5),
+      "-": () => this.#zoom(1 / 1.5),
+      0: () => this.fit(),
+      1: () => this.#zoom(1 / this.#view.scale),
+      ArrowLeft: () => this.#pan(KEY_PIXELS, 0),
+      ArrowRight: () => this.#pan(-KEY_PIXELS, 0),
+      ArrowUp: () => this.#pan(0, KEY_PIXELS),
+      ArrowDown: () => this.#pan(0, -KEY_PIXELS),
+    }[event.key];
+    if (!action || event.ctrlKey || event.metaKey || event.altKey) return;
+    event.preventDefault();
+    action();
+  }
+}

@@ -1,0 +1,40 @@
+// Pages poll rather than hold an event stream: a browser allows six connections to a host,
+// which a few open tabs would use up, and a poll needs nothing more to outlive a restart.
+
+import { ApiError } from "./api.js";
+
+const RETRY_MILLISECONDS = 1000;
+
+/**
+ * Run `step` until the page is left, waiting for the milliseconds that it returns.
+ * A hidden tab waits until it is shown. Returns a function that runs the step at once.
+ */
+export function poll(page, step) {
+  let wake = () => {};
+  let again = false;
+  const refresh = () => {
+    again = true;
+    wake();
+  };
+  document.addEventListener("visibilitychange", refresh, { signal: page.signal });
+  page.signal.addEventListener("abort", refresh);
+
+  (async () => {
+    await null; // Let the caller finish building its page.
+    while (!page.signal.aborted) {
+      let wait = RETRY_MILLISECONDS;
+      again = false;
+      try {
+        wait = await step();
+      } catch (error) {
+        if (!(error instanceof ApiError && error.passing)) return page.fail(error);
+      }
+      if (again) continue;
+      await new Promise((resolve) => {
+        const timer = document.hidden ? null : setTimeout(resolve, wait);
+        wake = () => resolve(clearTimeout(timer));
+      });
+    }
+  })();
+  return refresh;
+}

@@ -1,0 +1,33 @@
+// The bar at the top of every page.
+
+import { h } from "./dom.js";
+import { iconButton } from "./widgets.js";
+
+function switchTheme() {
+  const { dataset } = document.documentElement;
+  dataset.theme = dataset.theme === "dark" ? "light" : "dark";
+  localStorage.setItem("rayfarm.theme", dataset.theme);
+}
+
+const SECTIONS = { Jobs: "./#/jobs", Batches: "./#/batches", Workers: "./#/workers", API: "docs" };
+
+export function buildShell() {
+  const links = Object.entries(SECTIONS).map(([name, href]) => h("a", { href }, name));
+  const main = h("main", { tabindex: -1 });
+  const tools = h(".actions");
+  const banner = h(".banner", { role: "status" });
+  document.body.append(
+    h("button.button.skip", { onclick: () => main.focus() }, "Skip to content"),
+    h(
+      "header.bar",
+      h("a.brand", { href: SECTIONS.Jobs }, h("img", { src: "static/icon.svg", alt: "" }), "rayfarm"),
+      h("nav", { "aria-label": "Sections" }, links),
+      h(".actions", iconButton("Switch between light and dark", "theme", switchTheme), tools),
+    ),
+    banner,
+    main,
+    h(".toasts", { role: "alert" }),
+  );
+  const mark = (section) => links.forEach((link) => (link.ariaCurrent = link.text === section ? "page" : null));
+  return { main, tools, banner, mark };
+}
