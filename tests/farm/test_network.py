@@ -110,7 +110,7 @@ def test_machines_that_share_only_a_network_survive_a_cut_cable(machine, tmp_pat
                 farm.add_worker(f"w{number}", prefix=[*machine(number), *apart], wait=False)
             model = tmp_path / "part.obj"
             model.write_bytes(TETRAHEDRON)
-            document = scene(192, 128, 128, model="uploaded by the command")
+            document = scene(192, 128, 384, model="uploaded by the command")
             del document["assets"]
             (tmp_path / "scene.json").write_text(json.dumps(document))
             expected = rendered_here(document, {"part.obj": Asset("0" * 64, model)})

@@ -42,7 +42,9 @@ class ThreadActor:
             )
             future.set_result(CRASH if self.killed.is_set() and self.pool.kills_work else answer)
 
-        threading.Thread(target=call, daemon=True).start()
+        thread = threading.Thread(target=call, daemon=True)
+        thread.start()
+        self.pool.threads.append(thread)
         return future
 
     control = work
@@ -62,6 +64,7 @@ class ThreadActor:
 class ThreadPool:
     def __init__(self):
         self.members, self.actors, self.living, self.requests = {}, [], [], []
+        self.threads = []
         self.kills_work = True  # If not, a killed actor still delivers its results, late.
         self.tamper = lambda worker, method, arguments, call: call()
         self._ids = count()
@@ -110,6 +113,9 @@ class ThreadFarm(Calls):
         self.store.close()
         for actor in self.pool.actors:
             actor.stop()
+        while self.pool.threads:
+            self.pool.threads.pop().join(timeout=1)
+        for actor in self.pool.actors:
             actor.renderer._scratch.remove()
         self.pool.actors.clear()
         self.pool.living.clear()

@@ -2,7 +2,9 @@
 
 import os
 import socket
+import sys
 import threading
+from pathlib import Path
 from typing import NoReturn
 
 import structlog
@@ -46,6 +48,8 @@ def _crash() -> NoReturn:
 
 def main() -> NoReturn:
     parent = Parent()
+    # Ray prints pages about every lost actor or node, which the engine logs in one line.
+    sys.stdout = Path(os.devnull).open("w")  # noqa: SIM115
     start = parent.receive() or os._exit(0)
     settings = Settings(**start["settings"])
     configure_logging(settings)
