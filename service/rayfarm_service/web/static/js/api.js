@@ -29,7 +29,10 @@ export function setToken(value, { remember = false } = {}) {
 
 export function queryString(query = {}) {
   const pairs = Object.entries(query).flatMap(([name, given]) =>
-    [given].flat().filter((value) => (value ?? "") !== "").map((value) => [name, value]),
+    [given]
+      .flat()
+      .filter((value) => (value ?? "") !== "")
+      .map((value) => [name, value]),
   );
   return pairs.length ? `?${new URLSearchParams(pairs)}` : "";
 }
@@ -49,7 +52,11 @@ function refusal(status, text) {
   } catch {
     // A proxy's error page.
   }
-  const error = new ApiError(status, problem.detail ?? `The farm answered ${status}.`, problem.errors);
+  const error = new ApiError(
+    status,
+    problem.detail ?? `The farm answered ${status}.`,
+    problem.errors,
+  );
   if (status === 401) announce("unauthorized");
   if (error.passing) announce("offline");
   return error;
@@ -60,7 +67,12 @@ async function request(method, path, { query, body, signal, headers = {} } = {})
   if (body) headers["Content-Type"] = "application/json";
   let response, content;
   try {
-    response = await fetch(address(path, query), { method, headers, signal, body: JSON.stringify(body) });
+    response = await fetch(address(path, query), {
+      method,
+      headers,
+      signal,
+      body: JSON.stringify(body),
+    });
     content = await response.blob();
   } catch {
     signal?.throwIfAborted();
@@ -79,7 +91,8 @@ export async function call(method, path, options) {
 
 export const get = (path, query, signal) => call("GET", path, { query, signal });
 export const post = (path, body, options) => call("POST", path, { body, ...options });
-export const getBlob = async (path, query, signal) => (await request("GET", path, { query, signal })).content;
+export const getBlob = async (path, query, signal) =>
+  (await request("GET", path, { query, signal })).content;
 
 export async function download(path, query) {
   const link = document.createElement("a");
@@ -89,8 +102,13 @@ export async function download(path, query) {
     return;
   }
   const { content, headers } = await request("GET", path, { query });
-  const [, encoded, plain] = /filename(?:\*=utf-8''([^;]+)|="([^"]+)")/i.exec(headers.get("Content-Disposition"));
-  Object.assign(link, { href: URL.createObjectURL(content), download: plain ?? decodeURIComponent(encoded) }).click();
+  const [, encoded, plain] = /filename(?:\*=utf-8''([^;]+)|="([^"]+)")/i.exec(
+    headers.get("Content-Disposition"),
+  );
+  Object.assign(link, {
+    href: URL.createObjectURL(content),
+    download: plain ?? decodeURIComponent(encoded),
+  }).click();
   setTimeout(() => URL.revokeObjectURL(link.href), 60000);
 }
 

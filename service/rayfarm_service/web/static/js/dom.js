@@ -2,8 +2,7 @@
 
 const SVG = "http://www.w3.org/2000/svg";
 
-const shown = (children) =>
-  children.flat(Infinity).filter((child) => child || child === 0);
+const shown = (children) => children.flat(Infinity).filter((child) => child || child === 0);
 
 function build(node, classes, rest) {
   const attributes = rest[0]?.constructor === Object ? rest.shift() : {};
@@ -11,7 +10,8 @@ function build(node, classes, rest) {
   for (const [name, value] of Object.entries(attributes)) {
     if (value === null || value === undefined || value === false) continue;
     if (name.startsWith("on")) node.addEventListener(name.slice(2), value);
-    else if (name === "style") Object.entries(value).forEach((rule) => node.style.setProperty(...rule));
+    else if (name === "style")
+      Object.entries(value).forEach((rule) => node.style.setProperty(...rule));
     else node.setAttribute(name, value === true ? "" : value);
   }
   node.append(...shown(rest));
@@ -56,7 +56,8 @@ export function keyedRows(parent, keyOf, make) {
     items.forEach((item, index) => {
       const row = next.get(keyOf(item));
       row.update(item);
-      if (parent.children[index] !== row.node) parent.insertBefore(row.node, parent.children[index] ?? null);
+      if (parent.children[index] !== row.node)
+        parent.insertBefore(row.node, parent.children[index] ?? null);
     });
     rows = next;
   };

@@ -5,37 +5,65 @@ import { label } from "./format.js";
 import { buildShell } from "./shell.js";
 import { button, emptyState, heading, linkButton, loading } from "./widgets.js";
 
-const prose = (text = "") => text.split("`").map((part, index) => (index % 2 ? h("code", part) : part));
+const prose = (text = "") =>
+  text.split("`").map((part, index) => (index % 2 ? h("code", part) : part));
 const either = (types) => types.flatMap((type, index) => (index ? [" | ", type] : [type]));
 
 function typeOf(schema = {}) {
   const name = schema.$ref?.split("/").at(-1);
   if (name) return h("a", { href: `#schema-${name}` }, name);
   if (schema.anyOf ?? schema.oneOf) return either((schema.anyOf ?? schema.oneOf).map(typeOf));
-  if (schema.enum || "const" in schema) return either((schema.enum ?? [schema.const]).map((value) => JSON.stringify(value)));
+  if (schema.enum || "const" in schema)
+    return either((schema.enum ?? [schema.const]).map((value) => JSON.stringify(value)));
   if (schema.items) return ["[", typeOf(schema.items), "]"];
-  if (schema.additionalProperties instanceof Object) return ["{name: ", typeOf(schema.additionalProperties), "}"];
+  if (schema.additionalProperties instanceof Object)
+    return ["{name: ", typeOf(schema.additionalProperties), "}"];
   return schema.format ?? schema.type ?? "any";
 }
 
 function entry(name, schema, required, description = schema?.description) {
-  const usual = (schema?.default ?? "") !== "" && h("span.muted", ` Default: ${JSON.stringify(schema.default)}.`);
-  return h(".entry", h("div", h("code", name), required && h("small", "required")), h(".type", typeOf(schema)), h("div", prose(description), usual));
+  const usual =
+    (schema?.default ?? "") !== "" &&
+    h("span.muted", ` Default: ${JSON.stringify(schema.default)}.`);
+  return h(
+    ".entry",
+    h("div", h("code", name), required && h("small", "required")),
+    h(".type", typeOf(schema)),
+    h("div", prose(description), usual),
+  );
 }
 
 const bodyOf = ({ content }) => (content ? Object.values(content)[0].schema : { type: "empty" });
 
-const operation = ({ path, method, operationId, summary, description, parameters = [], requestBody, responses }) =>
+const operation = ({
+  path,
+  method,
+  operationId,
+  summary,
+  description,
+  parameters = [],
+  requestBody,
+  responses,
+}) =>
   h(
     "article.card",
     { id: operationId },
-    h("header", h("span.method", { "data-method": method }, method), h("code", path), h("span.muted", summary)),
+    h(
+      "header",
+      h("span.method", { "data-method": method }, method),
+      h("code", path),
+      h("span.muted", summary),
+    ),
     description && h("p", prose(description)),
     (parameters.length > 0 || requestBody) && h("h3", "Request"),
-    parameters.map((each) => entry(each.name, each.schema, each.required, each.description ?? `In the ${each.in}.`)),
+    parameters.map((each) =>
+      entry(each.name, each.schema, each.required, each.description ?? `In the ${each.in}.`),
+    ),
     requestBody && entry("body", bodyOf(requestBody), requestBody.required),
     h("h3", "Answers"),
-    Object.entries(responses).map(([status, answer]) => entry(status, bodyOf(answer), false, answer.description)),
+    Object.entries(responses).map(([status, answer]) =>
+      entry(status, bodyOf(answer), false, answer.description),
+    ),
   );
 
 const model = ([name, schema]) =>
@@ -45,22 +73,41 @@ const model = ([name, schema]) =>
     h("header", h("code", name)),
     schema.description && h("p", prose(schema.description)),
     schema.properties
-      ? Object.entries(schema.properties).map(([key, value]) => entry(key, value, schema.required?.includes(key)))
+      ? Object.entries(schema.properties).map(([key, value]) =>
+          entry(key, value, schema.required?.includes(key)),
+        )
       : h("p.type", typeOf(schema)),
   );
 
 function reference({ info, paths, components }) {
-  const all = Object.entries(paths).flatMap(([path, methods]) => Object.entries(methods).map(([method, rest]) => ({ path, method, ...rest })));
+  const all = Object.entries(paths).flatMap(([path, methods]) =>
+    Object.entries(methods).map(([method, rest]) => ({ path, method, ...rest })),
+  );
   const tags = [...new Set(all.map((each) => each.tags.at(-1)))];
   const tagged = (tag) => all.filter((each) => each.tags.at(-1) === tag);
   const link = (each) => h("a", { href: `#${each.operationId}` }, each.summary);
   return h(
     ".page.reference",
-    h("nav", { "aria-label": "Routes" }, tags.map((tag) => [h("h3", label(tag)), tagged(tag).map(link)]), h("h3", "Types"), h("a", { href: "#schemas" }, "All schemas")),
+    h(
+      "nav",
+      { "aria-label": "Routes" },
+      tags.map((tag) => [h("h3", label(tag)), tagged(tag).map(link)]),
+      h("h3", "Types"),
+      h("a", { href: "#schemas" }, "All schemas"),
+    ),
     h(
       ".routes",
-      heading("HTTP API", `${info.summary} Version ${info.version}.`, linkButton("openapi.json", "download", "openapi.json")),
-      h("p", prose("If the farm has a token, send it as `Authorization: Bearer TOKEN`. Errors are RFC 9457 problem documents.")),
+      heading(
+        "HTTP API",
+        `${info.summary} Version ${info.version}.`,
+        linkButton("openapi.json", "download", "openapi.json"),
+      ),
+      h(
+        "p",
+        prose(
+          "If the farm has a token, send it as `Authorization: Bearer TOKEN`. Errors are RFC 9457 problem documents.",
+        ),
+      ),
       tags.map((tag) => [h("h2", label(tag)), tagged(tag).map(operation)]),
       h("h2", { id: "schemas" }, "Schemas"),
       Object.entries(components.schemas).map(model),
@@ -75,5 +122,13 @@ try {
   fill(main, reference(await (await fetch("openapi.json")).json()));
   document.getElementById(location.hash.slice(1))?.scrollIntoView();
 } catch (error) {
-  fill(main, emptyState("alert", "The API’s description could not be read", error.message, button("Try again", "again", () => location.reload())));
+  fill(
+    main,
+    emptyState(
+      "alert",
+      "The API’s description could not be read",
+      error.message,
+      button("Try again", "again", () => location.reload()),
+    ),
+  );
 }

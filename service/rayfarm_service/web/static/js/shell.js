@@ -20,7 +20,12 @@ export function buildShell() {
     h("button.button.skip", { onclick: () => main.focus() }, "Skip to content"),
     h(
       "header.bar",
-      h("a.brand", { href: SECTIONS.Jobs }, h("img", { src: "static/icon.svg", alt: "" }), "rayfarm"),
+      h(
+        "a.brand",
+        { href: SECTIONS.Jobs },
+        h("img", { src: "static/icon.svg", alt: "" }),
+        "rayfarm",
+      ),
       h("nav", { "aria-label": "Sections" }, links),
       h(".actions", iconButton("Switch between light and dark", "theme", switchTheme), tools),
     ),
@@ -28,6 +33,7 @@ export function buildShell() {
     main,
     h(".toasts", { role: "alert" }),
   );
-  const mark = (section) => links.forEach((link) => (link.ariaCurrent = link.text === section ? "page" : null));
+  const mark = (section) =>
+    links.forEach((link) => (link.ariaCurrent = link.text === section ? "page" : null));
   return { main, tools, banner, mark };
 }

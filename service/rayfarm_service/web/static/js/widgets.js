@@ -29,10 +29,19 @@ export function attempt(action) {
 }
 
 export const button = (text, symbol, action, kind = "plain") =>
-  h(`button.button.${kind}`, { type: "button", onclick: attempt(action) }, symbol && icon(symbol), text);
+  h(
+    `button.button.${kind}`,
+    { type: "button", onclick: attempt(action) },
+    symbol && icon(symbol),
+    text,
+  );
 
 export const iconButton = (name, symbol, action) =>
-  h("button.button.quiet.square", { type: "button", title: name, "aria-label": name, onclick: attempt(action) }, icon(symbol));
+  h(
+    "button.button.quiet.square",
+    { type: "button", title: name, "aria-label": name, onclick: attempt(action) },
+    icon(symbol),
+  );
 
 export const linkButton = (text, symbol, href, kind = "plain") =>
   h(`a.button.${kind}`, { href }, symbol && icon(symbol), text);
@@ -51,18 +60,32 @@ export const emptyState = (symbol, title, text, ...actions) =>
   h(".empty", h(".emblem", icon(symbol)), h("h2", title), h("p", text), h(".actions", actions));
 
 export const heading = (title, subtitle, ...actions) =>
-  h("header.heading", h(".titles", h("h1", title), h(".subtitle", subtitle)), h(".actions", actions));
+  h(
+    "header.heading",
+    h(".titles", h("h1", title), h(".subtitle", subtitle)),
+    h(".actions", actions),
+  );
 
 export const backLink = (text, href) => h("a.back", { href }, icon("back"), text);
 
 /** `pairs` are [name, value]; one without a value is left out. */
 export const facts = (pairs) =>
-  h("dl.facts", pairs.filter(([, value]) => value || value === 0).map(([name, value]) => [h("dt", name), h("dd", value)]));
+  h(
+    "dl.facts",
+    pairs
+      .filter(([, value]) => value || value === 0)
+      .map(([name, value]) => [h("dt", name), h("dd", value)]),
+  );
 
 export const meter = (fraction, status, name = "Progress") =>
   h(
     ".meter",
-    { role: "progressbar", "aria-label": name, "aria-valuenow": Math.floor(fraction * 100), "data-status": status },
+    {
+      role: "progressbar",
+      "aria-label": name,
+      "aria-valuenow": Math.floor(fraction * 100),
+      "data-status": status,
+    },
     h("i", { style: { width: `${fraction * 100}%` } }),
   );
 
@@ -82,7 +105,11 @@ export function ask({ title, content, confirm, kind = "primary", action }) {
     }
     submit.ariaBusy = null;
   };
-  const actions = h(".actions", button("Close", null, () => dialog.close()), confirm && submit);
+  const actions = h(
+    ".actions",
+    button("Close", null, () => dialog.close()),
+    confirm && submit,
+  );
   const dialog = h(
     "dialog",
     { "aria-label": title, onclose: () => dialog.remove() },

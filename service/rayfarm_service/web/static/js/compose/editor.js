@@ -5,10 +5,13 @@ import { fill, h, redraw } from "../dom.js";
 
 /** Indented, with each list of numbers on one line. */
 export const pretty = (document) =>
-  JSON.stringify(document, null, 2).replace(/\[\n[-+\d.e,\s]+\]/g, (list) => list.replace(/\s/g, "").replaceAll(",", ", "));
+  JSON.stringify(document, null, 2).replace(/\[\n[-+\d.e,\s]+\]/g, (list) =>
+    list.replace(/\s/g, "").replaceAll(",", ", "),
+  );
 
 function extend(path, step) {
-  if (typeof step === "number" || !/^[^.[\]"]+$/.test(step)) return `${path}[${JSON.stringify(step)}]`;
+  if (typeof step === "number" || !/^[^.[\]"]+$/.test(step))
+    return `${path}[${JSON.stringify(step)}]`;
   return path ? `${path}.${step}` : step;
 }
 
@@ -36,9 +39,21 @@ function survey(text) {
 }
 
 export function editor(oninput) {
-  const [gutter, marks, list] = [h("pre.gutter", { "aria-hidden": "true" }), h(".marks"), h(".faults", { role: "alert" })];
-  const onscroll = () => (gutter.style.translate = marks.style.translate = `0 ${-area.scrollTop}px`);
-  const area = h("textarea", { "aria-label": "Scene JSON", spellcheck: "false", wrap: "off", autocapitalize: "off", onscroll, oninput });
+  const [gutter, marks, list] = [
+    h("pre.gutter", { "aria-hidden": "true" }),
+    h(".marks"),
+    h(".faults", { role: "alert" }),
+  ];
+  const onscroll = () =>
+    (gutter.style.translate = marks.style.translate = `0 ${-area.scrollTop}px`);
+  const area = h("textarea", {
+    "aria-label": "Scene JSON",
+    spellcheck: "false",
+    wrap: "off",
+    autocapitalize: "off",
+    onscroll,
+    oninput,
+  });
   area.addEventListener("input", number);
   let lines = new Map();
 
@@ -49,7 +64,8 @@ export function editor(oninput) {
 
   function lineOf(path) {
     for (let end = path.length; end > 0; end--) {
-      if (/^$|[.[]/.test(path.charAt(end)) && lines.has(path.slice(0, end))) return lines.get(path.slice(0, end));
+      if (/^$|[.[]/.test(path.charAt(end)) && lines.has(path.slice(0, end)))
+        return lines.get(path.slice(0, end));
     }
     return null;
   }
@@ -78,20 +94,34 @@ export function editor(oninput) {
         const line = /line (\d+)/.exec(message)?.[1];
         throw refuse([{ path: "", message: `Not valid JSON: ${message}`, line: line && line - 1 }]);
       }
-      if (typeof document !== "object" || !document || Array.isArray(document)) throw refuse([{ path: "", message: "A scene is a JSON object, in { and }." }]);
+      if (typeof document !== "object" || !document || Array.isArray(document))
+        throw refuse([{ path: "", message: "A scene is a JSON object, in { and }." }]);
       const found = survey(area.value);
       lines = found.lines;
-      if (found.repeats.length) throw refuse(found.repeats.map((path) => ({ path, message: "is given twice" })));
+      if (found.repeats.length)
+        throw refuse(found.repeats.map((path) => ({ path, message: "is given twice" })));
       return document;
     },
     show(faults) {
       const placed = faults.map((fault) => ({ ...fault, line: fault.line ?? lineOf(fault.path) }));
       area.ariaInvalid = String(faults.length > 0);
-      fill(marks, placed.map(({ line }) => line !== null && h("i", { style: { "--line": line } })));
-      fill(list, placed.map(({ path, message, line, variant }) =>
-        h("button.fault", { type: "button", onclick: () => line !== null && goTo(line) },
-          line !== null && h("span.muted", `Line ${line + 1}`), variant && h("strong", variant), path && h("code", path), h("span", message)),
-      ));
+      fill(
+        marks,
+        placed.map(({ line }) => line !== null && h("i", { style: { "--row": line } })),
+      );
+      fill(
+        list,
+        placed.map(({ path, message, line, variant }) =>
+          h(
+            "button.fault",
+            { type: "button", onclick: () => line !== null && goTo(line) },
+            line !== null && h("span.muted", `Line ${line + 1}`),
+            variant && h("strong", variant),
+            path && h("code", path),
+            h("span", message),
+          ),
+        ),
+      );
     },
   };
 }

@@ -13,20 +13,27 @@ export function composePage(page) {
   const { signal } = page;
   const files = new Map();
   let [main, sending, checks, key] = ["", Promise.resolve(), 0, null];
-  const [status, source, examples] = [h("span.muted", { role: "status" }), h(".cells"), h(".examples")];
+  const [status, source, examples] = [
+    h("span.muted", { role: "status" }),
+    h(".cells"),
+    h(".examples"),
+  ];
   const say = (text) => fill(status, text);
 
   /** One at a time, so that a file is never uploaded twice at once. */
   function send(options) {
-    sending = sending.catch(() => {}).then(async () => {
-      const document = json.read();
-      const scene = sceneOf(document);
-      form.show(scene);
-      const chosen = needed(document, files, main);
-      if (chosen.size) scene.assets = { ...scene.assets, ...(await uploaded(chosen, say, signal)) };
-      const kind = scene === document ? "jobs" : "batches";
-      return { kind, chosen, made: await post(kind, document, { signal, ...options }) };
-    });
+    sending = sending
+      .catch(() => {})
+      .then(async () => {
+        const document = json.read();
+        const scene = sceneOf(document);
+        form.show(scene);
+        const chosen = needed(document, files, main);
+        if (chosen.size)
+          scene.assets = { ...scene.assets, ...(await uploaded(chosen, say, signal)) };
+        const kind = scene === document ? "jobs" : "batches";
+        return { kind, chosen, made: await post(kind, document, { signal, ...options }) };
+      });
     return sending;
   }
 
@@ -87,15 +94,28 @@ export function composePage(page) {
 
   async function add(pairs) {
     pairs.forEach((pair) => files.set(...pair));
-    const paths = pairs.map(([path]) => path).filter((path) => !/(^|\/)\./.test(path)).sort();
+    const paths = pairs
+      .map(([path]) => path)
+      .filter((path) => !/(^|\/)\./.test(path))
+      .sort();
     const mains = [SCENE, MODEL].flatMap((kind) => paths.filter((path) => kind.test(path)));
     // More files for the scene at hand, such as a model that it names.
-    const wanted = () => [...needed(json.read(), new Map(pairs), main).values()].includes(files.get(mains[0]));
+    const wanted = () =>
+      [...needed(json.read(), new Map(pairs), main).values()].includes(files.get(mains[0]));
     if (SCENE.test(main) && MODEL.test(mains[0] ?? "") && wanted()) return changed();
     if (!mains.length && !workbench.hidden) return changed();
-    if (!mains.length) return toast("Found no scene (.json) and no model (glTF, OBJ, PLY, STL, COLLADA, SCN or OFF).");
+    if (!mains.length)
+      return toast(
+        "Found no scene (.json) and no model (glTF, OBJ, PLY, STL, COLLADA, SCN or OFF).",
+      );
     const options = mains.map((path) => [path, path]);
-    fill(source, field("File", select({ onchange: ({ target }) => openFile(target.value).catch(refuse) }, options)));
+    fill(
+      source,
+      field(
+        "File",
+        select({ onchange: ({ target }) => openFile(target.value).catch(refuse) }, options),
+      ),
+    );
     await openFile(mains[0]);
   }
 
@@ -121,7 +141,10 @@ export function composePage(page) {
   }
 
   function chooser(text, attributes) {
-    const onchange = () => add(picked(input.files)).catch(refuse).finally(() => (input.value = ""));
+    const onchange = () =>
+      add(picked(input.files))
+        .catch(refuse)
+        .finally(() => (input.value = ""));
     const input = h("input", { type: "file", hidden: true, onchange, ...attributes });
     return [button(text, null, () => input.click()), input];
   }
@@ -137,23 +160,45 @@ export function composePage(page) {
   const zone = h(
     ".dropzone",
     h(".emblem", icon("upload")),
-    h("div", h("h2", "Drop a model, a scene or a folder"), h("p.muted", "glTF, OBJ, PLY, STL, COLLADA and more, with their textures")),
-    h(".actions", chooser("Choose files", { multiple: true }), chooser("Choose a folder", { webkitdirectory: true })),
+    h(
+      "div",
+      h("h2", "Drop a model, a scene or a folder"),
+      h("p.muted", "glTF, OBJ, PLY, STL, COLLADA and more, with their textures"),
+    ),
+    h(
+      ".actions",
+      chooser("Choose files", { multiple: true }),
+      chooser("Choose a folder", { webkitdirectory: true }),
+    ),
   );
-  const root = h(".page.compose", heading("New job", "A bare model is framed and lit for you"), zone, h("section", h("h3", "Or start from an example"), examples), workbench);
+  const root = h(
+    ".page.compose",
+    heading("New job", "A bare model is framed and lit for you"),
+    zone,
+    h("section", h("h3", "Or start from an example"), examples),
+    workbench,
+  );
 
   for (const type of ["dragover", "dragleave", "drop"]) {
     const listen = (event) => {
       if (!event.dataTransfer.types.includes("Files")) return;
       event.preventDefault();
       zone.classList.toggle("over", type === "dragover");
-      if (type === "drop") dropped(event.dataTransfer).then(add).catch((error) => toast(error.message));
+      if (type === "drop")
+        dropped(event.dataTransfer)
+          .then(add)
+          .catch((error) => toast(error.message));
     };
     addEventListener(type, listen, { signal });
   }
-  const example = ({ id, name }) => h("button.button", { onclick: attempt(() => openExample(id)) }, icon("cube"), name);
+  const example = ({ id, name }) =>
+    h("button.button", { onclick: attempt(() => openExample(id)) }, icon("cube"), name);
   get("examples", {}, signal).then(({ items }) => fill(examples, items.map(example)), page.fail);
-  if (page.query.from) get(`jobs/${encodeURIComponent(page.query.from)}/scene`, {}, signal).then(openStored, page.fail);
+  if (page.query.from)
+    get(`jobs/${encodeURIComponent(page.query.from)}/scene`, {}, signal).then(
+      openStored,
+      page.fail,
+    );
   page.setTitle("New job");
   return root;
 }

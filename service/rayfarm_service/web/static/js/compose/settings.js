@@ -8,21 +8,40 @@ const TURNTABLE = { frames: 48, fps: 24, turntable: true };
 
 /** `edit` applies a change to the scene. */
 export function settingsForm(farm, edit) {
-  const setRender = (key, value) => edit((scene) => (scene.render = { ...scene.render, [key]: value }));
-  const numbers = Object.entries({ width: 800, height: 600, samples: 64 }).map(([key, placeholder]) => [
-    key,
-    h("input", { type: "number", min: 1, placeholder, oninput: ({ target }) => setRender(key, target.value ? target.valueAsNumber : undefined) }),
-  ]);
+  const setRender = (key, value) =>
+    edit((scene) => (scene.render = { ...scene.render, [key]: value }));
+  const numbers = Object.entries({ width: 800, height: 600, samples: 64 }).map(
+    ([key, placeholder]) => [
+      key,
+      h("input", {
+        type: "number",
+        min: 1,
+        placeholder,
+        oninput: ({ target }) => setRender(key, target.value ? target.valueAsNumber : undefined),
+      }),
+    ],
+  );
   const { width, height, samples } = Object.fromEntries(numbers);
-  const name = h("input", { placeholder: "untitled", oninput: () => edit((scene) => (scene.name = name.value || undefined)) });
-  const denoise = h("input", { type: "checkbox", onchange: () => setRender("denoise", denoise.checked) });
+  const name = h("input", {
+    placeholder: "untitled",
+    oninput: () => edit((scene) => (scene.name = name.value || undefined)),
+  });
+  const denoise = h("input", {
+    type: "checkbox",
+    onchange: () => setRender("denoise", denoise.checked),
+  });
   const turn = (scene) => {
     const animation = { ...TURNTABLE, ...scene.animation, turntable: turntable.checked };
-    scene.animation = turntable.checked || Object.keys(animation).length > 3 ? animation : undefined;
+    scene.animation =
+      turntable.checked || Object.keys(animation).length > 3 ? animation : undefined;
   };
   const turntable = h("input", { type: "checkbox", onchange: () => edit(turn) });
   const presets = Object.entries(QUALITIES).map(([text, count]) =>
-    h("button.chip", { type: "button", value: count, onclick: () => setRender("samples", count) }, text),
+    h(
+      "button.chip",
+      { type: "button", value: count, onclick: () => setRender("samples", count) },
+      text,
+    ),
   );
   return {
     nodes: [
@@ -30,15 +49,25 @@ export function settingsForm(farm, edit) {
       h(".pair", field("Width", width), field("Height", height)),
       field("Samples per pixel", samples),
       h(".chips", { role: "group", "aria-label": "Quality" }, presets),
-      h(".pair", farm.extras.includes("denoise") && checkbox("Denoise", denoise), checkbox("Turntable", turntable)),
+      h(
+        ".pair",
+        farm.extras.includes("denoise") && checkbox("Denoise", denoise),
+        checkbox("Turntable", turntable),
+      ),
     ],
     show(scene) {
-      for (const [input, value] of [[name, scene.name], ...numbers.map(([key, input]) => [input, scene.render?.[key]])]) {
+      for (const [input, value] of [
+        [name, scene.name],
+        ...numbers.map(([key, input]) => [input, scene.render?.[key]]),
+      ]) {
         if (input !== document.activeElement) input.value = value ?? "";
       }
       denoise.checked = scene.render?.denoise === true;
       turntable.checked = Boolean(scene.animation?.turntable);
-      presets.forEach((chip) => (chip.ariaPressed = String(chip.value === (samples.value || samples.placeholder))));
+      presets.forEach(
+        (chip) =>
+          (chip.ariaPressed = String(chip.value === (samples.value || samples.placeholder))),
+      );
     },
   };
 }

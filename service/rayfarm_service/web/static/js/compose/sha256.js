@@ -17,21 +17,34 @@ function absorb(state, view) {
   for (let offset = 0; offset < view.byteLength; offset += 64) {
     for (let t = 0; t < 16; t++) w[t] = view.getInt32(offset + 4 * t);
     for (let t = 16; t < 64; t++) {
-      const x = w[t - 15], y = w[t - 2];
-      w[t] = w[t - 16] + (turn(x, 7) ^ turn(x, 18) ^ (x >>> 3)) + w[t - 7] + (turn(y, 17) ^ turn(y, 19) ^ (y >>> 10));
+      const x = w[t - 15],
+        y = w[t - 2];
+      w[t] =
+        w[t - 16] +
+        (turn(x, 7) ^ turn(x, 18) ^ (x >>> 3)) +
+        w[t - 7] +
+        (turn(y, 17) ^ turn(y, 19) ^ (y >>> 10));
     }
     let [a, b, c, d, e, f, g, h] = state;
     for (let t = 0; t < 64; t++) {
-      const first = (h + (turn(e, 6) ^ turn(e, 11) ^ turn(e, 25)) + ((e & f) ^ (~e & g)) + K[t] + w[t]) | 0;
+      const first =
+        (h + (turn(e, 6) ^ turn(e, 11) ^ turn(e, 25)) + ((e & f) ^ (~e & g)) + K[t] + w[t]) | 0;
       const second = (turn(a, 2) ^ turn(a, 13) ^ turn(a, 22)) + ((a & b) ^ (a & c) ^ (b & c));
-      h = g; g = f; f = e; e = (d + first) | 0;
-      d = c; c = b; b = a; a = (first + second) | 0;
+      h = g;
+      g = f;
+      f = e;
+      e = (d + first) | 0;
+      d = c;
+      c = b;
+      b = a;
+      a = (first + second) | 0;
     }
     [a, b, c, d, e, f, g, h].forEach((word, index) => (state[index] += word));
   }
 }
 
-const hex = (values, digits) => Array.from(values, (value) => (value >>> 0).toString(16).padStart(digits, "0")).join("");
+const hex = (values, digits) =>
+  Array.from(values, (value) => (value >>> 0).toString(16).padStart(digits, "0")).join("");
 
 export async function sha256(file) {
   if (crypto.subtle && file.size <= LARGEST_AT_ONCE) {
@@ -40,7 +53,10 @@ export async function sha256(file) {
   const state = START.slice();
   const inBlocks = file.size - (file.size % 64);
   for (let offset = 0; offset < inBlocks; offset += PIECE) {
-    absorb(state, new DataView(await file.slice(offset, Math.min(offset + PIECE, inBlocks)).arrayBuffer()));
+    absorb(
+      state,
+      new DataView(await file.slice(offset, Math.min(offset + PIECE, inBlocks)).arrayBuffer()),
+    );
   }
   const rest = new Uint8Array(await file.slice(inBlocks).arrayBuffer());
   const padded = new Uint8Array(rest.length < 56 ? 64 : 128);

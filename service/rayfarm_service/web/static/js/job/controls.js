@@ -13,8 +13,20 @@ const askForSamples = (job) =>
   ask({
     title: "Add samples",
     content: [
-      h("p", `A new job carries on from this one’s ${counted(job.samples, "sample")}. Four times as many halve the noise.`),
-      field("Samples in all", h("input", { name: "samples", type: "number", required: true, min: 1, value: job.samples * 4 })),
+      h(
+        "p",
+        `A new job carries on from this one’s ${counted(job.samples, "sample")}. Four times as many halve the noise.`,
+      ),
+      field(
+        "Samples in all",
+        h("input", {
+          name: "samples",
+          type: "number",
+          required: true,
+          min: 1,
+          value: job.samples * 4,
+        }),
+      ),
     ],
     confirm: "Render",
     action: ({ samples }) => post(`jobs/${job.id}/extend`, { samples: Number(samples) }).then(open),
@@ -23,9 +35,20 @@ const askForSamples = (job) =>
 const askForPriority = (job, refresh) =>
   ask({
     title: "Priority",
-    content: field("From 0 to 100, higher first", h("input", { name: "priority", type: "number", required: true, min: 0, max: 100, value: job.priority })),
+    content: field(
+      "From 0 to 100, higher first",
+      h("input", {
+        name: "priority",
+        type: "number",
+        required: true,
+        min: 0,
+        max: 100,
+        value: job.priority,
+      }),
+    ),
     confirm: "Set priority",
-    action: ({ priority }) => call("PATCH", `jobs/${job.id}`, { body: { priority: Number(priority) } }).then(refresh),
+    action: ({ priority }) =>
+      call("PATCH", `jobs/${job.id}`, { body: { priority: Number(priority) } }).then(refresh),
   });
 
 function askWhichToCompare(job, signal) {
@@ -33,21 +56,37 @@ function askWhichToCompare(job, signal) {
   const pick = (other) => {
     const picture = thumbnail(signal);
     picture.update(other);
-    const text = h(".what", h("strong", other.name), h("span.muted", `${outline(other)} · ${ago(other.created_at)}`));
+    const text = h(
+      ".what",
+      h("strong", other.name),
+      h("span.muted", `${outline(other)} · ${ago(other.created_at)}`),
+    );
     return h("a", { href: `#/compare/${job.id}/${other.id}` }, picture.node, text);
   };
   async function find() {
     const search = input.value;
     try {
-      const { items } = await get("jobs", { search, status: ["succeeded", "running"], limit: 20 }, signal);
+      const { items } = await get(
+        "jobs",
+        { search, status: ["succeeded", "running"], limit: 20 },
+        signal,
+      );
       const others = items.filter((other) => other.id !== job.id);
-      if (search === input.value) fill(list, others.length ? others.map(pick) : h("p.muted", "No other job with an image was found."));
+      if (search === input.value)
+        fill(
+          list,
+          others.length ? others.map(pick) : h("p.muted", "No other job with an image was found."),
+        );
     } catch (error) {
       fill(list, notice("bad", error.message));
     }
   }
   const input = h("input", { type: "search", oninput: debounced(find, 200) });
-  ask({ title: "Compare with", content: [field("Search by name or id", input), list], action: () => list.querySelector("a")?.click() });
+  ask({
+    title: "Compare with",
+    content: [field("Search by name or id", input), list],
+    action: () => list.querySelector("a")?.click(),
+  });
   find();
 }
 
@@ -56,13 +95,24 @@ export function controls(page, job, refresh, view) {
   const path = `jobs/${job.id}`;
   const send = (verb) => () => post(`${path}/${verb}`).then(refresh);
   const confirm = (verb, text, action) => () =>
-    ask({ title: `${verb} this job?`, content: h("p", text), confirm: `${verb} job`, kind: "danger", action });
+    ask({
+      title: `${verb} this job?`,
+      content: h("p", text),
+      confirm: `${verb} job`,
+      kind: "danger",
+      action,
+    });
   const remove = () => call("DELETE", path).then(() => (location.hash = "/jobs"));
   const whileActive = () => [
-    job.status === "paused" ? button("Resume", "play", send("resume")) : button("Pause", "pause", send("pause")),
+    job.status === "paused"
+      ? button("Resume", "play", send("resume"))
+      : button("Pause", "pause", send("pause")),
     job.status === "running" && button("Finish now", "check", send("finish")),
-    button("Cancel", "cancel", confirm("Cancel", "Finished frames are kept; the frame in progress is lost.", send("cancel"))),
-    button("Priority", null, () => askForPriority(job, refresh)),
+    button(
+      "Cancel",
+      "cancel",
+      confirm("Cancel", "Finished frames are kept; the frame in progress is lost.", send("cancel")),
+    ),
   ];
   const afterwards = () => [
     job.status === "succeeded" && button("Add samples", "plus", () => askForSamples(job)),
@@ -70,9 +120,21 @@ export function controls(page, job, refresh, view) {
   ];
   return [
     hasEnded(job) ? afterwards() : whileActive(),
-    job.frames_done > 0 && button("Download", "download", () => askToDownload(page.farm, path, { job, ...view() }), "primary"),
-    iconButton("Compare", "compare", () => askWhichToCompare(job, page.signal)),
+    button("Compare", "compare", () => askWhichToCompare(job, page.signal)),
+    job.frames_done > 0 &&
+      button(
+        "Download",
+        "download",
+        () => askToDownload(page.farm, path, { job, ...view() }),
+        "primary",
+      ),
+    !hasEnded(job) &&
+      iconButton("Change the priority", "order", () => askForPriority(job, refresh)),
     iconButton("Edit a copy", "edit", () => (location.hash = `/new?from=${job.id}`)),
-    iconButton("Delete", "trash", confirm("Delete", "Its images and its log are deleted for good.", remove)),
+    iconButton(
+      "Delete",
+      "trash",
+      confirm("Delete", "Its images and its log are deleted for good.", remove),
+    ),
   ];
 }

@@ -20,22 +20,28 @@ function overview(job) {
   const { paths, render_seconds } = job.stats;
   const time = (value) => value && moment(value);
   return [
-    section("Statistics", facts([
-      ...Object.entries(job.stats).map(statistic),
-      ["Speed", render_seconds > 0 && `${compact(paths / render_seconds)} paths/s`],
-    ])),
-    section("Job", facts([
-      ["Id", h("code", job.id)],
-      ["Owner", job.owner],
-      ["Priority", job.priority],
-      ["Time limit", job.time_limit && duration(job.time_limit)],
-      ["Batch", job.batch && h("a", { href: `#/batches/${job.batch}` }, "All variants")],
-      ["Extends", job.parent && h("a", { href: `#/jobs/${job.parent}` }, "The earlier job")],
-      ["Submitted", time(job.created_at)],
-      ["Ended", time(job.finished_at)],
-      ["Kept until", time(job.expires_at)],
-      ["Renderer", job.renderer_version],
-    ])),
+    section(
+      "Statistics",
+      facts([
+        ...Object.entries(job.stats).map(statistic),
+        ["Speed", render_seconds > 0 && `${compact(paths / render_seconds)} paths/s`],
+      ]),
+    ),
+    section(
+      "Job",
+      facts([
+        ["Id", h("code", job.id)],
+        ["Owner", job.owner],
+        ["Priority", job.priority],
+        ["Time limit", job.time_limit && duration(job.time_limit)],
+        ["Batch", job.batch && h("a", { href: `#/batches/${job.batch}` }, "All variants")],
+        ["Extends", job.parent && h("a", { href: `#/jobs/${job.parent}` }, "The earlier job")],
+        ["Submitted", time(job.created_at)],
+        ["Ended", time(job.finished_at)],
+        ["Kept until", time(job.expires_at)],
+        ["Renderer", job.renderer_version],
+      ]),
+    ),
   ];
 }
 
@@ -45,18 +51,24 @@ function names(list) {
 }
 
 const importReport = (report) => [
-  section("Scene", facts([
-    ["Triangles", whole(report.triangles)],
-    ["Size", report.bounds?.size.map((side) => Number(side.toPrecision(3))).join(" × ")],
-    ["Memory, about", bytes(report.memory_bytes)],
-    ["Camera", label(report.camera.projection)],
-  ])),
+  section(
+    "Scene",
+    facts([
+      ["Triangles", whole(report.triangles)],
+      ["Size", report.bounds?.size.map((side) => Number(side.toPrecision(3))).join(" × ")],
+      ["Memory, about", bytes(report.memory_bytes)],
+      ["Camera", label(report.camera.projection)],
+    ]),
+  ),
   report.models.map((model) =>
     section(
       model.file,
       facts([
         ["Triangles", whole(model.triangles)],
-        ...["materials", "nodes", "cameras", "variants", "clips"].map((key) => [label(key), names(model[key])]),
+        ...["materials", "nodes", "cameras", "variants", "clips"].map((key) => [
+          label(key),
+          names(model[key]),
+        ]),
       ]),
       model.ignored.map((text) => notice("warn", text)),
     ),
@@ -64,7 +76,12 @@ const importReport = (report) => [
 ];
 
 const logLine = ({ time, level, message }) =>
-  h("li", { "data-level": level }, h("time", new Date(time).toLocaleTimeString("en-GB")), h("span", message));
+  h(
+    "li",
+    { "data-level": level },
+    h("time", new Date(time).toLocaleTimeString("en-GB")),
+    h("span", message),
+  );
 
 export function details(signal) {
   const [summary, warnings, count, log] = [h("div"), h(".warnings"), h("span.count"), h("ol.log")];
@@ -72,7 +89,7 @@ export function details(signal) {
   let [cursor, reported] = [null, false];
 
   async function readLog(job) {
-    for (let more = true; more; ) {
+    for (let more = true; more;) {
       const found = await get(`jobs/${job.id}/logs`, { cursor }, signal);
       log.append(...found.items.map(logLine));
       while (log.childElementCount > LOG_LINES) log.firstChild.remove();
@@ -92,12 +109,19 @@ export function details(signal) {
   }
 
   return {
-    nodes: tabs([["Overview", summary], [["Warnings", count], warnings], ["Import", report], ["Log", log]]),
+    nodes: tabs([
+      ["Overview", summary],
+      [["Warnings", count], warnings],
+      ["Import", report],
+      ["Log", log],
+    ]),
     show(job) {
       redraw(summary, [job.stats, job.status, job.priority], () => overview(job));
       fill(count, job.warnings.length || null);
       redraw(warnings, job.warnings, () =>
-        job.warnings.length ? job.warnings.map((text) => notice("warn", text)) : h("p.muted", "No warnings: nothing was ignored or changed."),
+        job.warnings.length
+          ? job.warnings.map((text) => notice("warn", text))
+          : h("p.muted", "No warnings: nothing was ignored or changed."),
       );
     },
     fetchMore: (job) => Promise.all([readLog(job), readReport(job)]),

@@ -28,14 +28,24 @@ export function askToDownload(farm, path, { job, frame, look = {} } = {}) {
     content: [
       animated && field("What", part),
       field("Format", formats),
-      h("p.muted", job ? "Pictures get the exposure, tone mapping and pass that you are looking at." : "Every finished frame, in one tar."),
+      h(
+        "p.muted",
+        job
+          ? "Pictures get the exposure, tone mapping and pass that you are looking at."
+          : "Every finished frame, in one tar.",
+      ),
     ],
     confirm: "Save",
     action() {
       if (part.value === "video") return download(`${path}/video`, look);
       const [format, bit_depth] = formats.value.split(" ");
       const developing = LINEAR.includes(format) ? { denoised: look.denoised } : look;
-      return download(`${path}/${part.value}`, { ...developing, format, bit_depth, frame: part.value === "image" ? frame : null });
+      return download(`${path}/${part.value}`, {
+        ...developing,
+        format,
+        bit_depth,
+        frame: part.value === "image" ? frame : null,
+      });
     },
   });
 }

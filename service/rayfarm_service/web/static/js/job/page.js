@@ -29,7 +29,10 @@ export function jobPage(page, id) {
     const lost = hasEnded(job) && !job.frames_done;
     if (hasPicture(job) && !lost) await picture.show(job, look.query(), timeline);
     if (picture.failure || picture.node.firstChild) viewer.say(picture.failure);
-    else if (lost) viewer.say(job.status === "failed" ? "The job failed before it had an image" : "No frame was finished");
+    else if (lost)
+      viewer.say(
+        job.status === "failed" ? "The job failed before it had an image" : "No frame was finished",
+      );
     else if (job.status === "paused") viewer.say("Paused");
     else viewer.say(hasPicture(job) ? "Loading the image" : "Waiting for the first pixels", true);
   }
@@ -38,16 +41,28 @@ export function jobPage(page, id) {
   const picture = new Picture(viewer, signal);
   const timeline = new Timeline(signal, showPicture);
   const [look, tiles, side] = [lookControls(showPicture), tileOverlay(signal), details(signal)];
-  const [title, subtitle, actions, progress] = [h("span"), h(".cells"), h(".cells"), h(".standing")];
+  const [title, subtitle, actions, progress] = [
+    h("span"),
+    h(".cells"),
+    h(".cells"),
+    h(".standing"),
+  ];
   viewer.sheet.append(picture.node, tiles.node);
   viewer.node.append(tiles.legend);
   const root = h(".page.wide", loading());
   const layout = () => [
     job.batch ? backLink("Batch", `#/batches/${job.batch}`) : backLink("Jobs", "#/jobs"),
     heading(title, subtitle, actions),
-    h(".studio", h(".card.screen", viewer.node, timeline.node, look.node), h("aside.card.side", progress, side.nodes)),
+    h(
+      ".studio",
+      h(".card.screen", viewer.node, timeline.node, look.node),
+      h("aside.card.side", progress, side.nodes),
+    ),
   ];
-  const view = () => ({ frame: timeline.frame ?? (job.frames_total > 1 ? timeline.latest : null), look: look.query() });
+  const view = () => ({
+    frame: timeline.frame ?? (job.frames_total > 1 ? timeline.latest : null),
+    look: look.query(),
+  });
 
   const refresh = poll(page, async () => {
     const latest = await get(`jobs/${id}`, {}, signal);
@@ -57,7 +72,9 @@ export function jobPage(page, id) {
     redraw(root, id, layout);
     redraw(title, job.name, () => job.name);
     redraw(subtitle, job.status, () => [badge(job.status), outline(job)]);
-    redraw(actions, [job.status, job.frames_done > 0, job.priority], () => controls(page, job, refresh, view));
+    redraw(actions, [job.status, job.frames_done > 0, job.priority], () =>
+      controls(page, job, refresh, view),
+    );
     redraw(progress, [job.status, job.progress, outlook(job), job.waiting], () => standing(job));
     viewer.setSize(job.width, job.height);
     side.show(job);

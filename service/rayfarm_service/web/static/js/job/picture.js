@@ -24,7 +24,9 @@ export class Picture {
   /** Resolves when it is on the screen. `frame` is null for the one that the server would show. */
   show(job, look, { frame = null, playing = false } = {}) {
     const live = !hasEnded(job) && frame === null;
-    const max_size = this.viewer.sharpSize(LARGEST[live ? "live" : playing ? "playing" : "finished"]);
+    const max_size = this.viewer.sharpSize(
+      LARGEST[live ? "live" : playing ? "playing" : "finished"],
+    );
     // What is replaced within a moment need not be lossless, and WebP keeps transparency.
     const query = { ...look, frame, max_size, format: playing ? "webp" : "png" };
     const key = JSON.stringify([query, live && [job.preview_version, job.frames_done]]);

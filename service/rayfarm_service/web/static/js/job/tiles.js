@@ -17,12 +17,24 @@ export function tileOverlay(signal) {
       colorOf = workerColors((await get("workers", {}, signal)).items.map((worker) => worker.name));
       tiles.forEach((tile) => seen.add(tile.worker));
     }
-    const [across, down] = [job.width, job.height].map((side) => (pixels) => `${(100 * pixels) / side}%`);
+    const [across, down] = [job.width, job.height].map(
+      (side) => (pixels) => `${(100 * pixels) / side}%`,
+    );
     const outline = ({ x, y, width, height, worker }) =>
-      h("i.tile", { style: { left: across(x), top: down(y), width: across(width), height: down(height), "--color": colorOf(worker) } });
+      h("i.tile", {
+        style: {
+          left: across(x),
+          top: down(y),
+          width: across(width),
+          height: down(height),
+          "--color": colorOf(worker),
+        },
+      });
     fill(node, tiles.map(outline));
     const names = running ? [...seen].sort() : [];
-    redraw(legend, names, () => names.map((name) => h("span", h("i.swatch", { style: { "--color": colorOf(name) } }), name)));
+    redraw(legend, names, () =>
+      names.map((name) => h("span", h("i.swatch", { style: { "--color": colorOf(name) } }), name)),
+    );
   }
 
   return { node, legend, update };

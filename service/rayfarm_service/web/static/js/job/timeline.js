@@ -15,10 +15,23 @@ export class Timeline {
   #job = null;
   #run = 0;
   #toggle = h("button.button.square", { onclick: () => this.#play(!this.playing) });
-  #slider = h("input", { type: "range", min: 0, value: 0, "aria-label": "Frame", oninput: () => this.#choose(this.#frames[this.#slider.value]) });
+  #slider = h("input", {
+    type: "range",
+    min: 0,
+    value: 0,
+    "aria-label": "Frame",
+    oninput: () => this.#choose(this.#frames[this.#slider.value]),
+  });
   #readout = h("span.readout");
   #live = button("Live", null, () => this.#choose(null));
-  node = h(".toolbar.timeline", { hidden: true }, this.#toggle, this.#slider, this.#readout, this.#live);
+  node = h(
+    ".toolbar.timeline",
+    { hidden: true },
+    this.#toggle,
+    this.#slider,
+    this.#readout,
+    this.#live,
+  );
 
   /** `onChange` shows `frame`, and resolves when it has. */
   constructor(signal, onChange) {
@@ -62,23 +75,36 @@ export class Timeline {
     const run = ++this.#run;
     this.playing = playing;
     do {
-      if (playing) this.frame = this.#frames[(this.#frames.indexOf(this.frame) + 1) % this.#frames.length];
+      if (playing)
+        this.frame = this.#frames[(this.#frames.indexOf(this.frame) + 1) % this.#frames.length];
       this.#draw();
-      await Promise.all([this.onChange(), new Promise((resolve) => setTimeout(resolve, 1000 / this.fps))]);
+      await Promise.all([
+        this.onChange(),
+        new Promise((resolve) => setTimeout(resolve, 1000 / this.fps)),
+      ]);
     } while (playing && run === this.#run && !this.signal.aborted);
   }
 
   #draw() {
-    const [job, count, name] = [this.#job, this.#frames.length, this.playing ? "Stop playback" : "Play"];
+    const [job, count, name] = [
+      this.#job,
+      this.#frames.length,
+      this.playing ? "Stop playback" : "Play",
+    ];
     const number = this.frame ?? job.current_frame;
     this.node.hidden = false;
-    if (this.#toggle.ariaLabel !== name) fill(this.#toggle, icon(this.playing ? "pause" : "play")).ariaLabel = name;
+    if (this.#toggle.ariaLabel !== name)
+      fill(this.#toggle, icon(this.playing ? "pause" : "play")).ariaLabel = name;
     this.#toggle.disabled = this.#slider.disabled = count < 2;
     this.#slider.max = Math.max(count - 1, 0);
     this.#slider.value = this.frame === null ? count : this.#frames.indexOf(this.frame);
     this.#slider.ariaValueText = `Frame ${number}`;
     this.#live.hidden = hasEnded(job);
     this.#live.ariaPressed = String(this.frame === null);
-    fill(this.#readout, number !== null && `Frame ${number} · `, `${whole(count)} of ${whole(job.frames_total)} done`);
+    fill(
+      this.#readout,
+      number !== null && `Frame ${number} · `,
+      `${whole(count)} of ${whole(job.frames_total)} done`,
+    );
   }
 }

@@ -79,7 +79,13 @@ export class Viewer {
   #fittingScale() {
     const { clientWidth, clientHeight } = this.surface;
     const margin = clientWidth > 600 ? 40 : 0;
-    return Math.min((clientWidth - margin) / this.#size.width, (clientHeight - margin) / this.#size.height, MAX_SCALE) || 1;
+    return (
+      Math.min(
+        (clientWidth - margin) / this.#size.width,
+        (clientHeight - margin) / this.#size.height,
+        MAX_SCALE,
+      ) || 1
+    );
   }
 
   /** The point under `pointer`, or else the centre, stays where it is. */
@@ -90,7 +96,11 @@ export class Viewer {
     const atX = pointer ? pointer.clientX - box.x - box.width / 2 : 0;
     const atY = pointer ? pointer.clientY - box.y - box.height / 2 : 0;
     const to = Math.min(MAX_SCALE, Math.max(scale * factor, Math.min(1, this.#fittingScale())));
-    this.#view = { scale: to, x: atX + ((x - atX) * to) / scale, y: atY + ((y - atY) * to) / scale };
+    this.#view = {
+      scale: to,
+      x: atX + ((x - atX) * to) / scale,
+      y: atY + ((y - atY) * to) / scale,
+    };
     this.#fitted = false;
     this.#pan(0, 0);
   }
@@ -99,7 +109,8 @@ export class Viewer {
     if (!this.#size) return;
     const view = this.#view;
     const [width, height] = [this.#size.width * view.scale, this.#size.height * view.scale];
-    const within = (offset, spare) => Math.max(-Math.abs(spare) / 2, Math.min(Math.abs(spare) / 2, offset));
+    const within = (offset, spare) =>
+      Math.max(-Math.abs(spare) / 2, Math.min(Math.abs(spare) / 2, offset));
     view.x = this.#fitted ? 0 : within(view.x + right, width - this.surface.clientWidth);
     view.y = this.#fitted ? 0 : within(view.y + down, height - this.surface.clientHeight);
     Object.assign(this.sheet.style, {
@@ -115,7 +126,10 @@ export class Viewer {
 
   #wheel(event) {
     event.preventDefault();
-    this.#zoom(Math.exp(-event.deltaY * (event.deltaMode ? 0.05 : event.ctrlKey ? 0.01 : 0.002)), event);
+    this.#zoom(
+      Math.exp(-event.deltaY * (event.deltaMode ? 0.05 : event.ctrlKey ? 0.01 : 0.002)),
+      event,
+    );
   }
 
   #drag(event) {
@@ -124,7 +138,8 @@ export class Viewer {
     this.#pointers.set(event.pointerId, event);
     const other = [...this.#pointers.values()].find((each) => each !== event);
     if (!other) return this.#pan(event.clientX - before.clientX, event.clientY - before.clientY);
-    const apart = (finger) => Math.hypot(finger.clientX - other.clientX, finger.clientY - other.clientY) || 1;
+    const apart = (finger) =>
+      Math.hypot(finger.clientX - other.clientX, finger.clientY - other.clientY) || 1;
     this.#zoom(apart(event) / apart(before), other);
   }
 

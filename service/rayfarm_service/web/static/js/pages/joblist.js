@@ -15,15 +15,27 @@ const STATUSES = ["running", "queued", "paused", "succeeded", "failed", "cancell
 export const total = (counts) => STATUSES.reduce((sum, status) => sum + counts[status], 0);
 
 export const columns = (first) =>
-  h(".row.columns", { "aria-hidden": "true" }, [first, "Status", "Progress", "Owner", "Submitted"].map((name) => h("span", name)));
+  h(
+    ".row.columns",
+    { "aria-hidden": "true" },
+    [first, "Status", "Progress", "Owner", "Submitted"].map((name) => h("span", name)),
+  );
 
 /** The cells that jobs and batches share. */
 export const cells = (item, summary, progress) => [
   h(".what", h("strong", { title: item.name }, item.name), h("span.muted", summary)),
   h(".state", badge(item.status)),
-  h(".advance", !hasEnded(item) && meter(item.progress, item.status), h("span.muted", { title: progress }, progress)),
+  h(
+    ".advance",
+    !hasEnded(item) && meter(item.progress, item.status),
+    h("span.muted", { title: progress }, progress),
+  ),
   h(".owner.muted", item.owner),
-  h("time.muted", { datetime: item.created_at, title: moment(item.created_at) }, ago(item.created_at)),
+  h(
+    "time.muted",
+    { datetime: item.created_at, title: moment(item.created_at) },
+    ago(item.created_at),
+  ),
 ];
 
 function jobRow(job, signal) {
@@ -44,8 +56,16 @@ function jobRow(job, signal) {
 export function jobList(page, scope, counts) {
   const filter = { search: page.query.search, status: page.query.status, owner: page.query.owner };
   const pages = pager(() => refresh());
-  const [rows, chips, message] = [h(".rows"), h(".chips", { role: "group", "aria-label": "Status" }), h("div", loading())];
-  const showRows = keyedRows(rows, (job) => job.id, (job) => jobRow(job, page.signal));
+  const [rows, chips, message] = [
+    h(".rows"),
+    h(".chips", { role: "group", "aria-label": "Status" }),
+    h("div", loading()),
+  ];
+  const showRows = keyedRows(
+    rows,
+    (job) => job.id,
+    (job) => jobRow(job, page.signal),
+  );
 
   function change(values) {
     if (page.signal.aborted) return;
@@ -57,7 +77,14 @@ export function jobList(page, scope, counts) {
 
   function box(name, text) {
     const oninput = debounced(() => change({ [name]: input.value.trim() }), 200);
-    const input = h("input", { type: "search", placeholder: text, "aria-label": text, value: filter[name], maxlength: 200, oninput });
+    const input = h("input", {
+      type: "search",
+      placeholder: text,
+      "aria-label": text,
+      value: filter[name],
+      maxlength: 200,
+      oninput,
+    });
     return input;
   }
 
@@ -70,14 +97,22 @@ export function jobList(page, scope, counts) {
     );
 
   const refresh = poll(page, async () => {
-    const [found, count] = await Promise.all([get("jobs", { ...scope, ...filter, ...pages.query() }, page.signal), counts()]);
+    const [found, count] = await Promise.all([
+      get("jobs", { ...scope, ...filter, ...pages.query() }, page.signal),
+      counts(),
+    ]);
     showRows(found.items);
     pages.update(found);
     redraw(chips, [count, filter.status], () => [
       chip(undefined, total(count)),
-      STATUSES.filter((each) => count[each] || each === filter.status).map((each) => chip(each, count[each])),
+      STATUSES.filter((each) => count[each] || each === filter.status).map((each) =>
+        chip(each, count[each]),
+      ),
     ]);
-    fill(message, !found.items.length && emptyState("search", "No jobs match", "Try another search or filter."));
+    fill(
+      message,
+      !found.items.length && emptyState("search", "No jobs match", "Try another search or filter."),
+    );
     return count.running + count.queued ? 1000 : 3000;
   });
 
@@ -86,7 +121,12 @@ export function jobList(page, scope, counts) {
     refresh,
     node: h(
       "section",
-      h(".filters", chips, owner, h(".search", icon("search"), box("search", "Search by name or id"))),
+      h(
+        ".filters",
+        chips,
+        owner,
+        h(".search", icon("search"), box("search", "Search by name or id")),
+      ),
       h(".card.list", columns("Job"), rows, message),
       pages.node,
     ),

@@ -12,10 +12,19 @@ const invitation = () =>
   h(
     ".welcome",
     { hidden: true },
-    h(".mosaic", Array.from({ length: 24 }, (_, index) => h("i", { style: { "--x": index % 6, "--y": Math.floor(index / 6) } }))),
+    h(
+      ".mosaic",
+      Array.from({ length: 24 }, (_, index) =>
+        h("i", { style: { "--x": index % 6, "--y": Math.floor(index / 6) } }),
+      ),
+    ),
     h("h1", "Your farm is ready"),
-    h("p", "Nothing has been rendered here yet. Start with our demo scene, and watch it sharpen tile by tile."),
-    h(".actions", button("Render the demo", "play", renderDemo, "primary"), linkButton("Use my own model", "upload", "#/new")),
+    h("p", "Nothing has been rendered here yet. Start with our demo scene, and watch it sharpen."),
+    h(
+      ".actions",
+      button("Render the demo", "play", renderDemo, "primary"),
+      linkButton("Use my own model", "upload", "#/new"),
+    ),
     h("p.muted", "Or from a terminal:"),
     command(`rayfarm submit model.glb --server ${new URL(".", location).href.slice(0, -1)}`),
   );

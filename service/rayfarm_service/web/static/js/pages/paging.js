@@ -2,7 +2,7 @@ import { h } from "../dom.js";
 import { whole } from "../format.js";
 import { button } from "../widgets.js";
 
-export const PAGE_SIZE = 25;
+const PAGE_SIZE = 25;
 
 /** Steps through a list that is paged by cursor. */
 export function pager(onChange) {
@@ -24,7 +24,9 @@ export function pager(onChange) {
     update({ items, next_cursor }) {
       const before = cursors.length * PAGE_SIZE;
       following = next_cursor;
-      range.textContent = items.length ? `${whole(before + 1)}–${whole(before + items.length)}` : "";
+      range.textContent = items.length
+        ? `${whole(before + 1)}–${whole(before + items.length)}`
+        : "";
       previous.disabled = !before;
       next.disabled = !following;
       node.hidden = !before && !following;

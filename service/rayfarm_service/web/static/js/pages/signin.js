@@ -12,7 +12,8 @@ export function signInPage(onSignedIn) {
   async function onsubmit(event) {
     event.preventDefault();
     try {
-      if (!/^[ -~]+$/.test(secret.value.trim())) throw new Error("That is not a token: check what was pasted.");
+      if (!/^[ -~]+$/.test(secret.value.trim()))
+        throw new Error("That is not a token: check what was pasted.");
       setToken(secret.value.trim(), { remember: remember.checked });
       await get("farm");
       onSignedIn();

@@ -13,17 +13,29 @@ const figure = (name, value) => h(".figure", h("span.muted", name), h("strong", 
 function chart(samples) {
   const values = [...Array(Math.max(0, SHORTEST_CHART - samples.length)).fill(0), ...samples];
   const [peak, last] = [Math.max(...values), values.length - 1];
-  const line = values.map((value, index) => `${index},${98 - (94 * value) / (peak || 1)}`).join(" ");
+  const line = values
+    .map((value, index) => `${index},${98 - (94 * value) / (peak || 1)}`)
+    .join(" ");
   const summary = peak ? `peak ${compact(peak)} paths/s` : "idle";
   return h(
     ".chart",
     svg(
       "svg",
-      { viewBox: `0 0 ${last} 100`, preserveAspectRatio: "none", role: "img", "aria-label": `Throughput: ${summary}` },
+      {
+        viewBox: `0 0 ${last} 100`,
+        preserveAspectRatio: "none",
+        role: "img",
+        "aria-label": `Throughput: ${summary}`,
+      },
       svg("polygon", { points: `0,100 ${line} ${last},100` }),
       svg("polyline", { points: line }),
     ),
-    h(".axis.muted", h("span", `${duration(last * SAMPLE_SECONDS).replace(/ 0 s$/, "")} ago`), h("span", summary), h("span", "now")),
+    h(
+      ".axis.muted",
+      h("span", `${duration(last * SAMPLE_SECONDS).replace(/ 0 s$/, "")} ago`),
+      h("span", summary),
+      h("span", "now"),
+    ),
   );
 }
 
@@ -41,7 +53,11 @@ function workerCard({ name }, admin, refresh) {
         h("i.swatch"),
         h("h2", { title: name }, name),
         badge(worker.status),
-        admin && !offline && (resting ? button("Resume", "play", send("resume")) : button("Drain", "pause", send("drain"))),
+        admin &&
+          !offline &&
+          (resting
+            ? button("Resume", "play", send("resume"))
+            : button("Drain", "pause", send("drain"))),
       ]);
       redraw(body, worker, () => [
         h(
@@ -63,14 +79,27 @@ const joining = (farm) =>
   h(
     "section.card.joining",
     h("h2", "Add a machine"),
-    h("p.muted", "Install rayfarm on it, and run this. The join token is the server’s RAYFARM_JOIN_TOKEN, or else the file join-token in its data folder."),
-    command(`RAYFARM_JOIN_TOKEN=<join token> rayfarm worker --server ${new URL(".", location).href.slice(0, -1)}`),
-    !farm.needs_token && h("p.muted", "This farm listens only on its own machine. To let others in, start it with RAYFARM_TOKEN set and with --host."),
+    h(
+      "p.muted",
+      "Install rayfarm on it, and run this. The join token is the server’s RAYFARM_JOIN_TOKEN, or else the file join-token in its data folder.",
+    ),
+    command(
+      `RAYFARM_JOIN_TOKEN=<join token> rayfarm worker --server ${new URL(".", location).href.slice(0, -1)}`,
+    ),
+    !farm.needs_token &&
+      h(
+        "p.muted",
+        "This farm listens only on its own machine. To let others in, start it with RAYFARM_TOKEN set and with --host.",
+      ),
   );
 
 export function workersPage(page) {
   const [totals, cards, message] = [h(".totals"), h(".workers"), h("div", loading())];
-  const showCards = keyedRows(cards, (worker) => worker.name, (worker) => workerCard(worker, page.farm.admin, refresh));
+  const showCards = keyedRows(
+    cards,
+    (worker) => worker.name,
+    (worker) => workerCard(worker, page.farm.admin, refresh),
+  );
   const refresh = poll(page, async () => {
     const { items } = await get("workers", {}, page.signal);
     const colorOf = workerColors(items.map((worker) => worker.name));
@@ -84,8 +113,21 @@ export function workersPage(page) {
     ];
     redraw(totals, figures, () => figures.map((pair) => h(".card", figure(...pair))));
     showCards(items.map((worker) => ({ ...worker, color: colorOf(worker.name) })));
-    redraw(message, items.length, () => !items.length && emptyState("machine", "No machines yet", "Jobs wait in the queue until one joins."));
+    redraw(
+      message,
+      items.length,
+      () =>
+        !items.length &&
+        emptyState("machine", "No machines yet", "Jobs wait in the queue until one joins."),
+    );
     return 2000;
   });
-  return h(".page", heading("Workers", "The machines that render"), totals, cards, message, joining(page.farm));
+  return h(
+    ".page",
+    heading("Workers", "The machines that render"),
+    totals,
+    cards,
+    message,
+    joining(page.farm),
+  );
 }
