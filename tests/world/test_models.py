@@ -134,6 +134,25 @@ def test_a_bare_gltf_with_a_glowing_part_is_still_lit_by_the_studio(build):
     assert build(model("shop.gltf"), files=gltf())[0].sky.image is not None
 
 
+def test_a_bare_gltf_with_lights_but_no_camera_gets_the_studio_as_well(build):
+    document = json.loads(gltf(light=True)["shop.gltf"])
+    for node in document["nodes"]:
+        node.pop("camera", None)
+    world, report = build(model("shop.gltf"), files={"shop.gltf": json.dumps(document)})
+    assert (len(world.lights), world.sky.image is not None) == (1, True)
+    assert "studio light" in report.warnings[0]
+
+
+def test_a_bare_model_with_its_own_lamp_is_seen_from_straight_ahead(build):
+    world, _ = build(model(), files=ROOF | {"roof.mtl": "newmtl tile\nKe 5 5 5\n"})
+    np.testing.assert_allclose(world.view.to_world[:3, :3], np.eye(3), atol=1e-12)
+
+
+def test_a_model_with_nothing_to_draw_says_so(build):
+    _, report = build(model("shop.gltf", hide=["wall", "door"]), files=gltf())
+    assert any("only the background" in warning for warning in report.warnings)
+
+
 def test_a_scene_chooses_variants_materials_and_nodes_by_name(build):
     def materials(**fields):
         world, _ = build(model("shop.gltf", **fields), files=gltf())

@@ -67,6 +67,8 @@ def _about_models(stage: Stage) -> Iterator[str]:
     animation = stage.scene.animation
     plays = any(isinstance(leaf.item, fmt.Model) and leaf.item.clip for leaf in stage.leaves)
     idle = animation and not (animation.turntable or animation.keyframes or plays)
+    if stage.library.models and not stage.pieces:
+        yield "no model has a surface to draw, so the picture shows only the background"
     for file, model in stage.library.models.items():
         yield from (f"{file}: {warning}" for warning in model.warnings)
         yield from (f"{file}: ignored {thing}" for thing in model.ignored)

@@ -7,8 +7,9 @@ from rayfarm_core import scene as fmt
 from rayfarm_core.world.library import peak, suffix
 from rayfarm_core.world.parts import Sky
 from rayfarm_core.world.staging import Stage
-from rayfarm_core.world.studio import BACKDROP, studio_image
+from rayfarm_core.world.studio import BACKDROP, VIEWER_BACKDROP, studio_image
 
+_BLACK = (0.0, 0.0, 0.0)
 _ADD_STUDIO = 'for more, set `environment.preset` to "studio"'
 
 
@@ -43,22 +44,35 @@ def _is_gltf(stage: Stage) -> bool:
     return any(suffix(file) in (".gltf", ".glb") for file in stage.library.models)
 
 
+def is_lit_room(stage: Stage) -> bool:
+    """Whether the scene is one model that has lamps of its own, as a Cornell box does."""
+    return _is_bare_model(stage) and stage.leaves[0].traits.emission is None and _has_lamps(stage)
+
+
+def _expects_a_viewer(stage: Stage) -> bool:
+    """A glTF with no camera is a thing to look at, not a shot: its lights are only accents."""
+    return _is_bare_model(stage) and _is_gltf(stage) and stage.camera is None
+
+
 def choose_sky(stage: Stage, camera_azimuth: Callable[[], float]) -> tuple[Sky, bool]:
     """The sky, and whether it is the studio, which is turned to face the camera."""
     environment, library = stage.scene.environment, stage.library
     if environment is None:
         models = library.models.values()
         ambient = next((m.ambient for m in models if m.ambient and any(m.ambient)), None)
-        if not models or ambient or stage.scene.lights or stage.lights or _has_lamps(stage):
+        lights = stage.scene.lights or (stage.lights and not _expects_a_viewer(stage))
+        if not models or ambient or lights or _has_lamps(stage):
             _warn_of_darkness(stage, lit=bool(ambient or stage.scene.lights))
-            backdrop = next((model.background for model in models if model.background), None)
-            return Sky(ambient or (0.0, 0.0, 0.0), backdrop=backdrop), False
+            unseen = _BLACK if ambient else None  # Ambient light is never the background.
+            backdrop = next((model.background for model in models if model.background), unseen)
+            return Sky(ambient or _BLACK, backdrop=backdrop), False
         neutral = "" if stage.scene.render.tone_mapping else ", with neutral tone mapping"
+        reason = "viewers add light to a glTF's own" if stage.lights else "there is no light"
         library.warnings.append(
-            f"there is no light, so the built-in studio light was added{neutral}; "
+            f"{reason}, so the built-in studio light was added{neutral}; "
             "give `environment` or `lights` to use your own"
         )
-        environment = fmt.Environment(preset="studio")
+        environment = fmt.Environment(preset="studio", backdrop=VIEWER_BACKDROP)
     r, g, b = (channel * environment.scale for channel in environment.color or (1.0, 1.0, 1.0))
     if environment.preset:
         rotation = environment.rotation + camera_azimuth()

@@ -13,6 +13,7 @@ from rayfarm_core.importers.transforms import facing
 from rayfarm_core.portable import Floats
 
 BACKDROP = (0.8, 0.8, 0.8)
+VIEWER_BACKDROP = (0.13, 0.13, 0.13)  # For a model of unknown colour: white and black both show.
 _HEIGHT = 256
 
 
@@ -24,10 +25,10 @@ class _SoftBox(NamedTuple):
 
 
 _SOFT_BOXES = (
-    _SoftBox((-0.66, 0.44, 0.66), 0.42, 0.34, 4.6),  # Key.
-    _SoftBox((0.85, 0.2, 0.55), 0.22, 0.48, 1.7),  # Fill.
-    _SoftBox((0.55, 0.3, -0.75), 0.16, 0.5, 2.6),  # Rim.
-    _SoftBox((-0.1, 1.0, -0.35), 0.5, 0.16, 0.8),  # Overhead strip.
+    _SoftBox((-0.62, 0.52, 0.62), 0.42, 0.34, 6.0),  # Key.
+    _SoftBox((0.85, 0.2, 0.55), 0.22, 0.48, 1.1),  # Fill.
+    _SoftBox((0.55, 0.3, -0.75), 0.16, 0.5, 2.2),  # Rim.
+    _SoftBox((-0.1, 1.0, -0.35), 0.5, 0.16, 1.2),  # Overhead strip.
 )
 
 
@@ -58,7 +59,7 @@ def studio_image() -> Image:
 
     # A pale floor, a darker band at the horizon for metals to draw their shape with, and walls.
     floor, walls = _smoothstep(-height / 0.45), _smoothstep(height / 0.7)
-    radiance = 0.2 + 0.17 * floor + 0.1 * walls + 0.1 * _smoothstep(z)
+    radiance = 0.17 + 0.15 * floor + 0.1 * walls + 0.1 * _smoothstep(z)
     for box in _SOFT_BOXES:
         radiance = radiance + _glow(box, directions)
 

@@ -9,6 +9,7 @@ from rayfarm_core import importers, portable
 from rayfarm_core import scene as fmt
 from rayfarm_core.importers.transforms import facing, rigid
 from rayfarm_core.portable import Floats
+from rayfarm_core.world.lighting import is_lit_room
 from rayfarm_core.world.matrices import mean_scale
 from rayfarm_core.world.parts import View
 from rayfarm_core.world.report import CameraReport
@@ -22,6 +23,8 @@ def choose_view(stage: Stage, subject: Callable[[], Floats]) -> View:
     camera, render = stage.scene.camera, stage.scene.render
     if camera is None and stage.camera:
         return _model_view(*stage.camera, render)
+    if camera is None and is_lit_room(stage):  # From the side, its own wall would hide it.
+        camera = fmt.AutoCamera(azimuth=0, elevation=0)
     if camera is None or isinstance(camera, fmt.AutoCamera):
         return _framing(subject(), camera or fmt.AutoCamera(), render)
     near, far = camera.near, camera.far or math.inf
