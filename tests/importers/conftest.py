@@ -1,19 +1,3 @@
-import io
-import pkgutil
+from support.importing import without_child
 
-import pytest
-
-from rayfarm_core.importers import sandbox, wire
-
-
-@pytest.fixture
-def without_child(monkeypatch):
-    """Readers run here, and their results still cross the wire. It saves 0.15 s a file."""
-
-    def run(function, arguments, classes=()):
-        stream = io.BytesIO()
-        wire.send(pkgutil.resolve_name(function)(**arguments), stream)
-        stream.seek(0)
-        return wire.receive(stream, classes, 2**32)
-
-    monkeypatch.setattr(sandbox, "run", run)
+__all__ = ["without_child"]
