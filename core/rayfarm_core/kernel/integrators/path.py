@@ -89,6 +89,7 @@ def _read_maps(
     point = surface.position, surface.normal, bounces_left
     irradiance = irradiance_at(maps, maps.caustic, wave.neighborhood, point, wanted & first)
     irradiance += irradiance_at(maps, maps.overall, wave.neighborhood, point, wanted & ends)
+    settle_shadows(scene, wave)  # Or the order of a path's sum would depend on the queue's length.
     gain(wave, wanted, path.number, throughput * irradiance * INVERSE_PI)
     return wanted & ends
 
