@@ -29,6 +29,7 @@ from .painting import paint
 # edition, section 6.8). Rays leave from this far off, in that unit, so scale cannot matter.
 CLEARANCE = 2.0**-21
 LEAST_COSINE = 0.01  # Between a shading normal and the way back along the ray.
+LEAST_TEXEL_Z = 0.2  # Of a normal map. One that lies flat would trap what it reflects.
 LIFT_BELOW = 0.1  # Rays that leave at a lower cosine than this start from the smooth surface.
 
 _read_a, _read_b, _read_c = (follower(FOUND, corner, VERTEX) for corner in "abc")
@@ -167,7 +168,8 @@ def _paint_lanes(
 @inline
 def _mapped(frame: Frame, texel: Vec3, strength: Floats) -> Vec3:
     x, y, z = texel * 2 - 1
-    mapped = _unit_or(combine(frame, Vec3(x * strength, y * strength, max(z, 0))), frame[2])
+    local = Vec3(x * strength, y * strength, max(z, LEAST_TEXEL_Z))
+    mapped = _unit_or(combine(frame, local), frame[2])
     return where(strength != 0, mapped, frame[2])
 
 
@@ -188,8 +190,12 @@ def _bumped(scene: Ptr, found: Ptr, numbers: Ints, patch: Patch) -> tuple[Vec3, 
 
 @inline
 def _visible(normal: Vec3, back: Vec3) -> Vec3:
-    """Bend a shading normal until the ray arrives from above it, or the surface would be black."""
-    shortfall = LEAST_COSINE - dot(normal, back)
+    """Bend a shading normal until the ray arrives from above it, or the surface would be black.
+
+    It goes as far above as it was below, so a ray that a mirror sends into itself soon gets out.
+    """
+    cosine = dot(normal, back)
+    shortfall = max(LEAST_COSINE - cosine, -2 * cosine)
     bends = shortfall > 0
     if any_true(bends):
         return where(bends, normalize(fma(back, shortfall, normal)), normal)
