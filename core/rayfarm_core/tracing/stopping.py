@@ -7,6 +7,7 @@ from rayfarm_core.film.channels import LUMINANCE
 from rayfarm_core.scene import Render
 
 _Z_95 = 1.96
+_DARK_BELOW = 0.05  # Luminance.
 
 
 def converged(render: Render, pixels: Array) -> Array:
@@ -19,7 +20,7 @@ def converged(render: Render, pixels: Array) -> Array:
     mean = total / n
     variance = np.maximum(pixels["luminance_squared"] - total * mean, 0) / (n - 1)
     is_precise = _Z_95 * np.sqrt(variance / n) <= rule.tolerance * mean
-    # Samples that are all black show no variance, yet rarer light may be all that the pixel has.
-    is_proven = (mean > 0) | (count >= 1 / (rule.tolerance * rule.tolerance))
+    # Dark samples may all agree, yet rarer light may be most of what the pixel has.
+    is_proven = (mean >= _DARK_BELOW) | (count >= 1 / (rule.tolerance * rule.tolerance))
     is_due = (count >= max(rule.min_samples, 2)) & (pixels["count"] % rule.batch_size == 0)
     return is_precise & is_proven & is_due
