@@ -11,7 +11,7 @@ from rayfarm_core.kernel.surfaces import looks, textures
 from rayfarm_core.scene import Texture
 from rayfarm_core.world.parts import Look, World
 
-from .albedos import albedo_tables
+from .albedos import tables_for
 from .record import Array, Record
 
 _WRAPS = {"repeat": textures.REPEAT, "clamp": textures.CLAMP, "mirror": textures.MIRROR}
@@ -71,7 +71,9 @@ class LookTable:
         scene.set(looks=self.table, textures=table, is_all_diffuse=kinds <= {"diffuse"})
         scene.set(has_absorption=self.table["absorption"].any())
         if "principled" in kinds:
-            scene.set(albedos=albedo_tables())
+            tables, starts = tables_for([look.material for look in self._rows])
+            self.table["loss_table"][:-1] = starts
+            scene.set(albedos=tables)
 
     def _texture(self, texture: Texture, word: int, channel: str | None, is_color: bool) -> int:
         """Add a texture that multiplies one word by a channel, or three by its colours."""

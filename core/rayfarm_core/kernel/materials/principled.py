@@ -29,6 +29,7 @@ from ..math.vec import (
 from ..sampling.warps import INVERSE_PI, cosine_hemisphere
 from ..surfaces.surface import Surface
 from .albedos import GGX_TABLE, LEAST_ALPHA, LEAST_SHEEN_ALPHA, SHEEN_TABLE, read_albedo
+from .frosting import Frost, frost_of, frost_toward
 from .interface import Kind, Response, Scatter, Traits, only_if, parameter_reader, weighted
 from .microfacets import (
     UNBENDING_WITHIN,
@@ -64,10 +65,12 @@ class Layers(NamedTuple):
     f90: Floats
     matte: Vec3  # The matte lobes' colours, each with what the GGX lobe leaves it from `wo`.
     rescattered: Vec3
+    frost: Frost
     sheen_albedo: Floats
     coat_albedo: Floats
     coat_chance: Floats
     ggx_chance: Floats
+    below_share: Floats  # Of the directions that are drawn by their cosine.
 
 
 def traits(p: Any) -> Traits:
@@ -108,25 +111,25 @@ def _layers(scene: Ptr, surface: Surface) -> Layers:
     rescattered = fresnel * fresnel * kept / (1 - fresnel * (1 - kept))
     rescattered *= p.metallic * max(1 - head_on - grazing, 0)
 
-    sheen = coat = spread(0.0)
+    sheen = coat = back = through = spread(0.0)
+    eta, clear = where(surface.cos_front > 0, ior, 1 / ior), (1 - p.metallic) * p.transmission
+    if any_true(clear > 0):
+        back, through = frost_of(scene, surface, p.roughness, eta)
+        back, through = where(clear > 0, (back * clear, through * clear), (0.0, 0.0))
     if any_true(largest(p.sheen_color) > 0):
         sheen = _sheen_albedo(scene, p, wo.z)
     if any_true(p.clearcoat > 0):
         coat = where(p.clearcoat > 0, _coat_albedo(scene, p, dot(wo, surface.coat_normal)), 0)
     ggx = p.metallic * (mean(p.base_color) * head_on + grazing)
     ggx += (1 - p.metallic) * (shine + p.transmission * (1 - shine))
-    cosine = mean(matte + rescattered) + largest(p.sheen_color) * max(sheen, 0.2)
+    cosine = mean(matte + rescattered) + largest(p.sheen_color) * max(sheen, 0.2) + back + through
     # Highlights are where the noise is, so a faint lobe gets more than its share.
     ggx, coat_chance = sqrt(ggx), min(sqrt(coat), 0.7)
     ggx_chance = (1 - coat_chance) * ggx / max(ggx + 1.5 * sqrt(cosine), 1e-20)
     return Layers(
-        *(
-            p,
-            max(p.roughness * p.roughness, LEAST_ALPHA),
-            where(surface.cos_front > 0, ior, 1 / ior),
-        ),
+        *(p, max(p.roughness * p.roughness, LEAST_ALPHA), eta),
         *(f0, f90, matte / max(1 - mean_shine, 1e-3), rescattered / max(1 - kept, 1e-3)),
-        *(sheen, coat, coat_chance, ggx_chance),
+        *(Frost(back, through), sheen, coat, coat_chance, ggx_chance, through / max(cosine, 1e-20)),
     )
 
 
@@ -144,16 +147,21 @@ def _fresnel(layers: Layers, cosine: Floats) -> tuple[Vec3, Floats, Floats]:
 
 
 @inline
+def _tint(layers: Layers) -> Vec3:
+    """Light crosses a solid's surface twice."""
+    return where(layers.eta != 1, sqrt(layers.p.base_color), layers.p.base_color)
+
+
+@inline
 def _ggx(layers: Layers, wo: Vec3, wi: Vec3) -> Response:
     """A thin wall transmits the mirror image of its reflection."""
     crosses, is_solid = wi.z < 0, layers.eta != 1
     seen = Vec3(wi.x, wi.y, where(is_solid, wi.z, abs(wi.z)))
     half, stretch, possible = half_vector(wo, seen, where(crosses, layers.eta, 1))
     reflected, crossing, crossing_chance = _fresnel(layers, dot(wo, half))
-    color = layers.p.base_color
-    tint = where(is_solid, sqrt(color), color)  # Light crosses a solid's surface twice.
     density = reflection_pdf(layers.alpha, wo, half) * stretch
-    value = where(crosses, tint * crossing, reflected) * (density * unmasked(layers.alpha, wi))
+    color = where(crosses, _tint(layers) * crossing, reflected)
+    value = color * (density * unmasked(layers.alpha, wi))
     pdf = density * layers.ggx_chance * where(crosses, crossing_chance, 1 - crossing_chance)
     return only_if(possible, Response(value, grey(0.0), pdf))
 
@@ -197,7 +205,12 @@ def _respond(scene: Ptr, layers: Layers, surface: Surface, wi: Vec3) -> Response
     diffuse = (diffuse + layers.rescattered * max(1 - head_on - grazing, 0)) * cosine
     ggx = _ggx(layers, surface.wo, wi)
     cosine_chance = max(1 - layers.ggx_chance - layers.coat_chance, 0)
-    response = Response(ggx.value + diffuse, diffuse, ggx.pdf + cosine_chance * cosine)
+    value, is_frosted = ggx.value + diffuse, layers.frost.back + layers.frost.through > 0
+    if any_true(is_frosted):
+        frost = frost_toward(scene, surface, p.roughness, layers.frost, wi.z)
+        value = where(is_frosted, value + _tint(layers) * (frost * abs(wi.z) * INVERSE_PI), value)
+    cosine_chance *= where(wi.z < 0, layers.below_share, 1 - layers.below_share)
+    response = Response(value, diffuse, ggx.pdf + cosine_chance * abs(wi.z) * INVERSE_PI)
     has_sheen, has_coat = largest(p.sheen_color) > 0, p.clearcoat > 0
     if any_true(has_sheen):
         response = where(has_sheen, _under_sheen(scene, layers, surface.wo, wi, response), response)
@@ -232,7 +245,10 @@ def sample(scene: Ptr, surface: Surface, u: Floats, v: Floats, lobe: Floats) -> 
     layers, wo = _layers(scene, surface), surface.wo
     wi, valid = _draw_ggx(layers, wo, u, v, clamp(lobe / layers.ggx_chance, 0, 1))
     is_matte = lobe >= layers.ggx_chance
-    wi, valid = where(is_matte, cosine_hemisphere(u, v), wi), valid | is_matte
+    x, y, z = cosine_hemisphere(u, v)
+    below_chance = layers.below_share * (1 - layers.ggx_chance - layers.coat_chance)
+    z = where(lobe < layers.ggx_chance + below_chance, -z, z)
+    wi, valid = where(is_matte, Vec3(x, y, z), wi), valid | is_matte
     is_coat = lobe >= 1 - layers.coat_chance
     if any_true(is_coat):
         frame = frame_around(surface.coat_normal)

@@ -55,7 +55,8 @@ LOOK = np.dtype(
         ("tinted_word", "i4"),  # The colour that vertex colours multiply, or -1.
         ("bump_uv_set", "i4"),
         ("buckets", "i4", 2),  # The hits that it is shaded with: on any leg, and on a path's last.
-        ("padding", "i4", 8),
+        ("loss_table", "i4"),  # Where that of a rough solid starts among the albedos, or 0.
+        ("padding", "i4", 7),
     ]
 )
 
