@@ -1,0 +1,125 @@
+"""Under uniform white light, what absorbs nothing vanishes, and nothing is brighter."""
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from support.kernel_scenes import WHITE, ball, from_above, settings, smooth_ball
+from support.rendering import picture
+
+MIRROR = {"type": "mirror"}
+CLEAR = {"transmission": 1, "thin_walled": False}
+DISTANCE = np.hypot(*np.indices((16, 16)) - 7.5)
+
+
+def furnace(shape, samples=256, size=16, folder=".", **integrator):
+    scene = {"camera": from_above(2, 3), "objects": [shape], "environment": {"color": 1}}
+    return picture(scene | {"render": settings(size, samples, integrator=integrator)}, folder)
+
+
+def rings(image):
+    """The mean at each angle of view, from head on to grazing."""
+    return np.array([image[ring == DISTANCE // 2].mean() for ring in range(4)])
+
+
+def principled(**parameters):
+    return ball(material={"type": "principled", "base_color": 1} | parameters)
+
+
+@pytest.mark.parametrize(
+    "material",
+    [
+        WHITE,
+        MIRROR,
+        {"type": "glass"},
+        {"type": "glass", "ior": 1},
+        {"type": "glass", "ior": 0.75},
+        {"type": "phong", "diffuse": 0, "transmission": 1},
+    ],
+    ids=str,
+)
+def test_a_ball_that_absorbs_nothing_vanishes(material):
+    np.testing.assert_allclose(rings(furnace(ball(material=material))), 1, atol=0.005)
+
+
+def test_a_glass_box_vanishes_at_the_default_depth():
+    box = {"type": "box", "material": {"type": "glass"}, "transform": {"rotate": [25, 35, 10]}}
+    np.testing.assert_allclose(rings(furnace(box)), 1, atol=0.01)
+
+
+def test_a_closed_room_sums_the_series_of_its_bounces():
+    box = {"type": "mesh", "emission": 1, "material": WHITE | {"color": 0.5}}
+    inward = smooth_ball(4)
+    box |= {"vertices": inward["vertices"], "faces": [face[::-1] for face in inward["faces"]]}
+    for bounces in 0, 1, 3, 12:
+        scene = {"camera": from_above(0.5, 0.2), "objects": [box]}
+        image = picture(scene | {"render": settings(8, 256, integrator={"max_bounces": bounces})})
+        assert image.mean() == pytest.approx(2 - 0.5**bounces, rel=0.005)
+
+
+LAYERS = {
+    "bare": {},
+    "dense": {"ior": 3},
+    "dull": {"specular": 0},
+    "half metal": {"metallic": 0.5},
+    "metal": {"metallic": 1},
+}
+COVERS = {
+    "coat": {"clearcoat": 1},
+    "rough coat": {"clearcoat": 1, "clearcoat_roughness": 0.6},
+    "sheen": {"sheen_color": 1, "sheen_roughness": 0.5},
+    "fine sheen": {"sheen_color": 1},
+    "coat over sheen": {"clearcoat": 0.5, "sheen_color": 1, "sheen_roughness": 1},
+}
+
+
+@pytest.mark.parametrize("roughness", [0, 0.2, 0.5, 1])
+@pytest.mark.parametrize("kind", LAYERS)
+def test_white_principled_keeps_all_the_light(kind, roughness):
+    image = furnace(principled(roughness=roughness, **LAYERS[kind]), 1024)
+    np.testing.assert_allclose(rings(image), 1, atol=0.01)
+
+
+@pytest.mark.parametrize("roughness", [0, 0.6])
+@pytest.mark.parametrize("metallic", [0, 1])
+@pytest.mark.parametrize("cover", COVERS)
+def test_coat_and_sheen_add_no_light_and_lose_little(cover, roughness, metallic):
+    kept = rings(furnace(principled(roughness=roughness, metallic=metallic, **COVERS[cover])))
+    assert kept.max() < 1.01
+    # As in glTF, sheen dims the base by the greater of its albedos toward the eye and the light.
+    assert kept.min() > (0.85 if "sheen" in cover else 0.95)
+
+
+@pytest.mark.parametrize("roughness", [0, 0.2, 0.5, 1])
+@pytest.mark.parametrize("amount", [0.5, 1])
+@pytest.mark.parametrize("thin", [True, False])
+def test_clear_principled_adds_no_light_and_loses_little(thin, amount, roughness):
+    shape = principled(roughness=roughness, transmission=amount, thin_walled=thin)
+    kept = rings(furnace(shape, 1024, max_bounces=200))
+    assert kept.max() < 1.015
+    # A solid's table of losses errs low on purpose, which shows at the greatest roughness.
+    assert kept.min() > (0.88 if roughness == 1 and not thin else 0.95)
+
+
+@pytest.mark.parametrize("more", [{"specular": 0}, {"ior": 1.02}, {"ior": 2.4}], ids=str)
+def test_a_frosted_solid_adds_no_light_whatever_it_reflects(more):
+    kept = rings(furnace(principled(roughness=0.7, **CLEAR, **more), 1024, max_bounces=200))
+    assert kept.max() < 1.015
+    assert kept.min() > 0.85
+
+
+@pytest.mark.parametrize("material", [MIRROR, WHITE, {"type": "glass"}], ids=str)
+def test_a_coarse_smooth_ball_has_no_dark_pixel(material):
+    image = furnace(smooth_ball(4, material=material), 64, 48)
+    assert image.mean() == pytest.approx(1, abs=0.01)
+    assert image.min() > 0.75
+
+
+def test_a_bumpy_mirror_has_no_dark_pixel(tmp_path):
+    normals = np.random.default_rng(1).uniform((-0.6, -0.6, 1), (0.6, 0.6, 1), (16, 16, 3))
+    normals /= np.linalg.norm(normals, axis=-1, keepdims=True)
+    Image.fromarray((normals * 127.5 + 127.5).astype("u1")).save(tmp_path / "bumps.png")
+    shape = principled(metallic=1, roughness=0, normal={"file": "bumps.png"})
+    image = furnace(shape, 16, 48, tmp_path)
+    assert image.mean() == pytest.approx(1, abs=0.01)
+    assert image.min() > 0.75

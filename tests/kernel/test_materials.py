@@ -1,0 +1,151 @@
+"""Each material draws directions with the density that it states, and is reciprocal."""
+
+import numpy as np
+import pytest
+
+from rayfarm_core.kernel import materials
+from rayfarm_core.kernel.compiler.jit import inline
+from rayfarm_core.kernel.math.lanes import Vec3
+from rayfarm_core.kernel.math.memory import VEC3
+from rayfarm_core.kernel.math.simd import spread, to_floats
+from rayfarm_core.kernel.math.vec import frame_around
+from rayfarm_core.kernel.surfaces.looks import look_reader
+from rayfarm_core.kernel.surfaces.surface import Surface
+from support.kernel_scenes import ball, settings
+from support.probes import SIGNIFICANCE, fit_on_sphere, probe, uniform
+from support.rendering import build
+
+read_header = look_reader("header")
+OUTSIDE, INSIDE = 1, -1
+
+
+@inline
+def surface(found, given):
+    zero = spread(0.0)
+    up = Vec3(zero, zero, spread(1.0))
+    side, look = to_floats(given.i), read_header(found)
+    return Surface(up, up, frame_around(up), given.a, up, side, zero, zero, given.j, found, look)
+
+
+@probe(wi=VEC3, weight=VEC3, matte=VEC3, drawn_pdf="f4", value=VEC3, diffuse=VEC3, pdf="f4")
+def scatter(scene, found, given):
+    """From `a`, on the side `i`: what is drawn, and the response toward `b`."""
+    at = surface(found, given)
+    wi, weight, matte, drawn_pdf = materials.sample(scene, at, given.u, given.v, given.w)
+    value, diffuse, pdf = materials.evaluate(scene, at, given.b)
+    return wi, weight, matte, drawn_pdf, value, diffuse, pdf
+
+
+def principled(**parameters):
+    return {"type": "principled", "base_color": [0.9, 0.5, 0.2]} | parameters
+
+
+SOLID = {"transmission": 1, "thin_walled": False}
+OPAQUE = [
+    {"type": "diffuse"},
+    *({"type": "metal", "roughness": r} for r in (0.3, 0.6, 1)),
+    *({"type": "ward", "specular": 0.4, "slope_deviation": a} for a in (0.1, 0.4)),
+    {"type": "ward", "diffuse": 0, "specular": 1, "slope_deviation": 0.2},
+    *({"type": "phong", "specular": 0.4, "exponent": n} for n in (1, 20, 300)),
+    *(principled(metallic=m, roughness=r) for m in (0, 0.5, 1) for r in (0.3, 1)),
+    principled(specular=0),
+    principled(base_color=0, specular_color=[2, 1, 0], ior=2),
+    principled(clearcoat=1, clearcoat_roughness=0.3, metallic=1),
+    principled(sheen_color=[1, 0.5, 0], sheen_roughness=0.4),
+    principled(clearcoat=0.5, clearcoat_roughness=0.7, sheen_color=0.5),
+]
+THIN = [principled(transmission=1, roughness=0.4), principled(transmission=0.5, roughness=0.9)]
+SOLIDS = [
+    *({"type": "glass", "roughness": r, "ior": n} for r, n in [(0.5, 1.5), (1, 1.2), (0.6, 2.4)]),
+    principled(roughness=0.5, **SOLID),
+    principled(roughness=0.9, ior=2, **SOLID),
+    principled(**SOLID | {"transmission": 0.6, "metallic": 0.3, "roughness": 0.7}),
+    principled(clearcoat=1, clearcoat_roughness=0.5, sheen_color=0.3, **SOLID),
+]
+PARTLY_SHARP = {"type": "phong", "diffuse": 0.2, "specular": 0.3, "transmission": 0.4}
+CASES = [(material, OUTSIDE) for material in [*OPAQUE, *THIN, *SOLIDS, PARTLY_SHARP]]
+CASES += [(material, INSIDE) for material in SOLIDS]
+
+
+def frame_with(material):
+    return build({"objects": [ball(material=material)], "render": settings(1, 1)})
+
+
+def view(degrees):
+    polar = np.radians(degrees)
+    return np.array([np.sin(polar) * 0.8, np.sin(polar) * 0.6, np.cos(polar)])
+
+
+@pytest.mark.parametrize(("material", "side"), CASES, ids=str)
+def test_directions_follow_the_density_and_weigh_value_over_it(material, side):
+    frame = frame_with(material)
+    for angle in 10, 50, 78:
+        at = {"a": view(angle), "i": side}
+        drawn = scatter(frame, **at, **uniform(40_000, angle))
+        drawn = drawn[drawn["weight"].any(axis=1) & (drawn["drawn_pdf"] > 0)]
+        fit = fit_on_sphere(
+            drawn["wi"], lambda wi, at=at: scatter(frame, **at, b=wi)["pdf"], 40_000, steps=16
+        )
+        assert fit > SIGNIFICANCE, angle
+
+        again = scatter(frame, **at, b=drawn["wi"])
+        density = again["pdf"][:, None]
+        for ours, theirs in [
+            (drawn["drawn_pdf"][:, None], density),
+            (drawn["weight"] * density, again["value"]),
+            (drawn["matte"] * density, again["diffuse"]),
+        ]:
+            assert np.isclose(ours, theirs, rtol=2e-3, atol=1e-6).mean() > 0.999
+
+
+def upward(seed):
+    directions = np.random.default_rng(seed).normal(size=(2000, 3))
+    directions[:, 2] = abs(directions[:, 2]) + 0.02
+    return directions / np.linalg.norm(directions, axis=1, keepdims=True)
+
+
+def brdf(frame, wo, wi, side):
+    return scatter(frame, a=wo, b=wi, i=side)["value"] / abs(wi[:, 2:])
+
+
+@pytest.mark.parametrize(("material", "side"), CASES, ids=str)
+def test_reflection_is_the_same_both_ways(material, side):
+    frame, a, b = frame_with(material), upward(1), upward(2)
+    np.testing.assert_allclose(brdf(frame, a, b, side), brdf(frame, b, a, side), 2e-3, 1e-5)
+
+
+@pytest.mark.parametrize("material", [*THIN, *SOLIDS], ids=str)
+def test_transmission_is_the_same_both_ways_but_for_the_indices(material):
+    frame, a, b, flip = frame_with(material), upward(1), upward(2), (1, 1, -1)
+    index = 1 if material in THIN else material.get("ior", 1.5)
+    inward, outward = brdf(frame, a, b * flip, OUTSIDE), brdf(frame, b, a * flip, INSIDE)
+    assert inward.any()
+    assert np.isclose(inward, outward * index**2, 5e-3, 1e-5).mean() > 0.995
+
+
+@pytest.mark.parametrize(
+    "material",
+    [
+        *({"type": "glass", "ior": n, "roughness": r} for n in (0.01, 1, 100) for r in (0, 0.01)),
+        {"type": "metal", "eta": 0, "k": 0, "roughness": 0.01},
+        *({"type": "ward", "specular": 0.5, "slope_deviation": a} for a in (1e-9, 10)),
+        *({"type": "phong", "specular": 0.5, "exponent": n} for n in (0, 1e9)),
+        *({"type": kind, "diffuse": 0} for kind in ("ward", "phong")),
+        *(principled(roughness=0, ior=n, **SOLID) for n in (0.01, 1, 1.002, 100)),
+        principled(base_color=0, specular=0),
+        principled(base_color=0, metallic=1, roughness=0),
+        principled(roughness=0, transmission=1, clearcoat=1, sheen_color=1),
+    ],
+    ids=str,
+)
+def test_extreme_parameters_give_finite_weights(material):
+    frame, numbers = frame_with(material), uniform(2000)
+    for index, row in enumerate(numbers.values()):
+        row[:8] = [(corner >> index & 1) * (1 - 2**-24) for corner in range(8)]
+    for angle in 0, 45, 89.4:
+        for side in OUTSIDE, INSIDE:
+            answers = scatter(frame, a=view(angle), b=upward(3), i=side, **numbers)
+            for name in "weight", "value", "pdf":
+                assert (np.isfinite(answers[name]) & (answers[name] >= 0)).all(), name
+            going = answers["wi"][answers["weight"].any(axis=1)]
+            np.testing.assert_allclose(np.linalg.norm(going, axis=1), 1, atol=2e-3)

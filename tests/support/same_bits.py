@@ -1,0 +1,81 @@
+"""Scenes that together use every material, light and integrator. Run it to print their digests."""
+
+import hashlib
+import json
+import sys
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from rayfarm_core.kernel.math.lanes import WIDTH
+from support.kernel_scenes import ROUGH_MATERIALS, ball, globe, room, smooth_ball
+from support.rendering import render, write_exr
+
+NOISE = {"file": "noise.png"}
+MATERIALS = [
+    *ROUGH_MATERIALS,
+    {"type": "mirror"},
+    {"type": "glass"},
+    {"type": "phong", "diffuse": 0.2, "transmission": 0.6},
+]
+PAINTED = [
+    {"type": "principled", "base_color": NOISE, "normal": NOISE, "clearcoat": 1, "opacity": NOISE},
+    {"type": "principled", "transmission": 1, "thin_walled": False, "absorption": 1},
+    {"type": "unlit", "color": NOISE},
+    {"type": "metal"},
+]
+PHOTON = {"type": "photon", "photons": 3000, "caustic_photons": 5000}
+METHODS = {
+    "path": {},
+    "blind": {"direction_sampling": "uniform_rejection", "light_selection": "all", "mis": "none"},
+    "cosine": {"direction_sampling": "cos", "light_selection": "power"}
+    | {"roulette": {"type": "max_color"}},
+    "light tracing": {"type": "light_tracing"},
+    "neighbors": PHOTON,
+    "radius": PHOTON | {"radius": 0.2, "final_gather": False},
+}
+
+
+def write_files(folder):
+    random, (vertices, faces) = np.random.default_rng(0), globe(16)
+    Image.fromarray(random.integers(60, 256, (8, 8, 4), "u1")).save(folder / "noise.png")
+    write_exr(folder / "sky.exr", random.random((4, 8, 3)))
+    lines = [f"v {x:.5f} {y:.5f} {z:.5f}" for x, y, z in vertices]
+    lines += [f"f {a} {b} {c}" for a, b, c in faces + 1]
+    (folder / "globe.obj").write_text("\n".join(lines))
+    for name in METHODS:
+        (folder / f"{name}.json").write_text(json.dumps(everything(name)))
+
+
+def everything(method):
+    scene = room(materials=MATERIALS, samples=12, **METHODS[method])
+    scene["camera"]["aperture_radius"] = 0.05
+    scene["render"] |= {"width": 29, "height": 19, "filter": "gaussian"}
+    scene["render"]["passes"] = ["depth", "normal", "albedo", "object_id"]
+    if method == "cosine":
+        scene["render"]["adaptive"] = {"batch_size": 4, "min_samples": 4, "tolerance": 0.5}
+    if method == "radius":
+        return scene  # So few primitives need no tree.
+    for index, material in enumerate(PAINTED * 2):
+        place = {"scale": 0.15, "translate": [index * 0.3 - 1, 0.8, -0.3]}
+        shape = {"type": "model", "file": "globe.obj", "smooth": True} if index > 1 else ball()
+        scene["objects"].append(shape | {"material": material, "transform": place})
+    glow = {"emission": NOISE, "transform": {"scale": 0.1, "translate": [0.9, 0.5, 0.6]}}
+    scene["objects"].append(smooth_ball(4, **glow))
+    return scene | {"environment": {"file": "sky.exr", "rotation": 20}}
+
+
+def digests(folder):
+    """Of the scenes that `write_files` left there."""
+    return {
+        f"{method}: {name}": hashlib.sha256(np.asarray(layer).tobytes()).hexdigest()
+        for method in METHODS
+        for name, layer in render(
+            json.loads((folder / f"{method}.json").read_text()), folder
+        ).items()
+    }
+
+
+if __name__ == "__main__":
+    print(json.dumps({"lanes": WIDTH, "digests": digests(Path(sys.argv[1]))}))
