@@ -73,6 +73,7 @@ def test_a_running_job_sharpens_and_can_be_paused_and_cancelled(farm, visit):
         page = visit(farm.url, f"/#/jobs/{job}")
         expect(page.locator(".tile").first).to_be_visible()
         next_picture(page, before=next_picture(page))
+        assert page.locator(".message").inner_text() == ""
         press(page, "Pause")
         expect(page.locator(".badge")).to_have_text("Paused")
         press(page, "Cancel")
@@ -87,11 +88,12 @@ def test_a_name_with_html_stays_text(farm, visit):
     body = {"name": HTML, "base": ball(), "variants": [{"name": HTML}]}
     batch = farm.http.post("/v1/batches", json=body).json()
     job = farm.finish(batch["jobs"][0])["id"]
+    page = visit(farm.url, "/#/workers")
     for path in ("jobs", f"jobs/{job}", "batches", f"batches/{batch['id']}"):
-        page = visit(farm.url, f"/#/{path}")
+        page.goto(f"{farm.url}/#/{path}")
+        page.reload()
         expect(page.get_by_text(HTML, exact=True).first).to_be_visible()
         assert page.locator("main b, img[onerror]").count() == 0
-        page.close()
 
 
 def test_a_mistake_in_the_json_is_shown_at_its_path_and_line(farm, visit):

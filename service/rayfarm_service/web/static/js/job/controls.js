@@ -120,7 +120,8 @@ export function controls(page, job, refresh, view) {
   ];
   return [
     hasEnded(job) ? afterwards() : whileActive(),
-    button("Compare", "compare", () => askWhichToCompare(job, page.signal)),
+    (job.frames_done > 0 || !hasEnded(job)) &&
+      button("Compare", "compare", () => askWhichToCompare(job, page.signal)),
     job.frames_done > 0 &&
       button(
         "Download",

@@ -37,7 +37,7 @@ export class Picture {
 
   async #catchUp() {
     while (this.#wanted.key !== this.#shown) {
-      const wish = this.#wanted;
+      const [wish, began] = [this.#wanted, performance.now()];
       try {
         fill(this.node, await decoded(await this.#fetch(wish)));
         this.failure = null;
@@ -46,6 +46,9 @@ export class Picture {
         this.failure = error.status === 409 && wish.live ? null : capitalized(error.message);
       }
       this.#shown = wish.key;
+      if (this.node.firstChild) this.viewer.say(this.failure);
+      // The server also schedules the render, so a watcher takes at most half of its time.
+      if (wish.live) await new Promise((resolve) => setTimeout(resolve, performance.now() - began));
     }
   }
 
