@@ -1,0 +1,1 @@
+"""What the renderer's benchmarks share: scenes, measures, and the peers."""

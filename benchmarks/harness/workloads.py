@@ -1,0 +1,150 @@
+"""Scenes that the benchmarks write for themselves."""
+
+import json
+import math
+import shutil
+from pathlib import Path
+
+import numpy as np
+import OpenEXR
+import trimesh
+from PIL import Image
+
+from .measures import Json
+
+SCENES = Path(__file__).resolve().parents[2] / "scenes"
+GOLD = {"type": "metal", "eta": [0.143, 0.375, 1.442], "k": [3.983, 2.386, 1.603], "roughness": 0.3}
+
+
+def scene_paths(arguments: list[Path]) -> list[Path]:
+    """A folder stands for the scenes in it."""
+    return [p for a in arguments for p in (sorted(a.glob("*.json")) if a.is_dir() else [a])]
+
+
+def diffuse(color: float | list[float]) -> Json:
+    return {"type": "diffuse", "color": color}
+
+
+def quad(corner: list[float], u: list[float], v: list[float], color: float | list[float]) -> Json:
+    return {"type": "quad", "corner": corner, "u": u, "v": v, "material": diffuse(color)}
+
+
+def floor(reach: float) -> Json:
+    return quad([-reach, 0, reach], [2 * reach, 0, 0], [0, 0, -2 * reach], 0.5)
+
+
+def _write(path: Path, bounces: int, **parts: object) -> Path:
+    render = {"width": 128, "height": 128, "integrator": {"type": "path", "max_bounces": bounces}}
+    path.write_text(json.dumps({**parts, "render": render}))
+    return path
+
+
+def knot(triangles: int) -> tuple[trimesh.Trimesh, np.ndarray]:
+    """A tube around a trefoil, within 1 of the origin, and its texture coordinates."""
+    around = max(math.isqrt(triangles // 20), 3)
+    along = -(-triangles // (2 * around))
+    t = np.linspace(0, 2 * np.pi, along + 1)[:, None]
+    radius = 2 + np.cos(3 * t)
+    spine = np.hstack([radius * np.cos(2 * t), radius * np.sin(2 * t), np.sin(3 * t)])
+    tangent = np.roll(spine[:-1], -1, axis=0) - np.roll(spine[:-1], 1, axis=0)
+    tangent = trimesh.util.unitize(np.vstack([tangent, tangent[:1]]))
+    side = trimesh.util.unitize(np.cross(tangent, [0, 0, 1]))
+    s = np.linspace(0, 2 * np.pi, around + 1)[:, None]
+    normals = np.cos(s) * side[:, None] + np.sin(s) * np.cross(tangent, side)[:, None]
+    positions = (spine[:, None] + 0.45 * normals).reshape(-1, 3) / 3.45
+    row = around + 1
+    corners = (np.arange(along)[:, None] * row + np.arange(around)).reshape(-1, 1)
+    faces = (corners + np.array([0, 1, row, 1, row + 1, row])).reshape(-1, 3)
+    uvs = np.stack(np.broadcast_arrays(8 * t, s.T), axis=-1).reshape(-1, 2) / (2 * np.pi)
+    return trimesh.Trimesh(positions, faces, process=False), uvs
+
+
+def knot_in_a_room(folder: Path, triangles: int) -> Path:
+    """One mesh, as a binary PLY, in a Cornell box."""
+    name = f"knot-{triangles}"
+    knot(triangles)[0].export(folder / f"{name}.ply")
+    placed = {"scale": 0.8, "rotate": [0, 30, 0], "translate": [0, 0.9, 0]}
+    objects = [
+        floor(1),
+        quad([-1, 2, -1], [2, 0, 0], [0, 0, 2], 0.75),
+        quad([-1, 0, -1], [2, 0, 0], [0, 2, 0], 0.75),
+        quad([-1, 0, 1], [0, 0, -2], [0, 2, 0], [0.57, 0.04, 0.04]),
+        quad([1, 0, -1], [0, 0, 2], [0, 2, 0], [0.11, 0.38, 0.08]),
+        quad([-0.25, 1.99, -0.2], [0.5, 0, 0], [0, 0, 0.4], 0) | {"emission": 15},
+        {"type": "model", "file": f"{name}.ply", "material": diffuse(0.75), "transform": placed},
+    ]
+    camera = {"position": [0, 1, 3.9], "look_at": [0, 1, 0], "fov": 39.3}
+    return _write(folder / f"{name}.json", 8, camera=camera, objects=objects)
+
+
+def field_of_lamps(folder: Path, count: int) -> Path:
+    """Small lamps among boxes. Their total power does not depend on their number."""
+    random = np.random.default_rng(0)
+    objects = [floor(12)]
+    for x, z, height in random.uniform([-10, -10, 0.3], [10, 10, 1.2], (100, 3)).tolist():
+        objects.append({"type": "box", "min": [x, 0, z], "max": [x + 0.6, height, z + 0.6]})
+    for corner in random.uniform([-10, 0.4, -10], [10, 1.5, 10], (count, 3)).tolist():
+        emission = (random.uniform(0.3, 1, 3) * 1e5 / count).tolist()
+        objects.append(quad(corner, [0.05, 0, 0], [0, 0, 0.05], 0) | {"emission": emission})
+    camera = {"position": [0, 9, 13], "look_at": [0, 0, 1], "fov": 40}
+    return _write(folder / f"lamps-{count}.json", 3, camera=camera, objects=objects)
+
+
+def _sky(folder: Path, given: Path | None) -> Json:
+    if given:
+        return {"file": Path(shutil.copy(given, folder / f"given{given.suffix}")).name}
+    v, u = (np.indices((256, 512))[..., None] + 0.5) / 256
+    sky = np.where(v < 0.5, np.array([0.15, 0.3, 0.7]) + v * np.array([1, 0.8, 0.3]), 0.15)
+    sun = np.exp(-((v - 0.27) ** 2 + (u - 1.75) ** 2) / 0.015**2) * np.array([500, 450, 350])
+    OpenEXR.File({}, {"RGB": (sky + sun).astype(np.float32)}).write(str(folder / "sky.exr"))
+    return {"file": "sky.exr"}
+
+
+def _textured_knot(path: Path) -> None:
+    mesh, uvs = knot(50_000)
+    v, u = np.indices((1024, 1024)) / 1024
+    is_metal = (np.sin(2 * np.pi * (3 * u + 2 * v)) > 0.4)[..., None]
+    grain = np.random.default_rng(0).uniform(0.8, 1, (1024, 1024, 1))
+    color = np.where(is_metal, [250, 200, 110], [40, 110, 150]) * grain
+    finish = np.where(is_metal, [0, 90, 255], [0, 140, 0]) * grain ** np.array([0, 1, 0])
+    material = trimesh.visual.material.PBRMaterial(
+        baseColorTexture=Image.fromarray(color.astype(np.uint8)),
+        metallicRoughnessTexture=Image.fromarray(finish.astype(np.uint8)),
+    )
+    mesh.visual = trimesh.visual.TextureVisuals(uv=uvs, material=material)
+    mesh.export(path, include_normals=True)
+
+
+def gltf_under_a_sky(folder: Path, model: Path | None, sky: Path | None) -> Path:
+    """A GLB file, scaled to stand on a floor. The default has colour and roughness maps."""
+    path = folder / "model.glb"
+    if model:
+        shutil.copy(model, path)
+    else:
+        _textured_knot(path)
+    low, high = trimesh.load(path).bounds
+    scale, middle = 2 / (high - low).max(), (low + high) / 2
+    placed = {"scale": scale, "translate": (-scale * np.r_[middle[0], low[1], middle[2]]).tolist()}
+    objects = [floor(5), {"type": "model", "file": path.name, "transform": placed}]
+    target = [0, scale * (middle - low)[1], 0]
+    camera = {"position": [1.5, 1.8, 3.6], "look_at": target, "fov": 33}
+    parts = {"camera": camera, "objects": objects, "environment": _sky(folder, sky)}
+    return _write(folder / "gltf.json", 8, **parts)
+
+
+def instanced(folder: Path, sky: Path | None, side: int = 50) -> Path:
+    """2,500 copies of a mesh of 20,000 triangles."""
+    knot(20_000)[0].export(folder / "copied.ply")
+    random, objects = np.random.default_rng(0), [floor(side)]
+    for x, z in np.ndindex(side, side):
+        placed = {
+            "scale": random.uniform(0.5, 0.8),
+            "rotate": random.uniform(0, 360, 3).tolist(),
+            "translate": [x - side / 2, 0.7, z - side / 2],
+        }
+        material = GOLD if random.random() < 0.25 else diffuse([0.7, 0.6, 0.5])
+        copy = {"type": "model", "file": "copied.ply", "smooth": True}
+        objects.append(copy | {"material": material, "transform": placed})
+    camera = {"position": [0, 6, side / 2 + 2], "look_at": [0, 0, side / 4], "fov": 40}
+    parts = {"camera": camera, "objects": objects, "environment": _sky(folder, sky)}
+    return _write(folder / "instanced.json", 8, **parts)

@@ -1,0 +1,122 @@
+"""The share of the kernel's time in each stage, sampled with Linux `perf`.
+
+python benchmarks/stages.py [SCENE or FOLDER ...] [--functions] [--samples 256]
+
+It needs `perf` and `nm`. A sample belongs to the `@outline` function that it falls in, and so
+includes all that is inlined there.
+"""
+
+import argparse
+import bisect
+import os
+import re
+import signal
+import subprocess
+import tempfile
+from collections import Counter
+from pathlib import Path
+
+from harness import workloads
+from harness.measures import Run, cpu_name, pin_to_one_core, print_header, print_row
+from harness.ours import Ours, read_scene, render
+from rayfarm_core import tracing
+from rayfarm_core.kernel.compiler import store
+from rayfarm_core.kernel.integrators.run import run
+
+OUTSIDE = "Outside the kernel"
+STAGES = {  # The first pattern that matches a function's name decides.
+    "Closest hits": r"accel\..*closest",
+    "Shadow rays": r"accel\..*any",
+    "Loose primitives, ray set-up, entering instances": r"accel\.",
+    "Camera rays": r"\._start_paths",
+    "Sorting and describing hits": r"integrators\.wave\.",
+    "Choosing lights": r"lights\.tree\.",
+    "Sky": r"lights\.sky\.|\._escape",
+    "Textures": r"surfaces\.",
+    "Materials other than diffuse": r"materials\.",
+    "Adding to the film": r"integrators\.samples\.",
+    "Shading, light samples and roulette": r"lights\.|integrators\.(?!run)",
+    "Other kernel code": r"\.",
+    OUTSIDE: r"",
+}
+
+
+def readable(symbol: str) -> str:
+    """Such as `accel.trace.find_any`, from a name that numba has mangled."""
+    names, rest = [], symbol.removeprefix("_ZN")
+    while length := re.match(r"\d+", rest):
+        end = length.end() + int(length[0])
+        names.append(rest[length.end() : end])
+        rest = rest[end:]
+    return ".".join(names[2:]) or symbol
+
+
+def kernel_functions(folder: Path) -> list[tuple[int, int, str]]:
+    """The start, end and name of each function of the loaded kernel, in order."""
+    code = run._code
+    (folder / "kernel.o").write_bytes(store.load(run.name)[0][2][0])
+    listing = subprocess.check_output(["nm", "-S", folder / "kernel.o"], text=True)
+    rows = re.findall(r"^(\w+) (\w+) [TtWw] (\S+)$", listing, re.MULTILINE)
+    spans = {name: (int(start, 16), int(size, 16)) for start, size, name in rows}
+    entry = code.fndesc.mangled_name
+    base = code.library.get_pointer_to_function(entry) - spans[entry][0]
+    return sorted((base + at, base + at + size, readable(n)) for n, (at, size) in spans.items())
+
+
+def sampled_addresses(
+    frame: tracing.BuiltFrame, samples: int, folder: Path
+) -> tuple[Run, list[int]]:
+    data, (commands, to_perf), (from_perf, replies) = folder / "perf.data", os.pipe(), os.pipe()
+    command = ["perf", "record", "-q", "-e", "cpu-clock", "-F", "3000", "-o", data, "-D", "-1"]
+    command += ["-p", str(os.getpid()), "--control", f"fd:{commands},{replies}", "--no-buildid"]
+    with subprocess.Popen(command, pass_fds=(commands, replies)) as perf:
+        os.close(replies)
+        os.write(to_perf, b"enable\n")
+        if not os.read(from_perf, 16):
+            raise SystemExit("perf could not sample this process")
+        try:
+            result = render(frame, samples)
+        finally:
+            perf.send_signal(signal.SIGINT)
+    for end in commands, to_perf, from_perf:
+        os.close(end)
+    listing = subprocess.check_output(["perf", "script", "-i", data, "-F", "ip"], text=True)
+    return result, [int(address, 16) for address in listing.split()]
+
+
+def function_at(functions: list[tuple[int, int, str]], address: int) -> str:
+    start, end, name = functions[bisect.bisect(functions, address, key=lambda f: f[0]) - 1]
+    return name if start <= address < end else OUTSIDE
+
+
+def stage_of(function: str) -> str:
+    return next(stage for stage, pattern in STAGES.items() if re.search(pattern, function))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("scenes", type=Path, nargs="*", default=[workloads.SCENES / "cornell.json"])
+    parser.add_argument("--functions", action="store_true", help="list functions, not stages")
+    parser.add_argument("--samples", type=int, default=256)
+    parser.add_argument("--width", type=int, default=160, help="wider scenes are shrunk to it")
+    options = parser.parse_args()
+    pin_to_one_core()
+    tracing.warm_up()
+    paths, columns, costs = workloads.scene_paths(options.scenes), [], []
+    with tempfile.TemporaryDirectory() as folder:
+        functions = kernel_functions(Path(folder))
+        for path in paths:
+            frame = Ours(read_scene(path, options.width), path.parent).build()
+            result, addresses = sampled_addresses(frame, options.samples, Path(folder))
+            names = (function_at(functions, address) for address in addresses)
+            columns.append(Counter(names if options.functions else map(stage_of, names)))
+            costs.append(f"{result.seconds / result.paths * 1e9:.0f}")
+    print(f"Shares of CPU time, on one core of {cpu_name()}.")
+    print_header("Function" if options.functions else "Stage", *(path.stem for path in paths))
+    for name, _ in sum(columns, Counter()).most_common():
+        print_row(name, *(f"{counts[name] / counts.total():.1%}" for counts in columns))
+    print_row("Nanoseconds a path", *costs)
+
+
+if __name__ == "__main__":
+    main()
