@@ -15,6 +15,7 @@ from rayfarm_core.world.parts import World
 
 from .geometry import Geometry
 from .looks import LookTable
+from .loose import pair_up
 from .record import Array, Record
 from .texels import linear_colors
 from .units import Units
@@ -54,7 +55,7 @@ def _patches(scene: Record, world: World, geometry: Geometry, looks: LookTable) 
     header = rows["header"][faces["look"]]
     uneven = (header["flags"] & CUT_OUT != 0) | (rows["emission_texture"][faces["look"]] >= 0)
     a, b, c = geometry.flat.vertices["position"][faces["corners"].T].astype(float)
-    u, v, is_whole = _pair_up(a, b, c, ~uneven[1:] & (owner[1:] == owner[:-1]))
+    u, v, is_whole = pair_up(a, b, c, ~uneven[1:] & (owner[1:] == owner[:-1]))
     kept = ~np.roll(is_whole, 1)
     scene.set(light_of_face=np.r_[kept.cumsum() - 1, 0].astype(np.int32))
 
@@ -85,23 +86,6 @@ def _patches(scene: Record, world: World, geometry: Geometry, looks: LookTable) 
         if isinstance(p.look.emission, Texture):
             brightness[span] *= _texture_brightness(world, geometry, p.look.emission, faces[span])
     return Emitters(table[kept], brightness[kept], owner[kept])
-
-
-def _pair_up(a: Array, b: Array, c: Array, may_pair: Array) -> tuple[Array, Array, Array]:
-    """Return each face's edges, and whether it stands for the next too, as a parallelogram."""
-    u, v, is_whole = b - a, c - a, np.zeros(len(a), bool)
-    tolerance = 2.0**-22 * np.maximum(abs(b), abs(c)).max(axis=1, initial=0)[:-1]
-    may_pair = may_pair & (a[1:] == a[:-1]).all(axis=1)
-    for diagonal, side, edge in (c, b, v), (b, c, u):  # The second order is a mirrored quad's.
-        closes = (
-            abs(side[:-1] + diagonal[1:] - a[:-1] - diagonal[:-1]).max(axis=1, initial=0)
-            <= tolerance
-        )
-        pairs = np.flatnonzero(may_pair & closes & (side[1:] == diagonal[:-1]).all(axis=1))
-        pairs = pairs[np.diff(pairs, prepend=-2) > 1]
-        pairs = pairs[~(is_whole[pairs - 1] | is_whole[pairs] | is_whole[pairs + 1])]
-        edge[pairs], is_whole[pairs] = diagonal[pairs + 1] - a[pairs], True
-    return u, v, is_whole
 
 
 def _texture_brightness(world: World, geometry: Geometry, texture: Texture, faces: Array) -> Array:

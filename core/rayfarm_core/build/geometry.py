@@ -12,7 +12,6 @@ from rayfarm_core.errors import InputError
 from rayfarm_core.kernel.accel import layout
 from rayfarm_core.kernel.accel.walk import SET_LANES
 from rayfarm_core.kernel.math.memory import aligned_zeros
-from rayfarm_core.kernel.surfaces.looks import CUT_OUT
 from rayfarm_core.scene.render import Accelerator
 from rayfarm_core.world.parts import Placement, World
 
@@ -20,13 +19,13 @@ from .looks import LookTable
 from .meshes import Part, Solid, join, sphere_face, tessellated_sphere
 from .record import Array, Record
 from .trees import Tree, over_boxes
-from .units import Units, mesh_box, move_boxes
+from .units import EXTENT_EXPONENT, Units, mesh_box, move_boxes
 
 MOST_REPEATED = (
     4096  # Triangles that a mesh's copies may add to the flat geometry, which is faster.
 )
 MOST_FLAT = 200_000_000  # What an item's 28 bits can address.
-MOST_LOOSE_TRIANGLES, MOST_LOOSE_SPHERES = 48, 24
+MOST_LOOSE_SPHERES = 32
 CLEARANCE = 2.0**-20  # Of an instance, as a share of its reach from the origin.
 CACHED_BYTES = 1 << 19
 
@@ -42,7 +41,7 @@ def drawable(world: World, looks: LookTable) -> list[Placement]:
     """Give a mesh to the spheres whose light or holes the exact one cannot model."""
 
     def needs_mesh(placement: Placement) -> bool:
-        if looks.flags(placement.look) & CUT_OUT:
+        if looks.has_holes(placement.look):
             return True
         if not looks.is_lamp(placement.look):
             return False
@@ -69,18 +68,15 @@ def build_geometry(
     options = world.render.accelerator
     flat_placements, instanced = _sort(placements, looks)
     parts = [
-        Part(p.mesh, units.matrices(p.to_world), looks.row(p.look))
+        Part(p.mesh, units.matrices(p.to_world), looks.row(p.look), looks.has_holes(p.look))
         for p in flat_placements
         if p.mesh
     ]
     count = sum(len(part.mesh.faces) * len(part.matrices) for part in parts)
     if count > MOST_FLAT:
         raise InputError(f"{count:,} triangles glow or are used once; the limit is {MOST_FLAT:,}")
-    has_holes = any(looks.flags(p.look) & CUT_OUT for p in flat_placements)
-    allows_loose, is_exhaustive = options == Accelerator(), options.type == "none"
-    is_loose = allows_loose and count <= MOST_LOOSE_TRIANGLES and not has_holes
-    with_tree = None if is_exhaustive else options
-    flat = join(parts, with_tree if count and not is_loose else None, cache, world.sources)
+    has_holes, is_exhaustive = any(part.has_holes for part in parts), options.type == "none"
+    flat = join(parts, options, cache, world.sources, extent=2.0**EXTENT_EXPONENT)
 
     copies = [_describe(scene, flat, np.eye(4)[None], 0, has_holes)]
     copies[0][0]["clearance"] = 0
@@ -90,11 +86,9 @@ def build_geometry(
             centring = np.eye(4)
             centring[:3, 3] = -mesh_box(p.mesh, cache)[0]
             centring[:3] *= np.ldexp(1, -np.frexp(mesh_box(p.mesh, cache)[1].max())[1])
-            solid = join([Part(p.mesh, centring[None], 0)], with_tree, cache, world.sources)
+            solid = join([Part(p.mesh, centring[None], 0)], options, cache, world.sources)
             matrices = portable.matmul(matrices, portable.inverse(centring))
-        copies.append(
-            _describe(scene, solid, matrices, looks.row(p.look), looks.flags(p.look) & CUT_OUT)
-        )
+        copies.append(_describe(scene, solid, matrices, looks.row(p.look), looks.has_holes(p.look)))
         if p.mesh and is_exhaustive:
             copies[-1][0]["root"] = layout.IS_NODE
     instances = aligned_zeros(sum(len(rows) for rows, *_ in copies), layout.INSTANCE)
@@ -103,7 +97,7 @@ def build_geometry(
     instances["root"][0] = flat.tree.root if flat.tree else layout.IS_NODE
 
     spheres = sum(len(p.to_world) for p in instanced if not p.mesh)
-    loose_spheres = spheres if allows_loose and spheres <= MOST_LOOSE_SPHERES else 0
+    loose_spheres = spheres if options == Accelerator() and spheres <= MOST_LOOSE_SPHERES else 0
     fields: dict[str, Any] = {"method": layout.EXHAUSTIVE if is_exhaustive else layout.NO_TREE}
     members = np.r_[0 : bool(flat.tree), 1 + loose_spheres : len(instances)].astype(int)
     if flat.tree and len(members) == 1 and not has_holes:
@@ -115,9 +109,7 @@ def build_geometry(
         leaves = children & layout.IS_INSTANCE != 0
         children[leaves] = members[children[leaves] >> 3] * 8 + layout.IS_INSTANCE
         fields = _tree_fields(top, layout.INSTANCE_TREE, max(depth for *_, depth in copies))
-    loose = aligned_zeros(count if is_loose else 0, layout.LOOSE_TRIANGLE)
-    loose["corners"][..., :3] = flat.vertices["position"][flat.faces["corners"][: len(loose)]]
-    fields |= {"loose_triangles": loose, "loose_triangle_count": len(loose), "set_lanes": SET_LANES}
+    fields |= flat.loose | {"set_lanes": SET_LANES}
     fields |= {"instances": instances, "instance_count": len(instances)}
     fields |= {"loose_sphere_count": loose_spheres, "has_holes": instances["has_holes"].any()}
     scene.set(geometry=fields | {"is_large": scene.nbytes > CACHED_BYTES})
@@ -173,6 +165,10 @@ def _describe(
     centers, halves = move_boxes(matrices[:, None], (high + low) / 2, (high - low) / 2)
     low, high = (centers - halves).min(axis=1), (centers + halves).max(axis=1)
     rows["clearance"] = np.maximum(-low, high).max(axis=1) * CLEARANCE
+    stretch = portable.matmul(matrices[:, :3, :3].transpose(0, 2, 1), matrices[:, :3, :3])
+    rows["radius"] = (
+        np.sqrt(abs(stretch).sum(axis=2).max(axis=1)) + rows["clearance"]
+    )  # Gershgorin.
     margin = 2 * rows["clearance"][:, None]
     return rows, low - margin, high + margin, depth
 

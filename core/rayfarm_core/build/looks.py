@@ -50,8 +50,11 @@ class LookTable:
     def is_lamp(self, look: Look) -> bool:
         return self.flags(look) & (looks.GLOWS | looks.UNLIT) == looks.GLOWS
 
+    def has_holes(self, look: Look) -> bool:
+        return bool(self.flags(look) & looks.CUT_OUT)
+
     def is_uneven(self, look: Look) -> bool:
-        return isinstance(look.emission, Texture) or bool(self.flags(look) & looks.CUT_OUT)
+        return isinstance(look.emission, Texture) or self.has_holes(look)
 
     def finish(self, scene: Record, scale: float) -> None:
         self.table["absorption"] = np.minimum(self.table["absorption"].astype(float) / scale, 1e30)

@@ -4,7 +4,7 @@ import dataclasses
 import functools
 import hashlib
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from rayfarm_core.kernel.accel.layout import EXTRA, FACE, VERTEX
 from rayfarm_core.kernel.math.memory import aligned_zeros
 from rayfarm_core.scene.render import Accelerator
 
+from .loose import MOST_IF_ALL, choose_loose, describe_loose
 from .record import Array
 from .trees import Tree, over_triangles
 
@@ -25,6 +26,7 @@ class Part(NamedTuple):
     mesh: Mesh
     matrices: Array  # (copies, 4, 4)
     look: int
+    has_holes: bool = False
 
 
 class Solid(NamedTuple):
@@ -32,6 +34,7 @@ class Solid(NamedTuple):
     faces: Array  # Part after part, and copy after copy. There is always one more, which is unused.
     extras: Array | None
     tree: Tree | None
+    loose: dict[str, Any]  # Fields of GEOMETRY.
 
     @property
     def face_count(self) -> int:
@@ -44,25 +47,30 @@ class Solid(NamedTuple):
 
 
 def join(
-    parts: Sequence[Part], options: Accelerator | None, cache: Cache, sources: frozenset[str]
+    parts: Sequence[Part],
+    options: Accelerator,
+    cache: Cache,
+    sources: frozenset[str],
+    extent: float = 0,
 ) -> Solid:
-    """Make one mesh of them all, with a tree unless `options` is None."""
-    digest = hashlib.sha256()
+    """Make one mesh of them all. Given the scene's extent, some faces may be left loose."""
+    digest, may_be_loose, first = hashlib.sha256(), [], 0
     for part in parts:
         digest.update(f"{part.mesh.key} {part.look} {len(part.matrices)} ".encode())
         digest.update(part.matrices.tobytes())
+        span = range(first, first := first + len(part.mesh.faces) * len(part.matrices))
+        if extent and options == Accelerator() and len(span) <= MOST_IF_ALL and not part.has_holes:
+            may_be_loose.append(span)
 
     def make() -> Solid:
         vertices, faces, extras = _bake(parts)
-        return Solid(
-            vertices,
-            faces,
-            extras,
-            over_triangles(vertices, faces[:-1], options) if options else None,
-        )
+        loose, tree = choose_loose(vertices, faces[:-1], may_be_loose, extent), None
+        if options.type != "none" and len(loose) < first:
+            tree = over_triangles(vertices, faces[:-1], loose, options)
+        return Solid(vertices, faces, extras, tree, describe_loose(vertices, faces, loose))
 
-    key = "solid", digest.digest(), options
-    return cache.get(key, make, lambda solid: 2000 + sum(a.nbytes for a in solid.arrays), sources)
+    key = "solid", digest.digest(), options, extent, tuple(may_be_loose)
+    return cache.get(key, make, lambda solid: 4000 + sum(a.nbytes for a in solid.arrays), sources)
 
 
 def _bake(parts: Sequence[Part]) -> tuple[Array, Array, Array | None]:
@@ -74,7 +82,7 @@ def _bake(parts: Sequence[Part]) -> tuple[Array, Array, Array | None]:
     if any(m.colors is not None or m.tangents is not None or len(m.uvs) > 1 for m in meshes):
         extras = aligned_zeros(vertex_count + 1, EXTRA)
     first_vertex = first_face = 0
-    for mesh, matrices, look in parts:
+    for mesh, matrices, look, _ in parts:
         copies, signs = len(matrices), np.sign(portable.determinant(matrices))
         span = slice(first_vertex, first_vertex + copies * len(mesh.positions))
         _place_vertices(mesh, matrices, vertices[span].reshape(copies, -1))
@@ -126,7 +134,7 @@ def sphere_face() -> Solid:
     """The one face of an exact sphere: its corners' weights are u and v."""
     uvs = np.array([(1, 0), (0, 1), (0, 0)], np.float32)
     mesh = Mesh("sphere face", np.zeros((3, 3)), np.array([(0, 1, 2)], np.int32), uvs=(uvs,))
-    return Solid(*_bake([Part(mesh, np.eye(4)[None], 0)]), None)
+    return Solid(*_bake([Part(mesh, np.eye(4)[None], 0)]), None, {})
 
 
 @functools.cache

@@ -20,8 +20,10 @@ class Tree(NamedTuple):
     high: Array
 
 
-def over_triangles(vertices: Array, faces: Array, options: Accelerator) -> Tree:
-    work, _, _ = _workspace(aligned_zeros(len(faces), grow.BOX))
+def over_triangles(vertices: Array, faces: Array, left_out: Array, options: Accelerator) -> Tree:
+    work, _, order = _workspace(aligned_zeros(len(faces) - len(left_out), grow.BOX))
+    if len(left_out):
+        order[:] = np.delete(np.arange(len(faces), dtype=np.int32), left_out)
     work.set(vertices=vertices, faces=faces, of_triangles=True, max_leaf_size=options.max_leaf_size)
     work.set(by_midpoint=options.split == "midpoint")
     leaves = grow.grow_binary(work.array)

@@ -66,13 +66,14 @@ def _position(work: Ptr, triangle: int, corner: int) -> Ptr:
 
 
 @inline
-def _bound_triangle(work: Ptr, triangle: int) -> None:
+def _bound_triangle(work: Ptr, place: int) -> None:
+    triangle = work.order[place]
     a, b, c = (
         _position(work, triangle, 0),
         _position(work, triangle, 1),
         _position(work, triangle, 2),
     )
-    box, size = work.boxes[triangle].box, ZERO
+    box, size = work.boxes[place].box, ZERO
     for axis in range(3):
         box[axis], box[axis + 4] = min(a[axis], b[axis], c[axis]), -max(a[axis], b[axis], c[axis])
         size = max(size, -box[axis + 4] - box[axis])
@@ -192,8 +193,8 @@ def _plan_collapse(branch: Ptr, left: Ptr, right: Ptr) -> None:
 def grow_binary(work: Ptr) -> int:
     """Fill `work.branches` and return how many are leaves."""
     branches, pending = work.branches, work.pending
-    for triangle in range(work.count if work.of_triangles else 0):
-        _bound_triangle(work, triangle)
+    for place in range(work.count if work.of_triangles else 0):
+        _bound_triangle(work, place)
     branches[0].count = work.count
     total = waiting = 1
     while waiting:  # Depth first, so that the boxes of a subtree stay in the cache.

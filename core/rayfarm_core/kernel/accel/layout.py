@@ -39,12 +39,24 @@ INSTANCE = np.dtype(
         ("face_count", "i4"),
         ("has_extras", "i4"),
         ("has_holes", "i4"),
-        ("padding", "i4", 7),
+        ("radius", "f4"),  # Around `world_offset`, of a sphere.
+        ("padding", "i4", 6),
     ]
 )
 
-# A few triangles or spheres are quicker to test against all the rays than to find in a tree.
-LOOSE_TRIANGLE = np.dtype([("corners", "f4", (3, 4))])
+_ROW = np.dtype([("direction", VEC3), ("offset", "f4")])
+LOOSE_PATCH = np.dtype(  # A parallelogram of two triangles, or the half of one.
+    [
+        ("plane", _ROW),
+        ("u", _ROW),  # Both run from -half_width to half_width.
+        ("v", _ROW),
+        ("against", VEC3),  # The plane's direction, negated.
+        ("half_width", "f4"),
+        ("first", "i4"),
+        ("second", "i4"),  # The same again, for a half.
+    ]
+)
+LOOSE_TRIANGLE = np.dtype([("a", VEC3), ("b", VEC3), ("c", VEC3), ("number", "i4")])
 NO_TREE, FLAT_TREE, INSTANCE_TREE, EXHAUSTIVE = range(4)
 GEOMETRY = np.dtype(
     [
@@ -56,8 +68,10 @@ GEOMETRY = np.dtype(
         ("stack_size", "i4"),
         ("low", VEC3),  # The bounds of the tree.
         ("high", VEC3),
-        ("loose_triangles", pointer_to(LOOSE_TRIANGLE)),  # All of the first instance's, or none.
-        ("loose_triangle_count", "i4"),
+        ("loose_patches", pointer_to(LOOSE_PATCH)),  # Of the first instance.
+        ("loose_triangles", pointer_to(LOOSE_TRIANGLE)),  # Two for each patch.
+        ("loose_patch_count", "i4"),
+        ("loose_reach", "f4"),  # Their largest coordinate.
         ("loose_sphere_count", "i4"),  # They are the instances from 1 on.
         ("has_holes", "i4"),
         ("is_large", "i4"),  # Too large to stay in the cache.

@@ -75,6 +75,17 @@ def hit_triangle(a: Vec3, b: Vec3, c: Vec3, shear: Vec3) -> tuple[Mask, Floats, 
 
 
 @inline
+def hit_corners(corners: tuple[Vec3, Vec3, Vec3], ray: Any) -> tuple[Mask, Floats]:
+    """`hit_triangle`, for rays in lanes."""
+    (a, b, c), (axes, origin, shear) = corners, aim_along_z(ray.origin, ray.direction)
+    is_x, is_y = axes[2] == 0, axes[2] == 1
+    a = sheared(Vec3(*_turn(a, is_x, is_y)), origin, shear)
+    b = sheared(Vec3(*_turn(b, is_x, is_y)), origin, shear)
+    hit, t, _ = hit_triangle(a, b, sheared(Vec3(*_turn(c, is_x, is_y)), origin, shear), shear)
+    return hit, t
+
+
+@inline
 def hit_unit_sphere(origin: Vec3, d: Vec3) -> Floats:
     """The distance, or inf. Nothing cancels in this form of the roots (Haines et al. 2019)."""
     a, b, c = dot(d, d), -dot(origin, d), dot(origin, origin) - 1

@@ -1,49 +1,16 @@
 """Trace a stream's rays: against the loose primitives in lanes, then through the tree."""
 
-from typing import Any
-
 from ..compiler.jit import inline, outline
-from ..math.lanes import WIDTH, Floats, Ints, Mask, Vec3
-from ..math.memory import Ptr, address_of, load_some
-from ..math.simd import lane_numbers, permute, repeat, spread, where
+from ..math.lanes import WIDTH, Floats, Mask, Vec3
+from ..math.memory import Ptr, address_of
+from ..math.simd import lane_numbers
 from ..math.structs import append, read_run, write_run
 from ..math.vec import largest
 from .exhaustive import try_everything
 from .layout import EXHAUSTIVE, FLAT_TREE, INSTANCE_TREE, MISS
-from .primitives import aim_along_z, hit_triangle, hit_unit_sphere, into_object, prepare, sheared
+from .loose import hit_loose
+from .primitives import prepare
 from .walk import OUTSIDE, SLACK, walk
-
-
-@inline
-def _corner(xyz: Ptr, axes: tuple[Ints, Ints, Ints], origin: Vec3, shear: Vec3) -> Vec3:
-    row = repeat(load_some(xyz, 0, 4))
-    turned = Vec3(permute(row, axes[0]), permute(row, axes[1]), permute(row, axes[2]))
-    return sheared(turned, origin, shear)
-
-
-@inline
-def _hit_loose(geometry: Ptr, ray: Any) -> tuple[Ints, Floats, Ints]:
-    """Return the nearest loose primitive of each ray, its distance and its instance."""
-    primitive, nearest, number = spread(0), ray.t_max, spread(MISS)
-    if geometry.loose_triangle_count:
-        axes, origin, shear = aim_along_z(ray.origin, ray.direction)
-        for triangle in range(geometry.loose_triangle_count):
-            corners = geometry.loose_triangles[triangle].corners
-            a, b = (
-                _corner(corners[0], axes, origin, shear),
-                _corner(corners[1], axes, origin, shear),
-            )
-            hit, t, _ = hit_triangle(a, b, _corner(corners[2], axes, origin, shear), shear)
-            hit &= (t < nearest) & (ray.skip != triangle)
-            primitive, nearest = where(hit, triangle, primitive), where(hit, t, nearest)
-        number = where(nearest < ray.t_max, 0, number)
-    for index in range(1, geometry.loose_sphere_count + 1):
-        sphere = geometry.instances[index]
-        to_object = sphere.to_object[0], sphere.to_object[1], sphere.to_object[2]
-        t = hit_unit_sphere(*into_object(to_object, sphere.object_offset, ray))
-        primitive = where(t < nearest, sphere.first_id, primitive)
-        number, nearest = where(t < nearest, index, number), min(t, nearest)
-    return primitive, nearest, number
 
 
 @inline
@@ -61,7 +28,7 @@ def _start(scene: Ptr, stream: Ptr, count: int, any_hit: bool) -> int:
     root = address_of(geometry.tree + (geometry.root & ~7) * 8)
     for first in range(0, count, WIDTH):
         ray, indices = read_run(stream.rays, first), first + lane_numbers()
-        primitive, t, number = _hit_loose(geometry, ray)
+        primitive, t, number = hit_loose(geometry, ray, any_hit)
         place = 0, indices * geometry.stack_size + 1, OUTSIDE, (root & 0xFFFFFFFF, root >> 32)
         write_run(stream.hits, first, (primitive, t, number, *place))
         if has_tree:

@@ -118,7 +118,8 @@ def list_hits(scene: Ptr, wave: Ptr, count: int) -> None:
     paths, sizes = wave.paths[wave.side], wave.sizes
     for bucket in range(BUCKETS):
         sizes[bucket] = 0
-    for index in range(count if scene.geometry.is_large else 0):
+    is_large = scene.geometry.is_large
+    for index in range(count if is_large else 0):
         prefetch(_face_of(scene, wave.hits[index])[1])
     for index in range(count):
         instance, face = _face_of(scene, wave.hits[index])
@@ -134,9 +135,10 @@ def list_hits(scene: Ptr, wave: Ptr, count: int) -> None:
         found = wave.found[bucket][place]
         found.a, found.b, found.c, found.look = a, b, c, look
         wave.listed[bucket][place], sizes[bucket] = index, place + 1
-        prefetch(a)
-        prefetch(b)
-        prefetch(c)
+        if is_large:
+            prefetch(a)
+            prefetch(b)
+            prefetch(c)
 
     last = -1
     for bucket in range(DROPPED):

@@ -9,7 +9,7 @@ from ..compiler.jit import inline
 from ..math.lanes import Floats, Ints, Vec3
 from ..math.memory import Ptr
 from ..math.simd import any_true, spread, where
-from ..math.structs import gather
+from ..math.structs import gather, gather_alike
 from ..math.vec import grey
 from ..sampling.warps import pick
 from . import patch, sky, sphere, spot, sun, tree
@@ -43,7 +43,7 @@ def choose_light(scene: Ptr, group: Ptr, position: Vec3, normal: Vec3, u: Floats
 
 @inline
 def aim(scene: Ptr, index: Ints, position: Vec3, u: Floats, v: Floats) -> Aim:
-    light = gather(scene.lights, index)
+    light = gather_alike(scene.lights, index)
     nothing = Aim(position, position, grey(0.0), spread(0.0), spread(False))
     return _aim(light.kind, (scene, light, position, u, v), nothing)
 

@@ -11,7 +11,7 @@ import numpy as np
 from ..compiler.jit import inline, outline
 from ..math.lanes import Floats, Ints, Vec3
 from ..math.memory import VEC3, Ptr
-from ..math.simd import any_true, clamp, fma, spread, sqrt, where
+from ..math.simd import any_true, clamp, fma, lane, spread, sqrt, where
 from ..math.structs import gather
 from ..math.vec import dot
 from ..sampling.warps import BELOW_ONE
@@ -36,7 +36,7 @@ CLUSTER = np.dtype(  # Siblings follow one another. Spare ones have no intensity
 @inline
 def _estimate(cluster: Any, position: Vec3, normal: Vec3) -> Floats:
     """`normal` is 0 where both sides of the surface take light."""
-    span, half, radius = cluster.center - position, cluster.half_size, cluster.radius
+    span, half, radius = cluster.center - position, cluster.half_size, spread(cluster.radius)
     gap = max(abs(span) - half, 0)
     nearest = max(sqrt(dot(gap, gap)), fma(radius, 0.1, 1e-9))
     above = where(dot(normal, normal) > 0, dot(normal, span) + dot(abs(normal), half), nearest)
@@ -50,6 +50,14 @@ def _estimate(cluster: Any, position: Vec3, normal: Vec3) -> Floats:
 @outline
 def _siblings(clusters: Ptr, first: Ints, position: Vec3, normal: Vec3) -> Any:
     """The running sums of four clusters' estimates."""
+    if not any_true(first != lane(first, 0)):  # As at the root.
+        siblings = clusters + lane(first, 0)
+        a = _estimate(siblings[0], position, normal)
+        b = c = d = a + _estimate(siblings[1], position, normal)
+        if siblings[2].intensity > 0:
+            c = b + _estimate(siblings[2], position, normal)
+            d = c + _estimate(siblings[3], position, normal)
+        return a, b, c, d
     a = _estimate(gather(clusters, first), position, normal)
     b = a + _estimate(gather(clusters, first + 1), position, normal)
     c = b + _estimate(gather(clusters, first + 2), position, normal)

@@ -145,13 +145,6 @@ def join(typing: Any, first: Any, second: Any) -> Any:
     )
 
 
-@intrinsic
-def repeat(typing: Any, lanes: Any) -> Any:
-    """A few lanes, over and over until there are WIDTH."""
-    sources = [index % lanes.width for index in range(WIDTH)]
-    return Lanes(lanes.scalar)(lanes), lambda _, b, __, args: shuffle(b, args[0], args[0], sources)
-
-
 _X86_PERMUTES = {8: HAS_AVX2 and "avx2.permd", 16: HAS_AVX512 and "avx512.permvar.si.512"}
 
 

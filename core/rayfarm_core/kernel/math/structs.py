@@ -15,8 +15,10 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from .lanes import FLOATS, INTS, MASK, WIDTH, assemble, flatten, shuffle, vec3_of
-from .memory import VEC3, item_address
+from ..compiler.jit import inline
+from .lanes import FLOATS, INTS, MASK, WIDTH, Ints, assemble, flatten, shuffle, vec3_of
+from .memory import VEC3, Ptr, item_address
+from .simd import any_true, lane
 
 WORD = 4  # Bytes.
 BLOCK = 8  # Words that are transposed together. Sixteen lanes are two such squares, side by side.
@@ -128,6 +130,32 @@ def gather(typing: Any, p: Any, indices: Any) -> Any:
     return in_lanes(p.item)(p, INTS), lambda c, b, _, args: _read(
         c, b, p.item, "gather", locate, args
     )
+
+
+@intrinsic
+def broadcast(typing: Any, p: Any, index: Any) -> Any:
+    """`p[index]` in every lane."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        start, one = (
+            item_address(context, builder, signature, args),
+            ir.VectorType(ir.FloatType(), 1),
+        )
+        places = (
+            builder.gep(start, [cgutils.intp_t(at)]) for at in range(0, p.item.itemsize, WORD)
+        )
+        words = (builder.load(place, typ=one, align=WORD) for place in places)
+        columns = (shuffle(builder, word, word, [0] * WIDTH) for word in words)
+        return assemble(context, builder, signature.return_type, columns)
+
+    return in_lanes(p.item)(p, index), emit
+
+
+@inline
+def gather_alike(p: Ptr, indices: Ints) -> Any:
+    """`gather`, and quicker where all the lanes often want the same."""
+    first = lane(indices, 0)
+    return gather(p, indices) if any_true(indices != first) else broadcast(p, first)
 
 
 @intrinsic
