@@ -23,6 +23,7 @@ from .sky import build_sky
 from .units import Units, choose_units
 
 _FILTERS = {"box": camera.BOX, "tent": camera.TENT, "gaussian": camera.GAUSSIAN}
+_ROULETTE_AFTER = 3  # Bounces. Ending paths sooner adds more noise than it saves time.
 _SPLAT_BITS = 22  # Of a typical light path's gift to its pixel, in fixed point.
 
 
@@ -83,6 +84,7 @@ def _settings(world: World, mis: str) -> dict[str, Any]:
         "direction_sampling": kernel_scene.DIRECTION_SAMPLINGS.index(sampling),
         "mis": kernel_scene.MIS_METHODS.index(mis),
         "roulette": kernel_scene.ROULETTES.index(integrator.roulette.type),
+        "roulette_after": _ROULETTE_AFTER if integrator.roulette.type == "throughput" else 1,
         "most_survival": 1 - integrator.roulette.min_absorption,
         "clamp_indirect": world.render.clamp_indirect or 0,
     }

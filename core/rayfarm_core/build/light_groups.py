@@ -10,6 +10,7 @@ from rayfarm_core.kernel import lights
 from .emitters import Emitters, power
 from .light_tree import build_light_tree
 from .record import Array, Record
+from .sky import padded
 
 _STEPS = 2**24  # A random number is a whole number of these.
 
@@ -47,9 +48,9 @@ def group_lights(
             table["chance"][start:end] = np.diff(sums[-1])
             groups.append((start, end - start, sum_count))
             sum_count += len(sums[-1])
-    scene.set(lights=table, light_count=len(table), power_sums=running_sums(powers))
+    scene.set(lights=table, light_count=len(table), power_sums=padded(running_sums(powers)))
     scene.set(groups=np.array(groups, lights.GROUP), group_count=len(groups))
-    scene.set(light_sums=np.concatenate(sums), sky={"chance": table["chance"][-1]})
+    scene.set(light_sums=padded(np.concatenate(sums)), sky={"chance": table["chance"][-1]})
 
 
 def _boundaries(emitters: Emitters, selection: str) -> list[int]:

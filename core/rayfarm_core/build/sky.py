@@ -9,6 +9,7 @@ from rayfarm_core import portable
 from rayfarm_core.cache import Cache
 from rayfarm_core.content import Image
 from rayfarm_core.kernel.lights.sky import CORNER
+from rayfarm_core.kernel.sampling.warps import SCAN
 from rayfarm_core.world.parts import World
 
 from .record import Array, Record
@@ -22,6 +23,11 @@ class _Grid(NamedTuple):
     row_sums: Array
     column_sums: Array
     mean: float
+
+
+def padded(sums: Array) -> Array:
+    """Running sums as `warps.pick` reads them."""
+    return np.concatenate([sums.ravel(), np.ones(SCAN)], dtype=np.float32)
 
 
 def build_sky(scene: Record, world: World, *, compensated: bool, cache: Cache) -> float:
@@ -69,4 +75,4 @@ def _grid(image: Image, compensated: bool) -> _Grid:
     rows = np.r_[0, sums[:, -1].cumsum()]
     corners["density"] = density / rows[-1]
     sums /= np.maximum(sums[:, -1:], 1e-300)
-    return _Grid(corners, (rows / rows[-1]).astype(np.float32), sums.astype(np.float32), mean)
+    return _Grid(corners, padded(rows / rows[-1]), padded(sums), mean)

@@ -26,6 +26,7 @@ SETTINGS = np.dtype(
         ("seed", "u4"),  # Of this frame.
         *((name, "i4") for name in ("min_bounces", "max_bounces", "direction_sampling", "mis")),
         ("roulette", "i4"),
+        ("roulette_after", "i4"),  # Bounces of a camera path.
         ("most_survival", "f4"),
         ("dimming", "f4"),  # The share of the light that the camera does not record.
         ("clamp_indirect", "f4"),  # Or 0.

@@ -4,7 +4,7 @@ from ..compiler.jit import inline, outline
 from ..math.lanes import WIDTH, Floats, Mask, Vec3
 from ..math.memory import Ptr, address_of
 from ..math.simd import lane_numbers
-from ..math.structs import append, read_run, write_run
+from ..math.structs import append_numbers, read_run, write_run
 from ..math.vec import largest
 from .exhaustive import try_everything
 from .layout import EXHAUSTIVE, FLAT_TREE, INSTANCE_TREE, MISS
@@ -37,7 +37,7 @@ def _start(scene: Ptr, stream: Ptr, count: int, any_hit: bool) -> int:
             wanted = (indices < count) & _enters_tree(geometry, ray.origin, space[1], t)
             if any_hit:
                 wanted &= number == MISS
-            queued = append(stream.node_queue, queued, wanted, indices)
+            queued = append_numbers(stream.node_queue, queued, wanted, indices)
     return queued
 
 

@@ -35,10 +35,10 @@ from .gathering import describe_photon
 from .task import CAUSTIC_PHOTONS, LIGHT_PATHS, PHOTON_LEGS
 from .wave import (
     BLURRED,
-    DROPPED,
     JUST_BLURRED,
     JUST_CROSSED,
     LIGHT_PAIR,
+    batch_data,
     draw,
     list_hits,
     read_batch,
@@ -165,9 +165,9 @@ def _scatter(
 
 
 @outline
-def _shade(scene: Ptr, wave: Ptr, task: Ptr, bucket: int, first: int) -> None:
-    active, path, ray, hit = read_batch(wave, bucket, first)
-    surface = surface_at(scene, wave.found[bucket] + first, ray, hit, wave.painted)
+def _shade(scene: Ptr, wave: Ptr, task: Ptr, indices: Ptr, count: int) -> None:
+    active, (path, ray, hit) = lane_numbers() < count, read_batch(wave, indices)
+    surface = surface_at(scene, batch_data(wave, indices), ray, hit, wave.painted)
     arrival = absorbed(scene, path, surface, hit.t), -ray.direction
     if task.mode == PHOTON_LEGS:
         leg = ray.origin, surface.position, path.state, path.bounces, path.number
@@ -188,8 +188,7 @@ def trace_particles(scene: Ptr, wave: Ptr, task: Ptr) -> None:
         _start_particles(scene, wave, task, min(unstarted, STREAM_SIZE - wave.survivors))
         alive, wave.survivors, wave.side = wave.survivors, 0, 1 - wave.side
         find_closest(scene, wave.stream, wave.rays[wave.side], alive, wave.hits)
-        list_hits(scene, wave, alive)
-        for bucket in range(DROPPED):
-            for first in range(0, wave.sizes[bucket], WIDTH):
-                _shade(scene, wave, task, bucket, first)
+        listed, _ = list_hits(scene, wave, alive)
+        for first in range(0, listed, WIDTH):
+            _shade(scene, wave, task, wave.to_shade + first, listed - first)
         _settle_splats(scene, wave, task)

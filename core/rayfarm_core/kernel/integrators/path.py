@@ -18,7 +18,7 @@ from ..math.structs import read_run, scatter, write_run
 from ..math.vec import INF, ONE, ZERO, combine, grey, largest, mean
 from ..sampling.sobol import draw_pair, mix
 from ..sampling.warps import INVERSE_PI, in_disk
-from ..scene import BY_BRDF, BY_THROUGHPUT
+from ..scene import BY_BRDF
 from ..surfaces.looks import CATCHES_SHADOWS, GLOWS, SMOOTH
 from ..surfaces.surface import Surface, depart, surface_at
 from .bounce import (
@@ -35,16 +35,13 @@ from .gathering import irradiance_at
 from .samples import gain, retire, settle_shadows
 from .wave import (
     BLURRED,
-    DROPPED,
     JUST_BLURRED,
-    MISSES,
     ON_LAST_LEG,
     RING_SIZE,
+    batch_data,
     list_hits,
     read_batch,
 )
-
-ROULETTE_AFTER = 4  # Bounces. Ending paths sooner adds more noise than it saves time.
 
 
 @outline
@@ -100,7 +97,7 @@ def _scatter(
 ) -> None:
     """Add the next leg of the paths that go on to the next wave."""
     settings, bounces = scene.settings, path.bounces + 1
-    gambles = bounces >= (ROULETTE_AFTER if settings.roulette == BY_THROUGHPUT else 1)
+    gambles = bounces >= settings.roulette_after
     numbers = u, v, lobe, coin = draw_numbers(scene, path, gambles)
     drawn = materials.sample(scene, surface, u, v, lobe)
     if settings.direction_sampling != BY_BRDF:
@@ -133,9 +130,9 @@ def _scatter(
 
 
 @outline
-def _shade(scene: Ptr, wave: Ptr, task: Ptr, bucket: int, first: int) -> None:
-    active, path, ray, hit = read_batch(wave, bucket, first)
-    surface = surface_at(scene, wave.found[bucket] + first, ray, hit, wave.painted)
+def _shade(scene: Ptr, wave: Ptr, task: Ptr, indices: Ptr, count: int) -> None:
+    active, (path, ray, hit) = lane_numbers() < count, read_batch(wave, indices)
+    surface = surface_at(scene, batch_data(wave, indices), ray, hit, wave.painted)
     throughput, flags = absorbed(scene, path, surface, hit.t), surface.look.flags
     if task.has_guides and any_true(path.bounces == 0):
         _note_guides(scene, wave, task, path, ray, surface)
@@ -154,10 +151,10 @@ def _shade(scene: Ptr, wave: Ptr, task: Ptr, bucket: int, first: int) -> None:
 
 
 @outline
-def _escape(scene: Ptr, wave: Ptr, task: Ptr) -> None:
-    for first in range(0, wave.sizes[MISSES], WIDTH):
-        active, path, ray, _ = read_batch(wave, MISSES, first)
-        add_sky(scene, wave, task, path, ray.direction, active)
+def _escape(scene: Ptr, wave: Ptr, task: Ptr, count: int) -> None:
+    for first in range(0, count, WIDTH):
+        path, ray, _ = read_batch(wave, wave.missed + first)
+        add_sky(scene, wave, task, path, ray.direction, lane_numbers() < count - first)
 
 
 @inline
@@ -188,14 +185,13 @@ def trace_camera_paths(scene: Ptr, wave: Ptr, task: Ptr) -> None:
         started, alive = started + count, alive + count
 
         find_closest(scene, wave.stream, wave.rays[wave.side], alive, wave.hits)
-        list_hits(scene, wave, alive)
+        listed, misses = list_hits(scene, wave, alive)
         wave.survivors = 0
         store(wave.oldest, 0, spread(started))
         if scene.has_sky:
-            _escape(scene, wave, task)
-        for bucket in range(DROPPED):
-            for first in range(0, wave.sizes[bucket], WIDTH):
-                _shade(scene, wave, task, bucket, first)
+            _escape(scene, wave, task, misses)
+        for first in range(0, listed, WIDTH):
+            _shade(scene, wave, task, wave.to_shade + first, listed - first)
         settle_shadows(scene, wave)
 
         oldest = started

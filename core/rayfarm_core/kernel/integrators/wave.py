@@ -10,10 +10,10 @@ import numpy as np
 from ..accel.layout import MISS, RAY, ROOM, STREAM, STREAM_SIZE, WALKER
 from ..compiler.jit import inline, outline
 from ..materials import KINDS
-from ..math.lanes import WIDTH, Floats, Ints, Mask, Vec3
-from ..math.memory import VEC3, Ptr, choose, copy, load, prefetch
-from ..math.simd import lane_numbers
-from ..math.structs import gather
+from ..math.lanes import WIDTH, Floats, Ints, Vec3
+from ..math.memory import VEC3, Ptr, copy, load, prefetch, store
+from ..math.simd import lane_numbers, lowest_bit, spread
+from ..math.structs import append_numbers, pick_out, read_run
 from ..sampling.sobol import draw_pair
 from ..surfaces.looks import FOUND, LOOK
 from .gathering import NEIGHBORHOOD
@@ -42,7 +42,7 @@ PATH = np.dtype(
 SCATTER_PAIR, CHOICE_PAIR, LIGHT_PAIR, PAIRS_PER_BOUNCE = range(4)
 
 # Buckets, after one for each kind of material.
-EMITTERS, DROPPED, MISSES, BUCKETS = range(len(KINDS), len(KINDS) + 4)
+EMITTERS, DROPPED = len(KINDS), len(KINDS) + 1
 
 RING_SIZE = 16 * STREAM_SIZE
 SAMPLE = np.dtype([("radiance", VEC3), ("record", "i4")])  # A camera path's, and its pixel's place.
@@ -72,8 +72,10 @@ WAVE = np.dtype(
         ("shadow_rays", RAY, ROOM),
         ("shadow_hits", WALKER, ROOM),
         ("if_lit", GAIN, ROOM),
-        ("found", FOUND, (BUCKETS, ROOM)),
-        ("listed", "i4", (BUCKETS, ROOM)),  # Indices into the paths, in step with `found`.
+        ("found", FOUND, ROOM),
+        *((name, "u4", ROOM) for name in ("unsorted", "to_shade", "missed")),  # Indices of paths.
+        ("buckets", "i4", ROOM),  # In step with `unsorted`.
+        ("batch", FOUND, WIDTH),
         ("painted", LOOK, WIDTH),
         ("gains", GAIN, 2 * WIDTH),
         ("starts", START, ROOM),
@@ -81,7 +83,6 @@ WAVE = np.dtype(
         ("guides", GUIDE, RING_SIZE + 1),  # Lanes with nothing to note write to the last.
         ("splats", SPLAT, ROOM),
         ("neighborhood", NEIGHBORHOOD),
-        ("sizes", "i4", BUCKETS),
         ("side", "i4"),
         ("survivors", "i4"),  # On the other side.
         ("shadow_count", "i4"),
@@ -97,72 +98,64 @@ def draw(path: Any, pair: int) -> tuple[Floats, Floats]:
 
 @inline
 def _face_of(scene: Ptr, hit: Ptr) -> tuple[Ptr, Ptr]:
-    """A miss gets the first face of all, which always exists."""
-    missed = hit.instance == MISS
-    instance = scene.geometry.instances[choose(missed, np.int32(0), hit.instance)]
-    triangle = choose(missed, 0, (hit.primitive - instance.first_id) & 0xFFFFFFFF)
-    return instance, instance.faces[triangle]
+    instance = scene.geometry.instances[hit.instance]
+    return instance, instance.faces[(hit.primitive - instance.first_id) & 0xFFFFFFFF]
 
 
 @inline
-def _move(wave: Ptr, source: int, start: int, count: int, target: int) -> None:
-    for place in range(start, start + count):
-        copy(wave.found[target][wave.sizes[target]], wave.found[source][place])
-        wave.listed[target][wave.sizes[target]] = wave.listed[source][place]
-        wave.sizes[target] += 1
-
-
-@outline
-def list_hits(scene: Ptr, wave: Ptr, count: int) -> None:
-    """Sort the hits into buckets, in whole batches but for the last, and prefetch their data."""
-    paths, sizes = wave.paths[wave.side], wave.sizes
-    for bucket in range(BUCKETS):
-        sizes[bucket] = 0
-    is_large = scene.geometry.is_large
-    for index in range(count if is_large else 0):
-        prefetch(_face_of(scene, wave.hits[index])[1])
-    for index in range(count):
-        instance, face = _face_of(scene, wave.hits[index])
-        look, vertices, corners = (
-            scene.looks[instance.look + face.look],
-            instance.vertices,
-            face.corners,
-        )
-        a, b, c = vertices[corners[0]], vertices[corners[1]], vertices[corners[2]]
+def _find_data(scene: Ptr, wave: Ptr, count: int) -> int:
+    """Note where the data of each listed hit lies, and its bucket. Return the buckets, as bits."""
+    paths, is_large, present = wave.paths[wave.side], scene.geometry.is_large, 0
+    for place in range(count if is_large else 0):
+        prefetch(_face_of(scene, wave.hits[wave.unsorted[place]])[1])
+    for place in range(count):
+        index = wave.unsorted[place]
+        (instance, face), found = _face_of(scene, wave.hits[index]), wave.found[index]
+        look, vertices = scene.looks[instance.look + face.look], instance.vertices
+        a, b, c = vertices[face.corners[0]], vertices[face.corners[1]], vertices[face.corners[2]]
         bucket = look.buckets[paths[index].state & ON_LAST_LEG]
-        bucket = choose(wave.hits[index].instance == MISS, np.int32(MISSES), bucket)
-        place = sizes[bucket]
-        found = wave.found[bucket][place]
-        found.a, found.b, found.c, found.look = a, b, c, look
-        wave.listed[bucket][place], sizes[bucket] = index, place + 1
+        found.a, found.b, found.c, found.look, wave.buckets[place] = a, b, c, look, bucket
+        present |= 1 << bucket
         if is_large:
             prefetch(a)
             prefetch(b)
             prefetch(c)
+    return present
 
-    last = -1
-    for bucket in range(DROPPED):
-        if sizes[bucket]:
-            if last >= 0:
-                rest = sizes[last] % WIDTH
-                sizes[last] -= rest
-                _move(wave, last, sizes[last], rest, bucket)
-            last = bucket
-    # Spare lanes repeat the last hit: they read valid memory, and bring no material of their own.
-    for bucket in (last, MISSES):
-        size = sizes[bucket] if bucket >= 0 else 0
-        if size % WIDTH:
-            for _ in range(WIDTH - size % WIDTH):
-                _move(wave, bucket, size - 1, 1, bucket)
-            sizes[bucket] = size
+
+@outline
+def list_hits(scene: Ptr, wave: Ptr, count: int) -> tuple[int, int]:
+    """Fill `wave.to_shade`, bucket after bucket, and `wave.missed`. Return their lengths."""
+    hits = misses = listed = 0
+    for first in range(0, count, WIDTH):
+        index, missed = first + lane_numbers(), read_run(wave.hits, first).instance == MISS
+        hits = append_numbers(wave.unsorted, hits, (index < count) & ~missed, index)
+        misses = append_numbers(wave.missed, misses, (index < count) & missed, index)
+    present = _find_data(scene, wave, hits) & ~(1 << DROPPED)
+    store(wave.buckets, hits, spread(DROPPED))
+    while present:
+        for first in range(0, hits, WIDTH):
+            wanted = load(wave.buckets, first) == lowest_bit(present)
+            listed = append_numbers(wave.to_shade, listed, wanted, load(wave.unsorted, first))
+        present &= present - 1
+    # Spare lanes repeat the last entry: they read valid memory, and bring no material of their own.
+    store(wave.to_shade, listed, spread(wave.to_shade[max(listed - 1, 0)]))
+    store(wave.missed, misses, spread(wave.missed[max(misses - 1, 0)]))
+    return listed, misses
 
 
 @inline
-def read_batch(wave: Ptr, bucket: int, first: int) -> tuple[Mask, Any, Any, Any]:
-    """Return which lanes are in use, and their paths, rays and hits."""
-    index: Ints = load(wave.listed[bucket], first)
-    path, ray = gather(wave.paths[wave.side], index), gather(wave.rays[wave.side], index)
-    return lane_numbers() < wave.sizes[bucket] - first, path, ray, gather(wave.hits, index)
+def read_batch(wave: Ptr, indices: Ptr) -> tuple[Any, Any, Any]:
+    """Return the paths, rays and hits of WIDTH entries of a list."""
+    paths, rays = wave.paths[wave.side], wave.rays[wave.side]
+    return pick_out(paths, indices), pick_out(rays, indices), pick_out(wave.hits, indices)
+
+
+@inline
+def batch_data(wave: Ptr, indices: Ptr) -> Ptr:
+    for slot in range(WIDTH):
+        copy(wave.batch[slot], wave.found[indices[slot]])
+    return wave.batch
 
 
 SHADOW_REACH = np.float32(1 - 2**-19)  # Stops short of the end by more than the rounding of t.

@@ -53,7 +53,9 @@ class Kind(NamedTuple):
 
 def parameter_reader(parameters: np.dtype[Any]) -> Callable[..., Any]:
     """Make a function that reads the parameters into lanes, given `surface.found`."""
-    return look_reader("parameters", parameters)
+    spare = [(f"spare{word}", "f4") for word in range(-parameters.itemsize // 4 % 4)]
+    fields = [(name, parameters[name]) for name in parameters.names or ()]
+    return look_reader("parameters", np.dtype(fields + spare))  # Four words are read as one.
 
 
 @inline

@@ -176,6 +176,17 @@ def swap_lanes(typing: Any, lanes: Any, distance: Any) -> Any:
 
 
 @intrinsic
+def compress(typing: Any, mask: Any, lanes: Any) -> Any:
+    """The masked lanes, in order, and then anything."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        anything = ir.Constant(args[1].type, ir.Undefined)
+        return llvm_function("experimental.vector.compress")(builder, args[1], args[0], anything)
+
+    return lanes(mask, lanes), emit
+
+
+@intrinsic
 def to_bits(typing: Any, mask: Any) -> Any:
     """A mask as an integer, with the first lane in its lowest bit."""
 

@@ -16,9 +16,9 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 from ..compiler.jit import inline
-from .lanes import FLOATS, INTS, MASK, WIDTH, Ints, assemble, flatten, shuffle, vec3_of
-from .memory import VEC3, Ptr, item_address
-from .simd import any_true, lane
+from .lanes import FLOATS, INTS, MASK, WIDTH, Ints, Mask, assemble, flatten, shuffle, vec3_of
+from .memory import VEC3, Ptr, item_address, store
+from .simd import any_true, compress, count_bits, lane, to_bits
 
 WORD = 4  # Bytes.
 BLOCK = 8  # Words that are transposed together. Sixteen lanes are two such squares, side by side.
@@ -52,20 +52,38 @@ def _blocks(dtype: np.dtype[Any]) -> list[tuple[int, int]]:
     return [(first, min(BLOCK, words - first)) for first in range(0, words, BLOCK)]
 
 
-def _transpose(builder: Any, rows: list[Any]) -> list[Any]:
-    for apart, *sides in ROUNDS:
+def _exchange(builder: Any, rows: list[Any], rounds: Any) -> list[Any]:
+    for apart, *sides in rounds:
         first, second = (
             [at + w % BLOCK + w // BLOCK * WIDTH for at in range(0, WIDTH, BLOCK) for w in side]
             for side in sides
         )
         rows = [
             shuffle(builder, rows[i & ~apart], rows[i | apart], second if i & apart else first)
-            for i in range(BLOCK)
+            for i in range(len(rows))
         ]
+    return rows
+
+
+def _transpose(builder: Any, rows: list[Any]) -> list[Any]:
+    rows = _exchange(builder, rows, ROUNDS)
     return [rows[i] for i in (0, 2, 1, 3, 4, 6, 5, 7)]
 
 
+def _read_four(builder: Any, addresses: list[Any], word: int) -> list[Any]:
+    """Four words need only the first two rounds."""
+    block, offset = ir.VectorType(ir.FloatType(), 4), [cgutils.intp_t(word * WORD)]
+    rows = [builder.load(builder.gep(at, offset), typ=block, align=WORD) for at in addresses]
+    while len(rows) > 4:
+        both, pairs = list(range(2 * rows[0].type.count)), range(len(rows))
+        rows = [shuffle(builder, rows[i], rows[i + 4], both) for i in pairs if not i & 4]
+    rows = _exchange(builder, rows, ROUNDS[:2])
+    return [rows[i] for i in (0, 2, 1, 3)]
+
+
 def _read_block(builder: Any, addresses: list[Any], word: int, length: int) -> list[Any]:
+    if length == 4:
+        return _read_four(builder, addresses, word)
     block, offset = ir.VectorType(ir.FloatType(), length), [cgutils.intp_t(word * WORD)]
     parts = [builder.load(builder.gep(at, offset), typ=block, align=WORD) for at in addresses]
     sources = [i // BLOCK * length + i % BLOCK % length for i in range(WIDTH)]
@@ -130,6 +148,20 @@ def gather(typing: Any, p: Any, indices: Any) -> Any:
     return in_lanes(p.item)(p, INTS), lambda c, b, _, args: _read(
         c, b, p.item, "gather", locate, args
     )
+
+
+@intrinsic
+def pick_out(typing: Any, p: Any, indices: Any) -> Any:
+    """`gather`, for indices that lie in memory."""
+
+    def locate(builder: Any, start: Any, listed: Any) -> list[Any]:
+        stored = (
+            builder.load(at, typ=cgutils.int32_t) for at in _consecutive(WORD)(builder, listed)
+        )
+        offsets = (builder.zext(index, cgutils.intp_t) for index in stored)
+        return [builder.gep(start, [builder.mul(at, at.type(p.item.itemsize))]) for at in offsets]
+
+    return in_lanes(p.item)(p, indices), lambda c, b, _, a: _read(c, b, p.item, "pick", locate, a)
 
 
 @intrinsic
@@ -239,3 +271,10 @@ def append(typing: Any, p: Any, count: Any, mask: Any, fields: Any) -> Any:
         return builder.add(args[1], builder.ctpop(bits))
 
     return types.intp(p, types.intp, MASK, fields), emit
+
+
+@inline
+def append_numbers(p: Ptr, count: int, mask: Mask, numbers: Ints) -> int:
+    """`append`, for a list of plain numbers."""
+    store(p, count, compress(mask, numbers))
+    return count + count_bits(to_bits(mask))

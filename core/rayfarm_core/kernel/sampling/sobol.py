@@ -47,10 +47,9 @@ def draw_pair(key: Ints, sample: Ints, pair: Ints) -> tuple[Floats, Floats]:
     """Two numbers in [0, 1): the dimensions 2 * pair and 2 * pair + 1 of a sequence's sample."""
     key = mix(key + pair * 0x9E3779B9)
     index = reverse_bits(_scramble(reverse_bits(sample), key))
-    first, second = (
-        _scramble(index, mix(key + 1)),
-        _scramble(_second_dimension(index), mix(key + 2)),
-    )
+    key ^= key >> 15  # It is well mixed already, so one more product makes a new key.
+    first = _scramble(index, key * 0x2C1B3C6D)
+    second = _scramble(_second_dimension(index), (key ^ key >> 12) * 0x297A2D39)
     return to_unit(reverse_bits(first)), to_unit(reverse_bits(second))
 
 

@@ -4,13 +4,24 @@ import math
 
 from ..compiler.jit import inline
 from ..math.functions import on_circle
-from ..math.lanes import Floats, Ints, Vec3
-from ..math.memory import Ptr
-from ..math.simd import any_true, copysign, spread, sqrt, where
-from ..math.structs import gather
+from ..math.lanes import WIDTH, Floats, Ints, Vec3
+from ..math.memory import Ptr, choose, load_some
+from ..math.simd import (
+    any_true,
+    copysign,
+    count_bits,
+    lane,
+    lane_numbers,
+    numbers_like,
+    spread,
+    sqrt,
+    to_bits,
+    where,
+)
 from .sobol import draw_plain
 
 INVERSE_PI = 1 / math.pi
+SCAN = 16
 BELOW_ONE = 1 - 2.0**-24
 
 
@@ -77,13 +88,20 @@ def along_ramp(start: Floats, end: Floats, u: Floats) -> Floats:
 def pick(cdf: Ptr, first: Ints, count: int, u: Floats) -> tuple[Ints, Floats, Floats]:
     """Choose among `count` shares, whose running sum from 0 to 1 starts at `cdf[first]`.
 
-    Return the choice, its chance, and `u` stretched back over [0, 1) for another use.
+    Return the choice, its chance, and `u` stretched back over [0, 1) for another use. The table
+    must have SCAN spare entries at its end.
     """
-    index = first
-    while count > 1:
-        half = count // 2
-        index = where(gather(cdf, index + half) <= u, index + half, index)
-        count -= half
-    below = gather(cdf, index)
-    chance = gather(cdf, index + 1) - below
-    return index - first, chance, min((u - below) / chance, BELOW_ONE)
+    index, below, above = first, u, u
+    for slot in range(WIDTH):  # The searches do not wait for one another.
+        start, left, wanted = cdf + lane(first, slot), count, lane(u, slot)
+        at = 0
+        while left > SCAN:
+            half = left >> 1
+            at, left = choose(start[at + half] <= wanted, at + half, at), left - half
+        sums = load_some(start, at, SCAN)
+        at += count_bits(to_bits((sums <= wanted) & (numbers_like(sums) < left))) - 1
+        index, below, above = where(
+            lane_numbers() != slot, (index, below, above), (at, start[at], start[at + 1])
+        )
+    chance = above - below
+    return index, chance, min((u - below) / chance, BELOW_ONE)

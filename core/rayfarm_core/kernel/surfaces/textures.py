@@ -73,7 +73,7 @@ def read_texture(texture: Ptr, u: f32, v: f32) -> Floats:
     top, bottom, y = _neighbors(down, texture.height, texture.wrap[1], texture.is_nearest)
     at = top * width + left, top * width + right, bottom * width + left, bottom * width + right
     if texture.channel_bytes == 1:
-        texels = to_floats(_four(texture.texels, *at)) / 255
+        texels = to_floats(_four(texture.texels, *at)) * (1 / 255)
     elif texture.channel_bytes == 2:
         texels = to_floats(_four(_shorts_at(texture.texels, 0), *at)) / 65535
     else:
