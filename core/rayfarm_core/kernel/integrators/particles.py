@@ -13,6 +13,7 @@ from ..math.lanes import WIDTH, Floats, Mask, Vec3
 from ..math.memory import Ptr, is_raised
 from ..math.simd import (
     any_true,
+    clamp,
     floor,
     lane,
     lane_numbers,
@@ -28,8 +29,8 @@ from ..math.structs import append
 from ..math.vec import INF, combine, dot, largest, to_local
 from ..sampling.sobol import draw_pair, mix
 from ..sampling.warps import in_disk, pick
-from ..surfaces.looks import MATTE, SMOOTH
-from ..surfaces.surface import Surface, depart, surface_at
+from ..surfaces.looks import CUT_OUT, MATTE, SMOOTH
+from ..surfaces.surface import Surface, depart, opacity_of_hits, surface_at
 from .bounce import absorbed, absorption_beyond, draw_numbers, go_on, split_matte, survival
 from .gathering import describe_photon
 from .task import CAUSTIC_PHOTONS, LIGHT_PATHS, PHOTON_LEGS
@@ -46,6 +47,7 @@ from .wave import (
 )
 
 SEQUENCE_BITS = 22  # Each so many paths are one Sobol sequence.
+LEAST_OPACITY = 0.05  # A rare photon on a fainter surface would make a bright blotch.
 MOST_PER_SPLAT = 2.0**52  # In fixed point, so that sums stay within 64 bits.
 
 
@@ -173,7 +175,11 @@ def _shade(scene: Ptr, wave: Ptr, task: Ptr, indices: Ptr, count: int) -> None:
         leg = ray.origin, surface.position, path.state, path.bounces, path.number
         task.stored = append(task.legs, task.stored, active, leg)
     elif task.mode != LIGHT_PATHS:
-        _store(task, path, arrival, surface, active)
+        power, veiled = arrival[0], (surface.look.flags & CUT_OUT) != 0
+        if any_true(veiled):  # It stands for the photons that passed through, too.
+            opacity = opacity_of_hits(scene, surface.found, ray, hit, veiled)
+            power = where(veiled, power / clamp(opacity, LEAST_OPACITY, 1), power)
+        _store(task, path, (power, arrival[1]), surface, active)
     elif any_true((surface.look.flags & SMOOTH) != 0):
         _join_camera(scene, wave, task, path, arrival, surface, active)
     _scatter(scene, wave, task, path, arrival, surface, active)

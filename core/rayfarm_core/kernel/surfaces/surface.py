@@ -14,6 +14,7 @@ from ..math.simd import (
     copysign,
     fma,
     lane,
+    lane_numbers,
     lowest_bit,
     spread,
     sqrt,
@@ -23,7 +24,7 @@ from ..math.simd import (
 from ..math.structs import follower, gather
 from ..math.vec import Frame, combine, cross, dot, frame_around, largest, normalize, to_local
 from .looks import BUMPY, FOUND, PAINTED, look_reader
-from .painting import paint
+from .painting import opacity_at, paint
 
 # A point's rounding error is a few ulps of its coordinates and its triangle's size (pbrt, 4th
 # edition, section 6.8). Rays leave from this far off, in that unit, so scale cannot matter.
@@ -150,6 +151,14 @@ def _patch(scene: Ptr, found: Ptr, ray: Any, hit: Any, needs_uv: bool) -> tuple[
     return patch, where(is_sphere, NO_PRIMITIVE, hit.primitive)
 
 
+@inline
+def _place_of(scene: Ptr, hit: Any, weights: Vec3, slot: int) -> tuple[Ptr, Ptr, Vec3]:
+    """One lane's instance, face and weights."""
+    instance = scene.geometry.instances[lane(hit.instance, slot)]
+    face = instance.faces[(lane(hit.primitive, slot) - instance.first_id) & 0xFFFFFFFF]
+    return instance, face, Vec3(lane(weights.x, slot), lane(weights.y, slot), lane(weights.z, slot))
+
+
 @outline
 def _paint_lanes(
     scene: Ptr, found: Ptr, hit: Any, weights: Vec3, wanted: Mask, scratch: Ptr
@@ -157,12 +166,24 @@ def _paint_lanes(
     bits = to_bits(wanted)
     while bits:
         slot = lowest_bit(bits)
-        instance = scene.geometry.instances[lane(hit.instance, slot)]
-        face = instance.faces[(lane(hit.primitive, slot) - instance.first_id) & 0xFFFFFFFF]
-        one = Vec3(lane(weights.x, slot), lane(weights.y, slot), lane(weights.z, slot))
+        instance, face, one = _place_of(scene, hit, weights, slot)
         paint(scene, found[slot].look, instance, face, one, scratch[slot])
         found[slot].look = scratch[slot]
         bits &= bits - 1
+
+
+@outline
+def opacity_of_hits(scene: Ptr, found: Ptr, ray: Any, hit: Any, wanted: Mask) -> Floats:
+    """The chance that each wanted ray had of stopping where it did. The others get 1."""
+    weights = _patch(scene, found, ray, hit, False)[0].weights
+    opacity, bits = spread(1.0), to_bits(wanted)
+    while bits:
+        slot = lowest_bit(bits)
+        instance, face, one = _place_of(scene, hit, weights, slot)
+        here = opacity_at(scene, found[slot].look, instance, face, one)
+        opacity = where(lane_numbers() == slot, here, opacity)
+        bits &= bits - 1
+    return opacity
 
 
 @inline
