@@ -26,7 +26,6 @@ from harness.measures import (
     cpu_name,
     difference,
     efficiency,
-    median_seconds,
     path_rate,
     pin_to_one_core,
     print_header,
@@ -126,7 +125,8 @@ def plot(results: dict[str, Curves], path: Path) -> None:
         axes = figure.add_subplot(rows, columns, index)
         for name, curve in curves.items():
             errors = np.sqrt([relative_variance(runs) for runs in curve])
-            times = [median_seconds(runs) for runs in curve]
+            # At the full runs' rate: short runs would mostly time each peer's set-up.
+            times = [runs[0].paths / 1e6 / path_rate(curve[-1]) for runs in curve]
             (lines[name],) = axes.loglog(times, errors, "o-", color=COLORS[name], markersize=4)
         axes.set_title(scene, fontsize=11)
         axes.grid(alpha=0.25)
@@ -143,8 +143,7 @@ def plot(results: dict[str, Curves], path: Path) -> None:
 
 def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
-    examples = [workloads.SCENES / f"{name}.json" for name in ("cornell", "plates", "lamps")]
-    parser.add_argument("scenes", type=Path, nargs="*", default=examples)
+    parser.add_argument("scenes", type=Path, nargs="*")
     parser.add_argument("--bpy", type=Path, help="a Python with bpy; without it, no Cycles")
     parser.add_argument("--generated", nargs="*", choices=["gltf", "instanced"])
     parser.add_argument("--model", type=Path, help="a GLB file for the generated `gltf` scene")
@@ -165,7 +164,11 @@ def main() -> None:
     pin_to_one_core()
     with contextlib.ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        paths = workloads.scene_paths(options.scenes)
+        paths = workloads.scene_paths(options.scenes) or [
+            workloads.SCENES / "cornell.json",
+            workloads.knot_in_a_room(folder, 1_000_000),
+            workloads.field_of_lamps(folder, 400),
+        ]
         if "gltf" in options.generated:
             paths.append(workloads.gltf_under_a_sky(folder, options.model, options.sky))
         if "instanced" in options.generated:

@@ -42,6 +42,8 @@ def distinct_shapes(scene: Json) -> list[tuple[Json, list[np.ndarray]]]:
     """Each shape, with its material written out, and the matrices of its copies."""
     shapes: dict[str, tuple[Json, list[np.ndarray]]] = {}
     for spec, to_world in _placed(scene["objects"], np.eye(4)):
+        if spec["type"] == "sphere":
+            spec = {"center": [0, 0, 0], "radius": 1} | spec
         if isinstance(name := spec.get("material"), str):
             spec["material"] = scene["materials"][name]
         shapes.setdefault(json.dumps(spec, sort_keys=True), (spec, []))[1].append(to_world)
