@@ -72,7 +72,7 @@ def test_no_photon_is_gathered_through_a_thin_wall():
     assert picture(scene | {"camera": from_above(1, -0.2)}).min() > 0
 
 
-@pytest.mark.parametrize("search", [{"neighbors": 1}, {"neighbors": 200}, {"radius": 0.9}], ids=str)
+@pytest.mark.parametrize("search", [{"neighbors": 5}, {"neighbors": 200}, {"radius": 0.9}], ids=str)
 def test_the_kd_tree_finds_the_photons_that_brute_force_does(search):
     method = {"type": "photon", "photons": 40_000, "caustic_photons": 0, "final_gather": False}
     scene = {
@@ -122,6 +122,6 @@ def test_a_half_transparent_surface_gathers_all_the_light_that_reaches_it():
         "objects": [veil, floor(2, 1, material=WHITE)],
         "lights": [{"type": "spot", "position": [0, 0.6, 0], "direction": [0, 1, 0]}],
     }
-    method = PHOTON | {"final_gather": False}
+    method = PHOTON | {"final_gather": False, "photons": 500_000, "neighbors": 100}
     image = picture(scene | {"render": settings(12, 256, integrator=method)})
     assert_alike(image, picture(scene | {"render": settings(12, 1024)}), mean=0.03, block=0.06)

@@ -14,11 +14,11 @@ LIGHTS = {
     "sun": {"type": "directional", "direction": [-0.4, -1, -0.7], "angular_diameter": 10},
 }
 EVERY_LIGHT = (*LAMPS, *LIGHTS, "sky")
-ROUGH_MATERIALS = [
+ROUGH_MATERIALS = [  # Their lobes are wide, so that every method converges quickly.
     {"type": "ward", "diffuse": [0.2, 0.4, 0.3], "specular": 0.3, "slope_deviation": 0.3},
     {"type": "phong", "diffuse": [0.4, 0.2, 0.2], "specular": 0.4, "exponent": 10},
     {"type": "metal", "roughness": 0.6},
-    {"type": "glass", "roughness": 0.7, "absorption": [0.2, 1, 2]},
+    {"type": "glass", "roughness": 1, "ior": 2, "absorption": [0.2, 1, 2]},
     {"type": "principled", "clearcoat": 1, "clearcoat_roughness": 0.6, "sheen_color": 0.4},
     {"type": "principled", "transmission": 0.7, "roughness": 0.7, "metallic": 0.2},
 ]

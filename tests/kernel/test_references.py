@@ -1,0 +1,44 @@
+"""Scenes that Mitsuba 3 has rendered. Noise is averaged over blocks, so what is left is bias."""
+
+import json
+import os
+from pathlib import Path
+
+import numpy as np
+import OpenEXR
+import pytest
+
+from support.rendering import picture
+
+BLOCK = 16
+PHOTON = {"type": "photon", "photons": 500_000, "caustic_photons": 2_000_000, "neighbors": 200}
+
+
+def blocks(image):
+    rows, columns = image.shape[0] // BLOCK, image.shape[1] // BLOCK
+    cropped = image[: rows * BLOCK, : columns * BLOCK]
+    return cropped.reshape(rows, BLOCK, columns, BLOCK, 3).mean(axis=(1, 3))
+
+
+def assert_agrees(name, overrides, slack):
+    folder = os.environ.get("RAYFARM_TEST_REFERENCE") or pytest.skip("no RAYFARM_TEST_REFERENCE")
+    image = picture(json.loads((Path(folder) / f"{name}.json").read_text()), folder, overrides)
+    channels = OpenEXR.File(f"{folder}/{name}.exr", separate_channels=True).channels()
+    reference = np.stack([channels[name].pixels for name in "RGB"], axis=-1).astype(float)
+    expected, floor = blocks(reference), 0.05 * reference.mean()
+    error = abs(blocks(image) - expected).mean(axis=-1) / (expected.mean(axis=-1) + floor)
+    assert abs(image.mean(axis=(0, 1)) / reference.mean(axis=(0, 1)) - 1).max() <= 0.01 * slack
+    assert np.median(error) <= 0.015 * slack
+    assert error.max() <= 0.1 * slack
+
+
+@pytest.mark.parametrize(
+    "name", ["cornell", "caustic", "plates", "punctual", "knots", "outdoor", "lamps"]
+)
+def test_path_tracing_agrees_with_mitsuba(name):
+    assert_agrees(name, {"render.samples": 1024}, slack=2 if name == "lamps" else 1)
+
+
+def test_photon_mapping_agrees_with_mitsuba():
+    method = {f"render.integrator.{key}": value for key, value in PHOTON.items()}
+    assert_agrees("caustic", method | {"render.samples": 64}, slack=3)
