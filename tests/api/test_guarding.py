@@ -1,6 +1,8 @@
 import json
 import logging
 import re
+from contextlib import closing
+from http.client import HTTPConnection
 
 import pytest
 import structlog
@@ -163,3 +165,12 @@ def test_the_log_is_json_and_holds_no_secret(locked, capsys, monkeypatch):
     lines = [json.loads(line) for line in text.splitlines()]
     assert (lines[1]["path"], lines[1]["owner"], lines[2]["level"]) == ("/v1/jobs", "ann", "error")
     assert "-secret" not in text and ann["Authorization"].split()[1] not in text
+
+
+@pytest.mark.parametrize(("token", "status"), [("wrong", 401), ("admin-secret", 413)])
+def test_a_refusal_reaches_a_client_that_sends_everything_before_it_reads(start, token, status):
+    url = start(over_tcp=True, token="admin-secret", max_body_bytes=1000).base_url
+    with closing(HTTPConnection(url.host, url.port)) as connection:
+        headers = bearer(token) | {"Connection": "close"}
+        connection.request("POST", "/v1/jobs", bytes(32 << 20), headers)
+        assert json.load(connection.getresponse())["status"] == status

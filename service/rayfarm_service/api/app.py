@@ -26,6 +26,7 @@ from rayfarm_service.api import (
 from rayfarm_service.api.context import Server
 from rayfarm_service.api.description import describe
 from rayfarm_service.api.guard import SCHEMA_PATH, Guard
+from rayfarm_service.api.lingering import Lingering
 from rayfarm_service.api.metrics import Observer, farm_registry
 from rayfarm_service.api.problems import answer_errors_as_problems
 from rayfarm_service.farm import Farm
@@ -79,6 +80,7 @@ def create_app(settings: Settings, store: Store, farm: Farm) -> FastAPI:
     answer_errors_as_problems(app)
     app.add_middleware(Guard, settings=settings, store=store)
     app.add_middleware(Observer, registry=app.state.metrics)
+    app.add_middleware(Lingering)
     for resource in _RESOURCES:
         app.include_router(resource.router)
 

@@ -20,6 +20,8 @@ from rayfarm_worker.processes import Message, Parent, favour_latency
 from rayfarm_worker.versions import versions
 
 _LAST_SECONDS = 15.0  # With no supervisor left to kill us, a stuck shutdown must end itself.
+# Longer than clients and proxies keep a connection, so that none reuses one as we close it.
+_IDLE_SECONDS = 95
 
 log = structlog.get_logger()
 
@@ -68,7 +70,13 @@ def main() -> NoReturn:
             await super().shutdown(sockets)
 
     server = Server(
-        uvicorn.Config(app, log_config=None, access_log=False, timeout_graceful_shutdown=3)
+        uvicorn.Config(
+            app,
+            log_config=None,
+            access_log=False,
+            timeout_keep_alive=_IDLE_SECONDS,
+            timeout_graceful_shutdown=3,
+        )
     )
 
     def meet(message: Message) -> None:
