@@ -139,6 +139,25 @@ def test_a_restart_finds_every_job_in_the_state_that_it_was_left(small):
     small.finish(queued)
 
 
+def test_a_paused_job_keeps_its_preview_across_a_restart(small):
+    job = under_way(small, scene(samples=ENDLESS))
+    small.act(job, "pause")
+    wait_for(lambda: "Paused" in (small.job(job)["waiting"] or ""))
+    before = small.http.get(f"/v1/jobs/{job}/preview").raise_for_status().content
+    small.restart()
+    assert small.job(job)["preview_version"]
+    assert small.http.get(f"/v1/jobs/{job}/preview").content == before
+
+
+def test_a_deleted_job_s_inline_meshes_leave_the_workers(small):
+    mesh = {"type": "mesh", "vertices": [[0, 0, 0], [1, 0, 0], [0, 1, 0]], "faces": [[0, 1, 2]]}
+    job = small.finish(small.submit(scene() | {"objects": [mesh]}))["id"]
+    cache = small.pool.living[0].renderer._cache
+    assert cache.bytes
+    small.http.delete(f"/v1/jobs/{job}").raise_for_status()
+    wait_for(lambda: not cache.bytes, "the cache to be empty")
+
+
 def test_a_deleted_asset_leaves_the_workers_too(small):
     sha256 = small.upload(TETRAHEDRON)
     job = small.finish(small.submit(scene(model=sha256)))

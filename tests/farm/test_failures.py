@@ -137,6 +137,26 @@ def test_a_slow_task_outlives_the_deadline_for_silence_and_a_frozen_worker_does_
         thawed.set()
 
 
+def test_a_worker_that_falls_silent_while_it_compiles_is_left_to_finish(tmp_path):
+    compiled, answers = threading.Event(), count()
+
+    def compiling(worker, method, arguments, call):
+        if method == "warm_up":
+            compiled.wait()
+        if method != "health" or compiled.is_set():
+            return call()
+        if next(answers):
+            time.sleep(2.5)
+            compiled.set()
+        return replace(call(), compiling=not compiled.is_set())
+
+    with ThreadFarm(tmp_path, workers=(), timing={"silence": 2}) as farm:
+        farm.pool.tamper = compiling
+        farm.pool.add("a")
+        farm.wait_for_worker("a")
+        assert len(farm.pool.actors) == 1
+
+
 def test_a_worker_that_returns_as_a_new_node_keeps_its_name_and_history(tmp_path):
     with ThreadFarm(tmp_path) as farm:
         job = farm.submit(scene(samples=ENDLESS))

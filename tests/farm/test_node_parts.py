@@ -7,11 +7,13 @@ import sys
 
 import pytest
 
+from rayfarm_core.cache import Cache
 from rayfarm_core.errors import InputError
 from rayfarm_worker.assets import AssetFolder
 from rayfarm_worker.limits import cache_limits
 from rayfarm_worker.scratch import Scratch, prune_logs
 from rayfarm_worker.switches import node_environment
+from rayfarm_worker.traces import RECENT_JOBS, Traces
 
 
 def put(folder, content):
@@ -85,3 +87,24 @@ def test_a_bad_cache_size_names_its_variable(monkeypatch):
     monkeypatch.setenv("RAYFARM_ASSET_CACHE_BYTES", "5 GB")
     with pytest.raises(InputError, match="RAYFARM_ASSET_CACHE_BYTES"):
         cache_limits()
+
+
+def test_what_old_jobs_made_is_dropped_unless_later_ones_want_it_or_it_is_an_asset_s():
+    cache, made = Cache(1 << 20), []
+    traces = Traces(cache)
+    for job in range(3 * RECENT_JOBS):
+        with traces.loading(str(job)) as door:
+            door.get("shared", lambda: made.append("shared"), lambda _: 0)
+            door.get(("mesh", job), list, lambda _: 1)
+            if job in (1, 3 * RECENT_JOBS - 1):
+                door.get("model", lambda: made.append("model"), lambda _: 0, ["sha256"])
+    assert made == ["shared", "model"]
+    assert cache.bytes == RECENT_JOBS
+
+
+def test_a_job_that_is_deleted_while_it_loads_leaves_nothing():
+    traces = Traces(cache := Cache(100))
+    with traces.loading("job") as door:
+        traces.erase(["job"])
+        door.get("mesh", list, lambda _: 1)
+    assert cache.bytes == 0

@@ -4,6 +4,7 @@ It starts in a moment, and lets a test tamper with any call: `farm.pool.tamper` 
 worker's name, the method, its arguments and a function that makes the real call.
 """
 
+import gc
 import pickle
 import threading
 import traceback
@@ -29,6 +30,7 @@ class ThreadActor:
     def __init__(self, pool, node):
         self.pool, self.name = pool, node.name
         self.actor = RayfarmActor(node.cpus)
+        gc.unfreeze()  # What an actor freezes cannot be freed at exit, and is reported as leaked.
         self.renderer = self.actor._renderer
         self.killed = threading.Event()
 

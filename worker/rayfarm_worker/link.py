@@ -95,6 +95,9 @@ class Link:
     def forget(self, sources: Collection[str]) -> None:
         self._actor.control("forget", list(sources))
 
+    def erase(self, jobs: Collection[str]) -> None:
+        self._actor.control("erase", list(jobs))
+
     def dismiss(self) -> None:
         self._actor.control("dismiss")
 

@@ -18,8 +18,9 @@ class Order:
     """One frame to load. Its scene travels beside it, as JSON."""
 
     key: str  # By which tasks name the loaded frame.
-    job: str | None  # Under which to keep the parsed scene, if other frames will follow.
+    job: str
     frame: int
+    is_one_of_many: bool  # Then the parsed scene is kept, for the job's other frames.
     assets: Mapping[str, str]  # File name to SHA-256.
     max_triangles: int
 

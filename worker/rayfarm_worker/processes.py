@@ -12,8 +12,8 @@ import signal
 import subprocess
 import sys
 import threading
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from typing import IO, Any
 
 import psutil
@@ -124,6 +124,19 @@ def favour_latency() -> None:
     """Call it once the imports are done, in a process whose threads answer others."""
     gc.freeze()  # A full collection would walk every module, for a tenth of a second.
     sys.setswitchinterval(0.001)  # How long a thread that has just woken may wait for the GIL.
+
+
+@contextmanager
+def without_collecting() -> Iterator[None]:
+    """A big mesh is a million lists. Looking for cycles among them, again and again, would take
+    longer than all the rest, and no other thread runs meanwhile."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 def descendants(pid: int) -> list[psutil.Process]:

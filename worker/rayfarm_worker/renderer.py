@@ -16,14 +16,17 @@ from rayfarm_core.content import Asset
 from rayfarm_core.errors import InputError
 from rayfarm_core.plan import Task
 from rayfarm_core.plan.run import run_task
-from rayfarm_core.scene import Scene, parse
+from rayfarm_core.scene import Mesh, Scene, parse
+from rayfarm_core.scene.objects import walk
 from rayfarm_core.world.assembly import assemble
 from rayfarm_core.world.parts import World
 from rayfarm_worker.assets import AssetFolder
 from rayfarm_worker.limits import cache_limits
 from rayfarm_worker.messages import Done, Failure, Fault, Health, Loaded, MissingAssets, Order
 from rayfarm_worker.node import DRAIN_REQUEST, DRAINED, FOLDER_VARIABLE
+from rayfarm_worker.processes import without_collecting
 from rayfarm_worker.scratch import Scratch, assets_parent
+from rayfarm_worker.traces import Traces
 from rayfarm_worker.versions import versions
 
 _PARSED_BYTES_PER_JSON_BYTE = 4
@@ -39,6 +42,7 @@ class Renderer:
     def __init__(self, cores: int) -> None:
         limits = cache_limits()
         self._cache = Cache(limits.memory_bytes)
+        self._traces = Traces(self._cache)
         self._scratch = Scratch(assets_parent())
         self._assets = AssetFolder(self._scratch.path, limits.disk_bytes)
         self._threads = cores
@@ -72,10 +76,13 @@ class Renderer:
         started = time.monotonic()
         assets = {name: Asset(sha, self._assets.path(sha)) for name, sha in order.assets.items()}
         try:
-            scene = self._parse(order.job, scene_json)
-            world, report = assemble(scene, order.frame, assets, self._cache)
-            _check_triangles(world, order.max_triangles)
-            built = tracing.build_frame(world, self._cache)
+            with self._traces.loading(order.job) as cache:
+                scene = self._parse(order, scene_json)
+                world, report = assemble(scene, order.frame, assets, cache)
+                _check_triangles(world, order.max_triangles)
+                # One tree may hold both inline meshes and models.
+                cache.marks_everything = any(isinstance(o, Mesh) for _, o in walk(scene.objects))
+                built = tracing.build_frame(world, cache)
         finally:
             self.forget([sha256 for sha256 in sha256s if sha256 not in self._assets])
         self._keep(order.key, built)
@@ -114,12 +121,19 @@ class Renderer:
             self._assets.forget(source)
             self._cache.forget(source)
 
-    def _parse(self, job: str | None, text: bytes) -> Scene:
-        def read() -> Scene:
-            return parse(json.loads(text))
+    def erase(self, jobs: Collection[str]) -> None:
+        """These are deleted: drop what was made from their scenes."""
+        self._traces.erase(jobs)
 
+    def _parse(self, order: Order, text: bytes) -> Scene:
+        def read() -> Scene:
+            with without_collecting():
+                return parse(json.loads(text))
+
+        if not order.is_one_of_many:
+            return read()
         size = len(text) * _PARSED_BYTES_PER_JSON_BYTE
-        return self._cache.get(("scene", job), read, lambda _: size, [job]) if job else read()
+        return self._cache.get(("scene", order.job), read, lambda _: size, [order.job])
 
     def _keep(self, key: str, built: tracing.BuiltFrame) -> None:
         with self._lock:

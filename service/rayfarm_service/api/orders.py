@@ -1,6 +1,5 @@
 """The one way in for new jobs: idempotent, off the event loop, and within the owner's limits."""
 
-import gc
 import hashlib
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -20,6 +19,7 @@ from rayfarm_service.api.views import job_view
 from rayfarm_service.store import NewJob, NotFound, Recipe, job_prefix
 from rayfarm_service.store.errors import AssetsMissing
 from rayfarm_service.store.records import IdempotencyKey, NewBatch, film_key
+from rayfarm_worker.processes import without_collecting
 
 T = TypeVar("T")
 _BULK_BYTES = 2**18
@@ -67,7 +67,7 @@ class _Desk:
     async def _on_thread(self, work: Callable[[], T], bulk: bool) -> T:
         if bulk or len(self.body.data) > _BULK_BYTES:
             one_at_a_time = self.server.validating_bulk
-            return await to_thread.run_sync(_without_collecting, work, limiter=one_at_a_time)
+            return await to_thread.run_sync(without_collecting()(work), limiter=one_at_a_time)
         return await to_thread.run_sync(work, limiter=self.server.validating)
 
     def _place(self, prepare: Callable[[], Order]) -> str:
@@ -117,16 +117,6 @@ class _Desk:
                 f"is past the limit of {limit:,} (RAYFARM_MAX_STORED_BYTES): delete some jobs or "
                 "assets, or ask for less",
             )
-
-
-def _without_collecting(work: Callable[[], T]) -> T:
-    """A big mesh is a million lists. Looking for cycles among them, again and again, would take
-    longer than all the rest, and no other thread runs meanwhile."""
-    gc.disable()
-    try:
-        return work()
-    finally:
-        gc.enable()
 
 
 async def _desk(

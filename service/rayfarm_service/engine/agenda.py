@@ -14,6 +14,7 @@ from rayfarm_core.plan import FramePlan, renderer_version
 from rayfarm_service.engine.errands import Errands, passing_trouble
 from rayfarm_service.engine.frames import FrameRun
 from rayfarm_service.engine.runs import Run, Ticket
+from rayfarm_service.engine.stills import find_still
 from rayfarm_service.engine.timing import Clock, Timing
 from rayfarm_service.scheduling import Blame, Scheduler
 from rayfarm_service.store import DiskFull, Job, NotFound, Status, Store, StoreUnavailable
@@ -55,6 +56,8 @@ class Agenda:
             owner = store.jobs.get(left.name)
             if owner is None or (owner.status.ended and owner.status != Status.FAILED):
                 shutil.rmtree(left, ignore_errors=True)
+            elif owner.status == Status.PAUSED:
+                self.runs[owner.id].still = find_still(left)
 
     def refresh(self) -> None:
         """Follow what the API has changed. A job that we are ending is read once that is done."""
@@ -176,6 +179,8 @@ class Agenda:
         run.marked_running = job.status == Status.RUNNING
         if run.ticket and (job.status == Status.PAUSED or job.priority != run.ticket.priority):
             self._unschedule(run)
+            if job.status == Status.PAUSED and (shown := run.shown_frame):
+                self._errands.run(shown.save_still)
         if run.stored == job.frames_total:
             self.end(run, Status.SUCCEEDED)
         elif not run.ticket and job.status != Status.PAUSED:

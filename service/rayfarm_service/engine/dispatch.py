@@ -97,10 +97,9 @@ class Dispatcher:
             if isinstance(run.scene, bytes) and len(run.scene) > _LARGE_SCENE:
                 run.scene = pool.share(run.scene)
             frame.links.add(link)
-            job = run.id if run.job.frames_total > 1 else None
-            if job:
-                seat.jobs.add(job)
-            order = Order(frame.key, job, frame.number, run.assets, self._max_triangles)
+            if many := run.job.frames_total > 1:
+                seat.jobs.add(run.id)
+            order = Order(frame.key, run.id, frame.number, many, run.assets, self._max_triangles)
             link.load(order, run.scene, reply)
             return True
         if task.shared is not None and task.shared not in frame.shared:
@@ -130,6 +129,8 @@ class Dispatcher:
                 self._failed(assignment, attempt.seat, answer)
             elif assignment.task is None:
                 attempt.link.release(attempt.key)  # The load may have outrun the first release.
+                if frame.run.id not in self._agenda.runs:
+                    attempt.link.forget([frame.run.id])
 
     def _settle(self, assignment: Assignment, seconds: float) -> None:
         del self.attempts[assignment]

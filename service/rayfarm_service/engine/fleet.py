@@ -144,6 +144,11 @@ class Fleet:
             if seat.link:
                 seat.link.forget(sha256s)
 
+    def erase(self, job_ids: Collection[str]) -> None:
+        for seat in self.seats.values():
+            if seat.link:
+                seat.link.erase(job_ids)
+
     def forget_job(self, job_id: str) -> None:
         for seat in self.seats.values():
             if seat.link and job_id in seat.jobs:
@@ -184,7 +189,10 @@ class Fleet:
             return "Waiting for a worker to start."
         for status, seat in seats:
             if status == "set_aside":
-                return f"No worker can take work. {seat.name} is set aside: {self._why_aside(seat)}"
+                # A task's error may quote another owner's scene.
+                is_private = not seat.refusal and self._blame.is_aside_over_a_job(seat.name)
+                why = "it keeps failing" if is_private else self._why_aside(seat)
+                return f"No worker can take work. {seat.name} is set aside: {why}"
         if any(status != "offline" for status, _ in seats):
             return "Every worker is drained."
         return "No worker is connected. Add one with `rayfarm worker`."
@@ -209,7 +217,9 @@ class Fleet:
             if not seat.machine.assignments:
                 self._dismiss(seat)
         elif seat.asked_at is not None:
-            patience = self._timing.silence * 2**seat.freezes if seat.health else self._timing.start
+            # A compiler on a busy machine can keep its process from answering.
+            is_up = seat.health and not seat.health.compiling
+            patience = self._timing.silence * 2**seat.freezes if is_up else self._timing.start
             if now - seat.asked_at > patience:
                 seat.freezes = min(seat.freezes + 1, 2)
                 self._failed(seat, f"it gave no answer for {patience:.0f} s")

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from rayfarm_core.film import Film
 from rayfarm_core.plan import FramePlan, Stats, Task
+from rayfarm_service.engine.stills import STILL_SIZE, save_still
 from rayfarm_service.store import NotFound, Store
 from rayfarm_worker.link import Link
 from rayfarm_worker.messages import Loaded
@@ -159,6 +160,11 @@ class FrameRun:
             if self.closed:  # Meanwhile.
                 return None
             raise
+
+    def save_still(self) -> None:
+        with self._files, suppress(OSError):  # A full disk has better uses.
+            if film := self.preview(STILL_SIZE):
+                save_still(film, self.folder)
 
     def close(self, *, keep_checkpoint: bool) -> None:
         with self._files:

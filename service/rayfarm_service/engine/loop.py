@@ -100,23 +100,31 @@ class Engine:
 
     def release(self, job_ids: Collection[str]) -> None:
         wait(self._ask(lambda: self._agenda.release(job_ids)))
+        self._errands.post(self._fleet.erase, job_ids)
         for job_id in job_ids:
             shutil.rmtree(self._folder / job_id, ignore_errors=True)
 
     def live(self, job: Job) -> Live:
         if run := self._agenda.started.get(job.id):
             return run.live
-        if job.status == Status.PAUSED:
-            return Live(waiting=views.PAUSED)
         run = self._agenda.runs.get(job.id)
+        if job.status == Status.PAUSED:
+            if run and run.still:
+                frame = int(run.still.parent.name)
+                return Live(waiting=views.PAUSED, frame=frame, preview_version=1)
+            return Live(waiting=views.PAUSED)
         ticket = run.ticket if run else None
         in_line = self._scheduler.waiting_reason(ticket) if ticket else "Waiting for a free core."
         return Live(waiting=self._reason or in_line)
 
     def preview(self, job_id: str, max_size: int) -> Film | None:
-        run = self._agenda.started.get(job_id)
-        frame = views.shown_frame(run) if run else None
-        return frame.preview(max_size) if frame else None
+        if not (run := self._agenda.runs.get(job_id)):
+            return None
+        if frame := run.shown_frame:
+            return frame.preview(max_size)
+        with suppress(FileNotFoundError):  # Its frame has been stored since.
+            return Film.open(run.still) if run.still else None
+        return None
 
     def workers(self) -> Sequence[Worker]:
         return self._workers

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import math
 from bisect import bisect_right
 from collections import Counter, deque
@@ -10,12 +9,15 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
+from pydantic_core import to_json
+
 from rayfarm_core.scene import Animation, Scene
 from rayfarm_service import scheduling
 from rayfarm_service.engine.frames import FrameRun
 from rayfarm_service.engine.timing import Clock
 from rayfarm_service.farm import Live
 from rayfarm_service.store import Job, Store
+from rayfarm_worker.processes import without_collecting
 
 Ticket = scheduling.Job[FrameRun]
 
@@ -40,6 +42,7 @@ class Run:
         self.marked_running = False
         self.live = Live()
         self.preview_version = 0
+        self.still: Path | None = None  # Its picture when an earlier server paused it.
         self.timeouts = 0
         self.workers: set[str] = set()  # Those that its log has named.
 
@@ -61,6 +64,7 @@ class Run:
         self._busy_since = 0.0
         self._timed_frame_seconds: float | None = None
 
+    @without_collecting()
     def read(self, store: Store) -> None:
         """Fetch the scene. Only workers parse it, since a large one takes seconds."""
         recipe = store.jobs.recipe(self.id)
@@ -74,7 +78,7 @@ class Run:
         self._numbers = numbers
         self._unopened = deque(number for number in numbers if number not in done)
         self.assets = recipe.assets
-        self.scene = json.dumps(recipe.scene, separators=(",", ":")).encode()
+        self.scene = to_json(recipe.scene)
 
     def next_frame(self) -> FrameRun | None:
         assert self.ticket
@@ -93,6 +97,10 @@ class Run:
         self.stored += 1
         self._stored_stats.update(frame.stats)
         self._timed_frame_seconds = frame.spent_seconds
+
+    @property
+    def shown_frame(self) -> FrameRun | None:
+        return next((frame for frame in list(self.frames.values()) if frame.has_picture), None)
 
     def warn(self, warnings: Iterable[str]) -> None:
         if fresh := [warning for warning in warnings if warning not in self._warnings]:

@@ -16,7 +16,7 @@ class Timing:
     nodes: float = 0.5
     health: float = 0.5
     silence: float = 15.0  # An actor that answers no health call for this long is frozen.
-    start: float = 120.0  # Until its first answer. It goes on answering while kernels compile.
+    start: float = 120.0  # The same until its first answer, and while kernels compile.
     # A living actor's task is taken for hung only after this long, and twice that the next time.
     task: float = 600.0
     load: float = 1800.0

@@ -25,7 +25,7 @@ def publish(
     for assignment in assignments:
         by_run[assignment.frame.work.run].append(assignment)
     for run in runs:
-        shown = shown_frame(run)
+        shown = run.shown_frame
         run.live = Live(
             progress=run.progress(),
             eta_seconds=run.eta_seconds(scheduler.cores_for(run.ticket)) if run.ticket else None,
@@ -35,11 +35,6 @@ def publish(
             tiles=[tile for assignment in by_run[run] if (tile := _tile(assignment))],
             stats=run.stats(),
         )
-
-
-def shown_frame(run: Run) -> FrameRun | None:
-    frames = list(run.frames.values())
-    return next((frame for frame in frames if frame.has_picture), None)
 
 
 def _tile(assignment: Assignment) -> TileInFlight | None:

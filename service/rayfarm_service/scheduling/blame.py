@@ -87,6 +87,9 @@ class Blame:
         for record in self._records.values():
             del record.strikes[worker], record.recent[worker]
 
+    def is_aside_over_a_job(self, worker: str) -> bool:
+        return worker in self._aside and self._aside[worker].job is not None
+
     def why_aside(self, worker: str, now: float) -> str | None:
         aside = self._aside.get(worker)
         if aside and now >= aside.until:
