@@ -169,7 +169,7 @@ def _scatter(
 @outline
 def _shade(scene: Ptr, wave: Ptr, task: Ptr, indices: Ptr, count: int) -> None:
     active, (path, ray, hit) = lane_numbers() < count, read_batch(wave, indices)
-    surface = surface_at(scene, batch_data(wave, indices), ray, hit, wave.painted)
+    surface = surface_at(scene, batch_data(wave, indices), ray, hit, wave.canvas)
     arrival = absorbed(scene, path, surface, hit.t), -ray.direction
     if task.mode == PHOTON_LEGS:
         leg = ray.origin, surface.position, path.state, path.bounces, path.number

@@ -132,7 +132,7 @@ def _scatter(
 @outline
 def _shade(scene: Ptr, wave: Ptr, task: Ptr, indices: Ptr, count: int) -> None:
     active, (path, ray, hit) = lane_numbers() < count, read_batch(wave, indices)
-    surface = surface_at(scene, batch_data(wave, indices), ray, hit, wave.painted)
+    surface = surface_at(scene, batch_data(wave, indices), ray, hit, wave.canvas)
     throughput, flags = absorbed(scene, path, surface, hit.t), surface.look.flags
     if task.has_guides and any_true(path.bounces == 0):
         _note_guides(scene, wave, task, path, ray, surface)

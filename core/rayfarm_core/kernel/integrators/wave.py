@@ -15,7 +15,8 @@ from ..math.memory import VEC3, Ptr, copy, load, prefetch, store
 from ..math.simd import lane_numbers, lowest_bit, spread
 from ..math.structs import append_numbers, pick_out, read_run
 from ..sampling.sobol import draw_pair
-from ..surfaces.looks import FOUND, LOOK
+from ..surfaces.looks import FOUND
+from ..surfaces.painting import CANVAS
 from .gathering import NEIGHBORHOOD
 
 # Bits of a path's state.
@@ -76,7 +77,7 @@ WAVE = np.dtype(
         *((name, "u4", ROOM) for name in ("unsorted", "to_shade", "missed")),  # Indices of paths.
         ("buckets", "i4", ROOM),  # In step with `unsorted`.
         ("batch", FOUND, WIDTH),
-        ("painted", LOOK, WIDTH),
+        ("canvas", CANVAS),
         ("gains", GAIN, 2 * WIDTH),
         ("starts", START, ROOM),
         ("samples", SAMPLE, RING_SIZE),

@@ -5,7 +5,7 @@ import math
 from ..compiler.jit import inline
 from ..math.functions import on_circle
 from ..math.lanes import WIDTH, Floats, Ints, Vec3
-from ..math.memory import Ptr, choose, load_some
+from ..math.memory import Ptr, load_some
 from ..math.simd import (
     any_true,
     copysign,
@@ -18,6 +18,7 @@ from ..math.simd import (
     to_bits,
     where,
 )
+from ..math.structs import gather
 from .sobol import draw_plain
 
 INVERSE_PI = 1 / math.pi
@@ -91,17 +92,15 @@ def pick(cdf: Ptr, first: Ints, count: int, u: Floats) -> tuple[Ints, Floats, Fl
     Return the choice, its chance, and `u` stretched back over [0, 1) for another use. The table
     must have SCAN spare entries at its end.
     """
-    index, below, above = first, u, u
-    for slot in range(WIDTH):  # The searches do not wait for one another.
-        start, left, wanted = cdf + lane(first, slot), count, lane(u, slot)
-        at = 0
-        while left > SCAN:
-            half = left >> 1
-            at, left = choose(start[at + half] <= wanted, at + half, at), left - half
-        sums = load_some(start, at, SCAN)
-        at += count_bits(to_bits((sums <= wanted) & (numbers_like(sums) < left))) - 1
-        index, below, above = where(
-            lane_numbers() != slot, (index, below, above), (at, start[at], start[at + 1])
-        )
+    index = first
+    while count > SCAN:
+        half = count >> 1
+        index, count = where(gather(cdf, index + half) <= u, index + half, index), count - half
+    start = index
+    for slot in range(WIDTH):
+        sums = load_some(cdf, lane(start, slot), SCAN)
+        passed = count_bits(to_bits((sums <= lane(u, slot)) & (numbers_like(sums) < count)))
+        index = where(lane_numbers() == slot, start + (passed - 1), index)
+    below, above = gather(cdf, index), gather(cdf, index + 1)
     chance = above - below
-    return index, chance, min((u - below) / chance, BELOW_ONE)
+    return index - first, chance, min((u - below) / chance, BELOW_ONE)

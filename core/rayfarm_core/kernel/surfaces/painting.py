@@ -5,13 +5,27 @@ Fetching texels is a matter of one address after another, so this code takes one
 
 from typing import Any
 
+import numpy as np
+
 from ..compiler.jit import inline, outline
-from ..math.lanes import Floats, Vec3
-from ..math.memory import Ptr, copy, floats_at, load_some, store
-from ..math.simd import fma, lane, numbers_like, spread_over, where
+from ..math.lanes import WIDTH, Floats, Vec3
+from ..math.memory import Ptr, copy, floats_at, load_some, pointer_to, prefetch
+from ..math.simd import fma, lane, spread_over
 from ..math.vec import ONE, ZERO, f32
-from .looks import BUMPY, CUT_OUT
-from .textures import ALL_COLORS, read_texture
+from .looks import BUMPY, CUT_OUT, LOOK
+from .textures import ALL_COLORS, TEXTURE, fetch, locate, read_texture
+
+DAB = np.dtype(  # Texels on their way from memory, and what they will multiply.
+    [
+        ("texture", pointer_to(TEXTURE)),
+        ("target", pointer_to("f4")),
+        ("at", "i8", 4),
+        ("x", "f4"),
+        ("y", "f4"),
+    ]
+)
+MOST_TEXTURES = 32  # More than a look has parameters.
+CANVAS = np.dtype([("looks", LOOK, WIDTH), ("dabs", DAB, WIDTH * MOST_TEXTURES)])
 
 
 @inline
@@ -37,10 +51,15 @@ def _corner_uvs(instance: Ptr, face: Ptr, uv_set: int) -> tuple[Ptr, Ptr, Ptr]:
 
 
 @inline
-def _texel(texture: Ptr, instance: Ptr, face: Ptr, weights: Vec3) -> Floats:
+def _uv(texture: Ptr, instance: Ptr, face: Ptr, weights: Vec3) -> tuple[f32, f32]:
     a, b, c = _corner_uvs(instance, face, texture.uv_set)
     u = a[0] * weights.x + b[0] * weights.y + c[0] * weights.z
-    return read_texture(texture, u, a[1] * weights.x + b[1] * weights.y + c[1] * weights.z)
+    return u, a[1] * weights.x + b[1] * weights.y + c[1] * weights.z
+
+
+@inline
+def _texel(texture: Ptr, instance: Ptr, face: Ptr, weights: Vec3) -> Floats:
+    return read_texture(texture, *_uv(texture, instance, face, weights))
 
 
 @inline
@@ -52,9 +71,9 @@ def _vertex_color(look: Ptr, instance: Ptr, face: Ptr, weights: Vec3) -> Floats:
 
 
 @inline
-def _multiply_color(words: Ptr, first: int, color: Floats) -> None:
-    before = load_some(words, first, 4)
-    store(words, first, where(numbers_like(before) < 3, before * color, before))
+def _multiply_color(target: Ptr, color: Floats) -> None:
+    for channel in range(3):
+        target[channel] *= lane(color, channel)
 
 
 @outline
@@ -98,19 +117,30 @@ def _tangent(look: Ptr, instance: Ptr, face: Ptr, weights: Vec3) -> Any:
     return (to_b * (c[1] - a[1]) - to_c * (b[1] - a[1])) * sign, sign
 
 
-@outline
-def paint(scene: Ptr, look: Ptr, instance: Ptr, face: Ptr, weights: Vec3, painted: Ptr) -> None:
-    """Write the look as it is at this point."""
+@inline
+def begin_painting(scene: Ptr, look: Ptr, place: Any, painted: Ptr, dabs: Ptr) -> None:
+    """Copy the look, with all but its textures applied. List those, and prefetch their texels."""
+    instance, face, weights = place
     copy(painted, look)
     words = floats_at(painted, 0)
-    for index in range(look.first_texture, look.first_texture + look.texture_count):
-        texture = scene.textures[index]
-        texel = _texel(texture, instance, face, weights)
-        if texture.channel == ALL_COLORS:
-            _multiply_color(words, texture.target_word, texel)
-        else:
-            words[texture.target_word] *= min(lane(texel, texture.channel), ONE)
+    for index in range(look.texture_count):
+        dab, texture = dabs[index], scene.textures[look.first_texture + index]
+        at, dab.x, dab.y = locate(texture, *_uv(texture, instance, face, weights))
+        dab.at[0], dab.at[1], dab.at[2], dab.at[3] = at
+        dab.texture, dab.target = texture, words + texture.target_word
+        prefetch(texture.texels + at[0] * 4 * texture.channel_bytes)
+        prefetch(texture.texels + at[2] * 4 * texture.channel_bytes)
     if look.tinted_word >= 0:
-        _multiply_color(words, look.tinted_word, _vertex_color(look, instance, face, weights))
+        _multiply_color(words + look.tinted_word, _vertex_color(look, instance, face, weights))
     if look.header.flags & BUMPY:
         painted.bumps.tangent, painted.bumps.handedness = _tangent(look, instance, face, weights)
+
+
+@inline
+def finish_painting(dab: Ptr) -> None:
+    texture = dab.texture
+    texel = fetch(texture, (dab.at[0], dab.at[1], dab.at[2], dab.at[3]), dab.x, dab.y)
+    if texture.channel == ALL_COLORS:
+        _multiply_color(dab.target, texel)
+    else:
+        dab.target[0] *= min(lane(texel, texture.channel), ONE)

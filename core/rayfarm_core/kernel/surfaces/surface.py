@@ -24,7 +24,7 @@ from ..math.simd import (
 from ..math.structs import follower, gather
 from ..math.vec import Frame, combine, cross, dot, frame_around, largest, normalize, to_local
 from .looks import BUMPY, FOUND, PAINTED, look_reader
-from .painting import opacity_at, paint
+from .painting import begin_painting, finish_painting, opacity_at
 
 # A point's rounding error is a few ulps of its coordinates and its triangle's size (pbrt, 4th
 # edition, section 6.8). Rays leave from this far off, in that unit, so scale cannot matter.
@@ -161,15 +161,17 @@ def _place_of(scene: Ptr, hit: Any, weights: Vec3, slot: int) -> tuple[Ptr, Ptr,
 
 @outline
 def _paint_lanes(
-    scene: Ptr, found: Ptr, hit: Any, weights: Vec3, wanted: Mask, scratch: Ptr
+    scene: Ptr, found: Ptr, hit: Any, weights: Vec3, wanted: Mask, canvas: Ptr
 ) -> None:
-    bits = to_bits(wanted)
+    bits, dabs = to_bits(wanted), 0
     while bits:
         slot = lowest_bit(bits)
-        instance, face, one = _place_of(scene, hit, weights, slot)
-        paint(scene, found[slot].look, instance, face, one, scratch[slot])
-        found[slot].look = scratch[slot]
+        look, place = found[slot].look, _place_of(scene, hit, weights, slot)
+        begin_painting(scene, look, place, canvas.looks[slot], canvas.dabs + dabs)
+        found[slot].look, dabs = canvas.looks[slot], dabs + look.texture_count
         bits &= bits - 1
+    for index in range(dabs):
+        finish_painting(canvas.dabs[index])
 
 
 @outline
@@ -224,15 +226,15 @@ def _visible(normal: Vec3, back: Vec3) -> Vec3:
 
 
 @inline
-def surface_at(scene: Ptr, found: Ptr, ray: Any, hit: Any, scratch: Ptr) -> Surface:
-    """`found` is a batch of FOUND, and `scratch` has room for as many looks."""
+def surface_at(scene: Ptr, found: Ptr, ray: Any, hit: Any, canvas: Ptr) -> Surface:
+    """`found` is a batch of FOUND, and painted looks are kept on the CANVAS."""
     look = _read_header(found)
     painted = (look.flags & PAINTED) != 0
     patch, skip = _patch(scene, found, ray, hit, any_true(painted))
     shading = coat = patch.smooth_normal
     bumpy = (look.flags & BUMPY) != 0
     if any_true(painted):
-        _paint_lanes(scene, found, hit, patch.weights, painted, scratch)
+        _paint_lanes(scene, found, hit, patch.weights, painted, canvas)
         look = _read_header(found)
         if any_true(bumpy):
             shading, coat = _bumped(scene, found, hit.instance, patch)

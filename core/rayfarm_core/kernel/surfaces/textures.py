@@ -65,13 +65,19 @@ def _four(texels: Ptr, a: int, b: int, c: int, d: int) -> Floats:
     return join(upper, join(load_some(texels, 4 * c, 4), load_some(texels, 4 * d, 4)))
 
 
-@outline
-def read_texture(texture: Ptr, u: f32, v: f32) -> Floats:
+@inline
+def locate(texture: Ptr, u: f32, v: f32) -> tuple[tuple[int, int, int, int], f32, f32]:
+    """Return the four texels around a point, and how far it lies across and down between them."""
     m, width = texture.matrix, texture.width
     across, down = m[0] * u + m[1] * v + m[2], m[3] * u + m[4] * v + m[5]
     left, right, x = _neighbors(across, width, texture.wrap[0], texture.is_nearest)
     top, bottom, y = _neighbors(down, texture.height, texture.wrap[1], texture.is_nearest)
     at = top * width + left, top * width + right, bottom * width + left, bottom * width + right
+    return at, x, y
+
+
+@inline
+def fetch(texture: Ptr, at: tuple[int, int, int, int], x: f32, y: f32) -> Floats:
     if texture.channel_bytes == 1:
         texels = to_floats(_four(texture.texels, *at)) * (1 / 255)
     elif texture.channel_bytes == 2:
@@ -82,3 +88,8 @@ def read_texture(texture: Ptr, u: f32, v: f32) -> Floats:
         texels = _from_srgb(texels)
     pair = fma(part(texels, 8, 8) - part(texels, 0, 8), y, part(texels, 0, 8))
     return fma(part(pair, 4, 4) - part(pair, 0, 4), x, part(pair, 0, 4))
+
+
+@outline
+def read_texture(texture: Ptr, u: f32, v: f32) -> Floats:
+    return fetch(texture, *locate(texture, u, v))
