@@ -38,6 +38,13 @@ def test_a_ten_second_job_keeps_every_core_busy_with_few_passes(tmp_path, cores)
     assert np.average(farm.durations, weights=farm.durations) > 0.4
 
 
+def test_a_short_job_with_a_large_film_sends_it_only_once(tmp_path):
+    farm = toy_farm(settings(1920, 1080, 8), tmp_path, cores=2, path_seconds=1.2e-6)
+    farm.finish()
+    assert passes_of(farm) == 1
+    assert busy_share(farm) > 0.98
+
+
 def test_a_patch_a_thousand_times_dearer_makes_no_long_task(tmp_path):
     def cost(x, y):
         return np.where((abs(x - 300) < 12) & (abs(y - 200) < 12), 3e-4, 3e-7)

@@ -128,6 +128,7 @@ def test_light_tracing_in_bands_gives_the_film_of_one_band(tmp_path, monkeypatch
     farm.plan.checkpoint()
     assert toy_farm(render, tmp_path / "bands").finish() == whole
     assert max(task.band.height for task in farm.tasks) == 7
+    assert "in bands" in farm.plan.warnings[0]
 
 
 def test_light_paths_are_added_to_what_is_seen_directly(tmp_path):

@@ -51,10 +51,10 @@ class FramePlan:
         to carry on to `render.samples`: it must stay open, and be given again on resuming.
         `metadata` is JSON, kept in the film. Raises InputError if the parent does not fit.
         """
-        self.warnings: list[str] = []
         self._pipeline = Pipeline(
             render, Path(folder), shadow_catcher, tile_size, parent, metadata or {}
         )
+        self.warnings = self._pipeline.lights.warnings if self._pipeline.lights else []
         first_sample = parent.info.samples if parent else 0
         self._settings = f"{render.model_dump_json()} {shadow_catcher} {tile_size} {first_sample}"
         # Ids start anywhere, so that no result is mistaken for one of a plan that came later.

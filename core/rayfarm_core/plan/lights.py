@@ -49,6 +49,15 @@ class Lights(Stage):
         return self._band == len(self._bands)
 
     @property
+    def warnings(self) -> list[str]:
+        if (bands := len(self._bands)) == 1:
+            return []
+        return [
+            f"above {BAND_PIXELS / 1e6:.1f} megapixels `light_tracing` works in bands, so this "
+            f"frame traces every path {bands} times; `path` and `photon` have no such cost"
+        ]
+
+    @property
     def paths(self) -> int:
         """In the image: bands repeat the same ones."""
         return self._batches.stop - (0 if self._band else self._batches.left)

@@ -115,7 +115,6 @@ class LocalRender:
         start = time.perf_counter()
         built = tracing.build_frame(world, cache)
         load_seconds += time.perf_counter() - start
-        self.warnings[:] = dict.fromkeys([*self.warnings, *report.warnings, *built.warnings])
 
         plan = FramePlan(
             world.render,
@@ -124,6 +123,8 @@ class LocalRender:
             tile_size=self.tile_size,
             metadata=report.model_dump(mode="json", include=_IN_THE_FILM),
         )
+        found = [*report.warnings, *built.warnings, *plan.warnings]
+        self.warnings[:] = dict.fromkeys([*self.warnings, *found])
         stop, start = tracing.StopFlag(), time.perf_counter()
 
         def run(task: Task, shared: Shared | None) -> Result:

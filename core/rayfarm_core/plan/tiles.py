@@ -16,6 +16,8 @@ from rayfarm_core.plan.tasks import Result, TileSums, TileTask
 FIRST_PASS_SECONDS = 1.5
 LONGEST_PASS_SECONDS = 15.0
 FILM_BYTES_PER_SECOND = 25e6
+# A pass that does less work than this for the bytes that it moves wastes over 2% on moving them.
+_FILM_BYTES_PER_CPU_SECOND = 1.2e6
 _TINY_JOB_PATHS = 1 << 18
 _TASK_BYTES = 8 << 20
 _WORTH_A_TASK_SECONDS = 0.005
@@ -219,7 +221,8 @@ class Tiles(Stage):
         )
         seconds = max(shortest, min(3 * per_sample * self._target, LONGEST_PASS_SECONDS))
         more = max(1, round(seconds / per_sample))
-        if rest < 1.5 * more:
+        thrifty = min(film_bytes / _FILM_BYTES_PER_CPU_SECOND / demand.cores, LONGEST_PASS_SECONDS)
+        if rest < 1.5 * more or rest * per_sample < min(thrifty, demand.seconds_left / 2):
             more = rest
         spare = demand.seconds_left - self._claimed_seconds / demand.cores
         if spare < more * per_sample:
