@@ -126,7 +126,7 @@ class Job(Submission, HasFrames):
             try:
                 return _FarmFrame(self, self._connection.get(f"{self._route}/frames/{number:d}"))
             except Refused as refusal:
-                if refusal.status not in (404, 409):
+                if refusal.status != 409:  # It is not finished yet.
                     raise
         self._require_success()
         raise NotFound(f"job {self.id} has no frame {number}", 404)

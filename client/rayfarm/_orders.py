@@ -20,7 +20,7 @@ class Order:
     base: Scene  # The job's scene, or the one that a batch's variants change.
     scenes: Sequence[Scene]  # One for each job.
     assets: Mapping[str, Asset]
-    absent: Sequence[str]  # Only loading tells whether the job can do without these files.
+    absent: Sequence[str]  # A sentence for each file that a model names in vain.
 
     @property
     def is_batch(self) -> bool:
@@ -32,7 +32,10 @@ def job_order(
 ) -> Order:
     if source.is_batch:
         raise InvalidInput("this is a batch file, which `rayfarm submit` takes, and not one scene")
-    return _order(source.with_values(values), Finder(source.folder, for_farm=for_farm))
+    finder = Finder(source.folder, for_farm=for_farm)
+    order = _order(source.with_values(values), finder)
+    finder.require_needed_files(order.base)
+    return order
 
 
 def batch_order(
@@ -43,12 +46,16 @@ def batch_order(
     finder = Finder(source.folder, for_farm=for_farm)
     with _within("base"):
         common = _order(source, finder)
-    scenes, sent = [], []
+    scenes, sent, names = [], [], set()
     for index, variant in enumerate(plain(variants)):
         name, values = _name_and_values(variant, f"variants[{index}]")
+        if name in names:
+            raise InvalidScene([(f"variants[{index}].name", in_variant("is given twice", name))])
+        names.add(name)
         with _within(f"variants[{index}].set", name):
             scenes.append(parse(apply_overrides(common.base, values | {"name": name})))
             hashes = finder.hashes(scenes[-1])
+            finder.require_needed_files(scenes[-1])
         # A worker fetches all of a job's files, so those of one variant stay out of the base.
         own = {
             format_path(("assets", file)): sha256

@@ -12,18 +12,22 @@ from typing import Any
 import numpy as np
 
 from rayfarm._errors import InvalidInput
+from rayfarm_core.cache import Cache
 from rayfarm_core.content import Asset
 from rayfarm_core.errors import AssetError, Problem, SceneError
-from rayfarm_core.importers import find_files, is_model
+from rayfarm_core.importers import find_files, is_model, load_model
 from rayfarm_core.importers.formats import FORMATS
 from rayfarm_core.scene import (
+    Model,
     Scene,
     apply_overrides,
+    format_path,
     model_document,
     named_files,
     read_document,
 )
 from rayfarm_core.scene.paths import opened
+from rayfarm_core.world.leaves import flatten
 
 Json = dict[str, Any]
 SceneLike = str | os.PathLike[str] | Mapping[str, Any] | Scene
@@ -89,6 +93,8 @@ class Finder:
         self._folder = folder
         self._for_farm = for_farm
         self._needs: dict[str, list[str]] = {}
+        self._incomplete: set[str] = set()  # Models that name a file in vain.
+        self._loadable: set[tuple[str, bool]] = set()
 
     def hashes(self, scene: Scene) -> dict[str, str]:
         """Of its files and theirs. One that its `assets` lists may be on the farm instead."""
@@ -104,9 +110,27 @@ class Finder:
             raise SceneError(problems)
         return {name: self.assets[name].sha256 for name in names}
 
+    def require_needed_files(self, scene: Scene) -> None:
+        """Refuse a model that cannot do without a file that it lacks. Only loading it tells."""
+        on_farm = scene.assets.keys() - self.assets.keys()  # What it lacks may be among them.
+        if not (self._for_farm and self._incomplete) or on_farm:
+            return
+        for item, steps, traits in flatten(scene)[0]:
+            if isinstance(item, Model) and item.file in self._incomplete and not item.allow_missing:
+                try:
+                    self._load(item.file, textures=traits.material is None)
+                except AssetError as error:
+                    raise SceneError([Problem(format_path((*steps, "file")), str(error))]) from None
+
+    def _load(self, name: str, *, textures: bool) -> None:
+        if (name, textures) not in self._loadable:
+            load_model(name, self.assets, Cache(0), textures=textures)
+            self._loadable.add((name, textures))
+
     def _find(self, name: str) -> list[str]:
         found = find_files(name, self._folder)
         for sentence in found.missing:
+            self._incomplete.add(name)
             # Loading reports an absent file, but cannot know why one that exists was left behind.
             if sentence.endswith("was not found"):
                 self.absent.append(sentence)

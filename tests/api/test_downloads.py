@@ -11,6 +11,7 @@ from rayfarm_service.farm import Live
 from rayfarm_service.names import distinct_names
 from rayfarm_service.store import Status
 from support.api import refusal, scene
+from support.films import read_image, rgb, srgb_of
 from support.local_farm import painted
 
 
@@ -40,6 +41,21 @@ def test_each_format_is_made_from_the_stored_film(shared):
     assert np.array_equal(layers["color"], painted(12, 8)) and "depth" in layers
     assert picture(shared.get(route + "png&pass=depth&max_size=6")).size == (6, 4)
     assert shared.get(route + "png&bit_depth=16").content[24] == 16
+
+
+@pytest.mark.parametrize("format", ["png", "tiff", "exr"])
+def test_a_frame_as_wide_as_a_poster_is_downloaded_in_two_parts(shared, tmp_path, format):
+    job = shared.rendered(render={"width": 16384, "height": 130})
+    route = f"/v1/jobs/{job}/image?format={format}"
+    start = shared.get(route, headers={"Range": "bytes=0-999999"})
+    rest = shared.get(route, headers={"Range": "bytes=1000000-", "If-Range": start.headers["etag"]})
+    path = tmp_path / f"poster.{format}"
+    path.write_bytes(start.content + rest.content)
+    assert hashlib.sha256(path.read_bytes()).hexdigest() in start.headers["etag"]
+    found, corner = rgb(read_image(path)[0])[-3:, -3:], painted(16384, 130)[-3:, -3:]
+    expected = corner if format == "exr" else 255 * srgb_of(corner)
+    assert np.abs(found - expected).max() <= (0 if format == "exr" else 0.51)
+    assert picture(shared.get(f"/v1/jobs/{job}/preview")).size == (1024, 8)
 
 
 def test_exposure_is_changed_at_download(shared):

@@ -117,11 +117,16 @@ def test_a_video_that_the_farm_cannot_make_is_refused_before_rendering(cli, rela
     assert not relay.seen("POST", "/v1/jobs")
 
 
-def test_a_missing_texture_is_named_whether_or_not_one_waits(farm_cli):
+def test_a_missing_texture_is_refused_before_anything_is_sent(cli, relay):
     model = write_model(Path("model"))
     Path("model/Paint.mtl").write_text("newmtl paint\nmap_Kd lost.png\n")
-    assert "lost.png" in farm_cli("submit", model, "--detach").err
-    assert farm_cli("submit", model, status=1).err.count("lost.png") == 1
+    submit = "submit", model, "--server", relay.url, "--detach", "--width", 4, "--height", 4
+    assert cli(*submit, status=1).err.count("lost.png") == 1
+    assert not relay.seen("POST", "/v1/")
+    for remedy in ("allow_missing=true", 'material={"type": "mirror"}'):
+        assert "lost.png" in cli(*submit, "--set", f"objects[0].{remedy}").err
+    Path("model/Paint.mtl").unlink()
+    assert "paint.MTL" in cli(*submit).err
 
 
 @pytest.fixture(scope="module")

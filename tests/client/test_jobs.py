@@ -54,6 +54,20 @@ def test_a_mesh_too_large_for_json_goes_as_a_file_with_the_same_image(relay, mon
     assert np.array_equal(job.image(), rayfarm.render(scene).image())
 
 
+def test_a_mesh_sent_as_a_file_gains_no_light_and_keeps_its_tables(client, monkeypatch):
+    monkeypatch.setattr(_meshes, "INLINE_NUMBERS", 10)
+    square = {"type": "mesh", "vertices": SQUARE, "faces": FACES}
+    dark = ball(objects=[square, square | {"name": "other"}], environment=None)
+    assert not client.submit(dark).image().any()
+    variants = {
+        "dark": {},
+        "lit": {"environment.preset": "studio"},
+        "smaller": {"objects.other.vertices": SQUARE / 2, "objects.other.emission": 1},
+    }
+    for job in client.submit_batch(dark, variants):
+        assert np.array_equal(job.image(), rayfarm.render(dark, set=variants[job.name]).image())
+
+
 def test_only_what_the_farm_lacks_is_uploaded(relay, tmp_path):
     client, model = rayfarm.Client(relay.url), write_model(tmp_path, comment=str(tmp_path))
     small = {"render.width": 4, "render.height": 4, "render.samples": 1}
@@ -102,6 +116,8 @@ def test_a_running_job_is_watched_paused_and_finished(client):
         assert (preview.shape, preview.dtype) == ((32, 32, 3), np.uint8)
         with pytest.raises(TimeoutError):
             job.wait(0.01)
+        with pytest.raises(rayfarm.NotFound, match="no frame 2"):
+            job.frame(2)
         job.pause()
         assert job.status == "paused"
         shown = job._repr_html_()

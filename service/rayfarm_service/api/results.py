@@ -131,6 +131,8 @@ def _finished_frame(store: Store, job: Job, number: int | None) -> Frame:
         numbers = stored_timeline(store, job).frames
         if number is not None and number not in numbers:
             span = f"{numbers[0]} to {numbers[-1]}" if len(numbers) > 1 else f"{numbers[0]}"
+            if len(numbers) <= numbers[-1] - numbers[0]:
+                span = f"{len(numbers)} frames from {span}"
             raise NotFound(f"the job has no frame {number}, only {span}")
         if number is None and (frame := store.frames.get(job.id, numbers[0])):
             return frame
