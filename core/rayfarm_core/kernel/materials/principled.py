@@ -127,9 +127,19 @@ def _layers(scene: Ptr, surface: Surface) -> Layers:
     ggx, coat_chance = sqrt(ggx), min(sqrt(coat), 0.7)
     ggx_chance = (1 - coat_chance) * ggx / max(ggx + 1.5 * sqrt(cosine), 1e-20)
     return Layers(
-        *(p, max(p.roughness * p.roughness, LEAST_ALPHA), eta),
-        *(f0, f90, matte / max(1 - mean_shine, 1e-3), rescattered / max(1 - kept, 1e-3)),
-        *(Frost(back, through), sheen, coat, coat_chance, ggx_chance, through / max(cosine, 1e-20)),
+        p,
+        max(p.roughness * p.roughness, LEAST_ALPHA),
+        eta,
+        f0,
+        f90,
+        matte / max(1 - mean_shine, 1e-3),
+        rescattered / max(1 - kept, 1e-3),
+        Frost(back, through),
+        sheen,
+        coat,
+        coat_chance,
+        ggx_chance,
+        through / max(cosine, 1e-20),
     )
 
 
