@@ -22,6 +22,24 @@ def test_a_normal_map_shades_as_the_normal_that_it_holds(shoot, strength):
     assert_allclose(image.image(), unit(LEANING * [strength, strength, 1]) @ LIGHT, rtol=0.01)
 
 
+@pytest.mark.parametrize(
+    ("of_image", "of_card"),
+    [
+        ({"scale": [8, 2]}, {}),
+        ({"rotate": 30}, {"rotate": [0, 0, -30]}),
+        ({"scale": [-2, 2], "rotate": 90}, {"scale": [9, -9, 1], "rotate": [0, 0, -90]}),
+    ],
+)
+def test_turning_a_normal_map_is_like_turning_what_it_lies_on(shoot, of_image, of_card):
+    def normal(image, place):
+        material = matte(normal={"file": "n.exr", "transform": image})
+        wide = card(material, transform={"scale": 8, "translate": [-4, -4, 0]})
+        group = {"type": "group", "objects": [wide], "transform": place}
+        return shoot(group, files=FILES, passes=["normal"]).passes()["normal"]
+
+    assert_allclose(normal(of_image, {}), normal({}, of_card), atol=1e-3)
+
+
 def test_a_spheres_normal_map_has_u_to_the_right_and_v_up(shoot):
     ball = {"type": "sphere", "center": [0.5, 0.5, -500], "radius": 500, "material": BUMPY}
     normals = shoot(ball, files=FILES, passes=["normal"]).passes()["normal"]
@@ -55,6 +73,16 @@ def test_a_mirrored_or_stretched_normal_map_follows_its_surface(shoot, scale, su
     thing = model(transform={"translate": [0.5, 0.5, 0]})
     normals = shoot(thing, files={"model.glb": gltf.glb()}, passes=["normal"]).passes()["normal"]
     assert_allclose(normals, np.broadcast_to(LEANING * signs, normals.shape), atol=0.01)
+
+
+@pytest.mark.parametrize("degrees", [30, 46, 60, 75, 89])
+def test_a_steep_bump_on_a_mirror_does_not_trap_the_light(shoot, degrees):
+    """From 45 degrees on, its reflection points into the surface."""
+    normal = np.array([np.sin(np.radians(degrees)), 0, np.cos(np.radians(degrees))])
+    files = {"n.exr": deep_image_bytes(np.float32([[normal / 2 + 0.5]]), "n.exr")}
+    mirror = card(BUMPY | {"metallic": 1, "roughness": 0})
+    image = shoot(mirror, files=files, environment=WHITE_SKY, samples=64).image()
+    assert_allclose(image, 1, atol=0.03)
 
 
 @pytest.mark.parametrize("roughness", [0, 0.3])

@@ -24,6 +24,12 @@ def _word(dtype: np.dtype[Any], *path: str) -> int:
     return offset // 4 + (_word(field, *path[1:]) if path[1:] else 0)
 
 
+def _turn(across: Array, up: Array) -> Array:
+    """The transpose of a texture's matrix, less its scale, so that tiling leaves slopes alone."""
+    lengths = np.maximum(np.sqrt(across * across + up * up), 1e-30)
+    return np.column_stack([across / lengths, up / lengths])[:2].ravel()
+
+
 class LookTable:
     def __init__(self, world: World) -> None:
         self._images = world.images
@@ -63,6 +69,7 @@ class LookTable:
             texels = np.ascontiguousarray(self._images[texture.file].texels)
             across, up = np.array(texture.uv_matrix())
             row["texels"], row["matrix"] = scene.keep(texels), [*across, *((0, 0, 1) - up)]
+            row["turn"] = _turn(across, up)
             row["height"], row["width"], row["channel_bytes"] = *texels.shape[:2], texels.itemsize
             row["wrap"], row["uv_set"] = [_WRAPS[wrap] for wrap in texture.wrap], texture.uv_set
             row["is_nearest"], row["channel"] = texture.filter == "nearest", use["channel"]
@@ -79,8 +86,9 @@ class LookTable:
             scene.set(albedos=tables)
 
     def _texture(self, texture: Texture, word: int, channel: str | None, is_color: bool) -> int:
-        """Add a texture that multiplies one word by a channel, or three by its colours."""
-        index = "rgba".index(texture.channel or channel) if channel else textures.ALL_COLORS
+        """Add a texture that multiplies one word by a channel, or gives a colour or a normal."""
+        whole = textures.ALL_COLORS if is_color else textures.NORMAL
+        index = "rgba".index(texture.channel or channel) if channel else whole
         self._textures.append((texture, {"word": word, "channel": index, "is_color": is_color}))
         return len(self._textures) - 1
 

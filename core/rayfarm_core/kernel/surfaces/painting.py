@@ -13,7 +13,7 @@ from ..math.memory import Ptr, copy, floats_at, load_some, pointer_to, prefetch
 from ..math.simd import fma, lane, spread_over
 from ..math.vec import ONE, ZERO, f32
 from .looks import BUMPY, CUT_OUT, LOOK
-from .textures import ALL_COLORS, TEXTURE, fetch, locate, read_texture
+from .textures import ALL_COLORS, HALF, NORMAL, TEXTURE, fetch, locate, read_texture
 
 DAB = np.dtype(  # Texels on their way from memory, and what they will multiply.
     [
@@ -74,6 +74,15 @@ def _vertex_color(look: Ptr, instance: Ptr, face: Ptr, weights: Vec3) -> Floats:
 def _multiply_color(target: Ptr, color: Floats) -> None:
     for channel in range(3):
         target[channel] *= lane(color, channel)
+
+
+@inline
+def _write_normal(target: Ptr, texture: Ptr, texel: Floats) -> None:
+    """A normal map that is rotated or mirrored takes its slopes along."""
+    x, y, turn = lane(texel, 0) - HALF, lane(texel, 1) - HALF, texture.turn
+    target[0] = turn[0] * x + turn[1] * y + HALF
+    target[1] = turn[2] * x + turn[3] * y + HALF
+    target[2] = lane(texel, 2)
 
 
 @outline
@@ -142,5 +151,7 @@ def finish_painting(dab: Ptr) -> None:
     texel = fetch(texture, (dab.at[0], dab.at[1], dab.at[2], dab.at[3]), dab.x, dab.y)
     if texture.channel == ALL_COLORS:
         _multiply_color(dab.target, texel)
+    elif texture.channel == NORMAL:
+        _write_normal(dab.target, texture, texel)
     else:
         dab.target[0] *= min(lane(texel, texture.channel), ONE)

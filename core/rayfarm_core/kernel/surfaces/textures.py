@@ -10,19 +10,20 @@ from ..math.simd import floor, fma, join, part, sqrt, to_floats, where
 from ..math.vec import ONE, ZERO, f32
 
 REPEAT, CLAMP, MIRROR = range(3)
-ALL_COLORS = -1
+ALL_COLORS, NORMAL = -1, -2
 TEXTURE = np.dtype(
     [
         ("texels", pointer_to("u1")),  # RGBA, top row first.
         ("width", "i4"),
         ("height", "i4"),
         ("matrix", "f4", 6),  # Two rows, from (u, v, 1) to fractions across and down the image.
+        ("turn", "f4", 4),  # Two rows, from a slope in the image to one along u and v.
         ("channel_bytes", "u1"),  # 1 or 2 for integers, 4 for floats.
         ("is_srgb", "u1"),
         ("wrap", "u1", 2),
         ("is_nearest", "u1"),
         ("uv_set", "u1"),
-        ("channel", "i1"),  # The one that is used, or ALL_COLORS.
+        ("channel", "i1"),  # The one that is used, or ALL_COLORS, or NORMAL.
         ("target_word", "u1"),  # What it multiplies, in a LOOK.
     ]
 )
