@@ -1,12 +1,14 @@
 """Renders docs/gallery.md and its pictures: `make gallery`."""
 
 import argparse
+import functools
 import platform
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 import rayfarm
 
@@ -64,19 +66,22 @@ SECTIONS = [
     ),
     Section(
         "Choosing directions",
-        "With `next_event` off, so that the lamp is found by these directions alone. 16 samples.",
+        "With `next_event` off, so that the lamp is found by these directions alone. 128 samples.",
         each(
             "ward",
             "direction_sampling",
             ["uniform", "uniform_rejection", "cos", "brdf"],
-            FEW | BLIND,
+            BLIND | {"samples": 128},
         ),
         measured=True,
     ),
     Section(
         "Choosing among 300 lights",
-        "Direct light, 16 samples. `all` sends a shadow ray to every light.",
-        each("lamps", "light_selection", ["uniform", "area", "power", "tree", "all"], DIRECT),
+        "Direct light, 16 samples. `all` sends a shadow ray to every light, and gets 1 sample.",
+        [
+            *each("lamps", "light_selection", ["uniform", "area", "power", "tree"], DIRECT),
+            *each("lamps", "light_selection", ["all"], DIRECT | {"samples": 1}),
+        ],
         measured=True,
     ),
     Section(
@@ -113,7 +118,7 @@ SECTIONS = [
     Section(
         "One photon map against two",
         "Path tracing cannot find a spot light through glass. One map, read directly, blurs the "
-        "caustic and blotches the table. A map for caustics alone keeps both clean.",
+        "caustic and blotches the wall. A map for caustics alone keeps it sharp.",
         [
             Picture("Path tracing", "jello", {"integrator": {"type": "path"}}),
             Picture("One map", "jello", ONE_MAP | {"integrator.final_gather": False}),
@@ -139,7 +144,8 @@ INTRODUCTION = """\
 in [the scene format](scene-format.md#integrator).
 
 Variance is relative: the mean of (a - b)² / 2 / (m² + 0.01) over pixels and channels, for two
-seeds' images a and b with the mean m. Times are CPU seconds in the kernels, on {cpu}.
+seeds' images a and b, where m is the scene with its own settings. Times are CPU seconds in the
+kernels, on {cpu}.
 """
 
 
@@ -158,6 +164,12 @@ def render(picture: Picture, width: int, seed: int) -> rayfarm.Rendering:
     return rayfarm.render(file, set=values, progress=False)
 
 
+@functools.cache
+def reference(scene: str, width: int) -> NDArray[np.float32]:
+    """Dividing by the noisy images themselves would give all very noisy ones the same variance."""
+    return render(Picture("", scene, {}), width, seed=2).image()
+
+
 def cell(picture: Picture, file: Path, width: int, *, measured: bool) -> str:
     first = render(picture, width, seed=0)
     first.save(file, pass_=picture.pass_)
@@ -165,7 +177,7 @@ def cell(picture: Picture, file: Path, width: int, *, measured: bool) -> str:
     if not measured:
         return text
     a, b = first.image(), render(picture, width, seed=1).image()
-    variance = np.mean((a - b) ** 2 / 2 / (((a + b) / 2) ** 2 + 0.01), dtype=np.float64)
+    variance = np.mean((a - b) ** 2 / 2 / (reference(picture.scene, width) ** 2 + 0.01))
     return f"{text}<br>variance {variance:.3g} in {first.stats['cpu_seconds']:.2f} s"
 
 
