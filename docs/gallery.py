@@ -77,7 +77,8 @@ SECTIONS = [
     ),
     Section(
         "Choosing among 300 lights",
-        "Direct light, 16 samples. `all` sends a shadow ray to every light, and gets 1 sample.",
+        "Direct light, 16 samples. `all` sends a shadow ray to every light, and gets 1 sample; "
+        "what varies there is the outline of each lamp.",
         [
             *each("lamps", "light_selection", ["uniform", "area", "power", "tree"], DIRECT),
             *each("lamps", "light_selection", ["all"], DIRECT | {"samples": 1}),
