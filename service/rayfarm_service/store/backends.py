@@ -16,6 +16,10 @@ LOCK_WAIT = 2.0  # A killed server's lock takes a moment to go.
 _ADVISORY_LOCK = int.from_bytes(b"rayfarm")
 _IN_USE = "another rayfarm server is using this database"
 _OPTIONS: dict[str, Any] = {"hide_parameters": True, "pool_size": 8, "max_overflow": 48}
+# Left to the system, each end takes two hours to notice that the other has lost its power or its
+# cable. All that time our queries would hang, and PostgreSQL would keep a dead server's lock.
+_KEEPALIVES = {"keepalives_idle": 10, "keepalives_interval": 5, "keepalives_count": 4}
+_OUR_END = {"connect_timeout": 10, "tcp_user_timeout": 30_000, **_KEEPALIVES}
 
 
 class Backend:
@@ -96,7 +100,7 @@ class Postgresql(Backend):
             self.engine = sa.create_engine(
                 url.set(drivername="postgresql+psycopg"),
                 pool_pre_ping=True,
-                connect_args={"connect_timeout": 10},
+                connect_args=_OUR_END,
                 **_OPTIONS,
             )
         except ImportError:
@@ -109,6 +113,8 @@ class Postgresql(Backend):
                 return
             self.release()  # The connection was lost, and the lock with it.
         self._holder = self.engine.connect().execution_options(isolation_level="AUTOCOMMIT")
+        for name, value in _KEEPALIVES.items():
+            self._holder.exec_driver_sql(f"SET tcp_{name} = {value}")
         deadline = time.monotonic() + LOCK_WAIT
         while not self._holder.scalar(sa.select(sa.func.pg_try_advisory_lock(_ADVISORY_LOCK))):
             if time.monotonic() > deadline:

@@ -17,6 +17,7 @@ from rayfarm_service.store.files import FileCache, emptied, reporting_full_disk,
 
 # No request carries more than a piece, so one that takes longer than this has stalled.
 _REQUEST_TIME = timedelta(seconds=60)
+_IDLE_TIME = timedelta(seconds=5)  # Servers and firewalls drop idle connections, some silently.
 _PIECE_BYTES = 8 * 2**20
 
 
@@ -30,7 +31,11 @@ class Blobs:
             with _translated_errors():  # An http:// endpoint is the operator's own choice.
                 self._store = S3Store.from_url(
                     url,
-                    client_options={"timeout": _REQUEST_TIME, "allow_http": True},
+                    client_options={
+                        "timeout": _REQUEST_TIME,
+                        "pool_idle_timeout": _IDLE_TIME,
+                        "allow_http": True,
+                    },
                     retry_config={"max_retries": 3},
                 )
         elif url and not url.startswith("file://"):
