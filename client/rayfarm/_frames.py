@@ -61,7 +61,7 @@ class Frame(ABC):
 class HasFrames(ABC):
     @abstractmethod
     def frames(self) -> Iterator[Frame]:
-        """Yield each frame as soon as it is finished."""
+        """Yield the frames in order, as they finish."""
 
     @abstractmethod
     def frame(self, number: int | None = None) -> Frame:

@@ -6,6 +6,7 @@ import io
 import os
 import tempfile
 from collections.abc import Iterable, Iterator
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Unpack
 
@@ -17,7 +18,7 @@ from rayfarm._destination import Destination, SaveOptions
 from rayfarm._errors import NotFound, Refused
 from rayfarm._frames import NOTEBOOK_SIZE, Frame, HasFrames
 from rayfarm._progress import Bar
-from rayfarm._submission import Submission
+from rayfarm._submission import ENDS, Submission
 from rayfarm._transfers import download
 
 
@@ -57,11 +58,13 @@ class Job(Submission, HasFrames):
         self._require_success()
 
     def frames(self) -> Iterator[Frame]:
-        """Yield each frame as soon as it is finished. Raises JobFailed after the last there is."""
+        """Yield the frames in order, as they finish. Raises JobFailed after the last there is."""
         return self._frames(Bar(False))
 
     def frame(self, number: int | None = None) -> Frame:
         """Wait for one frame, by default the first."""
+        if number is None and self.info["frames_total"] > 1:
+            number = self._numbers[0]
         return next(self.frames()) if number is None else self._frame(number, Bar(False))
 
     def save(
@@ -132,21 +135,28 @@ class Job(Submission, HasFrames):
         raise NotFound(f"job {self.id} has no frame {number}", 404)
 
     def _frames(self, bar: Bar) -> Iterator[Frame]:
-        seen: set[int] = set()
-        cursor = None
+        count, last = 0, None
         for _ in self._watch(bar):
-            # Frames mostly finish in order, so the list is read on from its last page.
-            for start in dict.fromkeys([cursor, None]):
-                while len(seen) < self.info["frames_done"]:
-                    cursor = start
-                    page = self._connection.get(f"{self._route}/frames", cursor=cursor)
-                    for manifest in page["items"]:
-                        if manifest["frame"] not in seen:
-                            seen.add(manifest["frame"])
-                            yield _FarmFrame(self, manifest)
-                    if not (start := page["next_cursor"]):
+            ended, finished, gap = self.status in ENDS, self.info["frames_done"], False
+            while count < finished and not gap:
+                page = self._connection.get(f"{self._route}/frames", cursor=last, limit=100)
+                gap = not page["items"]
+                for manifest in page["items"]:
+                    if gap := not (ended or self._is_in_place(manifest["frame"], count)):
                         break
+                    count, last = count + 1, manifest["frame"]
+                    yield _FarmFrame(self, manifest)
         self._require_success()
+
+    def _is_in_place(self, number: int, index: int) -> bool:
+        """Frames that render side by side can finish out of order."""
+        return self.info["frames_total"] == 1 or self._numbers[index] == number
+
+    @cached_property
+    def _numbers(self) -> range:
+        animation = self._connection.get(f"{self._route}/scene")["animation"]
+        last = animation["last"] or animation["frames"]
+        return range(animation["first"], last + 1, animation["step"])
 
     def _save(self, destination: Destination, bar: Bar) -> list[Path]:
         destination.check(len(destination.frames or ()) or self.info["frames_total"], *self._size)

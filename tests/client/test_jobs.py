@@ -148,6 +148,13 @@ def test_frames_come_in_turn_and_are_saved_in_every_form(client, tmp_path):
     assert len(list(tmp_path.iterdir())) == 5
 
 
+def test_a_frame_that_finishes_early_waits_for_its_turn(client):
+    first = client.submit(spinning(3)).wait()
+    more = first.extend(2000, frames=[1])  # It starts with frames 2 and 3 finished.
+    assert [frame.number for frame in more.frames()] == [1, 2, 3]
+    assert first.extend(2000, frames=[1]).frame().number == 1
+
+
 def test_extending_gives_the_image_of_asking_at_once(client):
     first = client.submit(ball()).wait()
     more = first.extend(5)
