@@ -169,6 +169,7 @@ def _describe(
     rows["radius"] = (
         np.sqrt(abs(stretch).sum(axis=2).max(axis=1)) + rows["clearance"]
     )  # Gershgorin.
+    rows["is_stretched"] = abs(stretch / stretch[:, :1, :1] - np.eye(3)).max(axis=(1, 2)) > 1e-4
     margin = 2 * rows["clearance"][:, None]
     return rows, low - margin, high + margin, depth
 

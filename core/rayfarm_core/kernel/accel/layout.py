@@ -40,7 +40,8 @@ INSTANCE = np.dtype(
         ("has_extras", "i4"),
         ("has_holes", "i4"),
         ("radius", "f4"),  # Around `world_offset`, of a sphere.
-        ("padding", "i4", 6),
+        ("is_stretched", "i4"),  # More along one axis than another.
+        ("padding", "i4", 5),
     ]
 )
 

@@ -9,18 +9,19 @@ from typing import Any
 from .. import lights, materials
 from ..accel.layout import STREAM_SIZE
 from ..compiler.jit import inline, outline
-from ..lights.interface import Aim
+from ..lights.interface import FAR, Aim
 from ..lights.sky import look_toward
+from ..math.functions import exp3
 from ..math.lanes import Floats, Mask, Vec3
 from ..math.memory import Ptr
-from ..math.simd import any_true, spread, where
+from ..math.simd import any_true, spread, sqrt, where
 from ..math.structs import append, gather
 from ..math.vec import dot, grey, largest, mean, to_local
 from ..sampling.sobol import draw_pair, draw_plain
 from ..scene import BY_BRDF, NO_MIS, POWER_HEURISTIC
 from ..surfaces.looks import CATCHES_SHADOWS, GLOWS, GLOWS_BEHIND, TRANSMITS, UNLIT
 from ..surfaces.surface import Surface, depart
-from .bounce import blind_pdf
+from .bounce import absorption_beyond, blind_pdf
 from .samples import clamped, gain, settle_shadows
 from .wave import BLURRED, JUST_BLURRED, LIGHT_PAIR, PAIRS_PER_BOUNCE, shadow_ray
 
@@ -118,6 +119,13 @@ def _aim(scene: Ptr, path: Any, surface: Surface, group: int) -> tuple[Aim, Floa
     return aim, aim.pdf * chance
 
 
+@outline
+def _transmittance(absorption: Vec3, span: Vec3) -> Vec3:
+    """To a lamp within the same solid. As for a ray that escapes, distant light is not dimmed."""
+    distance = sqrt(dot(span, span))
+    return exp3(absorption * where(distance < 0.5 * FAR, -distance, 0))
+
+
 @inline
 def sample_lights(
     scene: Ptr, wave: Ptr, task: Ptr, path: Any, throughput: Vec3, surface: Surface, active: Mask
@@ -139,6 +147,10 @@ def sample_lights(
         if any_true(crosses & ((surface.look.flags & TRANSMITS) != 0)):
             weight *= where(
                 (surface.look.flags & TRANSMITS) != 0, crossing_gain(surface, crosses), 1
+            )
+        if scene.has_absorption:
+            value *= _transmittance(
+                absorption_beyond(scene, path, surface, crosses), aim.target - surface.position
             )
         radiance = clamped(scene, throughput * value * aim.radiance * weight, path.bounces + 1)
         numbers = path.number

@@ -85,20 +85,29 @@ def _on_triangle(corners: Frame, ray: Any, t: Floats) -> Patch:
 
 
 @inline
-def _bulge(vertex: Any, point: Vec3, side: Floats) -> Floats:
-    return max(dot(vertex.position - point, vertex.normal) * side, 0)
+def _bulge(corner: Vec3, normal: Vec3, point: Vec3, side: Floats) -> Floats:
+    return max(dot(corner - point, normal) * side, 0)
 
 
 @inline
-def _smoothed(patch: Patch, vertices: Any, normal: Vec3, ray: Any) -> Patch:
+def _unit_in_world(instance: Any, normal: Vec3) -> Vec3:
+    """Stretching would give some corners' normals more weight than others."""
+    moved = to_local(instance.to_object, normal)
+    return where(instance.is_stretched != 0, normal / sqrt(max(dot(moved, moved), 1e-36)), normal)
+
+
+@inline
+def _smoothed(patch: Patch, corners: Frame, normals: Frame, normal: Vec3, ray: Any) -> Patch:
     """Add the interpolated normal, and the lift that spares shadows their facets (Hanika 2021)."""
-    a, b, c = vertices
+    (a, b, c), (at_a, at_b, at_c) = corners, normals
     square = dot(normal, normal)
     inverse = where(square > 1e-36, 1 / sqrt(square), 0.0)
     inverse = copysign(inverse, dot(normal, patch.normal))  # The winding says what the front is.
-    point = combine((a.position, b.position, c.position), patch.weights)
+    point = combine(corners, patch.weights)
     side = copysign(1, -dot(patch.normal, ray.direction) * inverse)
-    bulges = Vec3(_bulge(a, point, side), _bulge(b, point, side), _bulge(c, point, side))
+    bulges = Vec3(
+        _bulge(a, at_a, point, side), _bulge(b, at_b, point, side), _bulge(c, at_c, point, side)
+    )
     lift = dot(bulges, patch.weights) * abs(inverse)
     smooth = where(square > 1e-36, normal * inverse, patch.normal)
     return Patch(patch.position, patch.normal, smooth, patch.clearance, lift, patch.weights)
@@ -130,22 +139,25 @@ def _on_instance(instance: Any, corners: Frame, ray: Any, t: Floats) -> Patch:
 @inline
 def _patch(scene: Ptr, found: Ptr, ray: Any, hit: Any, needs_uv: bool) -> tuple[Patch, Ints]:
     """Also return what rays that leave may skip. Flat lanes take the same steps either way."""
-    vertices = a, b, c = _read_a(found), _read_b(found), _read_c(found)
+    a, b, c = _read_a(found), _read_b(found), _read_c(found)
     corners, normals = (a.position, b.position, c.position), (a.normal, b.normal, c.normal)
     patch, placed = _on_triangle(corners, ray, hit.t), hit.instance > 0
     if not any_true(placed):
         normal = combine(normals, patch.weights)
         if any_true(dot(normal, normal) > 1e-36):
-            patch = _smoothed(patch, vertices, normal, ray)
+            patch = _smoothed(patch, corners, normals, normal, ray)
         return patch, hit.primitive
     instance = gather(scene.geometry.instances, hit.instance)
     is_sphere = instance.root == NOTHING
     if any_true(placed & ~is_sphere):
         patch = where(placed, _on_instance(instance, corners, ray, hit.t), patch)
+        if any_true(instance.is_stretched != 0):
+            at_a, at_b = _unit_in_world(instance, a.normal), _unit_in_world(instance, b.normal)
+            normals = at_a, at_b, _unit_in_world(instance, c.normal)
     normal = combine(normals, patch.weights)
     if any_true(dot(normal, normal) > 1e-36):
         normal = where(placed, to_local(instance.to_object, normal), normal)
-        patch = _smoothed(patch, vertices, normal, ray)
+        patch = _smoothed(patch, corners, normals, normal, ray)
     if any_true(is_sphere):
         patch = where(is_sphere, _on_sphere(instance, ray, hit.t, needs_uv), patch)
     return patch, where(is_sphere, NO_PRIMITIVE, hit.primitive)
