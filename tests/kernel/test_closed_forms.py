@@ -143,6 +143,23 @@ def test_a_solid_absorbs_by_beers_law(clear, shape):
     np.testing.assert_allclose(seen, expected, rtol=HALF_PERCENT)
 
 
+def test_a_lamp_within_a_solid_is_dimmed_on_its_way_to_a_surface():
+    absorption = np.array([0, 0.3, 1])
+    tank = {"type": "box", "min": [-9, -1, -9], "max": [9, 2, 9]}
+    tank["material"] = {"type": "glass", "ior": 1, "absorption": list(absorption)}
+    floor = quad([-5, 0, 5], [10, 0, 0], [0, 0, -10], material={"type": "diffuse", "color": 1})
+    lamp = {"type": "point", "position": [0, 1.5, 0], "intensity": np.pi * 1.5**2}
+    camera = {"position": [0, 5, 0], "look_at": [0, 0, 0], "up": [0, 0, -1], "fov": 0.01}
+    scene = {
+        "camera": camera,
+        "objects": [tank, floor],
+        "lights": [lamp],
+        "render": settings(2, 16),
+    }
+    seen = picture(scene).mean(axis=(0, 1))
+    np.testing.assert_allclose(seen, np.exp(-(2 + 1.5) * absorption), rtol=HALF_PERCENT)
+
+
 def facing(depth, left=-50, **more):
     """A glowing wall before a camera at the origin."""
     return quad([left, -50, -depth], [100, 0, 0], [0, 100, 0], material=BLACK, **more)

@@ -68,7 +68,7 @@ def test_a_thin_coating_is_crossed_both_ways(kind, offset):
     "look", [{"material": GLASS | {"absorption": 1}}, {"emission": 1}], ids=["glass", "lamp"]
 )
 def test_a_transform_equals_baked_geometry(look, scale, copies, tmp_path):
-    vertices, faces = globe(28)  # Fine, as the two interpolate normals in different spaces.
+    vertices, faces = globe(28)  # Enough triangles for three copies to be instanced.
     lines = [f"{kind} {x} {y} {z}" for kind in ("v", "vn") for x, y, z in vertices]
     lines += [f"f {a}//{a} {b}//{b} {c}//{c}" for a, b, c in faces + 1]
     (tmp_path / "globe.obj").write_text("\n".join(lines))
