@@ -32,6 +32,7 @@ T = TypeVar("T")
 _EVENTS_PER_TURN = 64
 _WORK_PER_CORE = 120.0  # Seconds. A core that would get less is not worth starting a machine for.
 _JOBS_SAMPLED = 200
+_STUCK_SECONDS = 2.0  # In a call to a head that has died. The checkpoints cannot wait for that.
 
 log = structlog.get_logger()
 
@@ -91,7 +92,7 @@ class Engine:
     def stop(self) -> None:
         self._stopping.set()
         self._errands.post(lambda: None)
-        self._thread.join()
+        self._thread.join(_STUCK_SECONDS)
         self._agenda.close()
         self._errands.close()
 

@@ -66,7 +66,9 @@ def main() -> NoReturn:
     class Server(uvicorn.Server):
         async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
             app.state.closing.set()
-            engine.stop()  # First, since the checkpoints matter most.
+            for listening in self.servers:  # If our supervisor was killed, the next wants the port.
+                listening.close()
+            engine.stop()  # Before the requests in hand, since the checkpoints matter most.
             await super().shutdown(sockets)
 
     server = Server(
@@ -84,6 +86,7 @@ def main() -> NoReturn:
         threading.Thread(target=_connect, args=arguments, name="connect", daemon=True).start()
 
     def end() -> None:
+        app.state.closing.set()  # At once, or /readyz could be taken for our successor's.
         server.should_exit = True
         threading.Timer(_LAST_SECONDS, os._exit, [1]).start()
 
