@@ -2,6 +2,7 @@
 
 import os
 import socket
+import sys
 import time
 from typing import Any
 
@@ -19,8 +20,6 @@ from rayfarm_worker.versions import mismatch, versions
 JOIN_ROUTE = "/v1/workers/join"
 _ASK_SECONDS = 2.0
 _DRAIN_SECONDS = 25.0  # Kubernetes kills after 30.
-
-log = structlog.get_logger()
 
 
 def work(server: str, join_token: str, cpus: int | None = None, name: str | None = None) -> None:
@@ -64,10 +63,11 @@ class _Worker:
         self._next_question = 0.0
         self._reachable = False
         self._said = ""
+        self._log = _logger()
 
     def step(self) -> None:
         if self._node and not self._node.alive:
-            log.warning("Left the farm; joining again", reason=self._node.failure)
+            self._log.warning("Left the farm; joining again", reason=self._node.failure)
             self.leave()
         if time.monotonic() >= self._next_question:
             self._follow(self._ask())
@@ -79,7 +79,7 @@ class _Worker:
     def drain(self, signals: StopSignals) -> None:
         if not (self._node and self._node.cluster and self._reachable):
             return
-        log.info("Finishing the tasks in hand; signal again to stop at once")
+        self._log.info("Finishing the tasks in hand; signal again to stop at once")
         self._node.drain()
         deadline = time.monotonic() + _DRAIN_SECONDS
         while self._node.alive and not self._node.drained and signals.count < 2:
@@ -143,7 +143,21 @@ class _Worker:
     def _say(self, state: str, **details: object) -> None:
         if state != self._said:
             self._said = state
-            log.info(state, server=self._server, **details)
+            self._log.info(state, server=self._server, **details)
+
+
+def _logger() -> Any:
+    """As the server's: on standard error, as text for a terminal and JSON elsewhere."""
+    chosen = os.environ.get("RAYFARM_LOG_FORMAT")
+    as_text = chosen == "text" or (chosen != "json" and sys.stderr.isatty())
+    processors: list[structlog.typing.Processor] = [
+        structlog.processors.add_log_level,
+        structlog.processors.TimeStamper(fmt="iso"),
+        structlog.dev.ConsoleRenderer() if as_text else structlog.processors.JSONRenderer(),
+    ]
+    return structlog.wrap_logger(
+        structlog.PrintLogger(sys.stderr), processors, structlog.BoundLogger
+    )
 
 
 def _join_url(server: str) -> httpx.URL:
