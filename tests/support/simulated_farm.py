@@ -23,7 +23,7 @@ class Work:
         self.measured = self.drafting = False
         self.machines = set()
 
-    def next_task(self, cores):
+    def next_task(self, cores, farm_cores):
         if not self.measured:
             asked, self.drafting = self.drafting, True
             return None if asked else self._take(0.01)

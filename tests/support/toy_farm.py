@@ -91,14 +91,14 @@ class ToyKernel:
 class ToyFarm:
     def __init__(self, plan, kernel, cores=1, time_limit=math.inf):
         self.plan, self.kernel, self.cores, self.time_limit = plan, kernel, cores, time_limit
-        self.now = 0.0
+        self.now, self.farm_cores = 0.0, cores
         self.tasks, self.durations = [], []
         self.running = []
 
     def step(self, deliver=None):
         """Fill the free cores, then deliver the result that is ready first."""
         while len(self.running) < self.cores and (
-            task := self.plan.next_task(self.cores, self.time_limit - self.now)
+            task := self.plan.next_task(self.cores, self.time_limit - self.now, self.farm_cores)
         ):
             result = self.kernel.run(self.plan, task)
             self.tasks.append(task)

@@ -71,7 +71,9 @@ class FramePlan:
             self._pipeline.workspace.discard_checkpoint()
             self.warnings.append(f"A frame started again, because {reason}.")
 
-    def next_task(self, cores: int = 1, seconds_left: float = math.inf) -> Task | None:
+    def next_task(
+        self, cores: int = 1, seconds_left: float = math.inf, farm_cores: int = 1
+    ) -> Task | None:
         """Work for one of the `cores` that serve this frame, or None until a result comes in.
 
         `seconds_left` is what remains of a time limit: the frame lowers its sample count to end
@@ -80,7 +82,7 @@ class FramePlan:
         with self._lock:
             if seconds_left <= 0:
                 self.finish_now()
-            demand = Demand(next(self._ids), max(cores, 1), seconds_left)
+            demand = Demand(next(self._ids), max(cores, 1), max(cores, farm_cores), seconds_left)
             while stage := self._pipeline.current():
                 if task := stage.next_task(demand):
                     self._claims[task.id] = task, stage

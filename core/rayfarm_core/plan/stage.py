@@ -8,7 +8,7 @@ from rayfarm_core.plan.tasks import Result, Task
 
 TASK_SECONDS = 0.7  # Long beside the cost of sending a task, short beside a user's patience.
 SHORTEST_TASK_SECONDS = 0.04
-SCHEDULER_SECONDS = 0.001  # For each task. With many cores, shorter tasks would queue behind it.
+SCHEDULER_SECONDS = 0.002  # For each task. With many cores, shorter tasks would queue behind it.
 PATH_SECONDS = 1e-6  # Assumed until a frame has been measured.
 
 State = Mapping[str, Any]  # Arrays and numbers, for a checkpoint.
@@ -18,7 +18,8 @@ class Demand(NamedTuple):
     """A scheduler's request for a task."""
 
     task_id: int
-    cores: int
+    cores: int  # That serve this frame.
+    farm_cores: int  # That the same scheduler feeds.
     seconds_left: float  # Of a time limit.
 
     def task_seconds(self, unclaimed_seconds: float, longest: float = TASK_SECONDS) -> float:
@@ -27,7 +28,7 @@ class Demand(NamedTuple):
         This is guided self-scheduling (Polychronopoulos and Kuck 1987), with half of each share
         held back against poor estimates.
         """
-        queueing = self.cores * SCHEDULER_SECONDS
+        queueing = self.farm_cores * SCHEDULER_SECONDS
         share = unclaimed_seconds / (2 * self.cores - 1)
         return min(max(share, SHORTEST_TASK_SECONDS, queueing / 2), max(longest, 2 * queueing))
 

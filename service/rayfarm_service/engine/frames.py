@@ -67,11 +67,11 @@ class FrameRun:
         stats = self.plan.stats if self.plan else Stats()
         return {name: getattr(stats, name) for name in _PLAN_STATS}
 
-    def next_task(self, cores: int) -> Task | None:
+    def next_task(self, cores: int, farm_cores: int) -> Task | None:
         if not self.plan or self.stuck or self.run.clock.now < self.retry_at:
             return None
         try:
-            return self.plan.next_task(cores, self.run.seconds_left(self.number))
+            return self.plan.next_task(cores, self.run.seconds_left(self.number), farm_cores)
         except Exception as error:
             self.run.on_error(self, error)
             return None

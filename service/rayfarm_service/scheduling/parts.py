@@ -17,7 +17,7 @@ class Work(Protocol):
     @property
     def measured(self) -> bool: ...
 
-    def next_task(self, cores: int) -> Any:
+    def next_task(self, cores: int, farm_cores: int) -> Any:
         """A task, with its estimate in `seconds`, or None until more results are in."""
 
 

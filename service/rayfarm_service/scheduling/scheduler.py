@@ -140,7 +140,9 @@ class Scheduler(Generic[W]):
                 if may_load and _worth_joining(frame):
                     return _join(frame, machine)
                 spare = spare or frame
-            elif frame.machines[machine] and (task := frame.work.next_task(frame.cores)):
+            elif frame.machines[machine] and (
+                task := frame.work.next_task(frame.cores, self.cores)
+            ):
                 return Assignment(machine, frame, task, task.seconds)
             elif _warming_up(frame, now):
                 return None
