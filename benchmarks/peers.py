@@ -49,7 +49,7 @@ def note(text: str) -> None:
 def ready(
     path: Path, options: argparse.Namespace, peers: dict[str, Peer]
 ) -> dict[str, Ours | Peer]:
-    """Load a scene everywhere. Of Mitsuba's variants, keep the one that wins a short trial."""
+    """Load a scene everywhere. Of Mitsuba's variants, keep the one that wins a trial."""
     document = read_scene(path, options.width)
     loaded: dict[str, Ours | Peer] = {US: Ours(document, path.parent)}
     for name, peer in peers.items():
@@ -59,7 +59,9 @@ def ready(
         except Uncovered as reason:
             note(f"{path.stem}: {name} is left out, since it cannot take {reason}.")
     variants = {name: loaded.pop(name) for name in VARIANTS if name in loaded}
-    if trials := {name: path_rate([peer.render(32, 0)]) for name, peer in variants.items()}:
+    # At the full sample count: `llvm` has a fixed cost for each call, which a short one would show.
+    trials = {name: path_rate([peer.render(options.samples, 0)]) for name, peer in variants.items()}
+    if trials:
         loaded[MITSUBA] = variants[max(trials, key=trials.__getitem__)]
         rates = ", ".join(f"{name} {rate:.2f}" for name, rate in trials.items())
         note(f"{path.stem}: Mitsuba's trial gave {rates} M paths/s.")
@@ -151,7 +153,7 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("--plot", type=Path, help="where to draw noise against time")
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--samples", type=int, default=256)
-    parser.add_argument("--width", type=int, default=96, help="wider scenes are shrunk to it")
+    parser.add_argument("--width", type=int, default=160, help="wider scenes are shrunk to it")
     parser.set_defaults(generated=["gltf", "instanced"])
     options = parser.parse_args()
     if min(options.rounds, options.samples) < 2:
