@@ -89,6 +89,40 @@ def test_every_accelerator_finds_the_nearest_hit(triangles, spheres, copies, tmp
             np.testing.assert_array_equal(other[name], layers[name], f"{name}, {accelerator}")
 
 
+@pytest.mark.parametrize("content", ["boxes", "triangles", "copies"])
+@pytest.mark.parametrize(
+    "camera",
+    [
+        {"position": [1, 2, 6], "fov": 20},
+        {"position": [0, 0, 6], "fov": 20, "aperture_radius": 0.04},
+        from_above(2.5) | {"position": [0, 3, 0]},
+    ],
+    ids=["pinhole", "lens", "orthographic"],
+)
+def test_rays_that_travel_together_find_what_each_would(content, camera, tmp_path):
+    random, corners = np.random.default_rng(1), soup(150, np.random.default_rng(2))
+    places = random.uniform(-1, 1, (6, 3))
+    floor = {"type": "quad", "corner": [-3, -1, 3], "u": [6, 0, 0], "v": [0, 0, -6]}
+    objects = [floor, ball(places[0], 0.2)]
+    if content == "boxes":
+        objects += [{"type": "box", "min": [*at], "max": [*at + 0.3]} for at in places[1:]]
+    elif content == "triangles":
+        objects += [mesh(corners.reshape(-1, 3), np.arange(3 * len(corners)).reshape(-1, 3))]
+    else:
+        shape = model(corners * 0.2, tmp_path / "soup.obj")
+        places = random.uniform(-1, 1, (30, 3)).tolist()
+        objects += [shape | {"transform": {"translate": at}} for at in places]
+    lights = [{"type": "directional"}, {"type": "point", "position": [1, 3, 2], "intensity": 9}]
+    scene = {"camera": camera, "objects": objects, "lights": lights}
+    direct = {"type": "path", "max_bounces": 1}
+    ours, plain = (
+        picture(scene | {"render": settings(20, 32, integrator=direct, accelerator=kind)}, tmp_path)
+        for kind in ({}, {"type": "none"})
+    )
+    assert plain.std() > 0.01
+    np.testing.assert_array_equal(ours, plain)
+
+
 @pytest.mark.parametrize("rings", [3, 24])
 def test_no_light_leaks_into_a_closed_mesh(rings):
     shell = mesh(*globe(rings), material={"type": "diffuse", "color": 1})

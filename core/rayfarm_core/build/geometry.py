@@ -10,7 +10,6 @@ from rayfarm_core import portable
 from rayfarm_core.cache import Cache
 from rayfarm_core.errors import InputError
 from rayfarm_core.kernel.accel import layout
-from rayfarm_core.kernel.accel.walk import SET_LANES
 from rayfarm_core.kernel.math.memory import aligned_zeros
 from rayfarm_core.scene.render import Accelerator
 from rayfarm_core.world.parts import Placement, World
@@ -109,7 +108,7 @@ def build_geometry(
         leaves = children & layout.IS_INSTANCE != 0
         children[leaves] = members[children[leaves] >> 3] * 8 + layout.IS_INSTANCE
         fields = _tree_fields(top, layout.INSTANCE_TREE, max(depth for *_, depth in copies))
-    fields |= flat.loose | {"set_lanes": SET_LANES}
+    fields |= flat.loose
     fields |= {"instances": instances, "instance_count": len(instances)}
     fields |= {"loose_sphere_count": loose_spheres, "has_holes": instances["has_holes"].any()}
     scene.set(geometry=fields | {"is_large": scene.nbytes > CACHED_BYTES})

@@ -6,12 +6,14 @@ from typing import Any
 import numpy as np
 
 from rayfarm_core import portable
-from rayfarm_core.kernel.accel.layout import LOOSE_PATCH, LOOSE_TRIANGLE
+from rayfarm_core.kernel.accel.layout import LOOSE_GROUP, LOOSE_PATCH, LOOSE_TRIANGLE
 
 from .record import Array
 
 MOST_IF_ALL = 80  # Triangles for which it pays to have no tree at all.
 MOST_BESIDE_A_TREE = 24
+FEWEST_IN_A_BALL = 3  # Patches. Testing the ball costs about half as much as testing one.
+LARGEST_BALL = 0.5  # Of the extent. Nearly every batch has a ray that touches a larger one.
 LARGE = 0.05  # Of the extent squared: so large a face would be visited by most rays.
 
 
@@ -42,7 +44,28 @@ def pair_up(a: Array, b: Array, c: Array, may_pair: Array) -> tuple[Array, Array
     return u, v, is_whole
 
 
-def describe_loose(vertices: Array, faces: Array, numbers: Array) -> dict[str, Any]:
+def _group(triangles: Array, objects: Sequence[range], extent: float) -> Array:
+    """Put a ball around each small object of several patches."""
+    corners = np.stack([triangles[name] for name in "abc"], axis=1).reshape(-1, 6, 3).astype(float)
+    groups: list[tuple[Any, float, int, int]] = []
+    for span in objects:
+        first, end = np.searchsorted(triangles["number"][::2], [span.start, span.stop])
+        if first == end:
+            continue
+        points = corners[first:end].reshape(-1, 3)
+        center = ((points.min(axis=0) + points.max(axis=0)) / 2).astype(np.float32)
+        radius = portable.length(points - center).max()
+        if end - first < FEWEST_IN_A_BALL or radius > LARGEST_BALL * extent:
+            radius = np.inf
+        if groups and radius == groups[-1][1] == np.inf:
+            first = groups.pop()[2]
+        groups.append((center, radius, first, end))
+    return np.array(groups, LOOSE_GROUP)
+
+
+def describe_loose(
+    vertices: Array, faces: Array, numbers: Array, objects: Sequence[range], extent: float
+) -> dict[str, Any]:
     """The fields of GEOMETRY. A patch's first triangle is where its u exceeds its v."""
     corners = a, b, c = vertices["position"][faces["corners"][numbers].T].astype(float)
     u, v, is_whole = pair_up(a, b, c, np.diff(numbers) == 1)
@@ -75,7 +98,10 @@ def describe_loose(vertices: Array, faces: Array, numbers: Array) -> dict[str, A
     triangles = np.zeros(len(both), LOOSE_TRIANGLE)
     triangles["a"], triangles["b"], triangles["c"] = corners[:, both]
     triangles["number"] = numbers[both]
+    groups = _group(triangles, objects, extent)
     fields = {
+        "loose_groups": groups,
+        "loose_group_count": len(groups),
         "loose_patches": patches,
         "loose_triangles": triangles,
         "loose_patch_count": len(first),

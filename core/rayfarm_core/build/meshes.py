@@ -67,7 +67,8 @@ def join(
         loose, tree = choose_loose(vertices, faces[:-1], may_be_loose, extent), None
         if options.type != "none" and len(loose) < first:
             tree = over_triangles(vertices, faces[:-1], loose, options)
-        return Solid(vertices, faces, extras, tree, describe_loose(vertices, faces, loose))
+        described = describe_loose(vertices, faces, loose, may_be_loose, extent)
+        return Solid(vertices, faces, extras, tree, described)
 
     key = "solid", digest.digest(), options, extent, tuple(may_be_loose)
     return cache.get(key, make, lambda solid: 4000 + sum(a.nbytes for a in solid.arrays), sources)

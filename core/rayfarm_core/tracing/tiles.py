@@ -8,7 +8,7 @@ import numpy as np
 from rayfarm_core.build.frame import BuiltFrame
 from rayfarm_core.build.record import Array, Record
 from rayfarm_core.kernel.integrators import task
-from rayfarm_core.kernel.integrators.wave import START
+from rayfarm_core.kernel.integrators.task import START
 
 from .calls import StopFlag, run_kernel
 from .centres import fill_centre_passes

@@ -1,5 +1,7 @@
 """Geometry, trees and rays as they lie in memory."""
 
+from collections import namedtuple
+
 import numpy as np
 
 from ..math.lanes import WIDTH
@@ -57,6 +59,8 @@ LOOSE_PATCH = np.dtype(  # A parallelogram of two triangles, or the half of one.
         ("second", "i4"),  # The same again, for a half.
     ]
 )
+# The patches from `first` to `end`, and a ball around them: infinite if testing it would not pay.
+LOOSE_GROUP = np.dtype([("center", VEC3), ("radius", "f4"), ("first", "i4"), ("end", "i4")])
 LOOSE_TRIANGLE = np.dtype([("a", VEC3), ("b", VEC3), ("c", VEC3), ("number", "i4")])
 NO_TREE, FLAT_TREE, INSTANCE_TREE, EXHAUSTIVE = range(4)
 GEOMETRY = np.dtype(
@@ -71,18 +75,20 @@ GEOMETRY = np.dtype(
         ("high", VEC3),
         ("loose_patches", pointer_to(LOOSE_PATCH)),  # Of the first instance.
         ("loose_triangles", pointer_to(LOOSE_TRIANGLE)),  # Two for each patch.
+        ("loose_groups", pointer_to(LOOSE_GROUP)),
+        ("loose_group_count", "i4"),
         ("loose_patch_count", "i4"),
         ("loose_reach", "f4"),  # Their largest coordinate.
         ("loose_sphere_count", "i4"),  # They are the instances from 1 on.
         ("has_holes", "i4"),
         ("is_large", "i4"),  # Too large to stay in the cache.
-        ("set_lanes", pointer_to("u1")),  # walk.SET_LANES
     ]
 )
 
 NO_PRIMITIVE = MISS = -1
 # `skip` is the triangle that the ray leaves, which rounding could otherwise let it hit again.
 RAY = np.dtype([("origin", VEC3), ("direction", VEC3), ("t_max", "f4"), ("skip", "i4")])
+Ray = namedtuple("Ray", ["origin", "direction", "t_max", "skip"])  # A RAY in lanes.
 WALKER = np.dtype(  # A ray's nearest hit so far, and its place in the tree.
     [
         ("primitive", "i4"),

@@ -12,7 +12,7 @@ from ..math.memory import Ptr
 from ..math.simd import any_true, fma, spread, where
 from ..math.structs import gather
 from ..math.vec import INF, cross, dot, largest
-from .layout import MISS
+from .layout import MISS, Ray
 from .primitives import hit_corners, hit_unit_sphere, into_object
 
 DOUBT = 2.0**-18  # Of the cheap test, as a share of the lengths that go into it.
@@ -41,6 +41,22 @@ def _doubt(geometry: Ptr, ray: Any) -> Floats:
     return (largest(abs(ray.origin)) + geometry.loose_reach) * DOUBT
 
 
+@inline
+def _near_ball(center: Vec3, radius: Floats, ray: Any) -> Mask:
+    span, way = center - ray.origin, ray.direction
+    across, reach = cross(span, way), fma(largest(abs(span)), DOUBT, radius)
+    return dot(across, across) <= reach * reach * dot(way, way)
+
+
+@inline
+def _near_group(group: Ptr, ray: Any, doubt: Floats) -> tuple[Mask, int]:
+    """Which rays may hit its patches, and where the patches that are worth trying end."""
+    if group.radius == INF:
+        return spread(True), group.end
+    near = _near_ball(group.center, group.radius + doubt, ray)
+    return near, group.end if any_true(near) else group.first
+
+
 @outline
 def _try_each_triangle(geometry: Ptr, ray: Any) -> tuple[Ints, Floats]:
     primitive, nearest = spread(0), spread(INF)
@@ -55,11 +71,13 @@ def _try_each_triangle(geometry: Ptr, ray: Any) -> tuple[Ints, Floats]:
 @inline
 def _nearest_triangle(geometry: Ptr, ray: Any) -> tuple[Ints, Floats]:
     choice, nearest, runner_up, doubt = spread(0), spread(INF), spread(INF), _doubt(geometry, ray)
-    for index in range(geometry.loose_patch_count):
-        t, outside, counts, is_second = _cross_plane(geometry.loose_patches[index], ray)
-        t = where(counts & (outside <= doubt), t, INF)
-        choice = where(t < nearest, where(is_second, 2 * index + 1, 2 * index), choice)
-        runner_up, nearest = min(runner_up, max(t, nearest)), min(t, nearest)
+    for group in range(geometry.loose_group_count):
+        near, end = _near_group(geometry.loose_groups[group], ray, doubt)
+        for index in range(geometry.loose_groups[group].first, end):
+            t, outside, counts, is_second = _cross_plane(geometry.loose_patches[index], ray)
+            t = where(near & counts & (outside <= doubt), t, INF)
+            choice = where(t < nearest, where(is_second, 2 * index + 1, 2 * index), choice)
+            runner_up, nearest = min(runner_up, max(t, nearest)), min(t, nearest)
     found = nearest < INF
     if not any_true(found):
         return choice, nearest
@@ -75,9 +93,11 @@ def _nearest_triangle(geometry: Ptr, ray: Any) -> tuple[Ints, Floats]:
 @inline
 def _any_triangle(geometry: Ptr, ray: Any) -> Mask:
     deepest, doubt = spread(INF), _doubt(geometry, ray)
-    for index in range(geometry.loose_patch_count):
-        t, outside, counts, _ = _cross_plane(geometry.loose_patches[index], ray)
-        deepest = where(counts & (t < ray.t_max), min(outside, deepest), deepest)
+    for group in range(geometry.loose_group_count):
+        near, end = _near_group(geometry.loose_groups[group], ray, doubt)
+        for index in range(geometry.loose_groups[group].first, end):
+            t, outside, counts, _ = _cross_plane(geometry.loose_patches[index], ray)
+            deepest = where(near & counts & (t < ray.t_max), min(outside, deepest), deepest)
     blocked, unsure = deepest < 0, abs(deepest) <= doubt
     if any_true(unsure):
         blocked = where(unsure, _try_each_triangle(geometry, ray)[1] < ray.t_max, blocked)
@@ -97,12 +117,16 @@ def hit_loose(geometry: Ptr, ray: Any, any_hit: bool) -> tuple[Ints, Floats, Int
         )
     for index in range(1, geometry.loose_sphere_count + 1):
         sphere = geometry.instances[index]
-        span = sphere.world_offset - ray.origin
-        reach = sphere.radius + largest(abs(span)) * DOUBT
-        across = cross(span, ray.direction)
-        if any_true(dot(across, across) <= reach * reach * dot(ray.direction, ray.direction)):
+        near = _near_ball(sphere.world_offset, sphere.radius, ray)
+        if any_true(near):
             to_object = sphere.to_object[0], sphere.to_object[1], sphere.to_object[2]
             t = hit_unit_sphere(*into_object(to_object, sphere.object_offset, ray))
+            t = where(near, t, INF)  # Or rounding could let a hit depend on the other rays.
             primitive = where(t < nearest, sphere.first_id, primitive)
             number, nearest = where(t < nearest, index, number), min(t, nearest)
     return primitive, nearest, number
+
+
+@outline
+def is_clear(geometry: Ptr, ray: Ray) -> Mask:
+    return hit_loose(geometry, ray, True)[2] == MISS

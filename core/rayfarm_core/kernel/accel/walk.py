@@ -23,6 +23,7 @@ from ..math.simd import (
     lowest_bit,
     numbers_like,
     permute,
+    set_lanes,
     swap_lanes,
     to_bits,
     where,
@@ -36,10 +37,6 @@ from .primitives import fingerprint, hit_triangle, hit_unit_sphere, into_object,
 SLACK = f32(1 + 2**-20)  # Widens a box test by more than its rounding error (Ize 2013).
 OUTSIDE = 2**31 - 1  # The `floor` of a walker that is in no instance.
 ENDED = 1  # A `top` from which the next item is NOTHING.
-# For each mask of eight lanes, the numbers of those that are set.
-SET_LANES = np.array(
-    [sorted(range(8), key=lambda slot: not mask >> slot & 1) for mask in range(256)], np.uint8
-)
 
 _node_at, _pack_at, _key_at = viewer(NODE), viewer(PACK), viewer("i8")
 
@@ -75,7 +72,7 @@ def _rows(table: Ptr, rows: Ptr, flip: int) -> Vec3:
 
 
 @inline
-def _visit_node(geometry: Ptr, stacks: Ptr, walker: Ptr, space: Ptr, any_hit: bool) -> int:
+def _visit_node(stacks: Ptr, walker: Ptr, space: Ptr, any_hit: bool) -> int:
     """Push the children that the ray enters, the nearest last, and return the stack's top."""
     node, origin, inverse = _node_at(walker.address, 0), space.origin, space.inverse_direction
     x, y, z = (_rows(node.bounds, space.near_rows, 0) - origin) * inverse
@@ -83,7 +80,7 @@ def _visit_node(geometry: Ptr, stacks: Ptr, walker: Ptr, space: Ptr, any_hit: bo
     x, y, z = (_rows(node.bounds, space.near_rows, BRANCHING) - origin) * inverse
     entered = enter <= min(min(x, y), min(z, walker.t)) * SLACK
     if any_hit:
-        order = load_some(geometry.set_lanes, to_bits(entered) * BRANCHING, BRANCHING)
+        order = set_lanes(entered)
     else:
         # The lowest bits say whose key it is. The sign goes too, or -0.0 would sort as a miss.
         keys = (as_ints(enter) & 0x7FFFFFF8) | numbers_like(enter)
@@ -212,7 +209,7 @@ def walk(scene: Ptr, stream: Ptr, nodes: int, any_hit: bool, instanced: bool) ->
             walker, space = stream.hits[index], stream.world[index]
             if instanced:
                 space = choose(walker.floor == OUTSIDE, space, stream.local[index])
-            top = _visit_node(geometry, stacks, walker, space, any_hit)
+            top = _visit_node(stacks, walker, space, any_hit)
             queued = _advance(tree, stream, stacks, index, top, queued, instanced)
         if instanced:
             waiting, queued = queued[2], (queued[0], queued[1], 0)

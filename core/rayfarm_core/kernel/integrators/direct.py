@@ -7,7 +7,8 @@ The first two find the same light, so each is weighted by how likely the other w
 from typing import Any
 
 from .. import lights, materials
-from ..accel.layout import STREAM_SIZE
+from ..accel.layout import NO_TREE, STREAM_SIZE
+from ..accel.loose import is_clear
 from ..compiler.jit import inline, outline
 from ..lights.interface import FAR, Aim
 from ..lights.sky import look_toward
@@ -130,9 +131,11 @@ def _transmittance(absorption: Vec3, span: Vec3) -> Vec3:
 def sample_lights(
     scene: Ptr, wave: Ptr, task: Ptr, path: Any, throughput: Vec3, surface: Surface, active: Mask
 ) -> None:
-    """Queue a shadow ray to each group of lights."""
+    """Send a shadow ray to each group of lights."""
     settings = scene.settings
     catches = ((surface.look.flags & CATCHES_SHADOWS) != 0) & (path.bounces == 0)
+    # With no tree to cross, a shadow ray costs less to test here than to queue.
+    at_once = scene.geometry.method == NO_TREE and not any_true(catches)
     for group in range(scene.group_count):
         aim, light_pdf = _aim(scene, path, surface, group)
         wi = to_local(surface.frame, aim.direction)
@@ -159,8 +162,11 @@ def sample_lights(
             radiance, numbers = where(catches, (grey(irradiance), ~numbers), (radiance, numbers))
         wanted = active & (light_pdf > 0) & (largest(radiance) > 0)
         origin, skip = depart(surface, aim.direction, crosses)
-        append(wave.if_lit, wave.shadow_count, wanted, (radiance, numbers))
         ray = shadow_ray(origin, aim.target, skip)
+        if at_once:
+            gain(wave, wanted & is_clear(scene.geometry, ray), numbers, radiance)
+            continue
+        append(wave.if_lit, wave.shadow_count, wanted, (radiance, numbers))
         wave.shadow_count = append(wave.shadow_rays, wave.shadow_count, wanted, ray)
         if wave.shadow_count >= STREAM_SIZE:
             settle_shadows(scene, wave)

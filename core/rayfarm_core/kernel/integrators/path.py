@@ -12,9 +12,9 @@ from ..camera import camera_ray, filter_offset
 from ..compiler.jit import inline, outline
 from ..lights.sky import look_toward
 from ..math.lanes import WIDTH, Mask, Vec3
-from ..math.memory import Ptr, is_raised, store
+from ..math.memory import Ptr, is_raised, load, store
 from ..math.simd import any_true, lane_numbers, spread, sqrt, to_floats, where
-from ..math.structs import read_run, scatter, write_run
+from ..math.structs import scatter, write_run
 from ..math.vec import INF, ONE, ZERO, combine, grey, largest, mean
 from ..sampling.sobol import draw_pair, mix
 from ..sampling.warps import INVERSE_PI, in_disk
@@ -32,7 +32,7 @@ from .bounce import (
 )
 from .direct import add_emission, add_sky, crossing_gain, lit_side, sample_lights, sky_behind
 from .gathering import irradiance_at
-from .samples import gain, retire, settle_shadows
+from .samples import gain, retire, settle_shadows, slots_of
 from .wave import (
     BLURRED,
     JUST_BLURRED,
@@ -47,9 +47,9 @@ from .wave import (
 @outline
 def _start_paths(scene: Ptr, wave: Ptr, first_number: int, count: int, alive: int) -> None:
     """Add a path for each of `wave.starts` after those that are alive."""
-    camera, lens = scene.camera, (spread(0.0), spread(0.0))
+    camera, starts, lens = scene.camera, wave.starts, (spread(0.0), spread(0.0))
     for first in range(0, count, WIDTH):
-        x, y, sample, _ = read_run(wave.starts, first)
+        x, y, sample = load(starts.x, first), load(starts.y, first), load(starts.sample, first)
         key = mix(mix(y * camera.width + x) + scene.settings.seed)
         dx, dy = filter_offset(camera, *draw_pair(key, sample, spread(0)))
         if camera.aperture_radius > ZERO:
@@ -57,6 +57,8 @@ def _start_paths(scene: Ptr, wave: Ptr, first_number: int, count: int, alive: in
         ray = camera_ray(camera, to_floats(x) + 0.5 + dx, to_floats(y) + 0.5 + dy, lens)
         numbers, throughput = first_number + first + lane_numbers(), ONE - scene.settings.dimming
         path = numbers, key, sample, 0, 0, throughput, 0.0, 0.0, 1.0, 0.0
+        slots = slots_of(numbers, first + lane_numbers() < count)
+        scatter(wave.samples, slots, (0.0, load(starts.record, first)))
         write_run(wave.paths[wave.side], alive + first, path)
         write_run(wave.rays[wave.side], alive + first, ray)
 
@@ -71,8 +73,7 @@ def _note_guides(scene: Ptr, wave: Ptr, task: Ptr, path: Any, ray: Any, surface:
     caught = where(catches, 1.0, 0.0)
     albedo, normal = where(~catches, (albedo, surface.frame[2]), 0.0)
     guide = albedo, normal, 1 - caught, caught, 0.0, 0.0, where(catches, behind, 0.0)
-    slots = where(path.bounces == 0, path.number & (RING_SIZE - 1), RING_SIZE)
-    scatter(wave.guides, slots, guide)
+    scatter(wave.guides, slots_of(path.number, path.bounces == 0), guide)
 
 
 @outline
@@ -158,17 +159,18 @@ def _escape(scene: Ptr, wave: Ptr, task: Ptr, count: int) -> None:
 
 
 @inline
-def _list_starts(wave: Ptr, task: Ptr, started: int, room: int, pixel: int, sample: int) -> Any:
+def _list_starts(wave: Ptr, task: Ptr, room: int, pixel: int, sample: int) -> Any:
     """List the next samples, by pixel and then by number. Return how many, and where that ends."""
-    count = 0
+    count, starts = 0, wave.starts
     while count < room and pixel < task.count:
         todo = task.pixels[pixel]
         x, y, first, record = todo.x, todo.y, todo.sample + sample, todo.record
         run = min(room - count, task.samples - first)
-        for i in range(run):
-            start = wave.starts[count + i]
-            start.x, start.y, start.sample = x, y, first + i
-            wave.samples[(started + count + i) & (RING_SIZE - 1)].record = record
+        for done in range(0, run, WIDTH):
+            store(starts.x, count + done, spread(x))
+            store(starts.y, count + done, spread(y))
+            store(starts.sample, count + done, first + done + lane_numbers())
+            store(starts.record, count + done, spread(record))
         count, sample = count + run, sample + run
         if first + run >= task.samples:
             pixel, sample = pixel + 1, 0
@@ -180,7 +182,7 @@ def trace_camera_paths(scene: Ptr, wave: Ptr, task: Ptr) -> None:
     started = retired = alive = pixel = sample = 0
     while (pixel < task.count or alive) and not is_raised(task.stop):
         room = min(STREAM_SIZE - alive, retired + RING_SIZE - started)
-        count, pixel, sample = _list_starts(wave, task, started, room, pixel, sample)
+        count, pixel, sample = _list_starts(wave, task, room, pixel, sample)
         _start_paths(scene, wave, started, count, alive)
         started, alive = started + count, alive + count
 

@@ -9,9 +9,9 @@ from ..accel.layout import MISS
 from ..accel.trace import find_any
 from ..compiler.jit import inline, outline
 from ..math.lanes import Ints, Mask, Vec3
-from ..math.memory import Ptr, doubles_at, floats_at
+from ..math.memory import Ptr, choose, doubles_at, floats_at
 from ..math.simd import where
-from ..math.structs import append
+from ..math.structs import gather, scatter
 from ..math.vec import INF, ZERO, largest
 from .task import ABSENT
 from .wave import GUIDE, RING_SIZE
@@ -29,11 +29,16 @@ def clamped(scene: Ptr, radiance: Vec3, bounces: Ints) -> Vec3:
     return where((bounces >= 2) & (peak > most), radiance * (most / peak), radiance)
 
 
+@inline
+def slots_of(numbers: Ints, wanted: Mask) -> Ints:
+    return where(wanted, numbers & (RING_SIZE - 1), RING_SIZE)
+
+
 @outline
 def gain(wave: Ptr, wanted: Mask, numbers: Ints, radiance: Vec3) -> None:
-    for index in range(append(wave.gains, 0, wanted, (radiance, numbers))):
-        sample = wave.samples[wave.gains[index].number & (RING_SIZE - 1)]
-        sample.radiance += wave.gains[index].radiance
+    slots = slots_of(numbers, wanted)
+    so_far, record = gather(wave.samples, slots)
+    scatter(wave.samples, slots, (so_far + radiance, record))
 
 
 @outline
@@ -42,12 +47,12 @@ def settle_shadows(scene: Ptr, wave: Ptr) -> None:
     find_any(scene, wave.stream, wave.shadow_rays, wave.shadow_count, wave.shadow_hits)
     for index in range(wave.shadow_count):
         offer, lit = wave.if_lit[index], wave.shadow_hits[index].instance == MISS
-        radiance = offer.radiance * np.float32(lit)
         if offer.number >= 0:
-            wave.samples[offer.number & (RING_SIZE - 1)].radiance += radiance
+            slot = choose(lit, offer.number & (RING_SIZE - 1), RING_SIZE)
+            wave.samples[slot].radiance += offer.radiance
         else:
             guide = wave.guides[~offer.number & (RING_SIZE - 1)]
-            guide.lit += radiance.x
+            guide.lit += offer.radiance.x * np.float32(lit)
             guide.unshadowed += offer.radiance.x
     wave.shadow_count = 0
 
@@ -73,20 +78,30 @@ def _add_guide(film: Ptr, record: Ptr, guide: Ptr) -> None:
         floats_at(guide, 0)[word] = ZERO
 
 
-@outline
-def retire(wave: Ptr, task: Ptr, first: int, end: int) -> None:
-    film, nothing = task.film, Vec3(ZERO, ZERO, ZERO)
-    records, stride, squares = film.records, film.stride, film.luminance_squared
-    for number in range(first, end):
-        sample = wave.samples[number & (RING_SIZE - 1)]
-        record, radiance = records + sample.record * stride, sample.radiance
-        sample.radiance = nothing
-        if not radiance.x + radiance.y + radiance.z < INF:
-            radiance = nothing
+@inline
+def _retire_pixel(wave: Ptr, task: Ptr, number: int, end: int) -> int:
+    """Add samples for as long as they are one pixel's, and return the number of the next."""
+    film, pixel = task.film, wave.samples[number & (RING_SIZE - 1)].record
+    record, squares = film.records + pixel * film.stride, film.luminance_squared
+    sums = doubles_at(record, film.radiance)
+    red, green, blue = sums[0], sums[1], sums[2]  # In registers, no sum waits for a store.
+    while number < end and wave.samples[number & (RING_SIZE - 1)].record == pixel:
+        r, g, b = wave.samples[number & (RING_SIZE - 1)].radiance
+        if not r + g + b < INF:
+            r = g = b = ZERO
             task.discarded += 1
-        _add(doubles_at(record, film.radiance), radiance)
+        red, green, blue = red + r, green + g, blue + b
         if squares != ABSENT:
-            y = LUMINANCE[0] * radiance.x + LUMINANCE[1] * radiance.y + LUMINANCE[2] * radiance.z
+            y = LUMINANCE[0] * r + LUMINANCE[1] * g + LUMINANCE[2] * b
             doubles_at(record, squares)[0] += y * y
         if task.has_guides:
             _add_guide(film, record, wave.guides[number & (RING_SIZE - 1)])
+        number += 1
+    sums[0], sums[1], sums[2] = red, green, blue
+    return number
+
+
+@outline
+def retire(wave: Ptr, task: Ptr, first: int, end: int) -> None:
+    while first < end:
+        first = _retire_pixel(wave, task, first, end)

@@ -4,10 +4,10 @@ import numpy as np
 
 from ..math.memory import VEC3, pointer_to
 from .gathering import PHOTON, PHOTON_MAPS
-from .wave import START
 
 CAMERA_PATHS, CENTRE_RAYS, LIGHT_PATHS, PHOTONS, CAUSTIC_PHOTONS, PHOTON_LEGS = range(6)
 
+START = np.dtype([("x", "i4"), ("y", "i4"), ("sample", "i4"), ("record", "i4")])
 ABSENT = -1
 # Where the channels lie in a pixel's record, in bytes, or ABSENT.
 CHANNELS = "radiance", "luminance_squared", "coverage", "catcher", "albedo", "normal"

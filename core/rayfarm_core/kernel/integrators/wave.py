@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..accel.layout import MISS, RAY, ROOM, STREAM, STREAM_SIZE, WALKER
+from ..accel.layout import MISS, RAY, ROOM, STREAM, STREAM_SIZE, WALKER, Ray
 from ..compiler.jit import inline, outline
 from ..materials import KINDS
 from ..math.lanes import WIDTH, Floats, Ints, Vec3
@@ -18,6 +18,7 @@ from ..sampling.sobol import draw_pair
 from ..surfaces.looks import FOUND
 from ..surfaces.painting import CANVAS
 from .gathering import NEIGHBORHOOD
+from .task import START
 
 # Bits of a path's state.
 ON_LAST_LEG = 1  # Only an emitter is of interest where it lands.
@@ -58,7 +59,7 @@ GUIDE = np.dtype(  # What a camera path met first.
         ("behind", VEC3),  # and the sky there.
     ]
 )
-START = np.dtype([("x", "i4"), ("y", "i4"), ("sample", "i4"), ("record", "i4")])
+STARTS = np.dtype([(name, "i4", ROOM) for name in START.names or ()])
 # What a path gains: at once, or if its shadow ray gets through. A light path gains for a point of
 # the image instead.
 GAIN = np.dtype([("radiance", VEC3), ("number", "i4")])
@@ -78,10 +79,9 @@ WAVE = np.dtype(
         ("buckets", "i4", ROOM),  # In step with `unsorted`.
         ("batch", FOUND, WIDTH),
         ("canvas", CANVAS),
-        ("gains", GAIN, 2 * WIDTH),
-        ("starts", START, ROOM),
-        ("samples", SAMPLE, RING_SIZE),
-        ("guides", GUIDE, RING_SIZE + 1),  # Lanes with nothing to note write to the last.
+        ("starts", STARTS),
+        ("samples", SAMPLE, RING_SIZE + 1),  # Lanes with nothing to note write to the last.
+        ("guides", GUIDE, RING_SIZE + 1),
         ("splats", SPLAT, ROOM),
         ("neighborhood", NEIGHBORHOOD),
         ("side", "i4"),
@@ -164,4 +164,4 @@ SHADOW_REACH = np.float32(1 - 2**-19)  # Stops short of the end by more than the
 
 @inline
 def shadow_ray(origin: Vec3, target: Vec3, skip: Ints) -> Any:
-    return origin, target - origin, SHADOW_REACH, skip
+    return Ray(origin, target - origin, spread(SHADOW_REACH), skip)

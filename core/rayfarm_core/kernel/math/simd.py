@@ -175,15 +175,41 @@ def swap_lanes(typing: Any, lanes: Any, distance: Any) -> Any:
     return lanes(lanes, distance), lambda _, b, __, args: shuffle(b, args[0], args[0], sources)
 
 
-@intrinsic
-def compress(typing: Any, mask: Any, lanes: Any) -> Any:
-    """The masked lanes, in order, and then anything."""
+_SET_LANES = bytes(
+    slot for mask in range(256) for slot in sorted(range(8), key=lambda at: not mask >> at & 1)
+)
 
+
+@intrinsic
+def set_lanes(typing: Any, mask: Any) -> Any:
+    """The numbers of the lanes that are set in a mask of eight, and then those of the others."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        table = context.insert_const_bytes(builder.module, _SET_LANES, "set_lanes")
+        bits = builder.zext(builder.bitcast(args[0], ir.IntType(8)), cgutils.intp_t)
+        address = builder.gep(table, [builder.mul(bits, bits.type(8))])
+        row = builder.load(address, typ=ir.VectorType(ir.IntType(8), 8), align=1)
+        return builder.zext(row, ir.VectorType(cgutils.int32_t, 8))
+
+    return mask.of(types.int32)(mask), emit
+
+
+@intrinsic
+def _compress(typing: Any, mask: Any, lanes: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         anything = ir.Constant(args[1].type, ir.Undefined)
         return llvm_function("experimental.vector.compress")(builder, args[1], args[0], anything)
 
     return lanes(mask, lanes), emit
+
+
+@inline
+def _compress_by_table(mask: Mask, lanes: Any) -> Any:
+    return permute(lanes, set_lanes(mask))
+
+
+# The masked lanes, in order, and then anything. Only AVX-512 has an instruction for it.
+compress = _compress if HAS_AVX512 else _compress_by_table
 
 
 @intrinsic
