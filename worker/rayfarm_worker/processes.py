@@ -38,7 +38,9 @@ class Child:
             stderr=stderr,
             env=environment,
             pass_fds=pass_fds,
-            start_new_session=True,  # Ctrl-C reaches the parent alone, which stops us in order.
+            # Ctrl-C reaches the parent alone, which stops us in order. A whole new session would
+            # undo `nice`, since Linux shares the cores equally between sessions (sched(7)).
+            process_group=0,
         )
         self._messages: queue.SimpleQueue[Message] = queue.SimpleQueue()
         self._reader = threading.Thread(target=self._read, daemon=True)

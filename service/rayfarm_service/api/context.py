@@ -30,12 +30,16 @@ class Server:
     previewing: CapacityLimiter = field(default_factory=lambda: CapacityLimiter(2))
     validating: CapacityLimiter = field(default_factory=lambda: CapacityLimiter(2))
     validating_bulk: CapacityLimiter = field(default_factory=lambda: CapacityLimiter(1))
+    # More threads for a burst of polls would only fight the event loop for the GIL.
+    looking_up: CapacityLimiter = field(default_factory=lambda: CapacityLimiter(2))
     watchers: Watchers = field(default_factory=Watchers)
     closing: threading.Event = field(default_factory=threading.Event)
 
     async def job(self, job_id: str) -> Job | None:
         jobs = self.store.jobs
-        return jobs.remembered(job_id) or await to_thread.run_sync(jobs.get, job_id)
+        return jobs.remembered(job_id) or await to_thread.run_sync(
+            jobs.get, job_id, limiter=self.looking_up
+        )
 
 
 async def _server(request: Request) -> Server:

@@ -20,7 +20,7 @@ from rayfarm_service.scheduling import Blame, Scheduler
 from rayfarm_service.store import DiskFull, Job, NotFound, Status, Store, StoreUnavailable
 from rayfarm_worker.messages import Loaded
 
-_JOBS_AT_ONCE = 150
+_JOBS_AT_ONCE = 60  # Reading them competes with polls for the GIL.
 _MOST_FRAMES_STORING = 16  # Past this, rendering waits for the blob store.
 
 log = structlog.get_logger()
