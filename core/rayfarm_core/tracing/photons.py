@@ -24,14 +24,14 @@ def trace_photons(
 ) -> Array:
     """Emit these photons of one map, and return what they leave, in the order of their paths."""
     room = _PER_CALL + ROOM * (frame.world.render.integrator.max_bounces + 1)
-    buffer, batches = np.empty(room, gathering.PHOTON), [np.empty(0, gathering.PHOTON)]
+    buffer, found = np.empty(room, gathering.PHOTON), bytearray()  # It grows without a copy.
     fields = {"mode": task.CAUSTIC_PHOTONS if caustic else task.PHOTONS, "enough": _PER_CALL}
     while count and has_light_to_scatter(frame):
         done = run_kernel(frame.scene, stop, first=first, count=count, photons=buffer, **fields)
         stored = buffer[: done["stored"]]
-        batches.append(stored.take(np.argsort(stored["number"], kind="stable")))
+        found += stored.take(np.argsort(stored["number"], kind="stable")).data
         first, count = first + int(done["started"]), count - int(done["started"])
-    return np.concatenate(batches)
+    return np.frombuffer(found, gathering.PHOTON)
 
 
 def index_photons(
