@@ -46,7 +46,9 @@ def demo(folder: Path) -> int:
             if farm.poll() is not None:
                 sys.exit(f"The farm did not start:\n{log.read_text(errors='replace')}")
             time.sleep(0.2)
-        submit = [*RAYFARM, "submit", str(SCENE), "-o", "demo.png", "--server", url, *sys.argv[1:]]
+        submit = [*RAYFARM, "submit", str(SCENE), "-o", "demo.png", "--server", url]
+        # Not in the scene itself, which must render without the denoiser's extra.
+        submit += ["--set", "render.denoise=true", *sys.argv[1:]]
         return subprocess.run(submit, env=ENVIRONMENT, check=False).returncode
     finally:
         farm.terminate()
