@@ -1,6 +1,7 @@
 """What differs between SQLite and PostgreSQL: how a server claims one, and keeps it small."""
 
 import time
+from abc import ABC, abstractmethod
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -22,22 +23,26 @@ _KEEPALIVES = {"keepalives_idle": 10, "keepalives_interval": 5, "keepalives_coun
 _OUR_END = {"connect_timeout": 10, "tcp_user_timeout": 30_000, **_KEEPALIVES}
 
 
-class Backend:
+class Backend(ABC):
     engine: sa.Engine
 
+    @abstractmethod
     def claim(self) -> None:
         """Raise unless this server is, or can become, the only one."""
-        raise NotImplementedError
 
+    @abstractmethod
     def release(self) -> None:
-        raise NotImplementedError
+        """Let another server claim the database."""
 
+    @abstractmethod
     def before_writing(self) -> None:
-        pass
+        """Do what the database needs ahead of each write."""
 
+    @abstractmethod
     def tidy(self) -> None:
         """Give back the space of deleted rows."""
 
+    @abstractmethod
     def free_reserve(self) -> None:
         """Make room on a full disk, since even deleting a row has to be written down."""
 
@@ -131,6 +136,12 @@ class Postgresql(Backend):
     def before_writing(self) -> None:
         """Another server may have started while PostgreSQL was restarting."""
         self.claim()
+
+    def tidy(self) -> None:
+        """PostgreSQL vacuums by itself."""
+
+    def free_reserve(self) -> None:
+        """There is none: PostgreSQL's disk is not the server's to manage."""
 
 
 def backend_for(where: str | Path) -> Backend:
