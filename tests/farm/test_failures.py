@@ -170,6 +170,29 @@ def test_a_worker_that_returns_as_a_new_node_keeps_its_name_and_history(tmp_path
         assert {name: m["failures"] for name, m in farm.machines().items()} == {"a": 1, "a-2": 0}
 
 
+def test_a_worker_that_returns_before_it_is_missed_keeps_its_name(tmp_path):
+    with ThreadFarm(tmp_path, timing={"silence": 1}) as farm:
+        farm.wait_for_worker("a")
+        asked, ended = threading.Event(), threading.Event()
+
+        def silent(worker, method, arguments, call):
+            if len(farm.pool.actors) > 1:
+                return call()
+            asked.set()
+            ended.wait()
+            return CRASH
+
+        farm.pool.tamper = silent
+        asked.wait()
+        (old,) = farm.pool.members
+        farm.pool.add("a")
+        wait_for(lambda: len(farm.pool.actors) > 1, "another actor")
+        del farm.pool.members[old]
+        farm.finish(farm.submit(scene()))
+        ended.set()
+        assert list(farm.machines()) == ["a"]
+
+
 def test_a_node_with_another_version_gets_no_work_and_both_are_named(tmp_path):
     def old(worker, method, arguments, call):
         return (

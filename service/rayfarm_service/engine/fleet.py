@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import chain, count
+from math import inf
 from typing import Any
 
 import structlog
@@ -36,6 +37,7 @@ class Seat:
     link: Link | None = None
     health: Health | None = None  # This actor's last answer.
     asked_at: float | None = None  # Of a health call that is still unanswered.
+    alive_at: float = -inf  # When the last health call that it answered was made.
     next_call: float = 0.0
     warm: bool = False
     in_doubt: bool = False  # An actor was lost here, and no other has answered since.
@@ -86,6 +88,7 @@ class Fleet:
         self.resting = False  # With no actors, an autoscaler sees the nodes as idle.
         self.on_loss: Callable[[Seat, str], None] = lambda *_: None
         self._ghosts: dict[str, float] = {}
+        self._arrivals: dict[str, float] = {}  # When each node without a seat was first seen.
         self._assets = _StoredAssets(store)
         self._versions = versions()
         self._scheduler = scheduler
@@ -102,6 +105,7 @@ class Fleet:
                 del self.seats[seat.name]
                 log.info("A worker left", worker=seat.name)
         self._ghosts = {i: until for i, until in self._ghosts.items() if until > self._clock.now}
+        self._arrivals = {i: self._arrivals.get(i, self._clock.now) for i in living}
         for node in living.values():
             if node.id not in self._ghosts:
                 self._admit(node)
@@ -203,8 +207,13 @@ class Fleet:
     def _admit(self, node: NodeInfo) -> None:
         """A worker that returns as a new node gets its old name; a namesake gets a number."""
         names = chain([node.name], (f"{node.name}-{number}" for number in count(2)))
-        name = next(name for name in names if name not in self.seats or self.seats[name].in_doubt)
-        if former := self.seats.get(name):
+        for name in names:
+            former = self.seats.get(name)
+            if not former or former.in_doubt:
+                break
+            if former.alive_at < self._arrivals[node.id] and not self.resting:
+                return  # It may be this worker's last node, not yet missed. Its answer will tell.
+        if former:
             self._dismiss(former)
             self._ghosts[former.node.id] = self._clock.now + _GHOST_SECONDS
         self.seats[name] = Seat(node, self.roster.enrol(name, node.cpus), Machine(name, node.cpus))
@@ -245,6 +254,8 @@ class Fleet:
     def _heard(self, seat: Seat, health: Health) -> None:
         assert seat.link
         is_first, seat.health, seat.in_doubt = seat.health is None, health, False
+        if seat.asked_at is not None:
+            seat.alive_at = seat.asked_at
         seat.asked_at, seat.next_call = None, self._clock.now + self._timing.health
         seat.record.version = health.versions.get("rayfarm")
         if is_first and (problem := mismatch(health.versions, self._versions)):
