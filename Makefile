@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/uv pip install --python $(BIN)/python --compile-bytecode --constraint constraints.txt
 
-.PHONY: demo test lint gallery schema setup
+.PHONY: demo test lint gallery schema digests setup
 
 demo: setup
 	$(BIN)/python scripts/demo.py
@@ -22,6 +22,10 @@ gallery: setup
 # Run it after any change to the scene's models; a test notices if it is forgotten.
 schema: setup
 	$(BIN)/python scripts/schema.py > client/rayfarm/scene.schema.json
+
+# Run it only after a change that is meant to alter pixels.
+digests: setup
+	PYTHONPATH=tests $(BIN)/python -m support.pinned_pixels
 
 # The only step that needs the network. Bytecode halves the time that Ray takes to start.
 setup: .venv/.installed

@@ -49,6 +49,7 @@ def globe(rings):
         np.arange(1, rings) * np.pi / rings, np.arange(around) * np.pi / rings, indexing="ij"
     )
     points = np.stack([np.sin(down) * np.sin(turn), np.cos(down), np.sin(down) * np.cos(turn)], -1)
+    points = points.round(12)  # The last bit of NumPy's sine depends on the CPU.
     vertices = np.r_[points.reshape(-1, 3), [(0, 1, 0), (0, -1, 0)]]
     grid = np.arange(len(vertices) - 2).reshape(-1, around)
     grid = np.r_[np.full((1, around), grid.size), grid, np.full((1, around), grid.size + 1)]
