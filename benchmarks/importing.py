@@ -22,11 +22,11 @@ from typing import Any
 import numpy as np
 import trimesh
 
-from rayfarm_core import scene, tracing
+from rayfarm_core import launch, scene
+from rayfarm_core.assembly.assemble_frame import assemble
 from rayfarm_core.cache import Cache
-from rayfarm_core.content import Asset
 from rayfarm_core.importers import find_files, load_model
-from rayfarm_core.world.assembly import assemble
+from rayfarm_core.resources import Asset
 
 COPIES = 10_000
 CACHE_BYTES = 2**34
@@ -68,7 +68,7 @@ def build(name: str, assets: dict[str, Asset], cache: Cache, copies: int = 1) ->
         for n in range(copies)
     ]
     world, _ = assemble(scene.parse({"objects": objects}), 1, assets, cache)
-    return tracing.build_frame(world, cache)
+    return launch.compile_scene(world, cache)
 
 
 def measure(path: Path) -> float:

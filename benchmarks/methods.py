@@ -26,7 +26,7 @@ from harness.measures import (
     print_row,
 )
 from harness.ours import Ours, read_scene, render
-from rayfarm_core import tracing
+from rayfarm_core import launch
 
 # Published for a teaching renderer on these files, against a plain loop over the primitives.
 BVH_TARGETS = {"cow.dae": "at least 148", "peter.dae": "at least 1,161"}
@@ -69,8 +69,8 @@ def photons(options: argparse.Namespace) -> None:
         settings = {"type": "photon", "photons": count, "caustic_photons": 0}
         frame = ours.build({f"render.integrator.{key}": value for key, value in settings.items()})
         started = time.process_time()
-        stored = tracing.trace_photons(frame, False, 0, count)
-        tracing.index_photons(frame, stored, stored[:0])
+        stored = launch.trace_photons(frame, False, 0, count)
+        launch.index_photons(frame, stored, stored[:0])
         return time.process_time() - started
 
     turns = [[seconds(options.photons * n) for n in (1, 10)] for _ in range(options.rounds)]
@@ -80,7 +80,7 @@ def photons(options: argparse.Namespace) -> None:
     print_row("Cost of ten times as many", f"{many / few:.1f} times", "at most 13")
 
 
-def long_enough(frame: tracing.BuiltFrame) -> Run:
+def long_enough(frame: launch.CompiledScene) -> Run:
     samples = 1
     while (run := render(frame, samples)).seconds < LEAST_SECONDS:
         samples *= 4

@@ -91,18 +91,18 @@ def farm(scene: dict[str, Any], folder: Path) -> None:
 
 
 def checkpoints(scene: dict[str, Any], folder: Path) -> None:
-    from rayfarm_core import tracing
+    from rayfarm_core import launch
+    from rayfarm_core.assembly import assemble
     from rayfarm_core.cache import Cache
     from rayfarm_core.plan import FramePlan
     from rayfarm_core.plan.run import run_task
-    from rayfarm_core.plan.threads import Crew
+    from rayfarm_core.plan.thread_driver import ThreadDriver
     from rayfarm_core.scene import parse
-    from rayfarm_core.world import assemble
 
-    cache, stop = Cache(1 << 30), tracing.StopFlag()
+    cache, stop = Cache(1 << 30), launch.StopFlag()
     world, _ = assemble(parse(scene), 1, {}, cache)
-    tracing.warm_up()
-    built = tracing.build_frame(world, cache)
+    launch.warm_up()
+    built = launch.compile_scene(world, cache)
     costs: list[tuple[float, float]] = []
     last = 0.0
 
@@ -114,7 +114,7 @@ def checkpoints(scene: dict[str, Any], folder: Path) -> None:
             costs.append((time.thread_time() - cpu, time.monotonic() - last))
 
     with closing(FramePlan(world.render, folder / "frame")) as plan:
-        crew = Crew(plan, lambda task, shared: run_task(built, task, shared, stop), 2)
+        crew = ThreadDriver(plan, lambda task, shared: run_task(built, task, shared, stop), 2)
         crew.serve(save_if_due, stop.set)
     share = sum(cpu for cpu, _ in costs) / plan.stats.cpu_seconds
     print(

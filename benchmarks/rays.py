@@ -22,14 +22,14 @@ from harness import workloads
 from harness.embree import Embree, Traced
 from harness.measures import cpu_name, pin_to_one_core, print_header, print_row
 from harness.ours import Ours, read_scene
-from rayfarm_core.build.record import Record
+from rayfarm_core.compile.struct import KernelStruct
 from rayfarm_core.kernel.accel.layout import MISS, NO_PRIMITIVE, RAY, ROOM, STREAM_SIZE
 from rayfarm_core.kernel.accel.trace import find_any, find_closest
 from rayfarm_core.kernel.compiler.entry import kernel
 from rayfarm_core.kernel.integrators.wave import WAVE
 from rayfarm_core.kernel.math.memory import Ptr, aligned_zeros, pointer_to
 from rayfarm_core.kernel.scene import SCENE
-from rayfarm_core.tracing import BuiltFrame
+from rayfarm_core.launch import CompiledScene
 
 TARGET = 1.5
 CLEARANCE = 1e-5  # Between a ray and the surface that it leaves, as a share of the scene's radius.
@@ -56,12 +56,12 @@ class Prober:
     def __init__(self) -> None:
         self._code = probe.compile()  # The store of kernels would miss edits to this file.
 
-    def trace(self, frame: BuiltFrame, rays: np.ndarray, any_hit: bool) -> Traced:
+    def trace(self, frame: CompiledScene, rays: np.ndarray, any_hit: bool) -> Traced:
         padded, answers = aligned_zeros(len(rays) + ROOM, RAY), np.ones(len(rays), ANSWER)
         padded[:] = np.resize(rays, len(padded))
         stacks = aligned_zeros(ROOM * int(frame.scene["geometry"]["stack_size"]), np.int32)
-        wave = Record(WAVE, stream={"stacks": stacks})
-        query = Record(QUERY, rays=padded, answers=answers, count=len(rays), any_hit=any_hit)
+        wave = KernelStruct(WAVE, stream={"stacks": stacks})
+        query = KernelStruct(QUERY, rays=padded, answers=answers, count=len(rays), any_hit=any_hit)
         started = time.process_time()
         self._code.entry_point(*(part.array.ctypes.data for part in (frame.scene, wave, query)))
         return Traced(time.process_time() - started, answers["instance"] != MISS, answers["t"])
@@ -75,13 +75,13 @@ class Soup(NamedTuple):
     glows: np.ndarray
 
 
-def flatten(frame: BuiltFrame) -> Soup:
+def flatten(frame: CompiledScene) -> Soup:
     positions, faces, glows = [], [], []
-    for placement in frame.world.placements:
+    for placement in frame.world.instance_sets:
         for matrix in frame.units.matrices(placement.to_world):
             faces.append(placement.mesh.faces + sum(map(len, positions)))
             positions.append(placement.mesh.positions @ matrix[:3, :3].T + matrix[:3, 3])
-            glows.append(np.full(len(faces[-1]), placement.look.emission != (0, 0, 0)))
+            glows.append(np.full(len(faces[-1]), placement.shader.emission != (0, 0, 0)))
     return Soup(*map(np.concatenate, (positions, faces, glows)))
 
 
@@ -92,7 +92,7 @@ def make_rays(origins: np.ndarray, directions: np.ndarray, t_max: float | np.nda
     return rays
 
 
-def bounce_rays(frame: BuiltFrame, soup: Soup, embree: Embree, count: int) -> list[np.ndarray]:
+def bounce_rays(frame: CompiledScene, soup: Soup, embree: Embree, count: int) -> list[np.ndarray]:
     """Up to `count` closest-hit rays, and as many shadow rays."""
     random, camera = np.random.default_rng(0), frame.scene["camera"]
     x = (random.uniform(0, camera["width"], (2 * count, 1)) - camera["cx"]) / camera["fx"]
@@ -116,7 +116,7 @@ def bounce_rays(frame: BuiltFrame, soup: Soup, embree: Embree, count: int) -> li
 
 def measure(path: Path, prober: Prober, options: argparse.Namespace) -> None:
     frame = Ours(read_scene(path, 1024), path.parent).build()
-    if not all(placement.mesh for placement in frame.world.placements):
+    if not all(placement.mesh for placement in frame.world.instance_sets):
         return
     if not (soup := flatten(frame)).glows.any():
         return

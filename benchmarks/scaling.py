@@ -31,7 +31,7 @@ from harness.measures import (
     relative_variance,
 )
 from harness.ours import Ours, read_scene
-from rayfarm_core import tracing
+from rayfarm_core import launch
 
 PARTS = "triangles", "lights", "compile"
 
@@ -51,7 +51,7 @@ def resident(field: str) -> int:
 
 
 def load_and_render(path: Path, samples: int, rounds: int) -> Figures:
-    tracing.warm_up()
+    launch.warm_up()
     Path("/proc/self/clear_refs").write_text("5")  # Resets this process's peak.
     before, started = resident("VmRSS"), time.perf_counter()
     ours = Ours(read_scene(path, 128), path.parent)

@@ -19,7 +19,7 @@ from pathlib import Path
 from harness import workloads
 from harness.measures import Run, cpu_name, pin_to_one_core, print_header, print_row
 from harness.ours import Ours, read_scene, render
-from rayfarm_core import tracing
+from rayfarm_core import launch
 from rayfarm_core.kernel.compiler import store
 from rayfarm_core.kernel.integrators.run import run
 
@@ -64,7 +64,7 @@ def kernel_functions(folder: Path) -> list[tuple[int, int, str]]:
 
 
 def sampled_addresses(
-    frame: tracing.BuiltFrame, samples: int, folder: Path
+    frame: launch.CompiledScene, samples: int, folder: Path
 ) -> tuple[Run, list[int]]:
     data, (commands, to_perf), (from_perf, replies) = folder / "perf.data", os.pipe(), os.pipe()
     command = ["perf", "record", "-q", "-e", "cpu-clock", "-F", "3000", "-o", data, "-D", "-1"]
@@ -101,7 +101,7 @@ def main() -> None:
     parser.add_argument("--width", type=int, default=160, help="wider scenes are shrunk to it")
     options = parser.parse_args()
     pin_to_one_core()
-    tracing.warm_up()
+    launch.warm_up()
     paths, columns, costs = workloads.scene_paths(options.scenes), [], []
     with tempfile.TemporaryDirectory() as folder:
         functions = kernel_functions(Path(folder))

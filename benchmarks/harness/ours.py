@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from rayfarm_core import scene, tracing
+from rayfarm_core import launch, scene
+from rayfarm_core.assembly.assemble_frame import assemble
 from rayfarm_core.cache import Cache
-from rayfarm_core.content import Asset
 from rayfarm_core.film.channels import pixel_dtype, resolve
 from rayfarm_core.importers import find_files
-from rayfarm_core.world.assembly import assemble
+from rayfarm_core.resources import Asset
 
 from .measures import Json, Run
 
@@ -52,25 +52,25 @@ class Ours:
     """One scene, whose meshes and trees are loaded once."""
 
     def __init__(self, document: Json, folder: Path) -> None:
-        tracing.warm_up()
+        launch.warm_up()
         self.document, self.cache = document, Cache(CACHE_BYTES)
         self.assets = _assets(scene.parse(document), folder)
 
-    def build(self, overrides: dict[str, Any] | None = None) -> tracing.BuiltFrame:
+    def build(self, overrides: dict[str, Any] | None = None) -> launch.CompiledScene:
         parsed = scene.parse(scene.apply_overrides(self.document, overrides or {}))
         world, _ = assemble(parsed, 1, self.assets, self.cache)
-        return tracing.build_frame(world, self.cache)
+        return launch.compile_scene(world, self.cache)
 
     def render(self, samples: int, seed: int = 0, overrides: dict[str, Any] | None = None) -> Run:
         return render(self.build({"render.seed": seed, **(overrides or {})}), samples)
 
 
-def render(frame: tracing.BuiltFrame, samples: int) -> Run:
+def render(frame: launch.CompiledScene, samples: int) -> Run:
     settings = frame.world.render
     pixels = np.zeros(
         (settings.height, settings.width), pixel_dtype(settings, shadow_catcher=False)
     )
     started = time.process_time()
-    tracing.render_tile(frame, 0, 0, pixels, samples)
+    launch.render_tile(frame, 0, 0, pixels, samples)
     seconds = time.process_time() - started
     return Run(resolve(pixels)["color"].astype(float), seconds, int(pixels["count"].sum()))

@@ -11,7 +11,7 @@ from rayfarm._job import Job
 from rayfarm._progress import Bar
 from rayfarm._submission import ENDS, Submission
 from rayfarm._transfers import download, manifest_of
-from rayfarm_service.names import distinct_names
+from rayfarm_core.file_names import distinct_names
 
 
 class Batch(Submission):

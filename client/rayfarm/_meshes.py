@@ -8,11 +8,11 @@ import numpy as np
 
 from rayfarm._orders import Order
 from rayfarm._scenes import TABLES, Json, sha256_of
-from rayfarm_core.content import Asset
+from rayfarm_core.resources import Asset
 from rayfarm_core.scene import Mesh, Model, Scene
 from rayfarm_core.scene.objects import walk
 from rayfarm_core.scene.paths import PathError, Resolver, opened, with_value
-from rayfarm_core.scene.values import Steps
+from rayfarm_core.scene.values import JsonPath
 
 INLINE_NUMBERS = 1_000_000  # At up to 20 bytes each, within a farm's default limit on a request.
 _BLACK_SKY = {"environment": {"color": 0}}
@@ -45,7 +45,7 @@ def with_meshes_as_files(order: Order, folder: Path) -> Order:
     return order if body is order.body else replace(order, body=_unlit(order, body), assets=assets)
 
 
-def _reshaped(order: Order) -> set[Steps]:
+def _reshaped(order: Order) -> set[JsonPath]:
     """The meshes whose tables a variant sets. They stay in the request, since a file has none."""
     resolver, found = Resolver(order.base), set()
     for path in {path for variant in order.body.get("variants", ()) for path in variant["set"]}:

@@ -7,8 +7,8 @@ from typing import Any
 
 from rayfarm._errors import InvalidInput, InvalidScene, in_variant
 from rayfarm._scenes import Finder, Json, Source, plain, read
-from rayfarm_core.content import Asset
 from rayfarm_core.errors import SceneError
+from rayfarm_core.resources import Asset
 from rayfarm_core.scene import Scene, apply_overrides, format_path, normalize_file_name, parse
 
 _BATCH_OPTIONS = frozenset({"name", "webhook"})

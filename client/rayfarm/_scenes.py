@@ -12,11 +12,12 @@ from typing import Any
 import numpy as np
 
 from rayfarm._errors import InvalidInput
+from rayfarm_core.assembly.leaves import flatten
 from rayfarm_core.cache import Cache
-from rayfarm_core.content import Asset
 from rayfarm_core.errors import AssetError, Problem, SceneError
 from rayfarm_core.importers import find_files, is_model, load_model
 from rayfarm_core.importers.formats import FORMATS
+from rayfarm_core.resources import Asset
 from rayfarm_core.scene import (
     Model,
     Scene,
@@ -27,7 +28,6 @@ from rayfarm_core.scene import (
     read_document,
 )
 from rayfarm_core.scene.paths import opened
-from rayfarm_core.world.leaves import flatten
 
 Json = dict[str, Any]
 SceneLike = str | os.PathLike[str] | Mapping[str, Any] | Scene

@@ -15,7 +15,7 @@ from rayfarm._connection import SLOW_ANSWER, STALL_SECONDS, Connection
 from rayfarm._errors import Error
 from rayfarm._progress import Bar
 from rayfarm._scenes import sha256_of
-from rayfarm_core.content import Asset
+from rayfarm_core.resources import Asset
 
 _CHUNK = 1 << 20
 _HASHES_PER_QUESTION = 1000

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from rayfarm_core.file_names import distinct_names
 from rayfarm_service.farm import Live
-from rayfarm_service.names import distinct_names
 from rayfarm_service.store import Status
 from support.api import refusal, scene
 from support.films import read_image, rgb, srgb_of

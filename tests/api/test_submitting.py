@@ -3,10 +3,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from rayfarm_core.examples import example_files
 from rayfarm_core.plan import denoising
 from rayfarm_core.scene import parse
 from rayfarm_service.api import submitting
-from rayfarm_service.examples import example_files
 from rayfarm_service.store import Status
 from support.api import paths, refusal, scene
 

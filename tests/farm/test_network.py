@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 
 from rayfarm_core.cache import cache_folder
-from rayfarm_core.content import Asset
+from rayfarm_core.resources import Asset
 from rayfarm_worker.addresses import is_loopback
 from support.farm import RAYFARM, Farm, wait_for
 from support.farm_scenes import TETRAHEDRON, rendered_by, rendered_here, scene

@@ -2,7 +2,7 @@
 
 import pytest
 
-from rayfarm_core.content import Asset
+from rayfarm_core.resources import Asset
 from support.farm_scenes import TETRAHEDRON, rendered_by, rendered_here, scene
 
 

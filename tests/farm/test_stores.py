@@ -6,7 +6,7 @@ import secrets
 import pytest
 import sqlalchemy as sa
 
-from rayfarm_core.content import Asset
+from rayfarm_core.resources import Asset
 from support.farm_scenes import TETRAHEDRON, rendered_by, rendered_here, scene
 from support.thread_farm import ThreadFarm
 

@@ -23,8 +23,8 @@ from rayfarm_core.film import (
     write_image,
     write_video,
 )
-from rayfarm_core.film.planes import File
-from rayfarm_core.film.stored import file_planes, seal
+from rayfarm_core.film.buffers import File
+from rayfarm_core.film.stored import file_buffers, seal
 from support.films import film_of, flat, read_image, rgb, srgb_of
 
 IMAGE_FORMATS = ["png", "jpg", "webp", "tiff", "exr", "npz"]
@@ -213,7 +213,7 @@ def test_a_write_that_fails_anywhere_raises_and_leaves_the_old_file(tmp_path):
 def test_a_posters_far_corner_lies_past_four_gigabytes_and_reads_back(tmp_path):
     region, corner = Rect(0, 0, 16384, 11585), Rect(16383, 11584, 1, 1)
     file, dtypes = File(tmp_path / "film", writable=True), {"pixels": PLAIN_PIXEL}
-    file_planes(file, region, dtypes)["pixels"].write(corner, np.array([[(2, 3.0)]], PLAIN_PIXEL))
+    file_buffers(file, region, dtypes)["pixels"].write(corner, np.array([[(2, 3.0)]], PLAIN_PIXEL))
     seal(file, FilmInfo(region[2:], region, 2), dtypes)
     assert file.size > 2**32
     with Film.open(tmp_path / "film") as film:

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from rayfarm_core import tracing
+from rayfarm_core import launch
 from rayfarm_core.film.channels import LUMINANCE
 from support.kernel_scenes import BLACK, WHITE, ball, floor, from_above, room, settings
 from support.rendering import blank_film, build, picture, render
@@ -17,7 +17,7 @@ def test_a_pixel_stops_at_the_first_batch_whose_interval_is_within_the_tolerance
     frame = build(scene)
     pixels, sums = blank_film(frame), [np.zeros((8, 8))]
     for count in range(1, 513):
-        tracing.render_tile(frame, 0, 0, pixels, count)
+        launch.render_tile(frame, 0, 0, pixels, count)
         sums.append(pixels["radiance"] @ LUMINANCE)
     samples, expected = np.diff(sums, axis=0), np.full((8, 8), 512)
     for count in range(512, 31, -16):

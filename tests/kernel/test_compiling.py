@@ -8,7 +8,7 @@ import sys
 import llvmlite.binding as llvm
 import pytest
 
-from rayfarm_core import tracing
+from rayfarm_core import launch
 from rayfarm_core.kernel.compiler import store
 from rayfarm_core.kernel.integrators.run import run
 
@@ -46,7 +46,7 @@ def test_one_of_several_processes_fills_an_empty_or_truncated_store(tmp_path):
 @pytest.fixture(scope="module")
 def code():
     """The optimised IR of the integrators' functions, by name."""
-    tracing.warm_up()
+    launch.warm_up()
     _, _, (_, bitcode) = store.load(run.name)[0]
     return {function.name: str(function) for function in llvm.parse_bitcode(bitcode).functions}
 

@@ -5,7 +5,7 @@ import functools
 import numpy as np
 import pytest
 
-from rayfarm_core import tracing
+from rayfarm_core import launch
 from support.kernel_scenes import (
     EVERY_LIGHT,
     WHITE,
@@ -82,7 +82,7 @@ def test_the_kd_tree_finds_the_photons_that_brute_force_does(search):
         "render": settings(1, 1, integrator=method | search),
     }
     frame = build(scene)
-    photons = tracing.trace_photons(frame, False, 0, 40_000)
+    photons = launch.trace_photons(frame, False, 0, 40_000)
     positions = photons["position"] / frame.units.scale + frame.units.origin
     for x, z in np.random.default_rng(2).uniform(-0.5, 0.5, (4, 2)):
         distance2 = ((positions - (x, 0, z)) ** 2).sum(axis=1)

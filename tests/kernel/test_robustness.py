@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from rayfarm_core import tracing
+from rayfarm_core import launch
 from support.kernel_scenes import (
     BLACK,
     WHITE,
@@ -129,7 +129,7 @@ def test_the_far_corner_of_a_16k_frame_is_right():
     small = build({"objects": [lamp], "render": settings(8, 1)})
     frame = build({"camera": from_above(side, 5), "objects": [lamp], "render": settings(side, 256)})
     pixels = blank_film(small)
-    tracing.render_tile(frame, side - 8, side - 8, pixels, 256)
+    launch.render_tile(frame, side - 8, side - 8, pixels, 256)
     covered = np.hypot(*(np.indices((400, 400)) + 0.5) / 50 - 4) < 3
     expected = covered.reshape(8, 50, 8, 50).mean(axis=(1, 3))
     np.testing.assert_allclose(pixels["radiance"][..., 0] / 256, expected, atol=0.03)

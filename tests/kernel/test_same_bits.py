@@ -11,7 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
-from rayfarm_core import tracing
+from rayfarm_core import launch
 from support import same_bits
 from support.rendering import blank_film, build, photon_maps
 
@@ -26,15 +26,15 @@ def folder(tmp_path_factory):
 def test_tiles_and_sample_ranges_change_no_bit(method, folder):
     frame = build(same_bits.everything(method), folder)
     maps, whole, pieces = photon_maps(frame), blank_film(frame), blank_film(frame)
-    assert tracing.render_tile(frame, 0, 0, whole, 12, photon_maps=maps) == 0
+    assert launch.render_tile(frame, 0, 0, whole, 12, photon_maps=maps) == 0
     assert whole["radiance"].any()
     for array in (maps or {}).values():
         array.flags.writeable = False
-    tracing.render_tile(frame, 1, 2, pieces[2::3, 1::3], 1, stride=3, photon_maps=maps)
+    launch.render_tile(frame, 1, 2, pieces[2::3, 1::3], 1, stride=3, photon_maps=maps)
     for side, samples in (16, 2), (3, 7), (11, 12):
         for y, x in itertools.product(range(0, 19, side), range(0, 29, side)):
             tile = pieces[y : y + side, x : x + side]
-            tracing.render_tile(frame, x, y, tile, samples, photon_maps=maps)
+            launch.render_tile(frame, x, y, tile, samples, photon_maps=maps)
     assert pieces.tobytes() == whole.tobytes()
 
 
@@ -43,8 +43,8 @@ CUTS = list(itertools.pairwise([2**22 - 3000, 2**22 - 2999, 2**22 - 5, 2**22 + 7
 
 def test_batches_and_regions_of_light_paths_change_no_bit(folder):
     frame = build(same_bits.everything("light tracing"), folder)
-    whole = tracing.trace_light_paths(frame, CUTS[0][0], 6000, (0, 0, 29, 19))
-    parts = sum(tracing.trace_light_paths(frame, a, b - a, (5, 3, 17, 9)) for a, b in CUTS)
+    whole = launch.trace_light_paths(frame, CUTS[0][0], 6000, (0, 0, 29, 19))
+    parts = sum(launch.trace_light_paths(frame, a, b - a, (5, 3, 17, 9)) for a, b in CUTS)
     assert parts.any()
     np.testing.assert_array_equal(parts, whole[3:12, 5:22])
 
@@ -52,8 +52,8 @@ def test_batches_and_regions_of_light_paths_change_no_bit(folder):
 @pytest.mark.parametrize("caustic", [False, True])
 def test_batches_of_photons_change_no_bit(caustic, folder):
     frame = build(same_bits.everything("neighbors"), folder)
-    whole = tracing.trace_photons(frame, caustic, CUTS[0][0], 6000)
-    parts = [tracing.trace_photons(frame, caustic, a, b - a) for a, b in CUTS]
+    whole = launch.trace_photons(frame, caustic, CUTS[0][0], 6000)
+    parts = [launch.trace_photons(frame, caustic, a, b - a) for a, b in CUTS]
     assert len(whole)
     assert np.concatenate(parts).tobytes() == whole.tobytes()
 
@@ -69,16 +69,16 @@ def test_another_processor_gives_the_same_bits(folder):
 
 @pytest.mark.parametrize("work", ["tile", "light paths"])
 def test_the_stop_flag_ends_hours_of_work(work, folder):
-    frame, stop = build(same_bits.everything("path"), folder), tracing.StopFlag()
+    frame, stop = build(same_bits.everything("path"), folder), launch.StopFlag()
     pixels, whole = blank_film(frame), (0, 0, 29, 19)
     calls = {
-        "tile": lambda: tracing.render_tile(frame, 0, 0, pixels, 2**26, stop=stop),
-        "light paths": lambda: tracing.trace_light_paths(frame, 0, 2**36, whole, stop=stop),
+        "tile": lambda: launch.render_tile(frame, 0, 0, pixels, 2**26, stop=stop),
+        "light paths": lambda: launch.trace_light_paths(frame, 0, 2**36, whole, stop=stop),
     }
     with ThreadPoolExecutor() as pool:
         running = pool.submit(calls[work])
         with pytest.raises(TimeoutError):
             running.result(0.1)
         stop.set()
-        with pytest.raises(tracing.Cancelled):
+        with pytest.raises(launch.Cancelled):
             running.result(120)

@@ -156,5 +156,5 @@ def test_a_poster_is_handed_out_in_small_tasks_that_cover_it_once(tmp_path):
 
 def test_planning_and_encoding_load_no_numba():
     code = "import sys, rayfarm_core.film, rayfarm_core.plan.local as local, rayfarm_core.plan as p"
-    code += "; p.renderer_version(); assert not {'numba', 'rayfarm_core.tracing'} & {*sys.modules}"
+    code += "; p.renderer_version(); assert not {'numba', 'rayfarm_core.launch'} & {*sys.modules}"
     subprocess.run([sys.executable, "-c", code], check=True)

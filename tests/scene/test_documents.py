@@ -174,7 +174,7 @@ def test_a_scale_that_passes_through_zero_names_the_frame():
 
 def test_the_format_and_the_report_import_nothing_heavy():
     code = (
-        "import sys, rayfarm_core.scene, rayfarm_core.world.report;"
+        "import sys, rayfarm_core.scene, rayfarm_core.assembly.report;"
         "print({'numpy', 'numba', 'OpenImageIO'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"

@@ -6,7 +6,7 @@ import time
 from collections import Counter
 from dataclasses import dataclass, field
 
-from rayfarm_core.content import Asset
+from rayfarm_core.resources import Asset
 from support.farm import ENDED, send, wait_for
 from support.farm_scenes import TETRAHEDRON, rendered_by, rendered_here, scene
 

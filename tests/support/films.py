@@ -4,7 +4,7 @@ import numpy as np
 import OpenImageIO as oiio
 
 from rayfarm_core.film import Film, FilmInfo, Rect
-from rayfarm_core.film.planes import ArrayPlane
+from rayfarm_core.film.buffers import ArrayBuffer
 
 
 def film_of(color, alpha=None, *, denoised=None, fields=None, **info):
@@ -17,9 +17,9 @@ def film_of(color, alpha=None, *, denoised=None, fields=None, **info):
     pixels = np.zeros((height, width), [(k, v.dtype, v.shape[2:]) for k, v in values.items()])
     for name, value in values.items():
         pixels[name] = value
-    planes = {"pixels": ArrayPlane(pixels)}
+    planes = {"pixels": ArrayBuffer(pixels)}
     if denoised is not None:
-        planes["denoised"] = ArrayPlane(np.asarray(denoised, np.float32))
+        planes["denoised"] = ArrayBuffer(np.asarray(denoised, np.float32))
     usual = {"frame_size": (width, height), "region": Rect(0, 0, width, height), "samples": 1}
     return Film(FilmInfo(**usual | info), planes)
 

@@ -6,9 +6,9 @@ Its pixels are painted, not traced, so that these tests need no compiled kernel.
 import numpy as np
 
 from rayfarm_core.film import Film, FilmInfo, Rect
+from rayfarm_core.film.buffers import File
 from rayfarm_core.film.channels import pixel_dtype
-from rayfarm_core.film.planes import File
-from rayfarm_core.film.stored import file_planes, seal
+from rayfarm_core.film.stored import file_buffers, seal
 from rayfarm_core.scene import parse
 from rayfarm_service.farm import Live, Worker
 from rayfarm_service.store import Status
@@ -29,7 +29,7 @@ def write_film(path, render, frame):
     pixels["radiance"] = colors.astype(float) * render.samples
     path.touch()
     file = File(path, writable=True)
-    file_planes(file, region, dtypes)["pixels"].write(region, pixels)
+    file_buffers(file, region, dtypes)["pixels"].write(region, pixels)
     size = (render.width, render.height)
     seal(file, FilmInfo(size, region, render.samples, passes=render.passes), dtypes)
     file.close()

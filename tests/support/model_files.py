@@ -10,8 +10,8 @@ import numpy as np
 from PIL import Image
 
 from rayfarm_core.cache import Cache
-from rayfarm_core.content import Asset
 from rayfarm_core.importers import find_files, load_model
+from rayfarm_core.resources import Asset
 
 TRIANGLE = [[0, 0, 0], [1, 0, 0], [0, 1, 0]]
 SQUARE = [[0, 0, 0], [1, 0, 0], [1, 1, 0], [0, 1, 0]]  # Faces +Z.

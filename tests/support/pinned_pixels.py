@@ -47,7 +47,15 @@ CASES = {
         {"camera": {"type": "orthographic", "position": [1, 2, 3], "look_at": [0, 0, 0]}}
         | {"camera.height": 3, "render.crop": {"x": 3, "y": 2, "width": 20, "height": 11}},
     ),
-    "no accelerator": ("path.json", {"render.accelerator.type": "none", "render.filter": "tent"}),
+    "no accelerator": (
+        "path.json",
+        {
+            "render.accelerator.type": "none",
+            "render.filter": "tent",
+            "render.samples": 1,
+            "render.crop": {"x": 8, "y": 0, "width": 12, "height": 12},
+        },
+    ),
     "clamped, indirect only": (
         "path.json",
         {"render.clamp_indirect": 0.5, "render.integrator.min_bounces": 2}

@@ -5,7 +5,7 @@ import functools
 import numpy as np
 from scipy import stats
 
-from rayfarm_core.build.record import Record
+from rayfarm_core.compile.struct import KernelStruct
 from rayfarm_core.kernel.compiler.entry import Kernel
 from rayfarm_core.kernel.compiler.jit import inline
 from rayfarm_core.kernel.math.lanes import WIDTH
@@ -42,13 +42,16 @@ def probe(**results):
 
         def call(frame=None, **given):
             count = max(np.size(x) // (3 if name in "ab" else 1) for name, x in given.items())
-            rows, scene = np.zeros(count + WIDTH, GIVEN), frame.scene if frame else Record(SCENE)
+            rows, scene = (
+                np.zeros(count + WIDTH, GIVEN),
+                frame.scene if frame else KernelStruct(SCENE),
+            )
             for name, value in given.items():
                 rows[name][:count] = value
             rows[count:] = rows[0]
             answers, found = np.zeros(len(rows), answer), np.zeros(WIDTH, FOUND)
             found["look"] = scene["looks"]
-            task = Record(request, given=rows, answers=answers, found=found, count=count)
+            task = KernelStruct(request, given=rows, answers=answers, found=found, count=count)
             compiled().entry_point(scene.array.ctypes.data, task.array.ctypes.data)
             return answers[:count]
 

@@ -6,11 +6,11 @@ from pathlib import Path
 import numpy as np
 import OpenEXR
 
-from rayfarm_core import scene, tracing
+from rayfarm_core import launch, scene
+from rayfarm_core.assembly.assemble_frame import assemble
 from rayfarm_core.cache import Cache
-from rayfarm_core.content import Asset
 from rayfarm_core.film.channels import pixel_dtype, resolve
-from rayfarm_core.world.assembly import assemble
+from rayfarm_core.resources import Asset
 
 CACHE = Cache(1 << 28)
 
@@ -23,12 +23,12 @@ def build(document, folder=".", overrides=None):
         name: Asset(hashlib.sha256(path.read_bytes()).hexdigest(), path)
         for name, path in paths.items()
     }
-    return tracing.build_frame(assemble(parsed, 1, assets, CACHE)[0], CACHE)
+    return launch.compile_scene(assemble(parsed, 1, assets, CACHE)[0], CACHE)
 
 
 def blank_film(frame):
     settings = frame.world.render
-    catches = any(placement.look.shadow_catcher for placement in frame.world.placements)
+    catches = any(placement.shader.shadow_catcher for placement in frame.world.instance_sets)
     dtype = pixel_dtype(settings, shadow_catcher=catches)
     return np.zeros((settings.height, settings.width), dtype)
 
@@ -38,19 +38,19 @@ def photon_maps(frame):
     method = frame.world.render.integrator
     if method.type != "photon":
         return None
-    overall = tracing.trace_photons(frame, False, 0, method.photons)
-    caustic = tracing.trace_photons(frame, True, 0, method.caustic_photons)
-    return tracing.index_photons(frame, overall, caustic)
+    overall = launch.trace_photons(frame, False, 0, method.photons)
+    caustic = launch.trace_photons(frame, True, 0, method.caustic_photons)
+    return launch.index_photons(frame, overall, caustic)
 
 
 def render_frame(frame):
     """Return the film's layers, and under `discarded` how many samples were not finite."""
     settings, pixels = frame.world.render, blank_film(frame)
     maps = photon_maps(frame)
-    discarded = tracing.render_tile(frame, 0, 0, pixels, settings.samples, photon_maps=maps)
+    discarded = launch.render_tile(frame, 0, 0, pixels, settings.samples, photon_maps=maps)
     if settings.integrator.type == "light_tracing":
         whole = 0, 0, settings.width, settings.height
-        splats = tracing.trace_light_paths(frame, 0, settings.samples * pixels.size, whole)
+        splats = launch.trace_light_paths(frame, 0, settings.samples * pixels.size, whole)
         pixels["radiance"] += splats * frame.splat_unit
     return resolve(pixels) | {"discarded": discarded}
 

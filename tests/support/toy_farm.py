@@ -9,7 +9,7 @@ import numpy as np
 
 from rayfarm_core.film import Film
 from rayfarm_core.plan import FramePlan
-from rayfarm_core.plan.work import Work
+from rayfarm_core.plan.work import TaskRunner
 from rayfarm_core.scene import Render
 
 PHOTON = np.dtype([("path", "<i8"), ("caustic", "?")])
@@ -36,7 +36,7 @@ class ToyKernel:
 
     def run(self, plan, task):
         shared = plan.shared(task.shared) if task.shared else None
-        work = Work(self, self.frame, shared, None, clock=lambda: self.now)
+        work = TaskRunner(self, self.frame, shared, None, clock=lambda: self.now)
         return pickle.loads(pickle.dumps(work.do(pickle.loads(pickle.dumps(task)))))
 
     def render_tile(self, frame, x, y, pixels, samples, *, stride, photon_maps, stop):

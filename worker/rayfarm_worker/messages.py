@@ -8,9 +8,9 @@ from enum import Enum, auto
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from rayfarm_core.assembly.report import Report
     from rayfarm_core.plan import Result
     from rayfarm_core.scene import Render
-    from rayfarm_core.world.report import Report
 
 
 @dataclass(frozen=True)

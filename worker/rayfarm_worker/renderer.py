@@ -10,16 +10,16 @@ from contextlib import nullcontext
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from rayfarm_core import tracing
+from rayfarm_core import launch
+from rayfarm_core.assembly.assemble_frame import assemble
+from rayfarm_core.assembly.world import World
 from rayfarm_core.cache import Cache
-from rayfarm_core.content import Asset
 from rayfarm_core.errors import InputError
 from rayfarm_core.plan import Task
 from rayfarm_core.plan.run import run_task
+from rayfarm_core.resources import Asset
 from rayfarm_core.scene import Mesh, Scene, parse
 from rayfarm_core.scene.objects import walk
-from rayfarm_core.world.assembly import assemble
-from rayfarm_core.world.parts import World
 from rayfarm_worker.assets import AssetFolder
 from rayfarm_worker.limits import cache_limits
 from rayfarm_worker.messages import Done, Failure, Fault, Health, Loaded, MissingAssets, Order
@@ -34,8 +34,8 @@ _FRAMES_ALWAYS_KEPT = 2
 
 
 class _Frame(NamedTuple):
-    built: tracing.BuiltFrame
-    stop: tracing.StopFlag
+    built: launch.CompiledScene
+    stop: launch.StopFlag
 
 
 class Renderer:
@@ -48,15 +48,15 @@ class Renderer:
         self._threads = cores
         self._cores = threading.Semaphore(cores)
         self._frames: OrderedDict[str, _Frame] = OrderedDict()  # Least recently used first.
-        self._stops: dict[str, tracing.StopFlag] = {}
+        self._stops: dict[str, launch.StopFlag] = {}
         self._lock = threading.Lock()
         self._versions = versions()
-        self._compiling = not tracing.kernels_are_compiled()
+        self._compiling = not launch.kernels_are_compiled()
         folder = os.environ.get(FOLDER_VARIABLE)  # Unset on a node that we did not start.
         self._node_folder = Path(folder) if folder else None
 
     def warm_up(self) -> None:
-        tracing.warm_up()
+        launch.warm_up()
         self._compiling = False
 
     def health(self) -> Health:
@@ -82,7 +82,7 @@ class Renderer:
                 _check_triangles(world, order.max_triangles)
                 # One tree may hold both inline meshes and models.
                 cache.marks_everything = any(isinstance(o, Mesh) for _, o in walk(scene.objects))
-                built = tracing.build_frame(world, cache)
+                built = launch.compile_scene(world, cache)
         finally:
             self.forget([sha256 for sha256 in sha256s if sha256 not in self._assets])
         self._keep(order.key, built)
@@ -101,7 +101,7 @@ class Renderer:
             try:
                 result = run_task(built, task, shared, stop, threads=self._threads)
                 return Done(result, time.monotonic() - started)
-            except tracing.Cancelled:
+            except launch.Cancelled:
                 return Failure(Fault.NOT_LOADED)
 
     def release(self, key: str) -> None:
@@ -135,9 +135,9 @@ class Renderer:
         size = len(text) * _PARSED_BYTES_PER_JSON_BYTE
         return self._cache.get(("scene", order.job), read, lambda _: size, [order.job])
 
-    def _keep(self, key: str, built: tracing.BuiltFrame) -> None:
+    def _keep(self, key: str, built: launch.CompiledScene) -> None:
         with self._lock:
-            self._frames[key] = _Frame(built, self._stops.setdefault(key, tracing.StopFlag()))
+            self._frames[key] = _Frame(built, self._stops.setdefault(key, launch.StopFlag()))
             while len(self._frames) > _FRAMES_ALWAYS_KEPT and (
                 sum(frame.built.nbytes for frame in self._frames.values()) > self._cache.max_bytes
             ):
@@ -145,7 +145,7 @@ class Renderer:
 
 
 def _check_triangles(world: World, limit: int) -> None:
-    meshes = {part.mesh.key: len(part.mesh.faces) for part in world.placements if part.mesh}
+    meshes = {part.mesh.key: len(part.mesh.faces) for part in world.instance_sets if part.mesh}
     if (total := sum(meshes.values())) > limit:
         raise InputError(
             f"The scene has {total:,} distinct triangles, past this farm's limit of {limit:,} "

@@ -8,7 +8,7 @@ from rayfarm._destination import NAME, Destination, SaveOptions
 from rayfarm._errors import JobFailed, Unreachable
 from rayfarm._job import Job
 from rayfarm._progress import Bar
-from rayfarm_service.names import safe_name
+from rayfarm_core.file_names import safe_name
 
 
 def default_destination(work: Job | Batch, options: SaveOptions) -> Destination:

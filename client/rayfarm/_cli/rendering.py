@@ -16,8 +16,8 @@ from rayfarm._progress import Bar
 
 if TYPE_CHECKING:
     from rayfarm._orders import Order
+    from rayfarm_core.assembly.report import Report
     from rayfarm_core.scene import Scene
-    from rayfarm_core.world.report import Report
 
 commands = typer.Typer()
 
@@ -131,9 +131,9 @@ def check(file: opt.File, settings: opt.Settings = None, as_json: opt.AsJson = F
 
 def _check_variants(order: Order) -> Iterator[str]:
     """Yield their warnings. Only assembling tells whether a name that they use is in a model."""
+    from rayfarm_core.assembly.assemble_frame import assemble
     from rayfarm_core.cache import Cache
     from rayfarm_core.errors import InputError
-    from rayfarm_core.world.assembly import assemble
 
     models = Cache(4 << 30)
     for scene in order.scenes:

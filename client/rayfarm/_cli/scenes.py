@@ -22,8 +22,8 @@ def examples(
     """List the example scenes, or copy one with its files."""
     from rayfarm._orders import job_order
     from rayfarm._scenes import read
+    from rayfarm_core.examples import example_files
     from rayfarm_core.scene.values import unknown
-    from rayfarm_service.examples import example_files
 
     scenes = example_files()
     if name is None:

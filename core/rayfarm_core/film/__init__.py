@@ -3,11 +3,11 @@
 A `Film` is a finished frame, or a preview of one. An `Output` says what to make of it.
 """
 
+from rayfarm_core.film.buffers import Rect
 from rayfarm_core.film.encode import encode_image, write_image
 from rayfarm_core.film.files import frame_path
 from rayfarm_core.film.linear import layers
 from rayfarm_core.film.options import FORMATS, Output
-from rayfarm_core.film.planes import Rect
 from rayfarm_core.film.stored import Film, FilmInfo
 from rayfarm_core.film.video import require_video_encoder, write_video
 

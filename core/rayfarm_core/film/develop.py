@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from rayfarm_core import portable
+from rayfarm_core import deterministic_math
 from rayfarm_core.film.channels import LUMINANCE
 from rayfarm_core.film.false_color import PICTURED_PASSES
 from rayfarm_core.film.options import MAX_SCALED_SIZE, MAX_STOPS, Output
@@ -29,7 +29,7 @@ def auto_exposure(film: Film) -> float:
     stride = 1 + int((film.rect.area / _METERED_PIXELS) ** 0.5)
     luminances, covered = [], 0.0
     for layers in film.strips(stride):
-        luminance = portable.dot(layers["color"], np.array(LUMINANCE)).ravel()
+        luminance = deterministic_math.dot(layers["color"], np.array(LUMINANCE)).ravel()
         luminances.append(luminance[luminance > 0])
         covered += _ordered_sum(layers["alpha"]) if "alpha" in layers else luminance.size
     lit = np.concatenate(luminances)
@@ -37,7 +37,7 @@ def auto_exposure(film: Film) -> float:
         return 0.0
     rank = (lit.size - 1) * 98 // 100
     mean = _ordered_sum(np.minimum(lit, np.partition(lit, rank)[rank])) / covered
-    stops = portable.log(MIDDLE_GREY / mean) / portable.log(2.0)
+    stops = deterministic_math.log(MIDDLE_GREY / mean) / deterministic_math.log(2.0)
     return float(np.clip(stops, -MAX_STOPS, MAX_STOPS))
 
 
@@ -85,7 +85,7 @@ def whole_picture(film: Film, output: Output) -> Image.Image:
 
 def _gain(stops: float) -> float:
     whole = round(stops)  # Kept apart, so that whole stops scale exactly.
-    return float(np.ldexp(portable.power(2.0, stops - whole), whole))
+    return float(np.ldexp(deterministic_math.power(2.0, stops - whole), whole))
 
 
 def _display(layers: Layers, gain: float, tone_mapping: str, keep_alpha: bool) -> Floats:

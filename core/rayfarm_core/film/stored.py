@@ -23,7 +23,7 @@ from numpy.typing import NDArray
 
 from rayfarm_core.errors import InputError
 from rayfarm_core.film import channels
-from rayfarm_core.film.planes import ArrayPlane, File, FilePlane, Plane, Rect
+from rayfarm_core.film.buffers import ArrayBuffer, Buffer, File, FileBuffer, Rect
 
 MAGIC = b"rayfarm film\r\n\x1a\n"
 VERSION = 1
@@ -61,7 +61,7 @@ class Film:
     """Read-only, and safe to read from several threads. Rectangles start at its own corner."""
 
     def __init__(
-        self, info: FilmInfo, planes: Mapping[str, Plane], file: File | None = None
+        self, info: FilmInfo, planes: Mapping[str, Buffer], file: File | None = None
     ) -> None:
         self.info = info
         self.planes = planes  # `pixels`, and perhaps `splats`, `denoised` and `denoised_alpha`.
@@ -75,13 +75,13 @@ class Film:
             return cls._from_bytes(source)
         file = File(Path(source))
         info, dtypes = _description(file)
-        return cls(info, file_planes(file, info.region, dtypes), file)
+        return cls(info, file_buffers(file, info.region, dtypes), file)
 
     @classmethod
     def _from_bytes(cls, content: bytes) -> Self:
         info, dtypes = _description(content)
         planes = {
-            name: ArrayPlane(np.ndarray((info.height, info.width), dtypes[name], content, offset))
+            name: ArrayBuffer(np.ndarray((info.height, info.width), dtypes[name], content, offset))
             for name, offset in _offsets(info.region, dtypes).items()
         }
         return cls(info, planes)
@@ -123,11 +123,11 @@ class Film:
         self.close()
 
 
-def file_planes(
+def file_buffers(
     file: File, region: Rect, dtypes: Mapping[str, np.dtype[Any]]
-) -> dict[str, FilePlane]:
+) -> dict[str, FileBuffer]:
     return {
-        name: FilePlane(file, offset, dtypes[name], region.width)
+        name: FileBuffer(file, offset, dtypes[name], region.width)
         for name, offset in _offsets(region, dtypes).items()
     }
 

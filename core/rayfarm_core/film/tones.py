@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rayfarm_core import portable
+from rayfarm_core import deterministic_math
 
 Floats = NDArray[np.float32]
 Rows = Sequence[Sequence[float]]
@@ -49,12 +49,12 @@ class _Curve:
 
 
 def _srgb_transfer(x: Any) -> Any:  # IEC 61966-2-1
-    return np.where(x <= 0.0031308, 12.92 * x, 1.055 * portable.power(x, 1 / 2.4) - 0.055)
+    return np.where(x <= 0.0031308, 12.92 * x, 1.055 * deterministic_math.power(x, 1 / 2.4) - 0.055)
 
 
 def _agx_sigmoid(x: Any) -> Any:
     """Wrensch's polynomial fit of Sobotka's curve, from 10 stops below grey to 6.5 above."""
-    stops = portable.log(x / 0.18) / portable.log(2.0)
+    stops = deterministic_math.log(x / 0.18) / deterministic_math.log(2.0)
     position = np.clip((stops + 10) / 16.5, 0, 1)
     total = np.zeros_like(position)
     for coefficient in (15.5, -40.14, 31.96, -6.868, 0.4298, 0.1191, -0.00232):
@@ -64,7 +64,7 @@ def _agx_sigmoid(x: Any) -> Any:
 
 srgb = _Curve(_srgb_transfer, 2.0**-30, 1.0)
 _agx_contrast = _Curve(_agx_sigmoid, 2.0**-13, 32.0)
-_agx_to_linear = _Curve(lambda x: portable.power(x, 2.2), 2.0**-14, 2.0)
+_agx_to_linear = _Curve(lambda x: deterministic_math.power(x, 2.2), 2.0**-14, 2.0)
 
 # AgX works in Rec. 2020 (ITU-R BT.2087 and BT.2407). Its inset and outset are Filament's.
 _TO_REC2020 = [[0.6274, 0.3293, 0.0433], [0.0691, 0.9195, 0.0114], [0.0164, 0.0880, 0.8956]]
@@ -79,7 +79,7 @@ _OUTSET = [
     [-0.1413298, 1.1578237, -0.0164939],
     [-0.1413298, -0.1106066, 1.2519364],
 ]
-_TO_AGX = portable.matmul(_INSET, _TO_REC2020).tolist()
+_TO_AGX = deterministic_math.matmul(_INSET, _TO_REC2020).tolist()
 
 
 def _mix(matrix: Rows, rgb: Floats) -> Floats:

@@ -5,12 +5,12 @@ from typing import Annotated, Any
 
 import numpy as np
 
-from rayfarm_core import portable
-from rayfarm_core.content import Image, Mesh
+from rayfarm_core import deterministic_math
 from rayfarm_core.errors import AssetError
 from rayfarm_core.importers import rig
 from rayfarm_core.importers.faults import check_indices, is_finite, within
 from rayfarm_core.importers.model import Camera, Model, Part, Surface
+from rayfarm_core.resources import Image, Mesh
 
 CLASSES = (Mesh, Image, Part, Camera, *rig.CLASSES)
 
@@ -57,7 +57,7 @@ def _check_geometry(model: Model) -> None:
     if model.parts:
         matrices = np.concatenate([part.to_model for part in model.parts])
         _check_array(matrices, "a transform", ["float64"], (len(matrices), 4, 4))
-        if np.abs(matrices).max() > 1e30 or not portable.determinant(matrices).all():
+        if np.abs(matrices).max() > 1e30 or not deterministic_math.determinant(matrices).all():
             raise AssetError("has a transform that is too large or too small to use")
     for camera in model.cameras:
         _check_array(camera.to_model, "a camera's transform", ["float64"], (4, 4))

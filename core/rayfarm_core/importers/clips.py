@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rayfarm_core import portable
-from rayfarm_core.portable import Floats
+from rayfarm_core import deterministic_math
+from rayfarm_core.deterministic_math import Floats
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,9 +42,9 @@ class Clip:
 
 def _slerp(start: Floats, end: Floats, t: float) -> Floats:
     """Along the shorter arc. The result's length does not matter."""
-    cosine = portable.dot(start, end) + start[3] * end[3]
+    cosine = deterministic_math.dot(start, end) + start[3] * end[3]
     end = -end if cosine < 0 else end
     if abs(cosine) > 0.999999:
         return start + t * (end - start)
-    angle = portable.acos(abs(cosine))
-    return portable.sin((1 - t) * angle) * start + portable.sin(t * angle) * end
+    angle = deterministic_math.acos(abs(cosine))
+    return deterministic_math.sin((1 - t) * angle) * start + deterministic_math.sin(t * angle) * end

@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from rayfarm_core import portable
-from rayfarm_core.content import Mesh
+from rayfarm_core import deterministic_math
+from rayfarm_core.deterministic_math import Floats
 from rayfarm_core.errors import AssetError
 from rayfarm_core.importers.faults import is_finite
-from rayfarm_core.portable import Floats
+from rayfarm_core.resources import Mesh
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,7 +41,7 @@ class Deformable:
                 arrays[name][:, :3] += weight * target[name]
         pose = hashlib.sha256(weights.tobytes())
         if skin:
-            matrices = portable.matmul(nodes[skin.joints], skin.inverse_binds)[:, :3]
+            matrices = deterministic_math.matmul(nodes[skin.joints], skin.inverse_binds)[:, :3]
             pose.update(matrices.tobytes())
             self._skin(arrays, matrices)
         fields: dict[str, Any] = {
@@ -59,8 +59,8 @@ class Deformable:
         linear = blend[..., :3]
         for name, values in arrays.items():
             if name == "normals":  # The inverse transpose, but for its scale.
-                rows = portable.cross(linear[:, [1, 2, 0]], linear[:, [2, 0, 1]])
-                values[:] = portable.unit(portable.dot(rows, values[:, None]))
+                rows = deterministic_math.cross(linear[:, [1, 2, 0]], linear[:, [2, 0, 1]])
+                values[:] = deterministic_math.unit(deterministic_math.dot(rows, values[:, None]))
             else:
-                values[:, :3] = portable.dot(linear, values[:, None, :3])
+                values[:, :3] = deterministic_math.dot(linear, values[:, None, :3])
         arrays["positions"] += blend[..., 3]

@@ -8,16 +8,17 @@ from typing import Any
 
 import numpy as np
 
-from rayfarm_core import portable
-from rayfarm_core.content import Image, Mesh
+from rayfarm_core import deterministic_math
 from rayfarm_core.errors import AssetError
-from rayfarm_core.importers import images, transforms
+from rayfarm_core.geometry import transforms
+from rayfarm_core.importers import images
 from rayfarm_core.importers.faults import check_indices, is_finite, within
 from rayfarm_core.importers.files import File, Files
 from rayfarm_core.importers.limits import MAX_PARTS
 from rayfarm_core.importers.model import Camera, Part
 from rayfarm_core.importers.rig import Rig
 from rayfarm_core.importers.text import clean_name
+from rayfarm_core.resources import Image, Mesh
 
 Json = dict[str, Any]
 GREY = {"type": "diffuse", "color": 0.5}
@@ -140,11 +141,11 @@ class Draft:
         for part in self.parts:
             middle, half = box_of(part.mesh)
             linear = part.to_model[:, :3, :3]
-            centers = portable.dot(linear, middle) + part.to_model[:, :3, 3]
-            reach = portable.dot(np.abs(linear), half)
+            centers = deterministic_math.dot(linear, middle) + part.to_model[:, :3, 3]
+            reach = deterministic_math.dot(np.abs(linear), half)
             ends += [centers - reach, centers + reach]
         low, high = np.concatenate(ends).min(axis=0), np.concatenate(ends).max(axis=0)
-        return (low + high) / 2, float(portable.length(high - low)) / 2 or 1.0
+        return (low + high) / 2, float(deterministic_math.length(high - low)) / 2 or 1.0
 
     def result(self) -> Json:
         ignored = [f"{what} ({n:,})" if n else what for what, n in self._ignored.items()]

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from rayfarm_core.content import Assets
 from rayfarm_core.errors import AssetError
 from rayfarm_core.importers.references import Names, suffix_of
+from rayfarm_core.resources import Assets
 
 
 class File(NamedTuple):

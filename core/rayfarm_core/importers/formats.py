@@ -6,13 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rayfarm_core.content import Asset
 from rayfarm_core.errors import AssetError
 from rayfarm_core.importers import collada, gltf, obj, off, ply, scn, stl
 from rayfarm_core.importers.draft import Draft, Json
 from rayfarm_core.importers.faults import within
 from rayfarm_core.importers.files import File, Files
 from rayfarm_core.importers.references import Reference, suffix_of
+from rayfarm_core.resources import Asset
 
 
 class Format(NamedTuple):

@@ -6,11 +6,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from rayfarm_core import portable
-from rayfarm_core.content import Mesh
+from rayfarm_core import deterministic_math
+from rayfarm_core.deterministic_math import Floats
 from rayfarm_core.importers.draft import Draft, Json
 from rayfarm_core.importers.shading import color
-from rayfarm_core.portable import Floats
+from rayfarm_core.resources import Mesh
 
 BLACK = {"type": "diffuse", "color": 0}
 _LUMENS_PER_WATT = 683
@@ -36,12 +36,16 @@ def spot_cone(cutoff: float, exponent: float) -> Json:
 
     The flux stays the same: over 2 pi, ours is (1 - inner) + (inner - outer) / 3 in cosines.
     """
-    outer = float(portable.cos(min(max(cutoff, 1e-3), math.pi)))
+    outer = float(deterministic_math.cos(min(max(cutoff, 1e-3), math.pi)))
     power = max(exponent, 0) + 1
-    flux = (1 - portable.power(max(outer, 0), power)) / power if exponent > 0 else 1 - outer
+    flux = (
+        (1 - deterministic_math.power(max(outer, 0), power)) / power if exponent > 0 else 1 - outer
+    )
     inner = min(1.5 * (1 - outer / 3 - flux), 1)
     outer = max(outer, 1 - 3 * flux)
-    inner_angle, outer_angle = np.minimum(np.degrees(portable.acos([inner, outer])), 180).tolist()
+    inner_angle, outer_angle = np.minimum(
+        np.degrees(deterministic_math.acos([inner, outer])), 180
+    ).tolist()
     return {"inner_angle": min(inner_angle, outer_angle), "outer_angle": max(outer_angle, 1e-3)}
 
 
@@ -53,18 +57,20 @@ def add_area_light(
     The formats' own lights are invisible, so scenes put a glowing mesh in the same place. That
     mesh then becomes the lamp, with the light's power and direction.
     """
-    area = float(portable.length(_area_vectors(shape, to_model)).sum())
+    area = float(deterministic_math.length(_area_vectors(shape, to_model)).sum())
     for index, part in enumerate(draft.parts):
         emission = draft.materials[part.material].get("emission", 0)
         if not (part.mesh and part.counted and len(part.to_model) == 1 and np.any(emission)):
             continue
         vectors = _area_vectors(part.mesh, part.to_model[0])
-        points = portable.transform_points(part.to_model[0], part.mesh.positions)
-        offset = portable.length((points.min(axis=0) + points.max(axis=0)) / 2 - to_model[:3, 3])
-        twin_area = float(portable.length(vectors).sum())
+        points = deterministic_math.transform_points(part.to_model[0], part.mesh.positions)
+        offset = deterministic_math.length(
+            (points.min(axis=0) + points.max(axis=0)) / 2 - to_model[:3, 3]
+        )
+        twin_area = float(deterministic_math.length(vectors).sum())
         if offset > math.sqrt(area) / 4 or not area / 4 < twin_area < area * 4:
             continue
-        backward = portable.dot(vectors, to_model[:3, 2]) > 0
+        backward = deterministic_math.dot(vectors, to_model[:3, 2]) > 0
         faces = np.where(backward[:, None], part.mesh.faces[:, ::-1], part.mesh.faces)
         surface = {"emission": color(radiance * area / twin_area), "double_sided": False}
         material = part.material
@@ -82,8 +88,12 @@ def add_area_light(
 
 def _area_vectors(mesh: Mesh, matrix: Floats) -> Floats:
     """Each face's area, times the normal of its front."""
-    a, b, c = np.swapaxes(portable.transform_points(matrix, mesh.positions)[mesh.faces], 0, 1)
-    return portable.cross(b - a, c - a) * (0.5 if portable.determinant(matrix) >= 0 else -0.5)
+    a, b, c = np.swapaxes(
+        deterministic_math.transform_points(matrix, mesh.positions)[mesh.faces], 0, 1
+    )
+    return deterministic_math.cross(b - a, c - a) * (
+        0.5 if deterministic_math.determinant(matrix) >= 0 else -0.5
+    )
 
 
 def irradiance_mid_scene(draft: Draft) -> float:
@@ -113,7 +123,7 @@ def expose_lights(draft: Draft) -> None:
 def _reach(draft: Draft, position: Floats) -> float:
     """How far a light typically is from what it shines on."""
     center, radius = draft.settled_bounds
-    return max(float(portable.length(position - center)), radius / 2)
+    return max(float(deterministic_math.length(position - center)), radius / 2)
 
 
 def strength_key(light: Json) -> str:

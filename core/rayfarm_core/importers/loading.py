@@ -6,13 +6,13 @@ from contextlib import contextmanager
 from typing import NamedTuple
 
 from rayfarm_core.cache import Cache
-from rayfarm_core.content import Assets, Image
 from rayfarm_core.errors import AssetError
 from rayfarm_core.importers import accepting, sandbox
 from rayfarm_core.importers.files import Files, Lookup
 from rayfarm_core.importers.formats import FORMATS, is_model
 from rayfarm_core.importers.model import Model
 from rayfarm_core.importers.references import suffix_of
+from rayfarm_core.resources import Assets, Image
 
 
 class _Reading(NamedTuple):

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
-from rayfarm_core.content import Image, Mesh
 from rayfarm_core.importers.faults import within
+from rayfarm_core.resources import Image, Mesh
 
 if TYPE_CHECKING:  # The child that parses starts faster without pydantic.
     from rayfarm_core.importers.rig import Rig

@@ -4,9 +4,10 @@ import re
 
 import numpy as np
 
-from rayfarm_core import portable
+from rayfarm_core import deterministic_math
 from rayfarm_core.errors import AssetError
-from rayfarm_core.importers import polygons, text, vertices
+from rayfarm_core.geometry import polygons, vertices
+from rayfarm_core.importers import text
 from rayfarm_core.importers.draft import Draft
 from rayfarm_core.importers.faults import check_indices
 from rayfarm_core.importers.files import File
@@ -58,6 +59,6 @@ def _creased_normals(
     of_faces = vertices.smooth_normals(positions, indices[triangles], face[triangles])
     own = of_faces.take(face, axis=0, mode="clip")
     sums = [np.bincount(indices, axis, len(positions)) for axis in own.T]
-    of_vertices = portable.unit(np.stack(sums, axis=1))
-    gentle = portable.dot(own, of_vertices[indices]) > _CREASE_COSINE
+    of_vertices = deterministic_math.unit(np.stack(sums, axis=1))
+    gentle = deterministic_math.dot(own, of_vertices[indices]) > _CREASE_COSINE
     return np.concatenate([of_vertices, of_faces]), np.where(gentle, indices, len(positions) + face)

@@ -8,15 +8,15 @@ from typing import Any
 
 import numpy as np
 
-from rayfarm_core import portable
-from rayfarm_core.content import Mesh
+from rayfarm_core import deterministic_math
+from rayfarm_core.deterministic_math import Floats
 from rayfarm_core.errors import AssetError
-from rayfarm_core.importers import transforms
+from rayfarm_core.geometry import transforms
 from rayfarm_core.importers.clips import Channel, Clip
 from rayfarm_core.importers.deforming import Deformable, Skin
 from rayfarm_core.importers.faults import is_finite
 from rayfarm_core.importers.model import Model, Part
-from rayfarm_core.portable import Floats
+from rayfarm_core.resources import Mesh
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +36,9 @@ class Tree:
         if moved := sorted({node for node, path in changes if path in trs}):
             matrices[moved] = transforms.compose(**{path: trs[path][moved] for path in trs})
         for level in self.levels:
-            matrices[level] = portable.matmul(matrices[self.parents[level]], matrices[level])
+            matrices[level] = deterministic_math.matmul(
+                matrices[self.parents[level]], matrices[level]
+            )
         if not is_finite(matrices):
             raise AssetError("a node's transform is not finite")
         return matrices
@@ -63,7 +65,9 @@ class Member:
 
     def placed(self, nodes: Floats) -> Floats:
         matrix = np.eye(4) if self.skin else nodes[self.node]
-        copies = matrix[None] if self.copies is None else portable.matmul(matrix, self.copies)
+        copies = (
+            matrix[None] if self.copies is None else deterministic_math.matmul(matrix, self.copies)
+        )
         return transforms.visible(copies)
 
 

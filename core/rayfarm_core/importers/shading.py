@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from rayfarm_core import portable
-from rayfarm_core.content import Image
+from rayfarm_core import deterministic_math
 from rayfarm_core.importers.draft import Draft, Json
 from rayfarm_core.importers.images import white_of
+from rayfarm_core.resources import Image
 
 _BUMP_HEIGHT = 0.004  # Of white above black, as a share of the image's width.
 
@@ -77,7 +77,9 @@ def _normals_of_heights(texels: np.ndarray, strength: float) -> np.ndarray:
     heights = texels[..., 0] * (_BUMP_HEIGHT * strength * texels.shape[1] / white_of(texels))
     leftward = np.roll(heights, 1, axis=1) - np.roll(heights, -1, axis=1)
     downward = np.roll(heights, -1, axis=0) - np.roll(heights, 1, axis=0)
-    normals = portable.unit(np.stack([leftward, downward, np.full(heights.shape, 2.0)], axis=2))
+    normals = deterministic_math.unit(
+        np.stack([leftward, downward, np.full(heights.shape, 2.0)], axis=2)
+    )
     result = np.full(texels.shape, 255, np.uint8)
     result[..., :3] = np.rint((normals + 1) * 127.5)
     return result

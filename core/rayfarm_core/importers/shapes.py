@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from rayfarm_core import portable
+from rayfarm_core import deterministic_math
 from rayfarm_core.importers.draft import Json
 
 _SIDES = 128  # The outline is then within 0.03% of the radius.
@@ -49,7 +49,10 @@ def _band(start: tuple[float, float], end: tuple[float, float]) -> Json:
     """The line between two (radius, height), turned about Y."""
 
     def ring(radius: float, height: float) -> np.ndarray:
-        x, z = portable.sin_degrees(360 * _TURN), portable.cos_degrees(360 * _TURN)
+        x, z = (
+            deterministic_math.sin_degrees(360 * _TURN),
+            deterministic_math.cos_degrees(360 * _TURN),
+        )
         return np.column_stack([radius * x, np.full(len(x), height), radius * z])
 
     lower = np.arange(_SIDES)

@@ -5,7 +5,8 @@ import re
 import numpy as np
 
 from rayfarm_core.errors import AssetError
-from rayfarm_core.importers import text, vertices
+from rayfarm_core.geometry import vertices
+from rayfarm_core.importers import text
 from rayfarm_core.importers.draft import Draft
 from rayfarm_core.importers.files import File
 

@@ -6,13 +6,13 @@ Start at `FramePlan`. `plan.local` drives it on threads; the farm drives it on R
 from rayfarm_core.plan.denoising import denoiser_is_installed, require_denoiser
 from rayfarm_core.plan.frame import FramePlan
 from rayfarm_core.plan.stats import Stats
-from rayfarm_core.plan.tasks import Result, Shared, Task
+from rayfarm_core.plan.tasks import Broadcast, Result, Task
 from rayfarm_core.plan.version import renderer_version
 
 __all__ = [
+    "Broadcast",
     "FramePlan",
     "Result",
-    "Shared",
     "Stats",
     "Task",
     "denoiser_is_installed",

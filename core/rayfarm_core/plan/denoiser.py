@@ -9,14 +9,14 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from rayfarm_core.plan.denoising import require_denoiser
-from rayfarm_core.plan.tasks import DenoiseTask, Shared
+from rayfarm_core.plan.tasks import Broadcast, DenoiseTask
 
 _MEMORY_MB = 500
 _BRIGHTEST = 1e12  # Well past what the network tells apart, and far from overflowing in it.
 _one_at_a_time = threading.Lock()  # One task can use every core, and needs most of a gigabyte.
 
 
-def denoise(task: DenoiseTask, threads: int, check_stop: Callable[[], None]) -> Shared:
+def denoise(task: DenoiseTask, threads: int, check_stop: Callable[[], None]) -> Broadcast:
     require_denoiser()
     while not _one_at_a_time.acquire(timeout=0.1):
         check_stop()
@@ -26,7 +26,7 @@ def denoise(task: DenoiseTask, threads: int, check_stop: Callable[[], None]) -> 
         _one_at_a_time.release()
 
 
-def _denoise(task: DenoiseTask, threads: int, check_stop: Callable[[], None]) -> Shared:
+def _denoise(task: DenoiseTask, threads: int, check_stop: Callable[[], None]) -> Broadcast:
     import mitsuba_oidn as oidn
 
     layers = task.noisy.read(task.noisy.rect)

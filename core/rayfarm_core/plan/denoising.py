@@ -7,8 +7,8 @@ from importlib.util import find_spec
 import numpy as np
 
 from rayfarm_core.errors import InputError
+from rayfarm_core.film.buffers import ArrayBuffer, Rect
 from rayfarm_core.film.develop import auto_exposure
-from rayfarm_core.film.planes import ArrayPlane, Rect
 from rayfarm_core.film.stored import Film
 from rayfarm_core.plan.sheets import Sheet
 from rayfarm_core.plan.stage import Demand, Stage, State
@@ -71,7 +71,9 @@ class Denoising(Stage):
             self._gain = 2 ** auto_exposure(self.noisy)
         block, info = self._blocks[min(free)], self.noisy.info
         around = self._with_overlap(block)
-        planes = {name: ArrayPlane(plane.read(around)) for name, plane in self.noisy.planes.items()}
+        planes = {
+            name: ArrayBuffer(plane.read(around)) for name, plane in self.noisy.planes.items()
+        }
         self._claims[demand.task_id] = min(free)
         return DenoiseTask(
             id=demand.task_id,

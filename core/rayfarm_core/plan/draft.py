@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rayfarm_core.film.planes import ArrayPlane, Rect
+from rayfarm_core.film.buffers import ArrayBuffer, Rect
 from rayfarm_core.plan.grid import Grid
 from rayfarm_core.plan.sheets import Sheets
 from rayfarm_core.plan.tiles import Tiles
@@ -22,7 +22,7 @@ class Draft(Tiles):
         stride = math.ceil(math.sqrt(region.area / DRAFT_PIXELS))
         rows, columns = region.strided(stride)
         self._pixels = np.zeros((rows, columns), dtype)
-        sheets = Sheets(Grid(columns, rows, _TILE_SIZE), dtype, [ArrayPlane(self._pixels)], None)
+        sheets = Sheets(Grid(columns, rows, _TILE_SIZE), dtype, [ArrayBuffer(self._pixels)], None)
         super().__init__(sheets, region, 1, stride=stride, in_passes=False, path_weight=0)
 
     def enlarged(self, rect: Rect, stride: int) -> NDArray[Any]:

@@ -15,7 +15,7 @@ from rayfarm_core.plan.photons import MAPS
 from rayfarm_core.plan.pipeline import Pipeline
 from rayfarm_core.plan.stage import Demand, Stage
 from rayfarm_core.plan.stats import Stats
-from rayfarm_core.plan.tasks import Result, Shared, Task
+from rayfarm_core.plan.tasks import Broadcast, Result, Task
 from rayfarm_core.plan.workspace import UnusableCheckpoint
 
 if TYPE_CHECKING:
@@ -91,7 +91,7 @@ class FramePlan:
                     break
             return None
 
-    def shared(self, name: str) -> Shared:
+    def shared(self, name: str) -> Broadcast:
         """The large arrays that a task in flight names. A name keeps its value for the frame."""
         with self._lock:
             photons = self._pipeline.photons

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rayfarm_core.film.planes import Rect
+from rayfarm_core.film.buffers import Rect
 
 _ENOUGH_TILES = 16384  # To share a frame among a thousand cores.
 

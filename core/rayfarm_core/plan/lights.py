@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rayfarm_core.film.planes import Plane, Rect
+from rayfarm_core.film.buffers import Buffer, Rect
 from rayfarm_core.film.stored import SPLATS
 from rayfarm_core.plan.batches import Batches
 from rayfarm_core.plan.sheets import Sheet
@@ -32,7 +32,7 @@ class Lights(Stage):
         region: Rect,
         frame_area: int,
         splats: Sheet,
-        parent: Plane | None,
+        parent: Buffer | None,
         first_sample: int,
     ) -> None:
         self.unit = 0.0

@@ -12,17 +12,17 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal, NamedTuple
 
+from rayfarm_core.assembly.assemble_frame import assemble
+from rayfarm_core.assembly.report import Report
 from rayfarm_core.cache import Cache
-from rayfarm_core.content import Assets
 from rayfarm_core.film.stored import Film
 from rayfarm_core.plan.denoising import require_denoiser
 from rayfarm_core.plan.frame import FramePlan
 from rayfarm_core.plan.stats import Stats
-from rayfarm_core.plan.tasks import Result, Shared, Task
-from rayfarm_core.plan.threads import Crew
+from rayfarm_core.plan.tasks import Broadcast, Result, Task
+from rayfarm_core.plan.thread_driver import ThreadDriver
+from rayfarm_core.resources import Assets
 from rayfarm_core.scene import Scene
-from rayfarm_core.world.assembly import assemble
-from rayfarm_core.world.report import Report
 
 _CACHE_BYTES = 4 << 30
 _IN_THE_FILM = {"camera", "objects", "classes"}
@@ -105,15 +105,15 @@ class LocalRender:
         load_seconds = time.perf_counter() - start
 
         # Only now, so that a mistake in a model is reported without waiting for the compiler.
-        from rayfarm_core import tracing
+        from rayfarm_core import launch
         from rayfarm_core.plan.run import run_task
 
         if index == 0:
-            if not tracing.kernels_are_compiled():
+            if not launch.kernels_are_compiled():
                 self.on_progress(Progress("compiling", 0.0, None, frame))
-            tracing.warm_up()
+            launch.warm_up()
         start = time.perf_counter()
-        built = tracing.build_frame(world, cache)
+        built = launch.compile_scene(world, cache)
         load_seconds += time.perf_counter() - start
 
         plan = FramePlan(
@@ -125,9 +125,9 @@ class LocalRender:
         )
         found = [*report.warnings, *built.warnings, *plan.warnings]
         self.warnings[:] = dict.fromkeys([*self.warnings, *found])
-        stop, start = tracing.StopFlag(), time.perf_counter()
+        stop, start = launch.StopFlag(), time.perf_counter()
 
-        def run(task: Task, shared: Shared | None) -> Result:
+        def run(task: Task, shared: Broadcast | None) -> Result:
             return run_task(built, task, shared, stop, threads=self.cores)
 
         def tell() -> None:
@@ -136,7 +136,7 @@ class LocalRender:
             self.on_progress(Progress("rendering", done, eta, frame))
 
         with closing(plan):
-            Crew(plan, run, self.cores, self._time_limit(index)).serve(tell, stop.set)
+            ThreadDriver(plan, run, self.cores, self._time_limit(index)).serve(tell, stop.set)
             self.stats += replace(
                 plan.stats,
                 triangles=report.triangles,

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from rayfarm_core.plan.batches import Batches
 from rayfarm_core.plan.stage import PATH_SECONDS, Demand, Stage, State
-from rayfarm_core.plan.tasks import IndexTask, PhotonTask, Result, Shared, Task
+from rayfarm_core.plan.tasks import Broadcast, IndexTask, PhotonTask, Result, Task
 
 PHOTONS, MAPS = "photons", "photon_maps"
 _INDEXING = 1.0  # The work of indexing a photon, where tracing it is 1.
@@ -17,7 +17,7 @@ class Photons(Stage):
     """The maps are too large for every checkpoint: the plan saves them once, by themselves."""
 
     def __init__(self, photons: int, caustic_photons: int) -> None:
-        self.maps: Shared | None = None
+        self.maps: Broadcast | None = None
         self._total = photons + caustic_photons
         self._batches = {False: Batches(0, photons), True: Batches(0, caustic_photons)}
         self._stored: dict[bool, dict[int, NDArray[Any]]] = {False: {}, True: {}}
@@ -37,7 +37,7 @@ class Photons(Stage):
         batches = self._batches[False]
         return self.work[1] * batches.path_seconds if batches.measured else None
 
-    def photons(self) -> Shared:
+    def photons(self) -> Broadcast:
         """In the order of their paths, so that the maps do not depend on how they were cut."""
         parts = {kind: [of[first] for first in sorted(of)] for kind, of in self._stored.items()}
         none = (parts[False] + parts[True])[0][:0]

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from rayfarm_core.errors import InputError
+from rayfarm_core.film.buffers import ArrayBuffer, Buffer, Rect
 from rayfarm_core.film.channels import pixel_dtype
-from rayfarm_core.film.planes import ArrayPlane, Plane, Rect
 from rayfarm_core.film.stored import DENOISED, DENOISED_ALPHA, SPLATS, Film, FilmInfo
 from rayfarm_core.plan.denoising import Denoising
 from rayfarm_core.plan.draft import DRAFT_PIXELS, Draft
@@ -122,7 +122,7 @@ class Pipeline:
         """The film where it lies, valid once its stages are done."""
         unit = self.lights.unit if self.lights else 0.0
         info = replace(self._info, samples=self.tiles.samples, paths=self.paths, splat_unit=unit)
-        planes: dict[str, Plane] = {**self.workspace.planes, "pixels": self.tiles.sheets}
+        planes: dict[str, Buffer] = {**self.workspace.planes, "pixels": self.tiles.sheets}
         return Film(info, {n: p for n, p in planes.items() if denoised or "denoised" not in n})
 
     def preview(self, max_size: int) -> Film:
@@ -134,7 +134,7 @@ class Pipeline:
         rows, columns = pixels.shape
         region = Rect(0, 0, columns, rows)
         info = replace(self._info, frame_size=(columns, rows), region=region)
-        return Film(replace(info, samples=self.tiles.samples), {"pixels": ArrayPlane(pixels)})
+        return Film(replace(info, samples=self.tiles.samples), {"pixels": ArrayBuffer(pixels)})
 
     def _preview(self, strip: Rect, stride: int) -> Any:
         pixels = self.tiles.sheets.read(strip, stride)

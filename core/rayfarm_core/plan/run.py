@@ -1,21 +1,21 @@
 """Running a task on this machine. Importing this module loads numba."""
 
-from rayfarm_core import tracing
-from rayfarm_core.plan.tasks import Result, Shared, Task
-from rayfarm_core.plan.work import Work
+from rayfarm_core import launch
+from rayfarm_core.plan.tasks import Broadcast, Result, Task
+from rayfarm_core.plan.work import TaskRunner
 
 
 def run_task(
-    frame: tracing.BuiltFrame | None,
+    frame: launch.CompiledScene | None,
     task: Task,
-    shared: Shared | None = None,
-    stop: tracing.StopFlag | None = None,
+    shared: Broadcast | None = None,
+    stop: launch.StopFlag | None = None,
     *,
     threads: int = 1,
 ) -> Result:
     """Run the task on the calling thread, changing none of the arguments.
 
     `frame` may be None unless `task.needs_frame`, and `shared` is what the plan has under
-    `task.shared`. Only denoising uses more `threads`. Raises `tracing.Cancelled` once stopped.
+    `task.shared`. Only denoising uses more `threads`. Raises `launch.Cancelled` once stopped.
     """
-    return Work(tracing, frame, shared, stop, threads).do(task)
+    return TaskRunner(launch, frame, shared, stop, threads).do(task)

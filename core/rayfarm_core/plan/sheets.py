@@ -7,13 +7,13 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from rayfarm_core.film.planes import Plane, Rect
+from rayfarm_core.film.buffers import Buffer, Rect
 from rayfarm_core.plan.grid import Grid
 
 UNTOUCHED = -1
 
 
-class Sheet(Plane, Protocol):
+class Sheet(Buffer, Protocol):
     def write(self, rect: Rect, values: NDArray[Any]) -> None: ...
 
 
@@ -26,7 +26,7 @@ class Sheets:
     """
 
     def __init__(
-        self, grid: Grid, dtype: np.dtype[np.void], sheets: Sequence[Sheet], parent: Plane | None
+        self, grid: Grid, dtype: np.dtype[np.void], sheets: Sequence[Sheet], parent: Buffer | None
     ) -> None:
         self.grid, self.dtype = grid, dtype
         self._sheets, self._parent = sheets, parent

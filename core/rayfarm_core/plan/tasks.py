@@ -6,10 +6,10 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from rayfarm_core.film.planes import Rect
+from rayfarm_core.film.buffers import Rect
 from rayfarm_core.film.stored import Film
 
-Shared = dict[str, NDArray[Any]]
+Broadcast = dict[str, NDArray[Any]]
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

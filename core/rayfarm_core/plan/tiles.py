@@ -5,7 +5,7 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from rayfarm_core.film.planes import Rect
+from rayfarm_core.film.buffers import Rect
 from rayfarm_core.plan.ledger import EVERY_TILE, Ledger
 from rayfarm_core.plan.sheets import Sheets
 from rayfarm_core.plan.stage import TASK_SECONDS, Demand, Stage, State

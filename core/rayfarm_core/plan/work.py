@@ -6,16 +6,16 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from rayfarm_core.film.planes import Rect
+from rayfarm_core.film.buffers import Rect
 from rayfarm_core.plan.denoiser import denoise
 from rayfarm_core.plan.grid import Grid
 from rayfarm_core.plan.tasks import (
+    Broadcast,
     DenoiseTask,
     IndexTask,
     LightTask,
     PhotonTask,
     Result,
-    Shared,
     Splats,
     Task,
     TileSums,
@@ -29,14 +29,14 @@ T = TypeVar("T")
 STEP_SECONDS = 0.1
 
 
-class Work:
-    """One task's run. `kernel` has the functions of `rayfarm_core.tracing`."""
+class TaskRunner:
+    """One task's run. `kernel` has the functions of `rayfarm_core.launch`."""
 
     def __init__(
         self,
         kernel: Any,
         frame: Any,
-        shared: Shared | None,
+        shared: Broadcast | None,
         stop: Any,
         threads: int = 1,
         clock: Callable[[], float] = time.perf_counter,

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from rayfarm_core.film.buffers import File, FileBuffer, Rect
 from rayfarm_core.film.files import replacing
-from rayfarm_core.film.planes import File, FilePlane, Rect
-from rayfarm_core.film.stored import Film, file_planes, seal
+from rayfarm_core.film.stored import Film, file_buffers, seal
 from rayfarm_core.plan.stage import State
 from rayfarm_core.plan.version import renderer_version
 
@@ -28,10 +28,10 @@ class Workspace:
         folder.mkdir(parents=True, exist_ok=True)
         self._folder, self._region, self._dtypes = folder, region, dtypes
         self._files = [File(folder / name, writable=True) for name in ("film", "sheets")]
-        self.planes = file_planes(self._files[0], region, dtypes)
+        self.planes = file_buffers(self._files[0], region, dtypes)
         pixel = dtypes["pixels"]
         self.sheets = [self.planes["pixels"]] + [
-            FilePlane(self._files[1], index * region.area * pixel.itemsize, pixel, region.width)
+            FileBuffer(self._files[1], index * region.area * pixel.itemsize, pixel, region.width)
             for index in range(2)
         ]
         self._maps_saved = False
@@ -86,7 +86,7 @@ class Workspace:
         with replacing(path) as partial:
             file = File(partial, writable=True)
             try:
-                for name, plane in file_planes(file, self._region, self._dtypes).items():
+                for name, plane in file_buffers(file, self._region, self._dtypes).items():
                     for strip in film.rect.strips(max(1, _COPIED_PIXELS // film.info.width)):
                         plane.write(strip, film.planes[name].read(strip))
                 seal(file, film.info, self._dtypes)

@@ -5,12 +5,21 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, model_validator
 
 from rayfarm_core.scene.limits import MAX_FRAMES, MAX_KEYED_VALUES
-from rayfarm_core.scene.values import WHOLE, Flag, Many, Name, Part, number, refusal, whole_number
+from rayfarm_core.scene.values import (
+    WHOLE,
+    Flag,
+    Many,
+    Name,
+    SchemaModel,
+    number,
+    refusal,
+    whole_number,
+)
 
 Frame = Annotated[int, whole_number(1, MAX_FRAMES), WHOLE]
 
 
-class Keyframe(Part):
+class Keyframe(SchemaModel):
     """Values at one frame. Each moves on to the next keyframe that sets the same path."""
 
     frame: Frame
@@ -18,7 +27,7 @@ class Keyframe(Part):
     interpolation: Literal["linear", "smooth", "step"] = "linear"
 
 
-class Animation(Part):
+class Animation(SchemaModel):
     """Frames, numbered from 1. `first`, `last` and `step` choose among them and change none."""
 
     frames: Frame

@@ -10,8 +10,8 @@ from rayfarm_core.scene.values import (
     Direction,
     NotNegative,
     Number,
-    Part,
     Positive,
+    SchemaModel,
     Vector,
     number,
     refusal,
@@ -20,7 +20,7 @@ from rayfarm_core.scene.values import (
 FieldOfView = Annotated[float, number(ge=1e-6, lt=180), Field(description="Vertical, in degrees.")]
 
 
-class _Clipped(Part):
+class _Clipped(SchemaModel):
     near: NotNegative = Field(default=0.0, description="Nothing at a smaller planar depth is seen.")
     far: Positive | None = None
 
@@ -86,7 +86,7 @@ class OpenCVCamera(_Clipped):
         return self
 
 
-class AutoCamera(Part):
+class AutoCamera(SchemaModel):
     """Stands back until the objects fill the frame, throughout an animation."""
 
     type: Literal["auto"] = "auto"

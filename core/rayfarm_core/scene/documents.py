@@ -14,12 +14,12 @@ from rayfarm_core.scene.paths import format_path
 from rayfarm_core.scene.problems import problems_in
 from rayfarm_core.scene.root import Scene, materials_of
 from rayfarm_core.scene.textures import textures_of
-from rayfarm_core.scene.values import Steps, normalize_file_name, printable
+from rayfarm_core.scene.values import JsonPath, normalize_file_name, printable
 
 S = TypeVar("S", bound=Scene)
 
 
-def _fault(message: str, steps: Steps = ()) -> SceneError:
+def _fault(message: str, steps: JsonPath = ()) -> SceneError:
     return SceneError([Problem(printable(format_path(steps)), message)])
 
 
@@ -53,8 +53,8 @@ def read_document(data: bytes | str) -> dict[str, Any]:
     return document
 
 
-def _steps_to(target: object, document: object) -> Steps:
-    pending: list[tuple[Steps, Any]] = [((), document)]
+def _steps_to(target: object, document: object) -> JsonPath:
+    pending: list[tuple[JsonPath, Any]] = [((), document)]
     while True:
         steps, node = pending.pop()
         if node is target:
@@ -82,13 +82,13 @@ def dump(scene: Scene) -> dict[str, Any]:
 
 def named_files(scene: Scene) -> dict[str, str]:
     """Each file that the scene itself names, with the JSON path of its first mention."""
-    first: dict[str, Steps] = {}
+    first: dict[str, JsonPath] = {}
     for name, steps in _mentions(scene):
         first.setdefault(name, steps)
     return {name: format_path((*steps, "file")) for name, steps in first.items()}
 
 
-def _mentions(scene: Scene) -> Iterator[tuple[str, Steps]]:
+def _mentions(scene: Scene) -> Iterator[tuple[str, JsonPath]]:
     for name, named in scene.materials.items():
         for field, texture in textures_of(named):
             yield texture.file, ("materials", name, field)

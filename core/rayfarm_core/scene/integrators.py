@@ -5,13 +5,21 @@ from typing import Annotated, Any, Literal, Self, get_args
 from pydantic import Field, field_validator, model_validator
 
 from rayfarm_core.scene.limits import MAX_BOUNCES, MAX_NEIGHBORS, MAX_PHOTONS
-from rayfarm_core.scene.values import WHOLE, Flag, Part, Positive, number, refusal, whole_number
+from rayfarm_core.scene.values import (
+    WHOLE,
+    Flag,
+    Positive,
+    SchemaModel,
+    number,
+    refusal,
+    whole_number,
+)
 
 Bounces = Annotated[int, whole_number(0, MAX_BOUNCES), WHOLE]
 _USUAL_ABSORPTION = {"mean_color": 0.1, "constant": 0.5}
 
 
-class Roulette(Part):
+class Roulette(SchemaModel):
     """How paths are ended at random. Every kind is unbiased."""
 
     type: Literal["throughput", "max_color", "mean_color", "constant"] = "throughput"
@@ -29,7 +37,7 @@ class Roulette(Part):
         return given
 
 
-class _Integrator(Part):
+class _Integrator(SchemaModel):
     max_bounces: Bounces = Field(
         default=12, description="0 shows emitters only; 1 is direct light."
     )

@@ -13,9 +13,9 @@ from rayfarm_core.scene.objects import Object
 from rayfarm_core.scene.paths import PathError, Resolver, child, format_path, opened, with_value
 from rayfarm_core.scene.problems import problems_in
 from rayfarm_core.scene.transforms import Transform
-from rayfarm_core.scene.values import Part, Steps, refusal, unknown
+from rayfarm_core.scene.values import JsonPath, SchemaModel, refusal, unknown
 
-P = TypeVar("P", bound=Part)
+P = TypeVar("P", bound=SchemaModel)
 _ANIMATED = ("camera", "objects", "materials", "lights", "environment")
 
 
@@ -23,15 +23,15 @@ class Key(NamedTuple):
     frame: int
     value: Any
     interpolation: str
-    source: Steps  # Where the scene gives it.
+    source: JsonPath  # Where the scene gives it.
 
 
 @dataclass(frozen=True)
 class Track:
     """One animated value."""
 
-    owner: Steps  # The path to the innermost model that holds it, which also validates it.
-    field: Steps  # The rest of the path.
+    owner: JsonPath  # The path to the innermost model that holds it, which also validates it.
+    field: JsonPath  # The rest of the path.
     keys: list[Key]
 
     def value_at(self, frame: int) -> Any:
@@ -60,7 +60,7 @@ def _is_numeric(value: Any, depth: int = 0) -> bool:
     return isinstance(value, int | float) and not isinstance(value, bool) and abs(value) < math.inf
 
 
-def _at(node: Any, steps: Steps) -> Any:
+def _at(node: Any, steps: JsonPath) -> Any:
     for step in steps:
         parent, node = node, child(node, step)
         # Standing in for an absent one spares validating a whole mesh or group at every key.
@@ -69,23 +69,23 @@ def _at(node: Any, steps: Steps) -> Any:
     return node
 
 
-def _owner_depth(scene: Part, steps: Steps) -> int:
+def _owner_depth(scene: SchemaModel, steps: JsonPath) -> int:
     if steps[0] not in _ANIMATED:
         raise PathError(f"cannot be animated; a path starts with one of {', '.join(_ANIMATED)}")
     if {"vertices", "faces", "normals", "uvs", "uv_set"} & set(steps[2:]):
         raise PathError("cannot be animated; move a mesh by its `transform`")
     for depth in range(len(steps) - 1, 0, -1):
-        if isinstance(_at(scene, steps[:depth]), Part):
+        if isinstance(_at(scene, steps[:depth]), SchemaModel):
             return depth
     if steps[0] == "materials" and len(steps) > 2:
         raise PathError(unknown("material", steps[1], child(scene, "materials")))
     raise PathError(f"should lead to a value inside the scene's own `{steps[0]}`")
 
 
-def make_tracks(scene: Part, keyframes: Sequence[Keyframe]) -> list[Track]:
+def make_tracks(scene: SchemaModel, keyframes: Sequence[Keyframe]) -> list[Track]:
     """Raises a ValidationError, at the keyframe's own path, for any that cannot be applied."""
     resolver = Resolver(scene)
-    tracks: dict[Steps, Track] = {}
+    tracks: dict[JsonPath, Track] = {}
     for index, keyframe in enumerate(keyframes):
         for path, value in keyframe.set.items():
             source = ("animation", "keyframes", index, "set", path)
@@ -120,7 +120,7 @@ def _check_neighbours(track: Track) -> None:
             raise refusal(f"differs in length from frame {before.frame}'s value", *after.source)
 
 
-def _check_values(owner: Part, tracks: Sequence[Track]) -> None:
+def _check_values(owner: SchemaModel, tracks: Sequence[Track]) -> None:
     keyed = {key.frame: key for track in tracks for key in track.keys}
     for frame, key in keyed.items():
         try:
@@ -131,8 +131,8 @@ def _check_values(owner: Part, tracks: Sequence[Track]) -> None:
             raise refusal(f"at frame {frame}, {place}: {message}", *key.source) from None
 
 
-def _by_owner(tracks: Sequence[Track]) -> Iterator[tuple[Steps, list[Track]]]:
-    groups: dict[Steps, list[Track]] = {}
+def _by_owner(tracks: Sequence[Track]) -> Iterator[tuple[JsonPath, list[Track]]]:
+    groups: dict[JsonPath, list[Track]] = {}
     for track in tracks:
         groups.setdefault(track.owner, []).append(track)
     return iter(groups.items())
@@ -147,7 +147,7 @@ def _posed(owner: P, tracks: Sequence[Track], frame: int) -> P:
     return type(owner).model_validate(fields)
 
 
-def _put(node: Any, steps: Steps, part: Part) -> Any:
+def _put(node: Any, steps: JsonPath, part: SchemaModel) -> Any:
     if not steps:
         return part
     step = steps[0]
@@ -156,7 +156,7 @@ def _put(node: Any, steps: Steps, part: Part) -> Any:
         return (*node[:step], changed, *node[step + 1 :])
     return (
         node.model_copy(update={step: changed})
-        if isinstance(node, Part)
+        if isinstance(node, SchemaModel)
         else node | {step: changed}
     )
 

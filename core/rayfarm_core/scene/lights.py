@@ -12,7 +12,7 @@ from rayfarm_core.scene.values import (
     Name,
     NotNegative,
     Number,
-    Part,
+    SchemaModel,
     Vector,
     number,
     refusal,
@@ -22,7 +22,7 @@ Intensity = Annotated[Color, Field(description="Per steradian.")]
 Angle = Annotated[float, number(ge=0, le=180)]
 
 
-class PointLight(Part):
+class PointLight(SchemaModel):
     """Shines equally in all directions."""
 
     type: Literal["point"] = "point"
@@ -31,7 +31,7 @@ class PointLight(Part):
     intensity: Intensity = WHITE
 
 
-class SpotLight(Part):
+class SpotLight(SchemaModel):
     """Full within `inner_angle` of its axis and dark beyond `outer_angle`, with glTF's falloff."""
 
     type: Literal["spot"] = "spot"
@@ -49,7 +49,7 @@ class SpotLight(Part):
         return self
 
 
-class DirectionalLight(Part):
+class DirectionalLight(SchemaModel):
     """A distant light, such as the sun."""
 
     type: Literal["directional"] = "directional"
@@ -64,7 +64,7 @@ class DirectionalLight(Part):
 Light = PointLight | SpotLight | DirectionalLight
 
 
-class Environment(Part):
+class Environment(SchemaModel):
     """Light from all round: one `color`, an equirectangular `file`, or a `preset`."""
 
     color: Color | None = None

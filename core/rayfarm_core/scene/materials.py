@@ -17,8 +17,8 @@ from rayfarm_core.scene.values import (
     Color,
     Flag,
     Fraction,
-    Part,
     Reflectance,
+    SchemaModel,
     by_type,
     number,
 )
@@ -31,21 +31,21 @@ AlphaCutoff = Annotated[
 ]
 
 
-class Diffuse(Part):
+class Diffuse(SchemaModel):
     """A matte surface (Lambert)."""
 
     type: Literal["diffuse"] = "diffuse"
     color: ReflectanceOrTexture = GREY
 
 
-class Mirror(Part):
+class Mirror(SchemaModel):
     """Perfect reflection, times `color`."""
 
     type: Literal["mirror"] = "mirror"
     color: ReflectanceOrTexture = WHITE
 
 
-class Metal(Part):
+class Metal(SchemaModel):
     """A conductor with the complex index `eta` + i `k`: aluminium by default."""
 
     type: Literal["metal"] = "metal"
@@ -54,7 +54,7 @@ class Metal(Part):
     roughness: Fraction = Field(default=0.0, description="GGX, with alpha = roughness squared.")
 
 
-class Glass(Part):
+class Glass(SchemaModel):
     """A solid dielectric. The surface's front is the outside."""
 
     type: Literal["glass"] = "glass"
@@ -65,7 +65,7 @@ class Glass(Part):
     transmittance: Reflectance = Field(default=WHITE, description="Tints what crosses the surface.")
 
 
-class Ward(Part):
+class Ward(SchemaModel):
     """Ward's isotropic gloss over a matte base."""
 
     type: Literal["ward"] = "ward"
@@ -74,7 +74,7 @@ class Ward(Part):
     slope_deviation: Annotated[float, number(gt=0, le=10)] = 0.15
 
 
-class Phong(Part):
+class Phong(SchemaModel):
     """Normalised Phong gloss over a matte base, plus perfect refraction."""
 
     type: Literal["phong"] = "phong"
@@ -85,7 +85,7 @@ class Phong(Part):
     ior: Ior = 1.5
 
 
-class Unlit(Part):
+class Unlit(SchemaModel):
     """Shows its colour whatever the light, and lights nothing."""
 
     type: Literal["unlit"] = "unlit"
@@ -94,7 +94,7 @@ class Unlit(Part):
     alpha_cutoff: AlphaCutoff = None
 
 
-class Principled(Part):
+class Principled(SchemaModel):
     """glTF's metallic-roughness material, with its extensions."""
 
     type: Literal["principled"] = "principled"

@@ -14,18 +14,18 @@ from rayfarm_core.scene.values import (
     Direction,
     FileName,
     Flag,
+    JsonPath,
     Many,
     Name,
-    Part,
     Positive,
-    Steps,
+    SchemaModel,
     Vector,
     by_type,
     refusal,
 )
 
 
-class _Object(Part):
+class _Object(SchemaModel):
     """What any object takes. A field left as null is that of the group around it."""
 
     name: Name | None = None
@@ -156,7 +156,7 @@ Object = Sphere | Quad | Box | Mesh | Model | Group
 InlineObject = Annotated[Object, by_type(Object)]
 
 
-def walk(objects: Sequence[Object], above: Steps = ()) -> Iterator[tuple[Steps, Object]]:
+def walk(objects: Sequence[Object], above: JsonPath = ()) -> Iterator[tuple[JsonPath, Object]]:
     """Every object with its path, each group before its members."""
     for index, item in enumerate(objects):
         steps = (*above, "objects", index)

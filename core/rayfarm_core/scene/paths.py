@@ -7,7 +7,7 @@ from typing import Any
 
 from rayfarm_core.errors import Problem, SceneError
 from rayfarm_core.scene.limits import MAX_NESTING
-from rayfarm_core.scene.values import Part, Steps, json_keys, printable, unknown
+from rayfarm_core.scene.values import JsonPath, SchemaModel, json_keys, printable, unknown
 
 _PLAIN_KEY = r'[^.\[\]"]+'
 _STEP = re.compile(
@@ -21,7 +21,7 @@ class PathError(ValueError):
     """A path leads nowhere. The message says where it went astray."""
 
 
-def format_path(steps: Steps) -> str:
+def format_path(steps: JsonPath) -> str:
     text = ""
     for step in steps:
         if isinstance(step, str) and re.fullmatch(_PLAIN_KEY, step):
@@ -44,20 +44,20 @@ def _split(path: str) -> list[str]:
     return words
 
 
-def _fields(part: Part) -> dict[str, Any]:
+def _fields(part: SchemaModel) -> dict[str, Any]:
     return {key: getattr(part, name) for name, key in json_keys(type(part)).items()}
 
 
 def child(node: Any, step: str | int) -> Any:
     """One step down, in a document or in its models. None where nothing is given."""
-    if isinstance(node, Part):
+    if isinstance(node, SchemaModel):
         node = _fields(node)
     if isinstance(node, Mapping):
         return node.get(step)
     return node[step] if isinstance(node, list | tuple) and isinstance(step, int) else None
 
 
-def _named(items: Any, depth: int = 0) -> Iterator[tuple[str, Steps]]:
+def _named(items: Any, depth: int = 0) -> Iterator[tuple[str, JsonPath]]:
     for index, item in enumerate(items):
         get = item.get if isinstance(item, Mapping) else getattr(item, "__dict__", {}).get
         if isinstance(name := get("name"), str):
@@ -72,10 +72,10 @@ class Resolver:
 
     def __init__(self, document: Any) -> None:
         self._document = document
-        self._names: dict[Steps, dict[str, list[Steps]]] = {}
+        self._names: dict[JsonPath, dict[str, list[JsonPath]]] = {}
 
-    def resolve(self, path: str) -> Steps:
-        steps: Steps = ()
+    def resolve(self, path: str) -> JsonPath:
+        steps: JsonPath = ()
         node = self._document
         for word in _split(path):
             more = self._steps_into(node, steps, word)
@@ -84,10 +84,10 @@ class Resolver:
             steps += more
         return steps
 
-    def _steps_into(self, node: Any, here: Steps, word: str) -> Steps:
+    def _steps_into(self, node: Any, here: JsonPath, word: str) -> JsonPath:
         if isinstance(node, list | tuple):
             return self._find_item(node, here, word)
-        if isinstance(node, Mapping | Part):
+        if isinstance(node, Mapping | SchemaModel):
             return (word,)
         place = format_path(here)
         if isinstance(node, str) and here[-1] == "material":
@@ -101,7 +101,7 @@ class Resolver:
             raise PathError(f"`{place}` is not given, so set it as a whole")
         return (word,)
 
-    def _find_item(self, items: Any, here: Steps, word: str) -> Steps:
+    def _find_item(self, items: Any, here: JsonPath, word: str) -> JsonPath:
         if _INDEX.fullmatch(word):
             if not 0 <= int(word) < len(items):
                 count = f"{len(items)} items, counted from 0"
@@ -119,14 +119,14 @@ class Resolver:
         return places[0]
 
 
-def opened(part: Part) -> dict[str, Any]:
+def opened(part: SchemaModel) -> dict[str, Any]:
     """The fields that were given, as a document whose values are still models."""
     keys = json_keys(type(part))
     given = part.model_fields_set | {"type"}
     return {key: getattr(part, name) for name, key in keys.items() if name in given}
 
 
-def with_value(node: Any, steps: Steps, value: Any) -> Any:
+def with_value(node: Any, steps: JsonPath, value: Any) -> Any:
     """A copy with one value changed. It shares all that lies off the path."""
     if not steps:
         return value
@@ -134,7 +134,7 @@ def with_value(node: Any, steps: Steps, value: Any) -> Any:
     changed = with_value(child(node, step), steps[1:], value)
     if isinstance(step, int):
         return [*node[:step], changed, *node[step + 1 :]]
-    return {**(opened(node) if isinstance(node, Part) else node or {}), step: changed}
+    return {**(opened(node) if isinstance(node, SchemaModel) else node or {}), step: changed}
 
 
 def parse_override(text: str) -> tuple[str, Any]:
@@ -149,13 +149,13 @@ def parse_override(text: str) -> tuple[str, Any]:
 
 
 def apply_overrides(
-    document: Mapping[str, Any] | Part, values: Mapping[str, Any]
+    document: Mapping[str, Any] | SchemaModel, values: Mapping[str, Any]
 ) -> dict[str, Any]:
     """Return the document with each path set, in order; `parse` then finds misspelt keys.
 
     Given a parsed Scene, it leaves the untouched parts as models, which are not validated again.
     """
-    result = opened(document) if isinstance(document, Part) else dict(document)
+    result = opened(document) if isinstance(document, SchemaModel) else dict(document)
     for path, value in values.items():
         try:
             steps = Resolver(result).resolve(path)
@@ -166,7 +166,7 @@ def apply_overrides(
     return result
 
 
-def _refuse_stray_material(document: Any, steps: Steps, values: Mapping[str, Any]) -> None:
+def _refuse_stray_material(document: Any, steps: JsonPath, values: Mapping[str, Any]) -> None:
     """A misspelt name would add a material that nothing uses, and change nothing in the picture."""
     if steps[0] != "materials" or len(steps) == 1:
         return

@@ -10,8 +10,8 @@ from rayfarm_core.scene.values import (
     WHOLE,
     Flag,
     Many,
-    Part,
     Positive,
+    SchemaModel,
     by_type,
     checker,
     number,
@@ -36,7 +36,7 @@ def _stops_or_auto(given: Any, _: object) -> Any:
     return given
 
 
-class Accelerator(Part):
+class Accelerator(SchemaModel):
     """How rays find surfaces. Every choice gives the same hits."""
 
     type: Literal["bvh", "none"] = "bvh"
@@ -51,7 +51,7 @@ class Accelerator(Part):
         return self
 
 
-class Adaptive(Part):
+class Adaptive(SchemaModel):
     """A pixel stops once its 95% interval is within `tolerance` times its mean luminance."""
 
     tolerance: Positive = 0.05
@@ -59,7 +59,7 @@ class Adaptive(Part):
     min_samples: Annotated[int, whole_number(0, limits.MAX_SAMPLES), WHOLE] = 64
 
 
-class Crop(Part):
+class Crop(SchemaModel):
     """The pixels to render, from the frame's top left corner."""
 
     x: Offset = 0
@@ -68,7 +68,7 @@ class Crop(Part):
     height: Side
 
 
-class Render(Part):
+class Render(SchemaModel):
     """The image's size and quality, its layers, and the method that computes it."""
 
     width: Side = 800

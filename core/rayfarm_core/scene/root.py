@@ -19,11 +19,11 @@ from rayfarm_core.scene.values import (
     WHOLE,
     FileName,
     Flag,
+    JsonPath,
     Many,
     Name,
-    Part,
     Positive,
-    Steps,
+    SchemaModel,
     by_type,
     refusal,
     refusals,
@@ -37,7 +37,7 @@ JOB_OPTIONS = frozenset({"name", "priority", "tile_size", "assets", "time_limit"
 Sha256 = Annotated[str, Field(strict=True, pattern="^[0-9a-f]{64}$")]
 
 
-class Scene(Part):
+class Scene(SchemaModel):
     """What to render. It is also the body of `POST /v1/jobs`."""
 
     schema_: Name | None = Field(
@@ -115,7 +115,7 @@ class Scene(Part):
             self._tracks = make_tracks(self, self.animation.keyframes)
         return self
 
-    def _faults(self) -> Iterator[tuple[Steps, str]]:
+    def _faults(self) -> Iterator[tuple[JsonPath, str]]:
         method = self.render.integrator.type
         needs_path = f"catching shadows needs the `path` integrator, not `{method}`"
         if self.ground and method != "path":
@@ -148,7 +148,7 @@ def _members(item: Any) -> Any:
     return members if isinstance(members, list | tuple) else ()
 
 
-def materials_of(item: Object) -> Iterator[tuple[Steps, str | Material]]:
+def materials_of(item: Object) -> Iterator[tuple[JsonPath, str | Material]]:
     """The materials that an object names or holds, with their paths inside it."""
     if item.material is not None:
         yield ("material",), item.material
@@ -165,5 +165,5 @@ def at_frame(scene: Scene, frame: int) -> Scene:
         raise SceneError(problems_in(error)) from None
 
 
-def animated_paths(scene: Scene) -> list[Steps]:
+def animated_paths(scene: Scene) -> list[JsonPath]:
     return [track.owner + track.field for track in scene._tracks]

@@ -12,8 +12,8 @@ from rayfarm_core.scene.values import (
     Color,
     FileName,
     Fraction,
-    Part,
     Reflectance,
+    SchemaModel,
     checker,
     whole_number,
 )
@@ -25,7 +25,7 @@ _ONE_FOR_BOTH = BeforeValidator(
 )
 
 
-class Texture(Part):
+class Texture(SchemaModel):
     """An image. Integer texels are sRGB where they give a colour, and linear elsewhere."""
 
     file: FileName
@@ -43,7 +43,7 @@ class Texture(Part):
     def uv_matrix(self) -> tuple[tuple[float, float, float], tuple[float, float, float]]:
         """The rows that turn a surface's (u, v, 1) into the image's (u, v)."""
         # Here, so that importing the format does not load NumPy.
-        from rayfarm_core.portable import cos_degrees, sin_degrees
+        from rayfarm_core.deterministic_math import cos_degrees, sin_degrees
 
         if self.transform is None:
             return (1.0, 0.0, 0.0), (0.0, 1.0, 0.0)
@@ -71,6 +71,6 @@ ReflectanceOrTexture = Annotated[Reflectance | Texture, _or_texture(Reflectance)
 FractionOrTexture = Annotated[Fraction | Texture, _or_texture(Fraction)]
 
 
-def textures_of(part: Part) -> Iterator[tuple[str, Texture]]:
+def textures_of(part: SchemaModel) -> Iterator[tuple[str, Texture]]:
     """The fields of a material or an object that hold a texture."""
     return ((name, value) for name, value in vars(part).items() if isinstance(value, Texture))

@@ -8,8 +8,8 @@ from rayfarm_core.scene.values import (
     Number,
     Pair,
     PairOrOne,
-    Part,
     Row,
+    SchemaModel,
     Vector,
     VectorOrOne,
     refusal,
@@ -45,7 +45,7 @@ def _refuse_both_forms(transform: "Transform | UvTransform") -> None:
             raise refusal("cannot stand beside `matrix`, which is the whole transform", name)
 
 
-class Transform(Part):
+class Transform(SchemaModel):
     """Scale, then rotate about the fixed X, Y and Z axes, then translate. Or one matrix."""
 
     scale: VectorOrOne = (1.0, 1.0, 1.0)
@@ -63,7 +63,7 @@ class Transform(Part):
         return self
 
 
-class UvTransform(Part):
+class UvTransform(SchemaModel):
     """Scale, then rotate, then translate the texture coordinates. Or one matrix."""
 
     scale: PairOrOne = Field(default=(1.0, 1.0), description="4 repeats the image four times.")

@@ -22,7 +22,7 @@ from pydantic_core import InitErrorDetails, PydanticCustomError
 
 from rayfarm_core.scene.limits import MAX_NUMBER
 
-Steps = tuple[str | int, ...]  # A JSON path, taken apart.
+JsonPath = tuple[str | int, ...]  # A JSON path, taken apart.
 
 T = TypeVar("T")
 if TYPE_CHECKING:  # Programs give lists, which a model keeps as tuples.
@@ -36,7 +36,7 @@ def refusal(message: str, *steps: str | int) -> ValidationError:
     return refusals([(steps, message)])
 
 
-def refusals(faults: Iterable[tuple[Steps, str]]) -> ValidationError:
+def refusals(faults: Iterable[tuple[JsonPath, str]]) -> ValidationError:
     details = [
         InitErrorDetails(
             type=PydanticCustomError("scene", "{message}", {"message": printable(message)}),
@@ -71,7 +71,7 @@ def _require_type(schema: dict[str, Any]) -> None:
         schema["required"] = ["type", *schema.get("required", ())]
 
 
-class Part(BaseModel):
+class SchemaModel(BaseModel):
     """Any JSON object of the format."""
 
     model_config = ConfigDict(
@@ -97,13 +97,13 @@ class Part(BaseModel):
 
 
 @functools.cache
-def json_keys(part: type[Part]) -> dict[str, str]:
+def json_keys(part: type[SchemaModel]) -> dict[str, str]:
     """Each field's key in JSON, which differs where it would not be a name in Python."""
     return {name: field.serialization_alias or name for name, field in part.model_fields.items()}
 
 
 @functools.cache
-def _accepted_keys(part: type[Part]) -> frozenset[str]:
+def _accepted_keys(part: type[SchemaModel]) -> frozenset[str]:
     return frozenset([*json_keys(part), *json_keys(part).values()])
 
 

@@ -17,12 +17,12 @@ from fastapi.responses import StreamingResponse
 
 from rayfarm_core import __version__
 from rayfarm_core.errors import InputError
+from rayfarm_core.file_names import distinct_names, safe_name
 from rayfarm_core.film import Output
 from rayfarm_service.api import downloads
 from rayfarm_service.api.context import Server, TheBatch, TheJob, TheServer
 from rayfarm_service.api.outputs import FileOutput, binary
 from rayfarm_service.api.views import frame_view
-from rayfarm_service.names import distinct_names, safe_name
 from rayfarm_service.store import Conflict, Frame, Job, Store
 
 router = APIRouter(prefix="/v1", tags=["results"])

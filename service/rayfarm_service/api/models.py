@@ -5,7 +5,7 @@ from typing import Any
 
 from pydantic import BaseModel, Field
 
-from rayfarm_core.world.report import CameraReport
+from rayfarm_core.assembly.report import CameraReport
 from rayfarm_service.farm import TileInFlight, Worker
 from rayfarm_service.store import Status
 

@@ -7,7 +7,7 @@ from pydantic import AfterValidator, Field, SkipValidation
 from rayfarm_core.scene import Scene
 from rayfarm_core.scene.animation import Frame
 from rayfarm_core.scene.render import Samples
-from rayfarm_core.scene.values import WHOLE, Name, Part, Positive, whole_number
+from rayfarm_core.scene.values import WHOLE, Name, Positive, SchemaModel, whole_number
 
 SHA256 = "^[0-9a-fA-F]{64}$"
 Priority = Annotated[int, whole_number(0, 100), WHOLE]
@@ -17,12 +17,12 @@ Overrides = Annotated[
 Webhook = Annotated[str, Field(strict=True, max_length=2000)]
 
 
-class Variant(Part):
+class Variant(SchemaModel):
     name: Annotated[Name, Field(min_length=1)]
     set: Overrides = Field(default_factory=dict)
 
 
-class NewBatch(Part):
+class NewBatch(SchemaModel):
     """One job for each variant. Job options, such as `priority` and `assets`, go in `base`."""
 
     base: SkipValidation[Scene]
@@ -31,7 +31,7 @@ class NewBatch(Part):
     webhook: Webhook | None = Field(None, description="A URL to be told when every job has ended.")
 
 
-class Extension(Part):
+class Extension(SchemaModel):
     samples: Samples = Field(description="In all, counting those that are already there.")
     frames: Annotated[list[Frame], Field(min_length=1, fail_fast=True)] | None = Field(
         None, description="Only these get more samples; the others are taken over as they are."
@@ -42,7 +42,7 @@ class Extension(Part):
     webhook: Webhook | None = None
 
 
-class Alteration(Part):
+class Alteration(SchemaModel):
     """How the new job differs from the scene that it is made from."""
 
     name: Name | None = None
@@ -50,15 +50,15 @@ class Alteration(Part):
     set: Overrides = Field(default_factory=dict)
 
 
-class JobChange(Part):
+class JobChange(SchemaModel):
     priority: Priority
 
 
-class Hashes(Part):
+class Hashes(SchemaModel):
     sha256: list[Annotated[str, Field(pattern=SHA256), AfterValidator(str.lower)]] = Field(
         fail_fast=True
     )
 
 
-class TokenOwner(Part):
+class TokenOwner(SchemaModel):
     owner: str = Field(pattern=r"^\w[\w .@-]*$", max_length=100)

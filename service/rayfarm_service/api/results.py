@@ -9,6 +9,7 @@ from anyio import to_thread
 from fastapi import APIRouter, Query, Request, Response
 from fastapi import Path as InPath
 
+from rayfarm_core.file_names import safe_name
 from rayfarm_core.film import Film, Output, encode_image, require_video_encoder, write_video
 from rayfarm_core.film.options import MAX_SCALED_SIZE
 from rayfarm_service.api import downloads, models
@@ -16,7 +17,6 @@ from rayfarm_service.api.context import Limit, Server, TheJob, TheServer, page
 from rayfarm_service.api.outputs import IMAGES, FileOutput, FrameNumber, Look, MaxSize, binary
 from rayfarm_service.api.scenes import stored_timeline
 from rayfarm_service.api.views import frame_view, live
-from rayfarm_service.names import safe_name
 from rayfarm_service.store import Conflict, Frame, Job, NotFound, Status, Store
 from rayfarm_service.store.files import sha256_of
 

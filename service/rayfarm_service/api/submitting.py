@@ -7,6 +7,7 @@ from typing import Any
 
 from fastapi import APIRouter, Response
 
+from rayfarm_core.examples import example_files
 from rayfarm_core.plan import renderer_version
 from rayfarm_core.scene import Scene, apply_overrides, named_files, parse, read_document
 from rayfarm_service.api import models, requests
@@ -15,7 +16,6 @@ from rayfarm_service.api.context import TheJob, TheServer
 from rayfarm_service.api.orders import VALID, Desk, DryRun, Order
 from rayfarm_service.api.problems import Invalid
 from rayfarm_service.api.scenes import stored_document
-from rayfarm_service.examples import example_files
 from rayfarm_service.store import Conflict, Frame, NotFound, Status, Store
 from rayfarm_service.store.files import sha256_of
 from rayfarm_service.store.records import new_id

@@ -9,7 +9,7 @@ from pydantic_core import to_jsonable_python
 from rayfarm_core.errors import Problem, SceneError
 from rayfarm_core.scene import JOB_OPTIONS, Mesh, Scene, apply_overrides, parse
 from rayfarm_core.scene.objects import walk
-from rayfarm_core.scene.values import Part, Steps, json_keys
+from rayfarm_core.scene.values import JsonPath, SchemaModel, json_keys
 from rayfarm_service.api import requests
 from rayfarm_service.api.bodies import validated
 from rayfarm_service.api.context import Server
@@ -48,11 +48,11 @@ def batch_order(server: Server, owner: str, document: dict[str, Any]) -> Order:
     return Order(owner, recipe_of(base), jobs, batch)
 
 
-def difference(old: Any, new: Any, path: Steps) -> Iterator[list[Any]]:
+def difference(old: Any, new: Any, path: JsonPath) -> Iterator[list[Any]]:
     """A patch that turns the JSON of one model into the other's. Shared parts cost nothing."""
     if old is new:
         return
-    if isinstance(new, Part) and type(old) is type(new):
+    if isinstance(new, SchemaModel) and type(old) is type(new):
         for name, key in json_keys(type(new)).items():
             yield from difference(getattr(old, name), getattr(new, name), (*path, key))
     elif isinstance(old, tuple) and isinstance(new, tuple) and len(old) == len(new):

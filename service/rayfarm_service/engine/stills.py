@@ -7,8 +7,8 @@ from contextlib import closing
 from pathlib import Path
 
 from rayfarm_core.film import Film
-from rayfarm_core.film.planes import File
-from rayfarm_core.film.stored import file_planes, seal
+from rayfarm_core.film.buffers import File
+from rayfarm_core.film.stored import file_buffers, seal
 
 STILL_SIZE = 1024
 _NAME = "paused.film"
@@ -19,7 +19,7 @@ def save_still(film: Film, folder: Path) -> None:
     dtypes, partial = {"pixels": pixels.dtype}, folder / f"{_NAME}.partial"
     try:
         with closing(File(partial, writable=True)) as file:
-            file_planes(file, film.rect, dtypes)["pixels"].write(film.rect, pixels)
+            file_buffers(file, film.rect, dtypes)["pixels"].write(film.rect, pixels)
             seal(file, film.info, dtypes)
             file.sync()
         partial.replace(folder / _NAME)

@@ -10,10 +10,11 @@ from xml.etree.ElementTree import Element
 
 import numpy as np
 
-from rayfarm_core import portable
-from rayfarm_core.content import Mesh
+from rayfarm_core import deterministic_math
+from rayfarm_core.deterministic_math import Floats
 from rayfarm_core.errors import AssetError
-from rayfarm_core.importers import lamps, text, transforms
+from rayfarm_core.geometry import transforms
+from rayfarm_core.importers import lamps, text
 from rayfarm_core.importers.collada import effects, geometry, optics
 from rayfarm_core.importers.collada.document import (
     Document,
@@ -27,7 +28,7 @@ from rayfarm_core.importers.faults import within
 from rayfarm_core.importers.files import File
 from rayfarm_core.importers.limits import MAX_DEPTH
 from rayfarm_core.importers.references import Reference
-from rayfarm_core.portable import Floats
+from rayfarm_core.resources import Mesh
 
 _TO_Y_UP = {"Z_UP": [[1, 0, 0], [0, 0, 1], [0, -1, 0]], "X_UP": [[0, -1, 0], [1, 0, 0], [0, 0, 1]]}
 _COURSE_Y_UP = {
@@ -135,7 +136,7 @@ class _SceneReader:
                     if step.tag == "skew":
                         self._draft.ignore("<skew> transforms")
                     continue
-            matrix = portable.matmul(matrix, local)
+            matrix = deterministic_math.matmul(matrix, local)
         return matrix
 
     def _place(self, use: Element, matrix: Floats, names: tuple[str, ...]) -> None:
@@ -146,7 +147,7 @@ class _SceneReader:
         block = teaching_block(source)
         meshes: list[tuple[Mesh | None, str]] = list(self._meshes(source))
         if block is not None and block.tag == "sphere":
-            radius = number(block, "radius", 1) * portable.length(matrix[:3, 0])
+            radius = number(block, "radius", 1) * deterministic_math.length(matrix[:3, 0])
             meshes, matrix = [(None, "")], transforms.compose(matrix[:3, 3], scale=abs(radius))
         elif source.find("mesh") is None:
             self._draft.ignore("geometry that is not a mesh, such as splines")
@@ -169,7 +170,7 @@ class _SceneReader:
                 (each.attrib["source"] for each in controller if "source" in each.attrib), ""
             )
             if (bind := controller.find("skin/bind_shape_matrix")) is not None:
-                matrix = portable.matmul(matrix, transforms.affine(floats(bind)))
+                matrix = deterministic_math.matmul(matrix, transforms.affine(floats(bind)))
         return self._document.get("geometry", url), matrix
 
     def _read_meshes(self, source: Element) -> list[tuple[Mesh, str]]:

@@ -6,12 +6,12 @@ from xml.etree.ElementTree import Element
 
 import numpy as np
 
-from rayfarm_core.content import Mesh
 from rayfarm_core.errors import AssetError
-from rayfarm_core.importers import polygons, vertices
+from rayfarm_core.geometry import polygons, vertices
 from rayfarm_core.importers.collada.document import Document, floats, integers
 from rayfarm_core.importers.draft import Draft
 from rayfarm_core.importers.faults import check_indices
+from rayfarm_core.resources import Mesh
 
 _FIELDS = {"POSITION": "positions", "NORMAL": "normals", "TEXCOORD": "uvs", "COLOR": "colors"}
 _SURFACES = "triangles", "polylist", "polygons", "tristrips", "trifans"

@@ -5,15 +5,16 @@ from xml.etree.ElementTree import Element
 
 import numpy as np
 
-from rayfarm_core import portable
+from rayfarm_core import deterministic_math
+from rayfarm_core.deterministic_math import Floats
 from rayfarm_core.errors import AssetError
-from rayfarm_core.importers import lamps, shapes, transforms
+from rayfarm_core.geometry import transforms
+from rayfarm_core.importers import lamps, shapes
 from rayfarm_core.importers.collada.document import number, teaching_block, values
 from rayfarm_core.importers.draft import Draft, unique_name
 from rayfarm_core.importers.model import Camera
 from rayfarm_core.importers.rig import aim
 from rayfarm_core.importers.shading import color
-from rayfarm_core.portable import Floats
 
 
 def add_camera(
@@ -28,7 +29,7 @@ def add_camera(
         width, height = (number(lens, f"{axis}mag") * unit for axis in "xy")
     else:
         width, height = (
-            float(portable.tan_degrees(number(lens, f"{axis}fov") / 2)) for axis in "xy"
+            float(deterministic_math.tan_degrees(number(lens, f"{axis}fov") / 2)) for axis in "xy"
         )
     aspect = width / height if width and height else number(lens, "aspect_ratio")
     height = height or width / (aspect or 1)
@@ -41,7 +42,7 @@ def add_camera(
     )
     if teaching:
         center, radius = draft.settled_bounds
-        toward_eye = portable.unit(_course_direction(matrix))
+        toward_eye = deterministic_math.unit(_course_direction(matrix))
         frame, near, far = transforms.facing(center + 3 * radius * toward_eye, -toward_eye), 0, 0
         draft.warn("its camera is placed as the course's program places it, not as the file says")
     name = unique_name(name, {camera.name for camera in draft.cameras})

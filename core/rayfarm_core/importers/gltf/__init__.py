@@ -8,7 +8,8 @@ from pathlib import Path
 import numpy as np
 
 from rayfarm_core.errors import AssetError
-from rayfarm_core.importers import lamps, transforms
+from rayfarm_core.geometry import transforms
+from rayfarm_core.importers import lamps
 from rayfarm_core.importers.deforming import Deformable
 from rayfarm_core.importers.draft import Draft, Json, node_names, unique_name
 from rayfarm_core.importers.faults import check_indices, within

@@ -3,7 +3,7 @@
 import numpy as np
 
 from rayfarm_core.errors import AssetError
-from rayfarm_core.importers import transforms
+from rayfarm_core.geometry import transforms
 from rayfarm_core.importers.clips import Channel, Clip
 from rayfarm_core.importers.deforming import Skin
 from rayfarm_core.importers.draft import Draft, Json, unique_name

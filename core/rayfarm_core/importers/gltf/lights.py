@@ -4,8 +4,9 @@ import math
 
 import numpy as np
 
-from rayfarm_core import portable
-from rayfarm_core.importers import lamps, transforms
+from rayfarm_core import deterministic_math
+from rayfarm_core.geometry import transforms
+from rayfarm_core.importers import lamps
 from rayfarm_core.importers.draft import Draft, Json, unique_name
 from rayfarm_core.importers.model import Camera
 from rayfarm_core.importers.rig import aim
@@ -20,7 +21,7 @@ def add_camera(draft: Draft, source: Json, name: str, matrix: np.ndarray) -> Non
     if orthographic:
         half_height, aspect = abs(lens["ymag"]), abs(lens["xmag"] / lens["ymag"])
     else:
-        half_height, aspect = portable.tan(lens["yfov"] / 2), lens.get("aspectRatio")
+        half_height, aspect = deterministic_math.tan(lens["yfov"] / 2), lens.get("aspectRatio")
     camera = Camera(
         name,
         transforms.rigid(matrix),

@@ -4,13 +4,13 @@ from typing import Any
 
 import numpy as np
 
-from rayfarm_core import portable
-from rayfarm_core.content import Image
+from rayfarm_core import deterministic_math
 from rayfarm_core.importers import images, shading
 from rayfarm_core.importers.draft import Draft, Json
 from rayfarm_core.importers.faults import within
 from rayfarm_core.importers.gltf.document import Document, data_of, extension
 from rayfarm_core.importers.shading import color, fraction, scaled
+from rayfarm_core.resources import Image
 
 _WRAPS = {10497: "repeat", 33071: "clamp", 33648: "mirror"}
 _NEAREST = 9728
@@ -119,7 +119,10 @@ class Materials:
         if volume and volume.get("thicknessFactor", 0) > 0:
             passed = np.clip(color(volume.get("attenuationColor", 1)), 1e-6, 1)
             distance = max(volume.get("attenuationDistance") or np.inf, 1e-9)
-            fields |= {"thin_walled": False, "absorption": color(-portable.log(passed) / distance)}
+            fields |= {
+                "thin_walled": False,
+                "absorption": color(-deterministic_math.log(passed) / distance),
+            }
         if coat := extension(source, "KHR_materials_clearcoat"):
             fields["clearcoat"] = self._slot(coat, "clearcoat", 0, "r")
             fields["clearcoat_roughness"] = self._slot(coat, "clearcoatRoughness", 0, "g")
@@ -199,5 +202,5 @@ def _uv_matrix(transform: Json) -> list[list[float]]:
     """KHR_texture_transform, between two flips of v."""
     (su, sv), (ou, ov) = transform.get("scale", [1, 1]), transform.get("offset", [0, 0])
     angle = transform.get("rotation", 0)
-    cos, sin = float(portable.cos(angle)), float(portable.sin(angle))
+    cos, sin = float(deterministic_math.cos(angle)), float(deterministic_math.sin(angle))
     return [[cos * su, -sin * sv, sin * sv + ou], [sin * su, cos * sv, 1 - cos * sv - ov]]

@@ -6,7 +6,7 @@ from functools import reduce
 import numpy as np
 
 from rayfarm_core.errors import AssetError
-from rayfarm_core.importers import polygons, vertices
+from rayfarm_core.geometry import polygons, vertices
 from rayfarm_core.importers.deforming import Deformable
 from rayfarm_core.importers.draft import Draft, Json
 from rayfarm_core.importers.faults import check_indices, decoder

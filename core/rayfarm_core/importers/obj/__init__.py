@@ -9,7 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from rayfarm_core.errors import AssetError
-from rayfarm_core.importers import mtl, polygons, text, vertices
+from rayfarm_core.geometry import polygons, vertices
+from rayfarm_core.importers import mtl, text
 from rayfarm_core.importers.draft import Draft
 from rayfarm_core.importers.files import File
 from rayfarm_core.importers.obj.statements import Statements

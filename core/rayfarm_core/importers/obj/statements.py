@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from rayfarm_core.errors import AssetError
+from rayfarm_core.geometry.polygons import starts_of
 from rayfarm_core.importers import text
-from rayfarm_core.importers.polygons import starts_of
 
 BULK = b"v", b"vt", b"vn", b"f", b"l", b"p"
 _SPACE, _SLASH = b" /"

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from rayfarm_core.errors import AssetError
-from rayfarm_core.importers import polygons, vertices
+from rayfarm_core.geometry import polygons, vertices
 from rayfarm_core.importers.draft import GREY, Draft
 from rayfarm_core.importers.faults import check_indices
 from rayfarm_core.importers.files import File

@@ -10,9 +10,9 @@ from typing import NamedTuple
 import numpy as np
 
 from rayfarm_core.errors import AssetError
+from rayfarm_core.geometry.polygons import ranks, starts_of
 from rayfarm_core.importers import text
 from rayfarm_core.importers.draft import Draft
-from rayfarm_core.importers.polygons import ranks, starts_of
 
 _TYPES = {
     "char": "i1", "uchar": "u1", "short": "i2", "ushort": "u2", "int": "i4", "uint": "u4",

@@ -8,10 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rayfarm_core import portable
-from rayfarm_core.content import Mesh
+from rayfarm_core import deterministic_math
+from rayfarm_core.deterministic_math import Floats
 from rayfarm_core.errors import AssetError
-from rayfarm_core.importers import obj, off, ply, shapes, stl, transforms
+from rayfarm_core.geometry import transforms
+from rayfarm_core.importers import obj, off, ply, shapes, stl
 from rayfarm_core.importers.draft import Draft
 from rayfarm_core.importers.faults import within
 from rayfarm_core.importers.files import File
@@ -21,7 +22,7 @@ from rayfarm_core.importers.references import Reference, suffix_of
 from rayfarm_core.importers.scn import looks
 from rayfarm_core.importers.scn.commands import Command, read_commands
 from rayfarm_core.importers.shading import color
-from rayfarm_core.portable import Floats
+from rayfarm_core.resources import Mesh
 
 _SHAPES = {
     "box": shapes.box,
@@ -114,7 +115,7 @@ class _Reader:
                     raise AssetError("end has no begin")
                 groups.pop()
             case "camera":
-                half, far = float(portable.tan(values[9])), float(values[11])
+                half, far = float(deterministic_math.tan(values[9])), float(values[11])
                 frame = transforms.facing(values[:3], values[3:6], values[6:9])
                 near = max(float(values[10]), 0)
                 draft.cameras = [Camera("camera", frame, half, half, False, near, far or None, 1.0)]
@@ -132,7 +133,10 @@ class _Reader:
                     material = materials[int(values[0])]
                 if keyword == "begin":
                     groups.append(
-                        _Group(portable.matmul(matrix, transforms.affine(values[1:])), material)
+                        _Group(
+                            deterministic_math.matmul(matrix, transforms.affine(values[1:])),
+                            material,
+                        )
                     )
                 else:
                     self._shape(command, file, matrix, material or self._grey())
@@ -140,15 +144,15 @@ class _Reader:
     def _shape(self, command: Command, file: File, matrix: Floats, material: str) -> None:
         values = command.values[1:]
         if command.keyword == "tri":
-            corners = portable.transform_points(matrix, values.reshape(3, 3))
-            mirrored = portable.determinant(matrix) < 0
+            corners = deterministic_math.transform_points(matrix, values.reshape(3, 3))
+            mirrored = deterministic_math.determinant(matrix) < 0
             self._triangles[material].append(corners[::-1] if mirrored else corners)
         elif command.keyword == "mesh":
             for mesh in self._load(self._draft.files.geometry(file, command.file)):
                 self._draft.place(mesh, material, matrix, [command.file])
         else:
             local = _placement(command.keyword, values)
-            self._copies[command.keyword, material].append(portable.matmul(matrix, local))
+            self._copies[command.keyword, material].append(deterministic_math.matmul(matrix, local))
 
     def _load(self, file: File) -> list[Mesh | None]:
         if file.sha256 not in self._meshes:
@@ -183,7 +187,7 @@ def _placement(shape: str, values: Floats) -> Floats:
     if shape == "circle":
         return transforms.facing(first, second) * np.abs([values[6], values[6], 1, 1])
     if shape == "line":
-        length = portable.length(second - first)
+        length = deterministic_math.length(second - first)
         frame = transforms.facing((first + second) / 2, second - first)[:, [1, 2, 0, 3]]
         return frame * [_LINE_RADIUS * length, length, _LINE_RADIUS * length, 1]
     return transforms.compose(first, scale=np.abs(values[[3, 4, 3]]))

@@ -4,8 +4,9 @@ import math
 
 import numpy as np
 
-from rayfarm_core import portable
-from rayfarm_core.importers import lamps, shading, shapes, transforms
+from rayfarm_core import deterministic_math
+from rayfarm_core.geometry import transforms
+from rayfarm_core.importers import lamps, shading, shapes
 from rayfarm_core.importers.draft import Draft, Json
 from rayfarm_core.importers.scn.commands import Command
 from rayfarm_core.importers.shading import color, fraction
@@ -84,7 +85,7 @@ def add_light(command: Command, name: str, draft: Draft) -> None:
                 [values[9]] * 2,
             )
         else:
-            normal = portable.cross(direction, values[9:12])
+            normal = deterministic_math.cross(direction, values[9:12])
             shape, frame = shapes.square(), transforms.facing(position, normal, values[9:12])
             size = list(values[12:14])
         to_model = frame * np.abs([*size, 1, 1])

@@ -1,0 +1,81 @@
+"""What `assemble` hands to the build: no names to look up, no groups, no defaults left open."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rayfarm_core.resources import Image, Mesh
+
+if TYPE_CHECKING:
+    from rayfarm_core.scene import Light, Material, Render, Texture
+
+Rgb = tuple[float, float, float]
+Matrix = NDArray[np.float64]  # 4 x 4, affine and invertible, for column vectors.
+
+
+@dataclass(frozen=True, eq=False)
+class Shader:
+    """How a surface answers light. Placements that look alike share one object."""
+
+    material: Material  # Each Texture's `file` is a key of `World.images`.
+    emission: Rgb | Texture = (0.0, 0.0, 0.0)
+    emits_both_sides: bool = False
+    vertex_colors: bool = False  # Whether the mesh's colours multiply the colour and opacity.
+    shadow_catcher: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class InstanceSet:
+    """Copies of one shape with one look."""
+
+    mesh: Mesh | None  # None is the exact sphere of radius 1 about the origin.
+    to_world: NDArray[np.float64]  # (copies, 4, 4). A mirroring one keeps the outside outside.
+    shader: Shader
+    object_id: int = 0
+    class_id: int = 0
+    moves: bool = False  # Whether other frames place it differently.
+
+
+@dataclass(frozen=True, eq=False)
+class Camera:
+    """The camera. It looks down its own -Z, with +Y up.
+
+    Its point (x, y, -z) lands at (cx + fx * x / z, cy - fy * y / z), where the whole image's top
+    left corner is (0, 0) and pixels are one unit wide. An orthographic view does not divide by z.
+    """
+
+    to_world: Matrix  # Its axes are orthonormal.
+    fx: float
+    fy: float
+    cx: float
+    cy: float
+    orthographic: bool = False
+    aperture_radius: float = 0.0
+    focus_distance: float = 1.0
+    near: float = 0.0  # Planar depths.
+    far: float = float("inf")
+
+
+@dataclass(frozen=True, eq=False)
+class EnvironmentLight:
+    color: Rgb = (0.0, 0.0, 0.0)  # Multiplies the image, if there is one.
+    image: Image | None = None  # Equirectangular.
+    rotation: float = 0.0  # Degrees about +Y.
+    backdrop: Rgb | None = None  # What camera rays see in its place.
+
+
+@dataclass(frozen=True, eq=False)
+class World:
+    camera: Camera
+    instance_sets: Sequence[InstanceSet]
+    lights: Sequence[Light]  # In world space.
+    environment: EnvironmentLight
+    images: Mapping[str, Image]
+    render: Render
+    frame: int = 1
+    sources: frozenset[str] = frozenset()  # For `Cache.get`: the SHA-256 of each asset used.

@@ -1,0 +1,155 @@
+"""Meshes as the kernel reads them: moved into place, joined, and with a tree."""
+
+import dataclasses
+import functools
+import hashlib
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from rayfarm_core import deterministic_math
+from rayfarm_core.cache import Cache
+from rayfarm_core.kernel.accel.layout import EXTRA, FACE, VERTEX
+from rayfarm_core.kernel.math.memory import aligned_zeros
+from rayfarm_core.resources import Mesh
+from rayfarm_core.scene.render import Accelerator
+
+from .loose import MOST_IF_ALL, choose_loose, describe_loose
+from .struct import Array
+from .trees import Tree, over_triangles
+
+_CHUNK = 1 << 14  # Vertices that are moved at a time, so that the float64 copies stay in the cache.
+
+
+class Part(NamedTuple):
+    mesh: Mesh
+    matrices: Array  # (copies, 4, 4)
+    look: int
+    has_holes: bool = False
+
+
+class Solid(NamedTuple):
+    vertices: Array
+    faces: Array  # Part after part, and copy after copy. There is always one more, which is unused.
+    extras: Array | None
+    tree: Tree | None
+    loose: dict[str, Any]  # Fields of GEOMETRY.
+
+    @property
+    def face_count(self) -> int:
+        return len(self.faces) - 1
+
+    @property
+    def arrays(self) -> list[Array]:
+        more = [self.extras, self.tree.memory if self.tree else None]
+        return [self.vertices, self.faces, *(array for array in more if array is not None)]
+
+
+def join(
+    parts: Sequence[Part],
+    options: Accelerator,
+    cache: Cache,
+    sources: frozenset[str],
+    extent: float = 0,
+) -> Solid:
+    """Make one mesh of them all. Given the scene's extent, some faces may be left loose."""
+    digest, may_be_loose, first = hashlib.sha256(), [], 0
+    for part in parts:
+        digest.update(f"{part.mesh.key} {part.look} {len(part.matrices)} ".encode())
+        digest.update(part.matrices.tobytes())
+        span = range(first, first := first + len(part.mesh.faces) * len(part.matrices))
+        if extent and options == Accelerator() and len(span) <= MOST_IF_ALL and not part.has_holes:
+            may_be_loose.append(span)
+
+    def make() -> Solid:
+        vertices, faces, extras = _bake(parts)
+        loose, tree = choose_loose(vertices, faces[:-1], may_be_loose, extent), None
+        if options.type != "none" and len(loose) < first:
+            tree = over_triangles(vertices, faces[:-1], loose, options)
+        described = describe_loose(vertices, faces, loose, may_be_loose, extent)
+        return Solid(vertices, faces, extras, tree, described)
+
+    key = "solid", digest.digest(), options, extent, tuple(may_be_loose)
+    return cache.get(key, make, lambda solid: 4000 + sum(a.nbytes for a in solid.arrays), sources)
+
+
+def _bake(parts: Sequence[Part]) -> tuple[Array, Array, Array | None]:
+    vertex_count = sum(len(part.mesh.positions) * len(part.matrices) for part in parts)
+    face_count = sum(len(part.mesh.faces) * len(part.matrices) for part in parts)
+    vertices, faces = aligned_zeros(vertex_count + 1, VERTEX), aligned_zeros(face_count + 1, FACE)
+    meshes = [part.mesh for part in parts]
+    extras = None
+    if any(m.colors is not None or m.tangents is not None or len(m.uvs) > 1 for m in meshes):
+        extras = aligned_zeros(vertex_count + 1, EXTRA)
+    first_vertex = first_face = 0
+    for mesh, matrices, look, _ in parts:
+        copies, signs = len(matrices), np.sign(deterministic_math.determinant(matrices))
+        span = slice(first_vertex, first_vertex + copies * len(mesh.positions))
+        _place_vertices(mesh, matrices, vertices[span].reshape(copies, -1))
+        if extras is not None:
+            _place_extras(mesh, matrices, signs, extras[span].reshape(copies, -1))
+        placed = faces[first_face : first_face + copies * len(mesh.faces)].reshape(copies, -1)
+        starts = first_vertex + np.arange(copies, dtype=np.int32) * len(mesh.positions)
+        np.add(mesh.faces, starts[:, None, None], out=placed["corners"])
+        if (signs < 0).any():  # Mirroring keeps the outside outside.
+            placed["corners"][signs < 0] = placed["corners"][signs < 0][..., [0, 2, 1]]
+        placed["look"] = look
+        first_vertex, first_face = span.stop, first_face + placed.size
+    return vertices, faces, extras
+
+
+def _transform(matrices: Array, vectors: Array, out: Array, *, are_points: bool) -> None:
+    """Directions come out with unit length, or none."""
+    linear = matrices[:, :3, :3, None]
+    for start in range(0, len(vectors), _CHUNK):
+        x, y, z = vectors[start : start + _CHUNK].T.astype(float, order="C")
+        moved = linear[:, :, 0] * x + linear[:, :, 1] * y + linear[:, :, 2] * z
+        if are_points:
+            moved += matrices[:, :3, 3:]
+        else:
+            moved /= np.maximum(np.sqrt((moved * moved).sum(axis=1, keepdims=True)), 1e-300)
+        out[:, start : start + _CHUNK] = moved.transpose(0, 2, 1)
+
+
+def _place_vertices(mesh: Mesh, matrices: Array, vertices: Array) -> None:
+    _transform(matrices, mesh.positions, vertices["position"], are_points=True)
+    if mesh.normals is not None:
+        inverse = deterministic_math.inverse(matrices[:, :3, :3]).transpose(0, 2, 1)
+        _transform(inverse, mesh.normals, vertices["normal"], are_points=False)
+    if mesh.uvs:
+        vertices["uv"] = mesh.uvs[0]
+
+
+def _place_extras(mesh: Mesh, matrices: Array, signs: Array, extras: Array) -> None:
+    extras["color"] = 1 if mesh.colors is None else np.clip(mesh.colors, 0, 1)
+    if mesh.uvs:
+        extras["uv"] = mesh.uvs[-1]
+    if mesh.tangents is not None:
+        _transform(matrices, mesh.tangents[:, :3], extras["tangent"][..., :3], are_points=False)
+        extras["tangent"][..., 3] = mesh.tangents[:, 3] * signs[:, None]
+
+
+@functools.cache
+def sphere_face() -> Solid:
+    """The one face of an exact sphere: its corners' weights are u and v."""
+    uvs = np.array([(1, 0), (0, 1), (0, 0)], np.float32)
+    mesh = Mesh("sphere face", np.zeros((3, 3)), np.array([(0, 1, 2)], np.int32), uvs=(uvs,))
+    return Solid(*_bake([Part(mesh, np.eye(4)[None], 0)]), None, {})
+
+
+@functools.cache
+def tessellated_sphere(rows: int = 96) -> Mesh:
+    """For the spheres that the exact one cannot stand for. Its area is within 0.03%."""
+    u, v = np.meshgrid(np.arange(2 * rows + 1) / (2 * rows), np.arange(rows + 1) / rows)
+    ring, turn = deterministic_math.sin_degrees(180 * v), 360 * u - 180
+    columns = ring * deterministic_math.sin_degrees(turn), -deterministic_math.cos_degrees(180 * v)
+    points = np.stack([*columns, ring * deterministic_math.cos_degrees(turn)], axis=-1).reshape(
+        -1, 3
+    )
+    index = np.arange(u.size, dtype=np.int32).reshape(u.shape)
+    a, b, c, d = index[:-1, :-1], index[:-1, 1:], index[1:, 1:], index[1:, :-1]
+    lower, upper = np.stack([a, b, c], axis=-1)[1:], np.stack([a, c, d], axis=-1)[:-1]
+    mesh = Mesh(f"sphere {rows}", points, np.concatenate([lower, upper]).reshape(-1, 3))
+    uvs = np.stack([u, v], axis=-1).reshape(-1, 2).astype(np.float32)
+    return dataclasses.replace(mesh, normals=points.astype(np.float32), uvs=(uvs,))

@@ -1,0 +1,112 @@
+"""Polygons, strips and fans to triangles. Each function returns (m, 3) numbers of corners."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rayfarm_core import deterministic_math
+
+Indices = NDArray[np.int64]
+
+
+def starts_of(sizes: Indices) -> Indices:
+    return np.cumsum(sizes) - sizes
+
+
+def ranks(sizes: Indices) -> Indices:
+    """0 to size - 1 for each size, end to end."""
+    return np.arange(sizes.sum()) - np.repeat(starts_of(sizes), sizes)
+
+
+def triangle_counts(sizes: Indices) -> Indices:
+    return np.maximum(sizes - 2, 0)
+
+
+def fans(sizes: Indices) -> Indices:
+    counts = triangle_counts(sizes)
+    first = np.repeat(starts_of(sizes), counts)
+    second = first + ranks(counts) + 1
+    return np.stack([first, second, second + 1], axis=1)
+
+
+def strips(sizes: Indices) -> Indices:
+    counts = triangle_counts(sizes)
+    rank = ranks(counts)
+    first = np.repeat(starts_of(sizes), counts) + rank
+    return np.stack([first, first + 1 + rank % 2, first + 2 - rank % 2], axis=1)
+
+
+def triangulate(sizes: Indices, vertex_of_corner: np.ndarray, positions: np.ndarray) -> Indices:
+    """A polygon of n corners, concave or not, gives n - 2 triangles in a row."""
+    if (sizes == 3).all():
+        return np.arange(3 * len(sizes)).reshape(-1, 3)
+    triangles = fans(sizes)
+    first_corner, first_triangle = starts_of(sizes), starts_of(triangle_counts(sizes))
+    for size in np.unique(sizes[sizes > 3]):
+        chosen = np.flatnonzero(sizes == size)
+        corners = first_corner[chosen, None] + np.arange(size)
+        points = positions[vertex_of_corner[corners]].astype(np.float64)
+        spokes = points[:, 1:] - points[:, :1]
+        areas = deterministic_math.cross(spokes[:, :-1], spokes[:, 1:])
+        normals = areas.sum(axis=1)
+        folded = np.flatnonzero((deterministic_math.dot(areas, normals[:, None]) < 0).any(axis=1))
+        if size == 4:  # The other diagonal lies inside.
+            rows = first_triangle[chosen[folded], None] + np.arange(2)
+            triangles[rows] = corners[folded][:, [[1, 2, 3], [1, 3, 0]]]
+            continue
+        for index in folded:
+            row = first_triangle[chosen[index]]
+            ears = _clip_ears(_flatten(points[index], normals[index]))
+            triangles[row : row + size - 2] = corners[index][ears]
+    return triangles
+
+
+def bridge(outline: Indices, hole: Indices, outer: np.ndarray, inner: np.ndarray) -> Indices:
+    """One polygon's corners: the outline, with a cut to the hole where their points are nearest."""
+    turns = [
+        deterministic_math.cross(p - p[0], np.roll(p - p[0], -1, axis=0)).sum(axis=0)
+        for p in (outer, inner)
+    ]
+    if deterministic_math.dot(*turns) > 0:
+        hole, inner = hole[::-1], inner[::-1]
+    distances = deterministic_math.length(outer[:, None] - inner)
+    _, first, repeats = np.unique(outer, axis=0, return_index=True, return_counts=True)
+    distances[np.setdiff1d(np.arange(len(outer)), first[repeats == 1])] = np.inf  # Earlier cuts.
+    a, b = np.unravel_index(distances.argmin(), distances.shape)
+    return np.concatenate([outline[: a + 1], hole[b:], hole[: b + 1], outline[a:]])
+
+
+def _flatten(points: np.ndarray, normal: np.ndarray) -> np.ndarray:
+    """To two dimensions, running counter-clockwise."""
+    axis = int(np.abs(normal).argmax())
+    kept = [(axis + 1) % 3, (axis + 2) % 3]
+    return points[:, kept if normal[axis] > 0 else kept[::-1]]
+
+
+def _clip_ears(points: np.ndarray) -> list[list[int]]:
+    ring = list(range(len(points)))
+    listed = points.tolist()
+    x, y = points.T.copy()
+    triangles = []
+    at = failures = 0
+    while len(ring) > 3:
+        at %= len(ring)
+        corners = [ring[at - 1], ring[at], ring[(at + 1) % len(ring)]]
+        (ax, ay), (bx, by), (cx, cy) = a, b, c = [listed[corner] for corner in corners]
+        turn = (bx - ax) * (cy - ay) - (by - ay) * (cx - ax)
+        is_ear = turn == 0
+        if turn > 0:
+            inside = (
+                ((bx - ax) * (y - ay) >= (by - ay) * (x - ax))
+                & ((cx - bx) * (y - by) >= (cy - by) * (x - bx))
+                & ((ax - cx) * (y - cy) >= (ay - cy) * (x - cx))
+            )
+            # The edge that joins a hole to the outline passes the same points twice.
+            is_ear = all(listed[other] in (a, b, c) for other in np.flatnonzero(inside))
+        if is_ear or failures > len(ring):  # An outline that crosses itself has no ears.
+            triangles.append(corners)
+            x[ring.pop(at)] = np.nan  # It is now inside nothing.
+            failures = 0 if is_ear else failures
+        else:
+            failures += 1
+        at += 1
+    return [*triangles, ring]

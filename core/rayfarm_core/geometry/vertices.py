@@ -1,0 +1,72 @@
+"""Per-vertex data: from per-corner indices, from stored colours, and from the faces."""
+
+from collections.abc import Iterator, Mapping
+from functools import cache
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rayfarm_core import deterministic_math
+
+# By attribute: a table of values, and the row of it for each corner of each triangle.
+Corners = Mapping[str, tuple[np.ndarray, np.ndarray]]
+
+
+def weld(corners: Corners) -> dict[str, np.ndarray]:
+    """Make one vertex of the corners that agree in every row. Gives "faces" and the attributes."""
+    first, *others = (rows for _, rows in corners.values())
+    example, vertex = distinct(first)
+    for rows in others:
+        if rows is not first and not np.array_equal(rows[example][vertex], rows):
+            example, vertex = distinct(vertex * (int(rows.max()) + 1) + rows)
+    arrays = {name: values[rows[example]] for name, (values, rows) in corners.items()}
+    return arrays | {"faces": vertex.reshape(-1, 3)}
+
+
+def distinct(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Where one of each distinct key is, and the rank of each key among them."""
+    low, high = int(keys.min()), int(keys.max())
+    if high - low > 8 * len(keys):
+        return np.unique(keys, return_index=True, return_inverse=True)[1:]
+    keys = keys - low
+    place = np.full(high - low + 1, -1)
+    place[keys] = np.arange(len(keys))
+    used = place >= 0
+    return place[used], (np.cumsum(used) - 1)[keys]
+
+
+def groups(labels: np.ndarray) -> Iterator[tuple[int, np.ndarray | slice]]:
+    """Each label, and what selects the items that have it."""
+    if not len(labels):
+        return
+    if labels.min() == labels.max():
+        yield int(labels[0]), slice(None)
+        return
+    order = np.argsort(labels, kind="stable")
+    for members in np.split(order, np.flatnonzero(np.diff(labels[order])) + 1):
+        yield int(labels[members[0]]), members
+
+
+def smooth_normals(positions: np.ndarray, faces: np.ndarray, slots: np.ndarray) -> np.ndarray:
+    """Add each face's normal, weighted by its area, to the slot of each of its corners."""
+    a, b, c = (positions[faces[:, corner]].astype(np.float64) for corner in range(3))
+    areas = deterministic_math.cross(b - a, c - a)
+    sums = [np.bincount(slots.ravel(), np.repeat(areas[:, axis], 3)) for axis in range(3)]
+    return deterministic_math.unit(np.stack(sums, axis=1))
+
+
+def linear_colors(stored: np.ndarray, white: float) -> NDArray[np.float32]:
+    """RGBA from the three or four channels that scanners and viewers store, which are sRGB."""
+    fractions = np.clip(np.nan_to_num(stored.astype(np.float32) / np.float32(white)), 0, 1)
+    colors = np.ones((len(stored), 4), np.float32)
+    colors[:, :3] = _srgb_table()[np.rint(fractions[:, :3] * 65535).astype(np.uint16)]
+    if stored.shape[1] == 4:
+        colors[:, 3] = fractions[:, 3]
+    return colors
+
+
+@cache
+def _srgb_table() -> NDArray[np.float32]:
+    encoded = np.arange(65536) / 65535
+    curve = deterministic_math.power((encoded + 0.055) / 1.055, 2.4)
+    return np.where(encoded <= 0.04045, encoded / 12.92, curve).astype(np.float32)
