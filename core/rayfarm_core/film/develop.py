@@ -9,7 +9,7 @@ from PIL import Image
 
 from rayfarm_core import deterministic_math
 from rayfarm_core.film.channels import LUMINANCE
-from rayfarm_core.film.false_color import PICTURED_PASSES
+from rayfarm_core.film.false_color import false_color_mapping
 from rayfarm_core.film.options import MAX_SCALED_SIZE, MAX_STOPS, Output
 from rayfarm_core.film.stored import Film, Layers
 from rayfarm_core.film.tones import TONE_MAPPINGS, Floats
@@ -53,7 +53,7 @@ def has_alpha(film: Film, output: Output) -> bool:
 def picture_strips(film: Film, output: Output, stride: int = 1) -> Iterator[NDArray[Any]]:
     """Rows of sRGB integers, top down, with straight alpha if `has_alpha`, else on white."""
     if output.layer:
-        paint = PICTURED_PASSES[output.layer](film, output.layer, stride)
+        paint = false_color_mapping(film, output.layer, stride)
         pictures = (paint(layers[output.layer]) for layers in film.strips(stride))
     else:
         gain = _gain(exposure_stops(film, output))

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rayfarm_core.film.channels import MISS_DEPTH
+from rayfarm_core.aovs import AOVS, MISS_DEPTH, FalseColor
 from rayfarm_core.film.stored import Film
 from rayfarm_core.film.tones import Floats, srgb
 
@@ -57,12 +57,15 @@ def _paint_ids(ids: NDArray[Any]) -> Floats:
     return np.where(ids[..., None] == 0, 0, colors).astype(np.float32)
 
 
-PICTURED_PASSES: dict[str, Callable[[Film, str, int], Painter]] = {
-    "sample_count": _heat_map,
-    "depth": _depth_map,
-    "distance": _depth_map,
-    "normal": lambda *_: _paint_normals,
-    "albedo": lambda *_: srgb,
-    "object_id": lambda *_: _paint_ids,
-    "class_id": lambda *_: _paint_ids,
+_VIEWS: dict[FalseColor, Callable[[Film, str, int], Painter]] = {
+    FalseColor.SAMPLE_HEAT_MAP: _heat_map,
+    FalseColor.INVERSE_DEPTH: _depth_map,
+    FalseColor.DIRECTION: lambda *_: _paint_normals,
+    FalseColor.SRGB: lambda *_: srgb,
+    FalseColor.ID: lambda *_: _paint_ids,
 }
+
+
+def false_color_mapping(film: Film, aov: str, stride: int) -> Painter:
+    """The function that colors strips of this AOV, scaled to the range in the whole film."""
+    return _VIEWS[AOVS[aov].false_color](film, aov, stride)

@@ -10,19 +10,14 @@ import numpy as np
 from numpy.lib import format as npy
 from numpy.typing import NDArray
 
+from rayfarm_core.aovs import AOVS
 from rayfarm_core.film.options import Output
 from rayfarm_core.film.scanlines import new_spec, write_scanlines
 from rayfarm_core.film.stored import Film, Layers
 
-_EXR_CHANNELS = {
-    "color": ["R", "G", "B"],
-    "alpha": ["A"],
-    "depth": ["Z"],
-    "normal": ["normal.X", "normal.Y", "normal.Z"],
-    "albedo": ["albedo.R", "albedo.G", "albedo.B"],
+_EXR_CHANNELS = {"color": ("R", "G", "B"), "alpha": ("A",)} | {
+    name: aov.exr_channels for name, aov in AOVS.items()
 }
-_IDS = {"object_id", "class_id"}
-_MAY_BE_HALF = {"color", "alpha", "normal", "albedo"}
 _LARGEST = {"half": 65504.0, "float": float(np.finfo(np.float32).max)}
 
 
@@ -54,9 +49,7 @@ def write_npz(film: Film, output: Output, path: Path) -> None:
 
 def write_exr(film: Film, output: Output, path: Path) -> None:
     types = {name: _exr_type(name, output) for name in _layer_names(film)}
-    channels = {
-        channel: kind for name, kind in types.items() for channel in _EXR_CHANNELS.get(name, [name])
-    }
+    channels = {channel: kind for name, kind in types.items() for channel in _EXR_CHANNELS[name]}
     spec = new_spec(film, len(channels), "float")
     spec.channelnames = list(channels)
     spec.channelformats = list(channels.values())
@@ -69,9 +62,8 @@ def write_exr(film: Film, output: Output, path: Path) -> None:
 
 
 def _exr_type(name: str, output: Output) -> str:
-    if name in _IDS:
-        return "uint"
-    return "half" if output.bit_depth == 16 and name in _MAY_BE_HALF else "float"
+    exr_type = AOVS[name].exr_type if name in AOVS else "half"
+    return "float" if exr_type == "half" and output.bit_depth != 16 else exr_type
 
 
 def _exr_strips(film: Film, output: Output, types: dict[str, str]) -> Iterator[NDArray[Any]]:

@@ -9,8 +9,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, Self
 
+from rayfarm_core.aovs import AOVS
 from rayfarm_core.errors import InputError
-from rayfarm_core.film.false_color import PICTURED_PASSES
 from rayfarm_core.film.stored import Film
 from rayfarm_core.film.tones import TONE_MAPPINGS
 
@@ -55,7 +55,7 @@ class Output:
         _require_one_of("format", self.format, FORMATS)
         _require_one_of(f"bit_depth for {self.format}", self.bit_depth, self.spec.bit_depths)
         _require_one_of("tone_mapping", self.tone_mapping, TONE_MAPPINGS)
-        _require_one_of("pass", self.layer, PICTURED_PASSES)
+        _require_one_of("pass", self.layer, AOVS)
         in_range = isinstance(self.exposure, int | float) and abs(self.exposure) <= MAX_STOPS
         if not in_range and self.exposure not in (None, "auto"):
             raise InputError(f'exposure must be "auto", or stops from -{MAX_STOPS} to {MAX_STOPS}')

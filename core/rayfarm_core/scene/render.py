@@ -1,9 +1,10 @@
 """The image to make, and how."""
 
-from typing import Annotated, Any, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 from pydantic import Field, WrapValidator, field_validator, model_validator
 
+from rayfarm_core.aovs import AOVS
 from rayfarm_core.scene import limits
 from rayfarm_core.scene.integrators import Integrator, PathIntegrator
 from rayfarm_core.scene.values import (
@@ -22,7 +23,10 @@ from rayfarm_core.scene.values import (
 Side = Annotated[int, whole_number(1, limits.MAX_SIDE), WHOLE]
 Offset = Annotated[int, whole_number(0, limits.MAX_SIDE - 1), WHOLE]
 Samples = Annotated[int, whole_number(1, limits.MAX_SAMPLES), WHOLE]
-Pass = Literal["depth", "distance", "normal", "albedo", "object_id", "class_id", "sample_count"]
+if TYPE_CHECKING:
+    Pass = str
+else:
+    Pass = Literal[*AOVS]
 ToneMapping = Literal["srgb", "agx", "pbr_neutral"]
 Stops = Annotated[float, number(ge=-64, le=64)]
 _check_stops = checker(Stops)

@@ -8,8 +8,8 @@ from typing import Annotated, Any, Literal
 from fastapi import Depends, Query
 from pydantic import BeforeValidator, WithJsonSchema
 
+from rayfarm_core.aovs import AOVS
 from rayfarm_core.film import FORMATS, Output
-from rayfarm_core.film.false_color import PICTURED_PASSES
 from rayfarm_core.film.options import MAX_SCALED_SIZE
 from rayfarm_core.film.tones import TONE_MAPPINGS
 from rayfarm_service.api.problems import Invalid
@@ -48,7 +48,7 @@ async def _look(
     exposure: Annotated[str | None, _EXPOSURE, Query(description="Stops, or `auto`.")] = None,
     tone_mapping: Annotated[str | None, _one_of(TONE_MAPPINGS), Query()] = None,
     layer: Annotated[
-        str | None, _one_of(PICTURED_PASSES), Query(alias="pass", description="As a picture.")
+        str | None, _one_of(AOVS), Query(alias="pass", description="As a picture.")
     ] = None,
     denoised: Annotated[bool | None, Query(description="False gives the noisy film.")] = None,
 ) -> Output:

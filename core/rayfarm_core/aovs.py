@@ -1,0 +1,152 @@
+"""The arbitrary output variables (AOVs) that a scene can ask for in `render.passes`.
+
+The scene format, the film's pixel record, EXR and NPZ files and the false-color views all derive
+from `AOVS`. A new AOV is a row here, and the kernel code that computes its value.
+"""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from enum import Enum, auto
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+MISS_DEPTH = 0.0  # `depth` and `distance` where the center ray hits nothing. The ids are 0 there.
+DENOISING_FEATURES = "denoising_features"  # The group of AOVs that the denoiser reads.
+
+
+class Source(Enum):
+    """Where the value in the film comes from."""
+
+    FIRST_HIT = auto()  # Summed over the first hits of the pixel's samples.
+    CENTER_RAY = auto()  # Written once, from a ray through the pixel's center.
+    FILM = auto()  # A field that every film has.
+
+
+class FalseColor(Enum):
+    """How an AOV is shown as a picture."""
+
+    SRGB = auto()
+    DIRECTION = auto()
+    INVERSE_DEPTH = auto()
+    ID = auto()
+    SAMPLE_HEAT_MAP = auto()
+
+
+def _unchanged(values: NDArray[Any], count: NDArray[np.float64]) -> NDArray[Any]:
+    return values
+
+
+def _mean(sums: NDArray[Any], count: NDArray[np.float64]) -> NDArray[np.float32]:
+    return (sums / (count if sums.ndim == count.ndim else count[..., None])).astype(np.float32)
+
+
+def _normalized(sums: NDArray[Any], count: NDArray[np.float64]) -> NDArray[Any]:
+    length = np.sqrt((sums * sums).sum(axis=-1, keepdims=True))
+    return np.divide(sums, length, out=np.zeros_like(sums), where=length > 0)
+
+
+@dataclass(frozen=True, kw_only=True)
+class AOV:
+    name: str  # In `render.passes`, and of its array in NPZ.
+    field: str  # In the film's pixel record.
+    dtype: np.dtype[Any]  # Of the field.
+    source: Source
+    exr_channels: tuple[str, ...]
+    false_color: FalseColor
+    # From the field's values and the pixels' sample counts (at least 1) to the AOV's image.
+    resolve: Callable[[NDArray[Any], NDArray[np.float64]], NDArray[Any]] = _unchanged
+    exr_type: str = "float"  # "uint", "float", or "half", which is float in a 32-bit EXR.
+    group: str | None = None  # A film that stores one AOV of a group stores all of them.
+
+
+_ROWS = (
+    AOV(
+        name="depth",
+        field="depth",
+        dtype=np.dtype("<f4"),
+        source=Source.CENTER_RAY,
+        exr_channels=("Z",),
+        false_color=FalseColor.INVERSE_DEPTH,
+        group="g_buffer",
+    ),
+    AOV(
+        name="distance",
+        field="distance",
+        dtype=np.dtype("<f4"),
+        source=Source.CENTER_RAY,
+        exr_channels=("distance",),
+        false_color=FalseColor.INVERSE_DEPTH,
+        group="g_buffer",
+    ),
+    AOV(
+        name="albedo",
+        field="albedo",
+        dtype=np.dtype(("<f4", 3)),
+        source=Source.FIRST_HIT,
+        resolve=_mean,
+        exr_channels=("albedo.R", "albedo.G", "albedo.B"),
+        exr_type="half",
+        false_color=FalseColor.SRGB,
+        group=DENOISING_FEATURES,
+    ),
+    AOV(
+        name="normal",  # In world space, facing the camera.
+        field="normal",
+        dtype=np.dtype(("<f4", 3)),
+        source=Source.FIRST_HIT,
+        resolve=_normalized,
+        exr_channels=("normal.X", "normal.Y", "normal.Z"),
+        exr_type="half",
+        false_color=FalseColor.DIRECTION,
+        group=DENOISING_FEATURES,
+    ),
+    AOV(
+        name="object_id",
+        field="object_id",
+        dtype=np.dtype("<i4"),
+        source=Source.CENTER_RAY,
+        exr_channels=("object_id",),
+        exr_type="uint",
+        false_color=FalseColor.ID,
+        group="g_buffer",
+    ),
+    AOV(
+        name="class_id",
+        field="class_id",
+        dtype=np.dtype("<i4"),
+        source=Source.CENTER_RAY,
+        exr_channels=("class_id",),
+        exr_type="uint",
+        false_color=FalseColor.ID,
+        group="g_buffer",
+    ),
+    AOV(
+        name="sample_count",
+        field="count",
+        dtype=np.dtype("<u4"),
+        source=Source.FILM,
+        exr_channels=("sample_count",),
+        false_color=FalseColor.SAMPLE_HEAT_MAP,
+    ),
+)
+AOVS = {aov.name: aov for aov in _ROWS}
+
+
+def film_fields(source: Source) -> tuple[str, ...]:
+    """The film fields of all the AOVs that come from `source`."""
+    return tuple(aov.field for aov in AOVS.values() if aov.source is source)
+
+
+def stored_aovs(requested: Iterable[str], *, denoise: bool) -> list[AOV]:
+    """The AOVs that need a field in the film, in the order of the pixel record."""
+    groups = {AOVS[name].group or name for name in requested}
+    if denoise:
+        groups.add(DENOISING_FEATURES)
+    return [
+        aov
+        for source in (Source.FIRST_HIT, Source.CENTER_RAY)
+        for aov in AOVS.values()
+        if aov.source is source and (aov.group or aov.name) in groups
+    ]
