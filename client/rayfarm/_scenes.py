@@ -12,11 +12,11 @@ from typing import Any
 import numpy as np
 
 from rayfarm._errors import InvalidInput
-from rayfarm_core.assembly.leaves import flatten
+from rayfarm_core.assembly.flatten import flatten
 from rayfarm_core.cache import Cache
 from rayfarm_core.errors import AssetError, Problem, SceneError
 from rayfarm_core.importers import find_files, is_model, load_model
-from rayfarm_core.importers.formats import FORMATS
+from rayfarm_core.importers.registry import FORMATS
 from rayfarm_core.resources import Asset
 from rayfarm_core.scene import (
     Model,
@@ -115,10 +115,10 @@ class Finder:
         on_farm = scene.assets.keys() - self.assets.keys()  # What it lacks may be among them.
         if not (self._for_farm and self._incomplete) or on_farm:
             return
-        for item, steps, traits in flatten(scene)[0]:
+        for item, steps, inherited in flatten(scene)[0]:
             if isinstance(item, Model) and item.file in self._incomplete and not item.allow_missing:
                 try:
-                    self._load(item.file, textures=traits.material is None)
+                    self._load(item.file, textures=inherited.material is None)
                 except AssetError as error:
                     raise SceneError([Problem(format_path((*steps, "file")), str(error))]) from None
 

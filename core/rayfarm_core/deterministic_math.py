@@ -122,11 +122,6 @@ def matmul(left: ArrayLike, right: ArrayLike) -> Floats:
     return total
 
 
-def transform_points(matrix: Floats, points: ArrayLike) -> Floats:
-    """Apply a 4 x 4 affine matrix to (n, 3) points."""
-    return matmul(points, matrix[:3, :3].T) + matrix[:3, 3]
-
-
 def determinant(matrices: Floats) -> Any:
     """Of the upper left 3 x 3."""
     return dot(matrices[..., 0, :3], cross(matrices[..., 1, :3], matrices[..., 2, :3]))

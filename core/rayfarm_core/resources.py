@@ -1,4 +1,4 @@
-"""Files, and the bulk data that comes out of them. Each is known by a key made from its content."""
+"""Assets, and the meshes and images decoded from them. Each has a key made from its content."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass

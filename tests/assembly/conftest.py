@@ -14,10 +14,10 @@ def cache():
 
 
 @pytest.fixture
-def build(tmp_path, cache):
+def assemble_document(tmp_path, cache):
     """Assemble a document, with its files given as text or bytes by name."""
 
-    def build(document, frame=1, files=None, cache=cache):
+    def assemble_document(document, frame=1, files=None, cache=cache):
         assets = {}
         for name, content in (files or {}).items():
             data = content.encode() if isinstance(content, str) else content
@@ -26,4 +26,4 @@ def build(tmp_path, cache):
             assets[name].path.write_bytes(data)
         return assemble(parse(document), frame, assets, cache)
 
-    return build
+    return assemble_document

@@ -14,9 +14,9 @@ def read(name):
 
 
 @pytest.mark.parametrize("name", sorted(file.stem for file in SCENES.glob("*.json")))
-def test_an_example_assembles_without_a_warning(build, name):
+def test_an_example_assembles_without_a_warning(assemble_document, name):
     files = {file: (SCENES / file).read_bytes() for file in fmt.named_files(fmt.parse(read(name)))}
-    world, report = build(read(name), files=files)
+    world, report = assemble_document(read(name), files=files)
     assert world.instance_sets
     assert report.warnings == []
 

@@ -36,7 +36,7 @@ def test_rotation_is_steady_along_the_shorter_arc(tmp_path, sign):
     assert_allclose(matrix[:2, 0], [math.sqrt(3) / 2, 0.5], atol=1e-6)
 
 
-def test_only_what_hangs_on_the_node_moves_and_meshes_are_shared(tmp_path):
+def test_only_what_descends_from_the_node_moves_and_meshes_are_shared(tmp_path):
     gltf = Gltf()
     carried, _ = gltf.square(), gltf.square()
     lens = gltf.add("cameras", type="perspective", perspective={"yfov": 1, "znear": 1})

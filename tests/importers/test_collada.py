@@ -96,7 +96,7 @@ def test_a_texture_is_found_through_its_sampler_and_surface(tmp_path):
     assert_array_equal(mesh.uvs[0], mesh.positions[:, :2])
 
 
-def test_a_light_without_falloff_makes_white_of_a_white_surface_mid_scene(tmp_path):
+def test_a_light_without_falloff_makes_white_of_a_white_surface_at_the_center(tmp_path):
     nodes = f"<node>{SQUARE}</node><node><translate>.5 .5 7</translate>{LAMP}</node>"
     model = dae(tmp_path, nodes, light("<point><color>1 1 1</color></point>"))
     assert_allclose(np.array(model.lights[0].intensity) / 7**2 / math.pi, 1)
@@ -141,7 +141,7 @@ def test_the_teaching_dialect_has_exact_spheres_and_its_own_materials_and_camera
 
 
 @pytest.mark.parametrize("twice", [True, False])
-def test_a_lamp_has_its_lights_power_and_direction_even_if_described_twice(tmp_path, twice):
+def test_an_emitter_has_its_lights_power_and_direction_even_if_described_twice(tmp_path, twice):
     area = light("<point/>", teaching("<area><color>10 10 10</color></area>"))
     glow = paint(teaching("<emission><radiance>3 3 3</radiance></emission>"))
     nodes = f"<node><translate>.5 .5 0</translate><scale>1 2 1</scale>{LAMP}</node>"
@@ -166,6 +166,6 @@ def test_a_lamp_has_its_lights_power_and_direction_even_if_described_twice(tmp_p
     ],
     ids=["cycle", "index", "external", "truncated", "entity"],
 )
-def test_a_fault_is_named(tmp_path, text, cause):
+def test_an_error_names_its_cause(tmp_path, text, cause):
     with pytest.raises(AssetError, match=cause):
         load(write(tmp_path, {"a.dae": text, "secret.txt": "secret"}))

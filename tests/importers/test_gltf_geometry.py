@@ -96,7 +96,7 @@ def test_interleaved_and_quantised_attributes(tmp_path):
     assert_array_equal(mesh.normals, [[0, -1, 1]] * 3)
 
 
-def test_both_uv_sets_are_turned_over_and_tangents_point_green_up(tmp_path):
+def test_both_uv_sets_are_flipped_in_v_and_tangents_point_green_up(tmp_path):
     gltf = Gltf()
     gltf.square(TEXCOORD_1=[[0.5, 0.25]] * 4, NORMAL=[[0, 0, 1]] * 4, TANGENT=[[1, 0, 0, 1]] * 4)
     mesh = load(gltf.save(tmp_path)).parts[0].mesh
@@ -135,7 +135,7 @@ def test_nodes_and_instances_share_one_mesh(tmp_path):
     assert_array_equal(placed_triangles(model)[:, 0, 2], [0, 10, 20])
 
 
-def test_a_flattened_node_stays_and_a_vanished_one_is_reported(tmp_path):
+def test_a_flattened_node_stays_and_one_of_scale_zero_is_reported(tmp_path):
     gltf = Gltf()
     for scale in ([2, 2, 0], [0, 0, 0]):
         gltf.add("nodes", mesh=gltf.mesh(POSITION=TRIANGLE), scale=scale)
@@ -196,7 +196,7 @@ def test_an_unknown_extension_is_refused_if_required_and_reported_if_not(tmp_pat
         ("nodes", {"scale": [1, math.nan, 1]}, "not finite"),
     ],
 )
-def test_a_fault_is_named(tmp_path, kind, change, cause):
+def test_an_error_names_its_cause(tmp_path, kind, change, cause):
     gltf = Gltf()
     gltf.square()
     gltf.root[kind][0] |= change

@@ -38,11 +38,11 @@ def test_eight_bits_stay_exact_with_straight_alpha_and_the_top_row_first(tmp_pat
 
 
 @pytest.mark.parametrize("kind", ["png", "bmp", "gif", "jpeg", "tga", "tiff"])
-def test_grey_is_spread_and_opaque(tmp_path, kind):
+def test_grey_fills_rgb_and_is_opaque(tmp_path, kind):
     assert_array_equal(texels_of(tmp_path, image_bytes([[128]], kind)), [[[128, 128, 128, 255]]])
 
 
-def test_grey_with_alpha_and_a_palette_with_a_hole(tmp_path):
+def test_grey_with_alpha_and_a_palette_with_a_transparent_entry(tmp_path):
     assert_array_equal(texels_of(tmp_path, image_bytes([[[90, 30]]])), [[[90, 90, 90, 30]]])
     image, stream = Image.fromarray(np.uint8([[0, 1]])).convert("P"), io.BytesIO()
     image.putpalette([10, 20, 30, 40, 50, 60])

@@ -118,7 +118,7 @@ def test_a_mesh_far_from_the_origin_keeps_its_detail(tmp_path):
         ("", "is empty"),
     ],
 )
-def test_a_fault_is_named(tmp_path, text, cause):
+def test_an_error_names_its_cause(tmp_path, text, cause):
     with pytest.raises(AssetError, match=rf"^a\.obj: .*{cause}"):
         obj(tmp_path, text)
 

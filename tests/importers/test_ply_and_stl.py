@@ -31,7 +31,7 @@ def ply(folder, form, elements, **more):
 @pytest.mark.parametrize(
     "faces", [[[0, 1, 2]], [[0, 1, 2, 3]], [[0, 1, 2], [0, 1, 2, 3], [1, 2, 3]]]
 )
-def test_even_and_mixed_polygons_in_every_encoding(tmp_path, form, faces):
+def test_uniform_and_mixed_polygons_in_every_encoding(tmp_path, form, faces):
     face = {"flag": "ushort"} | INDICES, [[7, each] for each in faces]
     model = ply(tmp_path, form, {"face": face, "vertex": (XYZ | {"x": "double"}, SQUARE)})
     assert_allclose(
@@ -89,7 +89,7 @@ def test_a_point_cloud_is_reported(tmp_path):
 
 
 @pytest.mark.parametrize("form", FORMS)
-def test_truncation_and_wild_indices_are_refused(tmp_path, form):
+def test_truncation_and_out_of_range_indices_are_refused(tmp_path, form):
     elements = {"vertex": (XYZ, TRIANGLE), "face": (INDICES, [[[0, 1, 2]], [[0, 1, -1]]])}
     with pytest.raises(AssetError, match="refers to vertex -1"):
         ply(tmp_path, form, elements)

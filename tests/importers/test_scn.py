@@ -32,7 +32,7 @@ def material(kd=0, ks=0, kt=0, emission=0, exponent=10, ior=1):
         ("line -1  0 0 0  100 0 0", math.pi * 9, [0, -0.3, -0.3], [100, 0.3, 0.3]),
     ],
 )
-def test_solids_are_closed_face_outward_and_are_not_counted(tmp_path, shape, volume, low, high):
+def test_solids_are_closed_face_outward_and_are_not_authored(tmp_path, shape, volume, low, high):
     model = scn(tmp_path, shape)
     triangles = placed_triangles(model)
     assert np.sum(area_vectors(triangles) * triangles[:, 0]) / 3 == pytest.approx(volume, rel=1e-3)
@@ -133,6 +133,6 @@ def test_the_camera_takes_a_direction_and_a_half_angle(tmp_path):
         ("mesh -1 gone.off", "'gone.off', which is not among"),
     ],
 )
-def test_a_fault_is_named(tmp_path, text, cause):
+def test_an_error_names_its_cause(tmp_path, text, cause):
     with pytest.raises(AssetError, match=cause):
         scn(tmp_path, text)

@@ -11,10 +11,10 @@ __all__ = ["without_child"]
 
 
 @pytest.fixture
-def shoot(tmp_path, without_child):
+def render_objects(tmp_path, without_child):
     """Render objects, with files given by name. Keywords are the scene's keys or `render`'s."""
 
-    def shoot(*objects, files=None, size=2, **fields):
+    def render_objects(*objects, files=None, size=2, **fields):
         keys = "camera", "environment", "lights", "ground", "animation"
         scene = {"camera": FACING, "objects": objects}
         scene |= {key: fields.pop(key) for key in keys if key in fields}
@@ -22,4 +22,4 @@ def shoot(tmp_path, without_child):
         path = write(tmp_path, {"scene.json": json.dumps(scene), **(files or {})})
         return rayfarm.render(path, cpus=1, progress=False)
 
-    return shoot
+    return render_objects

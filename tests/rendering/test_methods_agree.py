@@ -39,9 +39,11 @@ PHOTON = {"type": "photon", "photons": 100_000, "caustic_photons": 50_000, "neig
 
 
 @pytest.mark.parametrize(("objects", "environment"), SCENES.values(), ids=SCENES)
-def test_light_tracing_and_photon_mapping_agree_with_path_tracing(shoot, objects, environment):
+def test_light_tracing_and_photon_mapping_agree_with_path_tracing(
+    render_objects, objects, environment
+):
     def seen(integrator, samples):
-        return shoot(
+        return render_objects(
             *objects,
             files=FILES,
             camera={"position": [0, 1.8, 3], "look_at": [0, 0.3, 0], "fov": 32},

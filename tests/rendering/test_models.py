@@ -25,24 +25,24 @@ DARK = {"color": 0}
 REAL = Path(os.environ.get("RAYFARM_TEST_MODELS", ""))
 
 
-def seen(shoot, gltf, thing=None, **options):
+def seen(render_objects, gltf, thing=None, **options):
     options = {"environment": DARK, "files": {"model.glb": gltf.glb()}} | options
-    return shoot(thing or model(), **options).image()
+    return render_objects(thing or model(), **options).image()
 
 
 def flat_color(color):
     return {"extensions": UNLIT, "pbrMetallicRoughness": {"baseColorFactor": [*color, 1]}}
 
 
-def test_a_strip_covers_its_square_and_blends_its_vertex_colours(shoot):
+def test_a_strip_covers_its_square_and_blends_its_vertex_colours(render_objects):
     gltf, corners = Gltf(), np.array(SQUARE)[[0, 1, 3, 2]]
     primitive = {"mode": 5, "material": gltf.add("materials", **flat_color([1, 0.5, 1]))}
     gltf.add("nodes", mesh=gltf.mesh(None, primitive, POSITION=corners, COLOR_0=corners))
     expected = [[[x, y / 2, 0] for x in (0.25, 0.75)] for y in (0.75, 0.25)]
-    assert_allclose(seen(shoot, gltf, samples=64), expected, atol=0.01)
+    assert_allclose(seen(render_objects, gltf, samples=64), expected, atol=0.01)
 
 
-def test_a_sparse_accessor_moves_its_vertices(shoot):
+def test_a_sparse_accessor_moves_its_vertices(render_objects):
     gltf = Gltf()
     sparse = {
         "count": 2,
@@ -50,39 +50,41 @@ def test_a_sparse_accessor_moves_its_vertices(shoot):
         "values": {"bufferView": gltf.view(np.float32([1, 0.5, 0, 0, 0.5, 0]).tobytes())},
     }
     gltf.square(flat_color(WHITE), POSITION=gltf.accessor(SQUARE, sparse=sparse))
-    assert_allclose(seen(shoot, gltf)[..., 0], [[0, 0], [1, 1]], atol=1e-5)
+    assert_allclose(seen(render_objects, gltf)[..., 0], [[0, 0], [1, 1]], atol=1e-5)
 
 
-def test_a_plys_vertex_colours_are_srgb_and_yield_to_a_material(shoot):
+def test_a_plys_vertex_colours_are_srgb_and_yield_to_a_material(render_objects):
     properties = dict.fromkeys("xyz", "float") | dict.fromkeys(["red", "green", "blue"], "uchar")
     vertices = properties, [[*corner, 255, 128, 0] for corner in SQUARE]
     faces = {"vertex_indices": "list uchar int"}, [[[0, 1, 2, 3]]]
     files = {"a.ply": ply_bytes("ascii", {"vertex": vertices, "face": faces})}
     for material, expected in (None, from_srgb([1, 128 / 255, 0])), ({"type": "diffuse"}, 0.5):
-        image = shoot(model("a.ply", material=material), files=files, lights=sun(0, 0, -1)).image()
+        image = render_objects(
+            model("a.ply", material=material), files=files, lights=sun(0, 0, -1)
+        ).image()
         assert_allclose(image[0, 0], expected, atol=3e-3)
 
 
 @pytest.mark.parametrize("both", [False, True])
 @pytest.mark.parametrize("mirror", [1, -1])
-def test_only_a_double_sided_surface_glows_from_behind(shoot, both, mirror):
+def test_only_a_double_sided_surface_emits_from_behind(render_objects, both, mirror):
     gltf = Gltf()
     gltf.square({"emissiveFactor": RED, "doubleSided": both})
-    for turn, glows in (0, True), (180, both):
+    for turn, emits in (0, True), (180, both):
         place = {"scale": [1, mirror, 1], "rotate": [0, turn, 0]}
         place["translate"] = [turn / 180, (1 - mirror) / 2, 0]
-        image = seen(shoot, gltf, model(transform=place))
-        assert_allclose(image[0, 0], np.multiply(RED, glows), atol=1e-5)
+        image = seen(render_objects, gltf, model(transform=place))
+        assert_allclose(image[0, 0], np.multiply(RED, emits), atol=1e-5)
 
 
-def test_a_double_sided_lamp_lights_what_is_behind_it_as_what_is_before(shoot):
+def test_a_double_sided_emitter_lights_what_is_behind_it_as_what_is_before(render_objects):
     gltf = Gltf()
     gltf.square({"emissiveFactor": WHITE, "doubleSided": True})
 
     def lit(turn, z):
         lamp = model(transform={"rotate": [0, turn, 0], "translate": [1.1, 0, z]})
         options = {"files": {"model.glb": gltf.glb()}, "environment": DARK, "samples": 512}
-        return shoot(card(), lamp, integrator={"max_bounces": 1}, **options).image()
+        return render_objects(card(), lamp, integrator={"max_bounces": 1}, **options).image()
 
     assert lit(90, 1).min() > 0.01
     assert_allclose(lit(90, 1), lit(-90, 0), rtol=0.05)
@@ -99,7 +101,7 @@ def test_a_double_sided_lamp_lights_what_is_behind_it_as_what_is_before(shoot):
         ({"variant": "sale"}, RED),
     ],
 )
-def test_a_scene_overrides_a_models_materials_nodes_and_variant(shoot, fields, expected):
+def test_a_scene_overrides_a_models_materials_nodes_and_variant(render_objects, fields, expected):
     gltf = Gltf()
     gltf.square(flat_color(RED) | {"name": "red"})
     front = gltf.square(flat_color(GREEN) | {"name": "green"})
@@ -107,13 +109,13 @@ def test_a_scene_overrides_a_models_materials_nodes_and_variant(shoot, fields, e
     gltf.root["extensions"] = {"KHR_materials_variants": {"variants": [{"name": "sale"}]}}
     mappings = {"KHR_materials_variants": {"mappings": [{"material": 0, "variants": [0]}]}}
     gltf.root["meshes"][front]["primitives"][0]["extensions"] = mappings
-    assert_allclose(seen(shoot, gltf, model(**fields))[0, 0], expected, atol=1e-5)
+    assert_allclose(seen(render_objects, gltf, model(**fields))[0, 0], expected, atol=1e-5)
 
 
-def test_collada_in_inches_with_z_up_has_the_depth_of_metres_with_y_up(shoot):
+def test_collada_in_inches_with_z_up_has_the_depth_of_metres_with_y_up(render_objects):
     def depth(placing, asset):
         text = collada_text(f'<node>{placing}<instance_geometry url="#square"/></node>', "", asset)
-        result = shoot(model("a.dae"), files={"a.dae": text}, passes=["depth"], size=4)
+        result = render_objects(model("a.dae"), files={"a.dae": text}, passes=["depth"], size=4)
         return result.passes()["depth"]
 
     metres = depth("<translate>0.5 -0.5 2.54</translate>", "")
@@ -126,21 +128,23 @@ def test_collada_in_inches_with_z_up_has_the_depth_of_metres_with_y_up(shoot):
     assert_allclose(inches, metres, rtol=1e-5)
 
 
-def test_a_face_wound_away_from_the_camera_is_in_the_picture_and_the_passes(shoot):
+def test_a_face_wound_away_from_the_camera_is_in_the_picture_and_the_passes(render_objects):
     text = "".join(f"v {x} {y} 0\n" for x, y, _ in SQUARE) + "f 4 3 2 1"
     passes = ["depth", "object_id", "normal"]
-    result = shoot(model("a.obj"), files={"a.obj": text}, environment=WHITE_SKY, passes=passes)
+    result = render_objects(
+        model("a.obj"), files={"a.obj": text}, environment=WHITE_SKY, passes=passes
+    )
     assert result.image().mean() == pytest.approx(0.5, abs=0.1)
     assert [result.passes()[name][0, 0].tolist() for name in passes] == [9, 1, [0, 0, 1]]
 
 
 @pytest.mark.parametrize("shade", [0, 1])
-def test_a_bare_white_or_black_model_stands_out_from_its_backdrop(shoot, shade):
+def test_a_bare_white_or_black_model_stands_out_from_its_backdrop(render_objects, shade):
     gltf = Gltf()
     gltf.square(
         {"pbrMetallicRoughness": {"baseColorFactor": [shade] * 3 + [1], "metallicFactor": 0}}
     )
-    image = seen(shoot, gltf, camera=None, environment=None, size=9, samples=64)
+    image = seen(render_objects, gltf, camera=None, environment=None, size=9, samples=64)
     assert abs(np.log2(image[4, 4, 0] / image[4, 0, 0])) > 1
 
 

@@ -150,7 +150,7 @@ MISTAKES = [
 
 
 @pytest.mark.parametrize(("document", "path", "words"), MISTAKES, ids=[m[1] for m in MISTAKES])
-def test_a_mistake_is_refused_at_its_path(document, path, words):
+def test_an_error_is_refused_at_its_path(document, path, words):
     with pytest.raises(SceneError) as caught:
         fmt.parse(document)
     assert caught.value.problems[0].path == path
@@ -175,7 +175,7 @@ def test_values_at_the_edge_are_accepted_and_survive_a_dump(document):
     assert fmt.dump(fmt.parse(json.loads(json.dumps(dumped)))) == dumped
 
 
-def test_several_mistakes_are_reported_together():
+def test_several_errors_are_reported_together():
     with pytest.raises(SceneError) as caught:
         fmt.parse(sphere(radius=-1) | render(width=0))
     assert [path for path, _ in caught.value.problems] == ["objects[0].radius", "render.width"]

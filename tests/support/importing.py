@@ -5,17 +5,17 @@ import pkgutil
 
 import pytest
 
-from rayfarm_core.importers import sandbox, wire
+from rayfarm_core.importers.isolation import ipc, parent
 
 
 @pytest.fixture
 def without_child(monkeypatch):
-    """Readers run here, and their results still cross the wire. It saves 0.15 s a file."""
+    """Run parsers in this process, saving 0.15 s a file. Results still go through `ipc`."""
 
     def run(function, arguments, classes=()):
         stream = io.BytesIO()
-        wire.send(pkgutil.resolve_name(function)(**arguments), stream)
+        ipc.send(pkgutil.resolve_name(function)(**arguments), stream)
         stream.seek(0)
-        return wire.receive(stream, classes, 2**32)
+        return ipc.receive(stream, classes, 2**32)
 
-    monkeypatch.setattr(sandbox, "run", run)
+    monkeypatch.setattr(parent, "run", run)

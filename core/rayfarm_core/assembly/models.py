@@ -1,13 +1,9 @@
-"""A scene's choices within a model file: by name, and in time."""
+"""Applies a model object's options: checks the names that it uses, and poses its clips."""
 
 from collections.abc import Collection, Iterator
 
-import numpy as np
-
-from rayfarm_core import deterministic_math, importers
+from rayfarm_core import importers
 from rayfarm_core import scene as fmt
-from rayfarm_core.assembly.matrices import mean_scale
-from rayfarm_core.deterministic_math import Floats
 from rayfarm_core.errors import Problem, SceneError
 from rayfarm_core.scene.values import JsonPath, unknown
 
@@ -15,7 +11,7 @@ _EVERY_CLIP = "*"
 
 
 def _choices(
-    item: fmt.Model, model: importers.Model
+    item: fmt.Model, model: importers.ImportedModel
 ) -> Iterator[tuple[JsonPath, str, str | None, Collection[str]]]:
     for name in item.materials:
         yield ("materials", name), "material", name, model.materials
@@ -28,9 +24,9 @@ def _choices(
         yield ("clip",), "clip", item.clip, model.clips
 
 
-def refuse_unknown_names(item: fmt.Model, model: importers.Model, steps: JsonPath) -> None:
+def refuse_unknown_names(item: fmt.Model, model: importers.ImportedModel, path: JsonPath) -> None:
     problems = [
-        Problem(fmt.format_path(steps + place), f"in {item.file}: {unknown(kind, name, real)}")
+        Problem(fmt.format_path(path + place), f"in {item.file}: {unknown(kind, name, real)}")
         for place, kind, name, real in _choices(item, model)
         if name is not None and name not in real
     ]
@@ -39,25 +35,11 @@ def refuse_unknown_names(item: fmt.Model, model: importers.Model, steps: JsonPat
 
 
 def posed(
-    item: fmt.Model, model: importers.Model, animation: fmt.Animation | None, frame: int
-) -> importers.Model:
+    item: fmt.Model, model: importers.ImportedModel, animation: fmt.Animation | None, frame: int
+) -> importers.ImportedModel:
     if item.clip is None:
         return model
     clips = list(model.clips) if item.clip == _EVERY_CLIP else [item.clip]
     seconds = (frame - 1) / animation.fps if animation else 0.0
     length = max(model.clips[clip] for clip in clips)
     return model.posed(clips, seconds % length if item.loop and length else seconds)
-
-
-def placed_light(light: fmt.Light, matrix: Floats) -> fmt.Light:
-    """Intensity grows as the scale squared, so that a model looks the same at any size."""
-    changes = {}
-    if not isinstance(light, fmt.DirectionalLight):
-        scale = mean_scale(matrix)
-        changes["position"] = deterministic_math.transform_points(matrix, [light.position])[0]
-        changes["intensity"] = np.array(light.intensity) * (scale * scale)
-    if not isinstance(light, fmt.PointLight):
-        changes["direction"] = deterministic_math.unit(
-            deterministic_math.dot(matrix[:3, :3], np.array(light.direction))
-        )
-    return light.model_copy(update={name: tuple(v.tolist()) for name, v in changes.items()})

@@ -1,4 +1,4 @@
-"""What assembling a frame found out, as plain data for jobs, manifests and `rayfarm check`."""
+"""The report on an assembled frame, as plain data for jobs, manifests and `rayfarm check`."""
 
 from typing import Literal
 

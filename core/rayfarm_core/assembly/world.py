@@ -1,4 +1,4 @@
-"""What `assemble` hands to the build: no names to look up, no groups, no defaults left open."""
+"""The result of `assemble`: a frame with names resolved, groups flattened and defaults filled."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ Matrix = NDArray[np.float64]  # 4 x 4, affine and invertible, for column vectors
 
 @dataclass(frozen=True, eq=False)
 class Shader:
-    """How a surface answers light. Placements that look alike share one object."""
+    """A material with its emission and flags. Equal shaders are one object."""
 
     material: Material  # Each Texture's `file` is a key of `World.images`.
     emission: Rgb | Texture = (0.0, 0.0, 0.0)
@@ -31,10 +31,10 @@ class Shader:
 
 @dataclass(frozen=True, eq=False)
 class InstanceSet:
-    """Copies of one shape with one look."""
+    """Instances of one shape with one shader."""
 
     mesh: Mesh | None  # None is the exact sphere of radius 1 about the origin.
-    to_world: NDArray[np.float64]  # (copies, 4, 4). A mirroring one keeps the outside outside.
+    to_world: NDArray[np.float64]  # (instances, 4, 4). Mirroring does not swap front and back.
     shader: Shader
     object_id: int = 0
     class_id: int = 0

@@ -1,1 +1,1 @@
-"""Triangle meshes and 4 x 4 matrices, as the importers and the assembly both use them."""
+"""Triangle meshes and 4 x 4 matrices, shared by the importers and assembly."""

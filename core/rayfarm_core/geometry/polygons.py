@@ -1,4 +1,4 @@
-"""Polygons, strips and fans to triangles. Each function returns (m, 3) numbers of corners."""
+"""Triangulates polygons, strips and fans. Triangles are (m, 3) indices of the input's corners."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,7 +13,7 @@ def starts_of(sizes: Indices) -> Indices:
 
 
 def ranks(sizes: Indices) -> Indices:
-    """0 to size - 1 for each size, end to end."""
+    """Concatenate range(size) for each size."""
     return np.arange(sizes.sum()) - np.repeat(starts_of(sizes), sizes)
 
 
@@ -36,7 +36,7 @@ def strips(sizes: Indices) -> Indices:
 
 
 def triangulate(sizes: Indices, vertex_of_corner: np.ndarray, positions: np.ndarray) -> Indices:
-    """A polygon of n corners, concave or not, gives n - 2 triangles in a row."""
+    """Split each polygon of n corners, concave or not, into n - 2 consecutive triangles."""
     if (sizes == 3).all():
         return np.arange(3 * len(sizes)).reshape(-1, 3)
     triangles = fans(sizes)
@@ -45,15 +45,15 @@ def triangulate(sizes: Indices, vertex_of_corner: np.ndarray, positions: np.ndar
         chosen = np.flatnonzero(sizes == size)
         corners = first_corner[chosen, None] + np.arange(size)
         points = positions[vertex_of_corner[corners]].astype(np.float64)
-        spokes = points[:, 1:] - points[:, :1]
-        areas = deterministic_math.cross(spokes[:, :-1], spokes[:, 1:])
+        edges_from_first = points[:, 1:] - points[:, :1]
+        areas = deterministic_math.cross(edges_from_first[:, :-1], edges_from_first[:, 1:])
         normals = areas.sum(axis=1)
-        folded = np.flatnonzero((deterministic_math.dot(areas, normals[:, None]) < 0).any(axis=1))
+        concave = np.flatnonzero((deterministic_math.dot(areas, normals[:, None]) < 0).any(axis=1))
         if size == 4:  # The other diagonal lies inside.
-            rows = first_triangle[chosen[folded], None] + np.arange(2)
-            triangles[rows] = corners[folded][:, [[1, 2, 3], [1, 3, 0]]]
+            rows = first_triangle[chosen[concave], None] + np.arange(2)
+            triangles[rows] = corners[concave][:, [[1, 2, 3], [1, 3, 0]]]
             continue
-        for index in folded:
+        for index in concave:
             row = first_triangle[chosen[index]]
             ears = _clip_ears(_flatten(points[index], normals[index]))
             triangles[row : row + size - 2] = corners[index][ears]
@@ -61,22 +61,22 @@ def triangulate(sizes: Indices, vertex_of_corner: np.ndarray, positions: np.ndar
 
 
 def bridge(outline: Indices, hole: Indices, outer: np.ndarray, inner: np.ndarray) -> Indices:
-    """One polygon's corners: the outline, with a cut to the hole where their points are nearest."""
-    turns = [
+    """Merge a hole into a polygon's outline, by an edge between their nearest points."""
+    normals = [
         deterministic_math.cross(p - p[0], np.roll(p - p[0], -1, axis=0)).sum(axis=0)
         for p in (outer, inner)
     ]
-    if deterministic_math.dot(*turns) > 0:
+    if deterministic_math.dot(*normals) > 0:
         hole, inner = hole[::-1], inner[::-1]
     distances = deterministic_math.length(outer[:, None] - inner)
     _, first, repeats = np.unique(outer, axis=0, return_index=True, return_counts=True)
-    distances[np.setdiff1d(np.arange(len(outer)), first[repeats == 1])] = np.inf  # Earlier cuts.
+    distances[np.setdiff1d(np.arange(len(outer)), first[repeats == 1])] = np.inf  # Earlier bridges.
     a, b = np.unravel_index(distances.argmin(), distances.shape)
     return np.concatenate([outline[: a + 1], hole[b:], hole[: b + 1], outline[a:]])
 
 
 def _flatten(points: np.ndarray, normal: np.ndarray) -> np.ndarray:
-    """To two dimensions, running counter-clockwise."""
+    """Project a polygon to two dimensions, keeping it counter-clockwise."""
     axis = int(np.abs(normal).argmax())
     kept = [(axis + 1) % 3, (axis + 2) % 3]
     return points[:, kept if normal[axis] > 0 else kept[::-1]]
@@ -104,7 +104,7 @@ def _clip_ears(points: np.ndarray) -> list[list[int]]:
             is_ear = all(listed[other] in (a, b, c) for other in np.flatnonzero(inside))
         if is_ear or failures > len(ring):  # An outline that crosses itself has no ears.
             triangles.append(corners)
-            x[ring.pop(at)] = np.nan  # It is now inside nothing.
+            x[ring.pop(at)] = np.nan  # NaN fails every later inside test.
             failures = 0 if is_ear else failures
         else:
             failures += 1

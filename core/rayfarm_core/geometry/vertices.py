@@ -1,4 +1,4 @@
-"""Per-vertex data: from per-corner indices, from stored colours, and from the faces."""
+"""Builds per-vertex arrays from per-corner indices and from stored colours."""
 
 from collections.abc import Iterator, Mapping
 from functools import cache
@@ -13,30 +13,30 @@ Corners = Mapping[str, tuple[np.ndarray, np.ndarray]]
 
 
 def weld(corners: Corners) -> dict[str, np.ndarray]:
-    """Make one vertex of the corners that agree in every row. Gives "faces" and the attributes."""
+    """Merge the corners that agree in every attribute's row. Return the attributes and `faces`."""
     first, *others = (rows for _, rows in corners.values())
-    example, vertex = distinct(first)
+    representative, vertex = distinct(first)
     for rows in others:
-        if rows is not first and not np.array_equal(rows[example][vertex], rows):
-            example, vertex = distinct(vertex * (int(rows.max()) + 1) + rows)
-    arrays = {name: values[rows[example]] for name, (values, rows) in corners.items()}
+        if rows is not first and not np.array_equal(rows[representative][vertex], rows):
+            representative, vertex = distinct(vertex * (int(rows.max()) + 1) + rows)
+    arrays = {name: values[rows[representative]] for name, (values, rows) in corners.items()}
     return arrays | {"faces": vertex.reshape(-1, 3)}
 
 
 def distinct(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Where one of each distinct key is, and the rank of each key among them."""
+    """Return an index of each distinct key, and each key's rank. Like np.unique, but faster."""
     low, high = int(keys.min()), int(keys.max())
     if high - low > 8 * len(keys):
         return np.unique(keys, return_index=True, return_inverse=True)[1:]
     keys = keys - low
-    place = np.full(high - low + 1, -1)
-    place[keys] = np.arange(len(keys))
-    used = place >= 0
-    return place[used], (np.cumsum(used) - 1)[keys]
+    index = np.full(high - low + 1, -1)
+    index[keys] = np.arange(len(keys))
+    used = index >= 0
+    return index[used], (np.cumsum(used) - 1)[keys]
 
 
 def groups(labels: np.ndarray) -> Iterator[tuple[int, np.ndarray | slice]]:
-    """Each label, and what selects the items that have it."""
+    """Yield each label, with an index that selects the items that have the label."""
     if not len(labels):
         return
     if labels.min() == labels.max():
@@ -47,16 +47,8 @@ def groups(labels: np.ndarray) -> Iterator[tuple[int, np.ndarray | slice]]:
         yield int(labels[members[0]]), members
 
 
-def smooth_normals(positions: np.ndarray, faces: np.ndarray, slots: np.ndarray) -> np.ndarray:
-    """Add each face's normal, weighted by its area, to the slot of each of its corners."""
-    a, b, c = (positions[faces[:, corner]].astype(np.float64) for corner in range(3))
-    areas = deterministic_math.cross(b - a, c - a)
-    sums = [np.bincount(slots.ravel(), np.repeat(areas[:, axis], 3)) for axis in range(3)]
-    return deterministic_math.unit(np.stack(sums, axis=1))
-
-
 def linear_colors(stored: np.ndarray, white: float) -> NDArray[np.float32]:
-    """RGBA from the three or four channels that scanners and viewers store, which are sRGB."""
+    """Convert stored sRGB colours, of three or four channels, to linear RGBA."""
     fractions = np.clip(np.nan_to_num(stored.astype(np.float32) / np.float32(white)), 0, 1)
     colors = np.ones((len(stored), 4), np.float32)
     colors[:, :3] = _srgb_table()[np.rint(fractions[:, :3] * 65535).astype(np.uint16)]

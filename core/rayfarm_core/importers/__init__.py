@@ -1,16 +1,17 @@
-"""Reads users' models and images, each in a disposable child. docs/models.md has the formats."""
+"""Reads users' models and images, in a subprocess. docs/models.md describes the formats."""
 
-from rayfarm_core.importers.finding import Found, find_files
-from rayfarm_core.importers.formats import is_model
+from rayfarm_core.importers.dependencies import Dependencies, find_files
 from rayfarm_core.importers.loading import load_image, load_model
-from rayfarm_core.importers.model import Camera, Model, Part, Surface
+from rayfarm_core.importers.model import ImportedMaterial, ImportedModel
+from rayfarm_core.importers.parts import ImportedCamera, ModelPart
+from rayfarm_core.importers.registry import is_model
 
 __all__ = [
-    "Camera",
-    "Found",
-    "Model",
-    "Part",
-    "Surface",
+    "Dependencies",
+    "ImportedCamera",
+    "ImportedMaterial",
+    "ImportedModel",
+    "ModelPart",
     "find_files",
     "is_model",
     "load_image",

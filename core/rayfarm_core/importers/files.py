@@ -1,4 +1,4 @@
-"""The only door through which a reader reaches other files, and a record of what it asked for."""
+"""A parser's only access to other files. It records each lookup, for the cache key."""
 
 import hashlib
 from collections.abc import Sequence
@@ -6,44 +6,44 @@ from pathlib import Path
 from typing import NamedTuple
 
 from rayfarm_core.errors import AssetError
-from rayfarm_core.importers.references import Names, suffix_of
+from rayfarm_core.importers.references import AssetNames, suffix_of
 from rayfarm_core.resources import Assets
 
 
-class File(NamedTuple):
+class SourceFile(NamedTuple):
     name: str
     sha256: str
     path: Path
-    number: int  # 0 for the model itself, n for the answer to the nth lookup.
+    number: int  # 0 for the model itself, n for the result of the nth lookup.
 
 
 class Lookup(NamedTuple):
-    referrer: int  # A `File.number`.
+    referrer: int  # A `SourceFile.number`.
     text: str
     sha256: str | None
 
 
-class Files:
+class SourceFiles:
     def __init__(self, name: str, assets: Assets) -> None:
         self._assets = assets
-        self._names = Names(assets)
-        self.main = File(name, *assets[name], 0)
+        self._names = AssetNames(assets)
+        self.main = SourceFile(name, *assets[name], 0)
         self.lookups: list[Lookup] = []
-        self._answers: dict[tuple[int, str], File | None] = {}
-        # Of the files that have given geometry so far: a new texture leaves meshes' keys alone.
+        self._resolved: dict[tuple[int, str], SourceFile | None] = {}
+        # Hashes only the files that hold geometry, so a new texture leaves mesh keys unchanged.
         self._geometry = _digest(self.main.sha256 + suffix_of(name))
         self._meshes = 0
 
-    def find(self, referrer: File, text: str) -> File | None:
-        question = referrer.number, text
-        if question not in self._answers:
+    def find(self, referrer: SourceFile, text: str) -> SourceFile | None:
+        key = referrer.number, text
+        if key not in self._resolved:
             name = self._names.resolve(referrer.name, text)
-            file = File(name, *self._assets[name], len(self.lookups) + 1) if name else None
-            self._answers[question] = file
-            self.lookups.append(Lookup(*question, file.sha256 if file else None))
-        return self._answers[question]
+            file = SourceFile(name, *self._assets[name], len(self.lookups) + 1) if name else None
+            self._resolved[key] = file
+            self.lookups.append(Lookup(*key, file.sha256 if file else None))
+        return self._resolved[key]
 
-    def geometry(self, referrer: File, text: str) -> File:
+    def geometry(self, referrer: SourceFile, text: str) -> SourceFile:
         file = self.find(referrer, text)
         if not file:
             raise AssetError(f"needs the file {text[:300]!r}, which is not among the job's files")
@@ -55,8 +55,8 @@ class Files:
         return f"{self._geometry}:{self._meshes}"
 
     def replay(self, lookups: Sequence[Lookup]) -> tuple[str | None, ...]:
-        """The hashes that these assets give in answer to another reading's lookups."""
-        found: list[File | None] = [self.main]
+        """Repeat the lookups of an earlier parse against these assets, and return the hashes."""
+        found: list[SourceFile | None] = [self.main]
         for lookup in lookups:
             referrer = found[lookup.referrer]
             found.append(referrer and self.find(referrer, lookup.text))

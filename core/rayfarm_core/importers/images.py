@@ -1,4 +1,4 @@
-"""Image files to RGBA texels. The format is known by the content, whatever the name says."""
+"""Decodes image files to RGBA texels. The format comes from the content, not the file name."""
 
 import re
 import tempfile
@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from rayfarm_core.errors import AssetError
-from rayfarm_core.importers.faults import decoder, is_finite
+from rayfarm_core.importers.errors import import_decoder, is_finite
 from rayfarm_core.importers.limits import MAX_PIXELS
 
 HEAD_BYTES = 32
@@ -56,7 +56,7 @@ def _check_size(width: int, height: int) -> None:
 
 
 def _decode_jpeg(path: Path | str) -> np.ndarray:
-    """OpenImageIO either fills in a truncated JPEG or refuses one for its metadata."""
+    """Decode with Pillow: OpenImageIO either pads a truncated JPEG or rejects bad metadata."""
     from PIL.JpegImagePlugin import JpegImageFile
 
     try:
@@ -68,7 +68,7 @@ def _decode_jpeg(path: Path | str) -> np.ndarray:
 
 
 def _decode_ktx2(path: Path | str) -> np.ndarray:
-    basisu = decoder("opengl_basisu", "a KTX2 texture")
+    basisu = import_decoder("opengl_basisu", "a KTX2 texture")
     try:
         texture = basisu.open(path)
         _check_size(texture.width, texture.height)
@@ -82,13 +82,13 @@ def _decode(path: str, kind: str) -> np.ndarray:
 
     oiio: Any = OpenImageIO
     hints = oiio.ImageSpec()
-    hints["oiio:UnassociatedAlpha"] = 1  # Or it multiplies the colours by alpha.
+    hints["oiio:UnassociatedAlpha"] = 1  # Otherwise it premultiplies the colours.
     oiio.attribute("imageinput:strict", 0)  # Broken metadata is common, and does no harm.
     source = oiio.ImageInput.open(path, hints)
     if not source:
-        oiio.geterror()  # It only says that no reader took the file, and would be printed at exit.
+        oiio.geterror()  # Clear the error, which would otherwise be printed at exit.
         raise _damaged(kind, "its header cannot be read", path)
-    oiio.attribute("imageinput:strict", 1)  # Or it fills in the rest of a truncated file.
+    oiio.attribute("imageinput:strict", 1)  # Otherwise it pads a truncated file.
     spec = source.spec()
     _check_size(spec.width, spec.height * spec.depth)
     stored = str(spec.format)
@@ -103,8 +103,8 @@ def _decode(path: str, kind: str) -> np.ndarray:
     premultiplied = kind == "openexr" or (
         kind == "tiff" and not spec.get_int_attribute("oiio:UnassociatedAlpha")
     )
-    rgba = _spread(texels, has_alpha)
-    return _unmultiply(rgba) if has_alpha and premultiplied else rgba
+    rgba = _to_rgba(texels, has_alpha)
+    return _unpremultiply(rgba) if has_alpha and premultiplied else rgba
 
 
 def _damaged(kind: str, detail: str, path: str) -> AssetError:
@@ -112,31 +112,31 @@ def _damaged(kind: str, detail: str, path: str) -> AssetError:
     return AssetError(f"is a truncated or damaged {kind.upper()} image ({detail})")
 
 
-def white_of(texels: np.ndarray) -> float:
+def max_value(texels: np.ndarray) -> float:
     return 1.0 if texels.dtype.kind == "f" else np.iinfo(texels.dtype).max
 
 
 def _make_finite(texels: np.ndarray) -> None:
-    """A sun that overflowed its format is at least as bright as anything else there."""
+    """Replace infinity by the brightest finite value, and NaN and negative values by 0."""
     if not is_finite(texels):
         brightest = max(65504.0, texels.max(where=np.isfinite(texels), initial=0))
         np.nan_to_num(texels, copy=False, posinf=brightest, neginf=0)
     np.maximum(texels, 0, out=texels)
 
 
-def _spread(texels: np.ndarray, has_alpha: bool) -> np.ndarray:
+def _to_rgba(texels: np.ndarray, has_alpha: bool) -> np.ndarray:
     height, width, channels = texels.shape
     if channels == 4 and has_alpha:
         return texels
     rgba = np.empty((height, width, 4), texels.dtype)
     for channel in range(3):
         rgba[..., channel] = texels[..., channel if channels >= 3 else 0]
-    rgba[..., 3] = texels[..., -1] if has_alpha else white_of(texels)
+    rgba[..., 3] = texels[..., -1] if has_alpha else max_value(texels)
     return rgba
 
 
-def _unmultiply(rgba: np.ndarray) -> np.ndarray:
-    white = white_of(rgba)
+def _unpremultiply(rgba: np.ndarray) -> np.ndarray:
+    white = max_value(rgba)
     partial = (rgba[..., 3] > white * 1e-6) & (rgba[..., 3] < white)
     colors = rgba[partial, :3] / rgba[partial, 3:].astype(np.float64) * white
     rgba[partial, :3] = np.minimum(colors, 1e38) if white == 1 else np.rint(colors.clip(0, white))

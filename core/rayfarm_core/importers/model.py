@@ -1,73 +1,44 @@
-"""What every importer gives: the same `Model`, whatever the file's format."""
+"""The result of importing a model file, whatever its format."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
-from numpy.typing import NDArray
 
-from rayfarm_core.importers.faults import within
-from rayfarm_core.resources import Image, Mesh
+from rayfarm_core.geometry import transforms
+from rayfarm_core.importers.animation.rig import Rig
+from rayfarm_core.importers.conversion.placement import light_placement
+from rayfarm_core.importers.errors import error_context
+from rayfarm_core.importers.parts import ImportedCamera, ModelPart
+from rayfarm_core.resources import Image
 
-if TYPE_CHECKING:  # The child that parses starts faster without pydantic.
-    from rayfarm_core.importers.rig import Rig
+if TYPE_CHECKING:  # The parser subprocess starts faster without pydantic.
     from rayfarm_core.scene import Light, Material, Texture
 
 Rgb = tuple[float, float, float]
 
 
 @dataclass(frozen=True, eq=False)
-class Surface:
+class ImportedMaterial:
     """One of a model's materials."""
 
-    material: Material  # Each Texture's `file` is a key of `Model.images`.
+    material: Material  # Each Texture's `file` is a key of `ImportedModel.images`.
     emission: Rgb | Texture = (0.0, 0.0, 0.0)
     double_sided: bool = False  # Whether it emits from its back too.
-    vertex_colors: bool = False  # Whether a mesh's colours, where it has some, multiply it.
+    vertex_colors: bool = False  # Whether a mesh's vertex colours multiply the base colour.
 
 
 @dataclass(frozen=True, eq=False)
-class Part:
-    """Copies of one shape with one material."""
+class ImportedModel:
+    """An imported model: in metres and with Y up, if the format defines its units and axes."""
 
-    mesh: Mesh | None  # None is the exact sphere of radius 1 about the origin.
-    to_model: NDArray[np.float64]  # (copies, 4, 4), affine and invertible.
-    material: str  # A key of `Model.materials`.
-    names: Sequence[str] = ()  # Of its node's ancestors, root first, and then of the node.
-    variants: Mapping[str, str] = field(default_factory=dict)  # Its material in those variants.
-    counted: bool = True  # False for triangles that we made, such as a cylinder's or a lamp's.
-    moves: bool = False  # In a posed model: whether the clip moves or deforms it.
-
-
-@dataclass(frozen=True, eq=False)
-class Camera:
-    """Looks down its own -Z, with +Y up.
-
-    The halves are those of the view at distance 1 (so, tangents), or at any distance if it is
-    orthographic. Where `half_width` is given, widen one of the two so that the whole view fits.
-    """
-
-    name: str
-    to_model: NDArray[np.float64]  # 4 x 4, with orthonormal axes.
-    half_height: float
-    half_width: float | None = None
-    orthographic: bool = False
-    near: float = 0.0
-    far: float | None = None
-    aspect: float | None = None  # Width over height of the picture that it was set up for.
-
-
-@dataclass(frozen=True, eq=False)
-class Model:
-    """In metres and with Y up, where the format says what its units and axes are."""
-
-    parts: Sequence[Part]
-    materials: Mapping[str, Surface]
-    images: Mapping[str, Image]  # By `Image.key`, so several models' can share one dict.
-    cameras: Sequence[Camera] = ()  # The first is the default.
+    parts: Sequence[ModelPart]
+    materials: Mapping[str, ImportedMaterial]
+    images: Mapping[str, Image]  # By `Image.key`, which is unique across models.
+    cameras: Sequence[ImportedCamera] = ()  # The first is the default.
     lights: Sequence[Light] = ()
     background: Rgb | None = None  # What camera rays that hit nothing see.
     ambient: Rgb | None = None  # The radiance of a uniform sky.
@@ -81,20 +52,29 @@ class Model:
 
     @property
     def triangles(self) -> int:
-        """Once for each placed copy."""
-        return sum(len(p.mesh.faces) * len(p.to_model) for p in self.parts if p.mesh and p.counted)
+        """The number of authored triangles, counted once for each instance."""
+        return sum(len(p.mesh.faces) * len(p.to_model) for p in self.parts if p.mesh and p.authored)
 
     @property
     def clips(self) -> Mapping[str, float]:
-        """The length of each in seconds, by name, in the file's order."""
+        """Each clip's length in seconds, by name, in the file's order."""
         return {clip.name: clip.seconds for clip in self.rig.clips} if self.rig else {}
 
-    def posed(self, clips: Sequence[str], seconds: float) -> Model:
-        """The model at a time of some of its clips, each of which holds its last pose.
+    def posed(self, clips: Sequence[str], seconds: float) -> ImportedModel:
+        """Return the model at a time of the named clips. A clip that has ended holds its pose.
 
-        Meshes that they do not deform are the same objects as in this model.
+        A mesh that the clips do not deform is the same object as in this model.
         """
         if not (self.rig and clips):
             return self
-        with within(f"the model's clip {', '.join(clips)}"), np.errstate(all="ignore"):
-            return self.rig.pose(self, clips, seconds)
+        with error_context(f"the model's clip {', '.join(clips)}"), np.errstate(all="ignore"):
+            parts, nodes = self.rig.pose(clips, seconds)
+            cameras = [
+                replace(camera, to_model=transforms.rigid(nodes[node]))
+                for camera, node in zip(self.cameras, self.rig.camera_nodes, strict=True)
+            ]
+            lights = [
+                light.model_copy(update=light_placement(nodes[node], type(light).model_fields))
+                for light, node in zip(self.lights, self.rig.light_nodes, strict=True)
+            ]
+        return replace(self, parts=parts, cameras=cameras, lights=lights)

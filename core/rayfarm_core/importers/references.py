@@ -1,4 +1,4 @@
-"""Which asset a file means by a path inside it. The client and the worker share these rules."""
+"""Resolves a path inside a model file to an asset. The client and the worker share these rules."""
 
 import posixpath
 import re
@@ -7,28 +7,28 @@ from collections.abc import Iterable, Iterator
 from typing import Literal, NamedTuple
 from urllib.parse import unquote
 
-Kind = Literal["buffer", "image", "materials", "model"]
+ReferenceKind = Literal["buffer", "image", "materials", "model"]
 
 
 class Reference(NamedTuple):
-    kind: Kind
+    kind: ReferenceKind
     text: str  # As the file spells it.
-    size: int = 0  # Of a buffer.
+    size: int = 0  # The declared length of a buffer.
 
 
 def suffix_of(name: str) -> str:
     return posixpath.splitext(name)[1].lower()
 
 
-def fold(name: str) -> str:
-    """Equal for names that Windows or macOS take to be the same file."""
+def fold_name(name: str) -> str:
+    """Normalise a name, so that names of one file on Windows or macOS compare equal."""
     return unicodedata.normalize("NFC", posixpath.normpath(name.replace("\\", "/"))).casefold()
 
 
 def candidates(referrer: str, text: str) -> Iterator[str]:
-    """The names that a path in the file `referrer` may stand for, likeliest first.
+    """List the asset names that a path in the file `referrer` may mean, likeliest first.
 
-    An absolute path or a URL is never followed: its end is looked for beside the file.
+    An absolute path or a URL is never followed: its last components are tried beside the file.
     """
     folder = posixpath.dirname(referrer.replace("\\", "/"))
     text = text.strip().strip('"')
@@ -42,15 +42,15 @@ def candidates(referrer: str, text: str) -> Iterator[str]:
         yield posixpath.normpath(posixpath.join(folder, path))
 
 
-class Names:
+class AssetNames:
     """The names of a job's assets."""
 
     def __init__(self, names: Iterable[str]) -> None:
         self._exact = set(names)
-        self._folded = {fold(name): name for name in sorted(self._exact, reverse=True)}
+        self._folded = {fold_name(name): name for name in sorted(self._exact, reverse=True)}
 
     def match(self, name: str) -> str | None:
-        return name if name in self._exact else self._folded.get(fold(name))
+        return name if name in self._exact else self._folded.get(fold_name(name))
 
     def resolve(self, referrer: str, text: str) -> str | None:
         return next(filter(None, map(self.match, candidates(referrer, text))), None)

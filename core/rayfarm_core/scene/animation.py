@@ -12,7 +12,7 @@ from rayfarm_core.scene.values import (
     Name,
     SchemaModel,
     number,
-    refusal,
+    validation_error,
     whole_number,
 )
 
@@ -42,9 +42,11 @@ class Animation(SchemaModel):
     def _check(self) -> Self:
         last = self.last or self.frames
         if last > self.frames:
-            raise refusal(f"should be at most `frames`, {self.frames}", "last")
+            raise validation_error(f"should be at most `frames`, {self.frames}", "last")
         if self.first > last:
-            raise refusal(f"comes after the last frame, {last}", "first")
+            raise validation_error(f"comes after the last frame, {last}", "first")
         if sum(len(keyframe.set) for keyframe in self.keyframes) > MAX_KEYED_VALUES:
-            raise refusal(f"set more values than the limit of {MAX_KEYED_VALUES:,}", "keyframes")
+            raise validation_error(
+                f"set more values than the limit of {MAX_KEYED_VALUES:,}", "keyframes"
+            )
         return self

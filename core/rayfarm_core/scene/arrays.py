@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from pydantic import PlainSerializer, PlainValidator, WithJsonSchema
 
 from rayfarm_core.scene.limits import MAX_INLINE_ROWS, MAX_NUMBER
-from rayfarm_core.scene.values import refusal
+from rayfarm_core.scene.values import validation_error
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -26,20 +26,20 @@ def _from_lists(rows: Any, width: int) -> NDArray[Any]:
     if not set(map(type, rows)) <= set(row_types) or set(map(len, rows)) != {width}:
         for index, row in enumerate(rows):
             if not isinstance(row, row_types) or len(row) != width:
-                raise refusal(f"should be a list of {width} numbers", index)
+                raise validation_error(f"should be a list of {width} numbers", index)
     entries = itertools.chain.from_iterable
     if not all(map(_is_number, set(map(type, entries(rows))))):
         first = next(n for n, entry in enumerate(entries(rows)) if not _is_number(type(entry)))
-        raise refusal("should be a number", *divmod(first, width))
+        raise validation_error("should be a number", *divmod(first, width))
     try:
         return np.fromiter(entries(rows), np.float64, len(rows) * width).reshape(-1, width)
     except OverflowError:
-        raise refusal("holds a number that is too large") from None
+        raise validation_error("holds a number that is too large") from None
 
 
 def _require(good: NDArray[Any], message: str) -> None:
     if not good.all():
-        raise refusal(message, *divmod(int(good.argmin()), good.shape[1]))
+        raise validation_error(message, *divmod(int(good.argmin()), good.shape[1]))
 
 
 def _checked(given: Any, width: int, indices: bool) -> NDArray[Any]:
@@ -47,12 +47,14 @@ def _checked(given: Any, width: int, indices: bool) -> NDArray[Any]:
 
     is_array = isinstance(given, np.ndarray)
     if not (given.ndim if is_array else isinstance(given, list | tuple)):
-        raise refusal(f"should be a list of rows of {width} numbers")
+        raise validation_error(f"should be a list of rows of {width} numbers")
     if not 0 < len(given) <= MAX_INLINE_ROWS:
-        raise refusal(f"should have from 1 row to the limit of {MAX_INLINE_ROWS:,}")
+        raise validation_error(f"should have from 1 row to the limit of {MAX_INLINE_ROWS:,}")
     table = given if is_array else _from_lists(given, width)
     if table.shape[1:] != (width,) or table.dtype.kind not in "fiu":
-        raise refusal(f"should be numbers of shape (n, {width}), not {table.dtype} {table.shape}")
+        raise validation_error(
+            f"should be numbers of shape (n, {width}), not {table.dtype} {table.shape}"
+        )
     table = table.astype(np.float64, order="C", copy=is_array)  # The caller's may change later.
     _require(abs(table) <= MAX_NUMBER, f"should be a finite number, within ±{MAX_NUMBER:g}")
     if indices:

@@ -14,7 +14,7 @@ from rayfarm_core.scene.values import (
     SchemaModel,
     Vector,
     number,
-    refusal,
+    validation_error,
 )
 
 FieldOfView = Annotated[float, number(ge=1e-6, lt=180), Field(description="Vertical, in degrees.")]
@@ -27,7 +27,7 @@ class _Clipped(SchemaModel):
     @model_validator(mode="after")
     def _check_depths(self) -> Self:
         if self.far is not None and self.far <= self.near:
-            raise refusal(f"should be greater than `near`, {self.near:g}", "far")
+            raise validation_error(f"should be greater than `near`, {self.near:g}", "far")
         return self
 
 
@@ -41,12 +41,12 @@ class _Aimed(_Clipped):
         x, y, z = (to - at for to, at in zip(self.look_at, self.position, strict=True))
         distance = math.hypot(x, y, z)
         if distance < 1e-30:
-            raise refusal("should differ from `position`", "look_at")
+            raise validation_error("should differ from `position`", "look_at")
         a, b, c = self.up
         across = math.hypot(y * c - z * b, z * a - x * c, x * b - y * a)
         if across < 1e-9 * distance * math.hypot(a, b, c):
             message = "lies along the line of sight; to look straight down, use [0, 0, -1]"
-            raise refusal(message, "up")
+            raise validation_error(message, "up")
         return self
 
 
@@ -82,7 +82,9 @@ class OpenCVCamera(_Clipped):
         normal = (x[1] * y[2] - x[2] * y[1], x[2] * y[0] - x[0] * y[2], x[0] * y[1] - x[1] * y[0])
         errors = [math.hypot(*row) - 1 for row in (x, y, z)] + [math.dist(normal, z)]
         if max(map(abs, errors)) > 5e-3:  # Allows for a rotation typed with three decimals.
-            raise refusal("should only rotate and translate, with no scale or mirror", "pose")
+            raise validation_error(
+                "should only rotate and translate, with no scale or mirror", "pose"
+            )
         return self
 
 

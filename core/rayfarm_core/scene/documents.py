@@ -1,4 +1,4 @@
-"""Between bytes, JSON documents and scenes."""
+"""Converts between bytes, JSON documents and scenes."""
 
 import json
 from collections import Counter
@@ -19,7 +19,7 @@ from rayfarm_core.scene.values import JsonPath, normalize_file_name, printable
 S = TypeVar("S", bound=Scene)
 
 
-def _fault(message: str, steps: JsonPath = ()) -> SceneError:
+def _scene_error(message: str, steps: JsonPath = ()) -> SceneError:
     return SceneError([Problem(printable(format_path(steps)), message)])
 
 
@@ -37,19 +37,19 @@ def read_document(data: bytes | str) -> dict[str, Any]:
         document = json.loads(data, object_pairs_hook=make_object)
     except json.JSONDecodeError as error:
         place = f"line {error.lineno}, column {error.colno}"
-        raise _fault(f"not valid JSON at {place}: {error.msg.removesuffix(' at')}") from None
+        raise _scene_error(f"not valid JSON at {place}: {error.msg.removesuffix(' at')}") from None
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
-        raise _fault(f"line {line} is not UTF-8 text; save the file as UTF-8") from None
+        raise _scene_error(f"line {line} is not UTF-8 text; save the file as UTF-8") from None
     except RecursionError:
-        raise _fault("the JSON's nesting is deeper than the limit") from None
+        raise _scene_error("the JSON's nesting is deeper than the limit") from None
     except ValueError:
-        raise _fault("the JSON holds a number with too many digits") from None
+        raise _scene_error("the JSON holds a number with too many digits") from None
     if not isinstance(document, dict):
-        raise _fault("should be a JSON object, in { and }")
+        raise _scene_error("should be a JSON object, in { and }")
     if repeats:
-        holder, key = repeats[-1]  # The last to be closed cannot itself have been overwritten.
-        raise _fault("is given twice", (*_steps_to(holder, document), key))
+        holder, key = repeats[-1]  # The outermost repeat, whose holder is still in the document.
+        raise _scene_error("is given twice", (*_steps_to(holder, document), key))
     return document
 
 
@@ -76,34 +76,34 @@ def parse(document: object, model: type[Scene] = Scene) -> Scene:
 
 
 def dump(scene: Scene) -> dict[str, Any]:
-    """The scene as plain JSON data with every default filled in, which parses to an equal scene."""
+    """Convert a scene to JSON data with every default filled in. It parses to an equal scene."""
     return scene.model_dump(mode="json")
 
 
 def named_files(scene: Scene) -> dict[str, str]:
-    """Each file that the scene itself names, with the JSON path of its first mention."""
+    """List the files that the scene itself names, each with the JSON path of its first use."""
     first: dict[str, JsonPath] = {}
-    for name, steps in _mentions(scene):
+    for name, steps in _file_references(scene):
         first.setdefault(name, steps)
     return {name: format_path((*steps, "file")) for name, steps in first.items()}
 
 
-def _mentions(scene: Scene) -> Iterator[tuple[str, JsonPath]]:
+def _file_references(scene: Scene) -> Iterator[tuple[str, JsonPath]]:
     for name, named in scene.materials.items():
         for field, texture in textures_of(named):
             yield texture.file, ("materials", name, field)
     for steps, item in walk(scene.objects):
         if isinstance(item, Model):
             yield item.file, steps
-        for place, part in [((), item), *materials_of(item)]:
-            for field, texture in () if isinstance(part, str) else textures_of(part):
+        for place, model in [((), item), *materials_of(item)]:
+            for field, texture in () if isinstance(model, str) else textures_of(model):
                 yield texture.file, (*steps, *place, field)
     if scene.environment and scene.environment.file:
         yield scene.environment.file, ("environment",)
 
 
 def model_document(file: str) -> dict[str, Any]:
-    """The scene for a bare model file. Assembly frames it, and lights it if it has no light."""
+    """Make the scene for a bare model file. Assembly adds a camera and, if needed, a light."""
     name = PurePosixPath(normalize_file_name(file)).stem
     return {"name": name, "objects": [{"type": "model", "file": file}]}
 

@@ -11,7 +11,7 @@ from rayfarm_core.scene.values import (
     Positive,
     SchemaModel,
     number,
-    refusal,
+    validation_error,
     whole_number,
 )
 
@@ -66,7 +66,7 @@ class PathIntegrator(_Integrator):
     def _check(self) -> Self:
         if self.min_bounces > self.max_bounces:
             message = f"is above `max_bounces`, {self.max_bounces}, so no light would count"
-            raise refusal(message, "min_bounces")
+            raise validation_error(message, "min_bounces")
         return self
 
 
@@ -110,7 +110,9 @@ class PhotonMapping(_Integrator):
     @model_validator(mode="after")
     def _check(self) -> Self:
         if (self.neighbors is None) == (self.radius is None):
-            raise refusal("photons are gathered by `neighbors` or by `radius`: give one", "radius")
+            raise validation_error(
+                "photons are gathered by `neighbors` or by `radius`: give one", "radius"
+            )
         return self
 
 

@@ -1,4 +1,4 @@
-"""Keyframes, sorted into one track for each value, and the scene that they give at a frame."""
+"""Sorts keyframes into one track for each animated value, and evaluates the tracks at a frame."""
 
 import bisect
 import math
@@ -13,9 +13,9 @@ from rayfarm_core.scene.objects import Object
 from rayfarm_core.scene.paths import PathError, Resolver, child, format_path, opened, with_value
 from rayfarm_core.scene.problems import problems_in
 from rayfarm_core.scene.transforms import Transform
-from rayfarm_core.scene.values import JsonPath, SchemaModel, refusal, unknown
+from rayfarm_core.scene.values import JsonPath, SchemaModel, unknown, validation_error
 
-P = TypeVar("P", bound=SchemaModel)
+M = TypeVar("M", bound=SchemaModel)
 _ANIMATED = ("camera", "objects", "materials", "lights", "environment")
 
 
@@ -40,18 +40,18 @@ class Track:
         if passed == len(self.keys) or frame <= before.frame or before.interpolation == "step":
             return before.value
         after = self.keys[passed]
-        share = (frame - before.frame) / (after.frame - before.frame)
+        t = (frame - before.frame) / (after.frame - before.frame)
         if before.interpolation == "smooth":
-            share = share * share * (3 - 2 * share)
-        return _blend(before.value, after.value, share)
+            t = t * t * (3 - 2 * t)
+        return _blend(before.value, after.value, t)
 
 
-def _blend(a: Any, b: Any, share: float) -> Any:
+def _blend(a: Any, b: Any, t: float) -> Any:
     rows = [value for value in (a, b) if isinstance(value, list | tuple)]
     if not rows:
-        return a + (b - a) * share
+        return a + (b - a) * t
     a, b = (x if isinstance(x, list | tuple) else [x] * len(rows[0]) for x in (a, b))
-    return [_blend(x, y, share) for x, y in zip(a, b, strict=True)]
+    return [_blend(x, y, t) for x, y in zip(a, b, strict=True)]
 
 
 def _is_numeric(value: Any, depth: int = 0) -> bool:
@@ -63,7 +63,7 @@ def _is_numeric(value: Any, depth: int = 0) -> bool:
 def _at(node: Any, steps: JsonPath) -> Any:
     for step in steps:
         parent, node = node, child(node, step)
-        # Standing in for an absent one spares validating a whole mesh or group at every key.
+        # With a default transform as the owner, a key does not revalidate the whole mesh or group.
         if node is None and step == "transform" and isinstance(parent, Object):
             node = Transform()
     return node
@@ -83,7 +83,7 @@ def _owner_depth(scene: SchemaModel, steps: JsonPath) -> int:
 
 
 def make_tracks(scene: SchemaModel, keyframes: Sequence[Keyframe]) -> list[Track]:
-    """Raises a ValidationError, at the keyframe's own path, for any that cannot be applied."""
+    """Build the tracks. Raises a ValidationError at the path of any keyframe that is invalid."""
     resolver = Resolver(scene)
     tracks: dict[JsonPath, Track] = {}
     for index, keyframe in enumerate(keyframes):
@@ -95,40 +95,42 @@ def make_tracks(scene: SchemaModel, keyframes: Sequence[Keyframe]) -> list[Track
                     depth = _owner_depth(scene, steps)
                     tracks[steps] = Track(steps[:depth], steps[depth:], [])
             except PathError as error:
-                raise refusal(str(error), *source) from None
+                raise validation_error(str(error), *source) from None
             if not _is_numeric(value):
-                raise refusal("should be a finite number, or a list of them", *source)
+                raise validation_error("should be a finite number, or a list of them", *source)
             tracks[steps].keys.append(Key(keyframe.frame, value, keyframe.interpolation, source))
     for track in tracks.values():
         track.keys.sort(key=lambda key: key.frame)
-        _check_neighbours(track)
-    for owner, together in _by_owner(list(tracks.values())):
-        _check_values(_at(scene, owner), together)
+        _check_adjacent_keys(track)
+    for owner, owner_tracks in _by_owner(list(tracks.values())):
+        _check_values(_at(scene, owner), owner_tracks)
     return list(tracks.values())
 
 
-def _check_neighbours(track: Track) -> None:
+def _check_adjacent_keys(track: Track) -> None:
     for before, after in zip(track.keys, track.keys[1:], strict=False):
         if before.frame == after.frame:
-            raise refusal(f"is set twice at frame {after.frame}", *after.source)
+            raise validation_error(f"is set twice at frame {after.frame}", *after.source)
         blended = after.frame > before.frame + 1 and before.interpolation != "step"
         if blended and track.field[-1] in ("matrix", "pose"):
             advice = 'key every frame, use "step", or animate `rotate` and `translate`'
-            raise refusal(f"a matrix cannot be blended: {advice}", *before.source)
+            raise validation_error(f"a matrix cannot be blended: {advice}", *before.source)
         lengths = {len(key.value) for key in (before, after) if isinstance(key.value, list | tuple)}
         if len(lengths) > 1:
-            raise refusal(f"differs in length from frame {before.frame}'s value", *after.source)
+            raise validation_error(
+                f"differs in length from frame {before.frame}'s value", *after.source
+            )
 
 
 def _check_values(owner: SchemaModel, tracks: Sequence[Track]) -> None:
     keyed = {key.frame: key for track in tracks for key in track.keys}
     for frame, key in keyed.items():
         try:
-            _posed(owner, tracks, frame)
+            _animated(owner, tracks, frame)
         except ValidationError as error:
             path, message = problems_in(error)[0]
             place = ".".join(filter(None, [format_path(tracks[0].owner), path]))
-            raise refusal(f"at frame {frame}, {place}: {message}", *key.source) from None
+            raise validation_error(f"at frame {frame}, {place}: {message}", *key.source) from None
 
 
 def _by_owner(tracks: Sequence[Track]) -> Iterator[tuple[JsonPath, list[Track]]]:
@@ -138,20 +140,20 @@ def _by_owner(tracks: Sequence[Track]) -> Iterator[tuple[JsonPath, list[Track]]]
     return iter(groups.items())
 
 
-def _posed(owner: P, tracks: Sequence[Track], frame: int) -> P:
+def _animated(owner: M, tracks: Sequence[Track], frame: int) -> M:
     fields = opened(owner)
     for track in tracks:
         first = track.field[0]
-        start = {first: child(owner, first)} | fields  # So that one entry of a default can be set.
+        start = {first: child(owner, first)} | fields  # So a key can set one entry of a default.
         fields = with_value(start, track.field, track.value_at(frame))
     return type(owner).model_validate(fields)
 
 
-def _put(node: Any, steps: JsonPath, part: SchemaModel) -> Any:
+def _replace_at(node: Any, steps: JsonPath, model: SchemaModel) -> Any:
     if not steps:
-        return part
+        return model
     step = steps[0]
-    changed = _put(child(node, step), steps[1:], part)
+    changed = _replace_at(child(node, step), steps[1:], model)
     if isinstance(step, int):
         return (*node[:step], changed, *node[step + 1 :])
     return (
@@ -161,11 +163,11 @@ def _put(node: Any, steps: JsonPath, part: SchemaModel) -> Any:
     )
 
 
-def apply_tracks(scene: P, tracks: Sequence[Track], frame: int) -> P:
-    """Raises a ValidationError if a value between two keyframes is not valid."""
-    for owner, together in _by_owner(tracks):
+def apply_tracks(scene: M, tracks: Sequence[Track], frame: int) -> M:
+    """Return the scene at a frame. Raises a ValidationError if a blended value is invalid."""
+    for owner, owner_tracks in _by_owner(tracks):
         try:
-            scene = _put(scene, owner, _posed(_at(scene, owner), together, frame))
+            scene = _replace_at(scene, owner, _animated(_at(scene, owner), owner_tracks, frame))
         except ValidationError as error:
-            raise refusal(f"at frame {frame}, {problems_in(error)[0]}", *owner) from None
+            raise validation_error(f"at frame {frame}, {problems_in(error)[0]}", *owner) from None
     return scene

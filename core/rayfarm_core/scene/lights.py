@@ -15,7 +15,7 @@ from rayfarm_core.scene.values import (
     SchemaModel,
     Vector,
     number,
-    refusal,
+    validation_error,
 )
 
 Intensity = Annotated[Color, Field(description="Per steradian.")]
@@ -45,7 +45,9 @@ class SpotLight(SchemaModel):
     @model_validator(mode="after")
     def _check(self) -> Self:
         if self.inner_angle > self.outer_angle:
-            raise refusal(f"should be at most `outer_angle`, {self.outer_angle:g}", "inner_angle")
+            raise validation_error(
+                f"should be at most `outer_angle`, {self.outer_angle:g}", "inner_angle"
+            )
         return self
 
 
@@ -77,5 +79,5 @@ class Environment(SchemaModel):
     @model_validator(mode="after")
     def _check(self) -> Self:
         if [self.color, self.file, self.preset].count(None) != 2:
-            raise refusal('needs exactly one of `color`, `file` and `"preset": "studio"`')
+            raise validation_error('needs exactly one of `color`, `file` and `"preset": "studio"`')
         return self

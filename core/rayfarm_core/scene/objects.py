@@ -1,4 +1,4 @@
-"""The things in a scene."""
+"""The objects in a scene: shapes, models and groups."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -21,7 +21,7 @@ from rayfarm_core.scene.values import (
     SchemaModel,
     Vector,
     by_type,
-    refusal,
+    validation_error,
 )
 
 
@@ -73,7 +73,7 @@ class Quad(_Object):
         (x, y, z), (a, b, c) = self.u, self.v
         area = math.hypot(y * c - z * b, z * a - x * c, x * b - y * a)
         if area <= 1e-12 * math.hypot(x, y, z) * math.hypot(a, b, c):
-            raise refusal("is parallel to `u`, so the quad has no area", "v")
+            raise validation_error("is parallel to `u`, so the quad has no area", "v")
         return self
 
 
@@ -88,7 +88,7 @@ class Box(_Object):
     def _check(self) -> Self:
         for axis, (low, high) in enumerate(zip(self.min, self.max, strict=True)):
             if high <= low:
-                raise refusal(f"should be greater than `min`, {low:g}", "max", axis)
+                raise validation_error(f"should be greater than `min`, {low:g}", "max", axis)
         return self
 
 
@@ -109,10 +109,12 @@ class Mesh(_Object):
         if self.faces.max() >= count:
             face, corner = divmod(int((self.faces >= count).argmax()), 3)
             message = f"there is no vertex {self.faces[face, corner]}: the last is {count - 1}"
-            raise refusal(message, "faces", face, corner)
+            raise validation_error(message, "faces", face, corner)
         for name, table in (("normals", self.normals), ("uvs", self.uvs)):
             if table is not None and len(table) != count:
-                raise refusal(f"has {len(table)} rows, but there are {count} vertices", name)
+                raise validation_error(
+                    f"has {len(table)} rows, but there are {count} vertices", name
+                )
         return self
 
     def __eq__(self, other: object) -> bool:
@@ -157,7 +159,7 @@ InlineObject = Annotated[Object, by_type(Object)]
 
 
 def walk(objects: Sequence[Object], above: JsonPath = ()) -> Iterator[tuple[JsonPath, Object]]:
-    """Every object with its path, each group before its members."""
+    """Yield every object with its path, each group before its members."""
     for index, item in enumerate(objects):
         steps = (*above, "objects", index)
         yield steps, item

@@ -1,4 +1,4 @@
-"""JSON paths such as `objects[2].material.ior`: writing them, following them, setting by them."""
+"""JSON paths such as `objects[2].material.ior`: formatting, resolving, and setting values."""
 
 import json
 import re
@@ -18,7 +18,7 @@ _MAX_STEPS = 2 * MAX_NESTING + 16
 
 
 class PathError(ValueError):
-    """A path leads nowhere. The message says where it went astray."""
+    """A path does not exist in the document. The message names the step that failed."""
 
 
 def format_path(steps: JsonPath) -> str:
@@ -44,12 +44,12 @@ def _split(path: str) -> list[str]:
     return words
 
 
-def _fields(part: SchemaModel) -> dict[str, Any]:
-    return {key: getattr(part, name) for name, key in json_keys(type(part)).items()}
+def _fields(model: SchemaModel) -> dict[str, Any]:
+    return {key: getattr(model, name) for name, key in json_keys(type(model)).items()}
 
 
 def child(node: Any, step: str | int) -> Any:
-    """One step down, in a document or in its models. None where nothing is given."""
+    """Return a child of a JSON value or of a model, or None if there is no such child."""
     if isinstance(node, SchemaModel):
         node = _fields(node)
     if isinstance(node, Mapping):
@@ -68,7 +68,7 @@ def _named(items: Any, depth: int = 0) -> Iterator[tuple[str, JsonPath]]:
 
 
 class Resolver:
-    """Turns paths into steps within one document, and objects' names into their places."""
+    """Resolves path strings in one document, replacing the names of objects by their indices."""
 
     def __init__(self, document: Any) -> None:
         self._document = document
@@ -119,15 +119,15 @@ class Resolver:
         return places[0]
 
 
-def opened(part: SchemaModel) -> dict[str, Any]:
-    """The fields that were given, as a document whose values are still models."""
-    keys = json_keys(type(part))
-    given = part.model_fields_set | {"type"}
-    return {key: getattr(part, name) for name, key in keys.items() if name in given}
+def opened(model: SchemaModel) -> dict[str, Any]:
+    """Return a model's explicitly given fields as a dict. Nested models stay models."""
+    keys = json_keys(type(model))
+    given = model.model_fields_set | {"type"}
+    return {key: getattr(model, name) for name, key in keys.items() if name in given}
 
 
 def with_value(node: Any, steps: JsonPath, value: Any) -> Any:
-    """A copy with one value changed. It shares all that lies off the path."""
+    """Return a copy with one value changed. Everything off the path is shared."""
     if not steps:
         return value
     step = steps[0]
@@ -159,15 +159,15 @@ def apply_overrides(
     for path, value in values.items():
         try:
             steps = Resolver(result).resolve(path)
-            _refuse_stray_material(result, steps, values)
+            _refuse_unused_material(result, steps, values)
         except PathError as error:
             raise SceneError([Problem(printable(path), printable(str(error)))]) from None
         result = with_value(result, steps, value)
     return result
 
 
-def _refuse_stray_material(document: Any, steps: JsonPath, values: Mapping[str, Any]) -> None:
-    """A misspelt name would add a material that nothing uses, and change nothing in the picture."""
+def _refuse_unused_material(document: Any, steps: JsonPath, values: Mapping[str, Any]) -> None:
+    """Refuse a new material that nothing uses: its name is probably misspelt."""
     if steps[0] != "materials" or len(steps) == 1:
         return
     name, known = steps[1], document.get("materials") or {}

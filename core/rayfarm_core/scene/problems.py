@@ -1,4 +1,4 @@
-"""Pydantic's errors, put in the format's own words."""
+"""Rewords pydantic's validation errors in the terms of the scene format."""
 
 import re
 from typing import Any
@@ -10,7 +10,7 @@ from rayfarm_core.scene.limits import MAX_NUMBER
 from rayfarm_core.scene.paths import format_path
 from rayfarm_core.scene.values import printable, unknown
 
-_MOST_PROBLEMS = 20
+_MAX_PROBLEMS = 20
 _PLAIN = {
     "missing": "is required",
     "model_type": "should be an object",
@@ -47,5 +47,5 @@ def problems_in(error: ValidationError) -> list[Problem]:
             format_path(tuple(step for step in each["loc"] if step != "[key]")),
             printable(_message(each)),
         )
-        for each in error.errors(include_url=False)[:_MOST_PROBLEMS]
+        for each in error.errors(include_url=False)[:_MAX_PROBLEMS]
     ]

@@ -16,7 +16,7 @@ from rayfarm_core.scene.values import (
     by_type,
     checker,
     number,
-    refusal,
+    validation_error,
     whole_number,
 )
 
@@ -36,7 +36,7 @@ def _stops_or_auto(given: Any, _: object) -> Any:
     if not isinstance(given, str):
         return _check_stops(given)
     if given != "auto":
-        raise refusal('should be a number of stops, or "auto"')
+        raise validation_error('should be a number of stops, or "auto"')
     return given
 
 
@@ -51,7 +51,9 @@ class Accelerator(SchemaModel):
     def _check(self) -> Self:
         for name in ("split", "max_leaf_size") if self.type == "none" else ():
             if getattr(self, name) != Accelerator.model_fields[name].default:
-                raise refusal("shapes a tree, and the accelerator `none` builds no tree", name)
+                raise validation_error(
+                    "shapes a tree, and the accelerator `none` builds no tree", name
+                )
         return self
 
 
@@ -109,14 +111,16 @@ class Render(SchemaModel):
     @model_validator(mode="after")
     def _check_size(self) -> Self:
         light_tracing = self.integrator.type == "light_tracing"
-        most = limits.MAX_LIGHT_TRACING_PIXELS if light_tracing else limits.MAX_PIXELS
-        if self.width * self.height > most:
+        maximum = limits.MAX_LIGHT_TRACING_PIXELS if light_tracing else limits.MAX_PIXELS
+        if self.width * self.height > maximum:
             whose = "`light_tracing`'s" if light_tracing else "the"
             size = f"{self.width} x {self.height}"
-            raise refusal(f"{size} is past {whose} limit of {most:,} pixels", "width")
+            raise validation_error(f"{size} is past {whose} limit of {maximum:,} pixels", "width")
         crop = self.crop
         if crop and (crop.x + crop.width > self.width or crop.y + crop.height > self.height):
-            raise refusal(f"reaches outside the {self.width} x {self.height} frame", "crop")
+            raise validation_error(
+                f"reaches outside the {self.width} x {self.height} frame", "crop"
+            )
         return self
 
     @model_validator(mode="after")
@@ -124,8 +128,8 @@ class Render(SchemaModel):
         method = self.integrator.type
         if self.adaptive and method == "light_tracing":
             why = "`light_tracing` cannot choose the pixels that its paths land on; use `path`"
-            raise refusal(why, "adaptive")
+            raise validation_error(why, "adaptive")
         if self.clamp_indirect is not None and method != "path":
             why = f"clamps camera paths, so it needs the `path` integrator, not `{method}`"
-            raise refusal(why, "clamp_indirect")
+            raise validation_error(why, "clamp_indirect")
         return self

@@ -25,9 +25,9 @@ from rayfarm_core.scene.values import (
     Positive,
     SchemaModel,
     by_type,
-    refusal,
-    refusals,
     unknown,
+    validation_error,
+    validation_errors,
     whole_number,
 )
 
@@ -49,7 +49,7 @@ class Scene(SchemaModel):
         default=None,
         description="By default a model's camera, or else one that frames the objects.",
     )
-    # A long list stops at its first bad item, so that a refusal is quick.
+    # fail_fast: a long list is rejected at its first bad item.
     materials: dict[Name, InlineMaterial] = Field(default_factory=dict, fail_fast=True)
     objects: Many[InlineObject] = Field(default=(), fail_fast=True)
     lights: Many[Annotated[Light, by_type(Light)]] = Field(
@@ -95,27 +95,29 @@ class Scene(SchemaModel):
     @field_validator("objects", mode="before")
     @classmethod
     def _check_size(cls, objects: Any) -> Any:
-        """Level by level and first of all, so that no depth of nesting can exhaust the stack."""
+        """Count objects level by level, before validation recurses and can exhaust the stack."""
         level, count = objects if isinstance(objects, list | tuple) else (), 0
         for _ in range(MAX_NESTING + 1):
             count += len(level)
             if count > MAX_OBJECTS:
-                raise refusal(f"there are more objects than the limit of {MAX_OBJECTS:,}")
+                raise validation_error(f"there are more objects than the limit of {MAX_OBJECTS:,}")
             level = [member for item in level for member in _members(item)]
             if not level:
                 return objects
-        raise refusal(f"groups are nested deeper than the limit of {MAX_NESTING}")
+        raise validation_error(f"groups are nested deeper than the limit of {MAX_NESTING}")
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        faults = [fault for _, fault in zip(range(20), self._faults(), strict=False)]
-        if faults:
-            raise refusals(faults)
+        errors = [
+            problem for _, problem in zip(range(20), self._cross_field_errors(), strict=False)
+        ]
+        if errors:
+            raise validation_errors(errors)
         if self.animation:
             self._tracks = make_tracks(self, self.animation.keyframes)
         return self
 
-    def _faults(self) -> Iterator[tuple[JsonPath, str]]:
+    def _cross_field_errors(self) -> Iterator[tuple[JsonPath, str]]:
         method = self.render.integrator.type
         needs_path = f"catching shadows needs the `path` integrator, not `{method}`"
         if self.ground and method != "path":
@@ -149,7 +151,7 @@ def _members(item: Any) -> Any:
 
 
 def materials_of(item: Object) -> Iterator[tuple[JsonPath, str | Material]]:
-    """The materials that an object names or holds, with their paths inside it."""
+    """Yield the materials that an object names or holds, with their paths inside the object."""
     if item.material is not None:
         yield ("material",), item.material
     if isinstance(item, Model):
@@ -158,7 +160,7 @@ def materials_of(item: Object) -> Iterator[tuple[JsonPath, str | Material]]:
 
 
 def at_frame(scene: Scene, frame: int) -> Scene:
-    """The scene with its keyframes applied."""
+    """Return the scene with its keyframes applied."""
     try:
         return apply_tracks(scene, scene._tracks, frame)
     except ValidationError as error:

@@ -12,7 +12,7 @@ from rayfarm_core.scene.values import (
     SchemaModel,
     Vector,
     VectorOrOne,
-    refusal,
+    validation_error,
 )
 
 Rows = tuple[Row, Row, Row, Row]
@@ -20,17 +20,17 @@ Rows = tuple[Row, Row, Row, Row]
 
 def _four_rows(given: Any) -> Any:
     if not hasattr(given, "__len__") or isinstance(given, str | dict) or len(given) != 4:
-        raise refusal("should be four rows of four numbers")
+        raise validation_error("should be four rows of four numbers")
     return given
 
 
 def _affine_and_invertible(rows: Rows) -> Rows:
     if any(abs(got - wanted) > 1e-6 for got, wanted in zip(rows[3], (0, 0, 0, 1), strict=True)):
-        raise refusal("should be [0, 0, 0, 1]; the translation goes in the last column", 3)
+        raise validation_error("should be [0, 0, 0, 1]; the translation goes in the last column", 3)
     (a, b, c, _), (d, e, f, _), (g, h, i, _) = rows[:3]
     terms = (a * e * i, b * f * g, c * d * h, -c * e * g, -b * d * i, -a * f * h)
     if abs(sum(terms)) <= 1e-12 * sum(map(abs, terms)):
-        raise refusal("is singular: it flattens what it is applied to")
+        raise validation_error("is singular: it flattens what it is applied to")
     return (*rows[:3], (0.0, 0.0, 0.0, 1.0))
 
 
@@ -42,7 +42,9 @@ def _refuse_both_forms(transform: "Transform | UvTransform") -> None:
         return
     for name in ("scale", "rotate", "translate"):
         if getattr(transform, name) != type(transform).model_fields[name].default:
-            raise refusal("cannot stand beside `matrix`, which is the whole transform", name)
+            raise validation_error(
+                "cannot stand beside `matrix`, which is the whole transform", name
+            )
 
 
 class Transform(SchemaModel):
@@ -59,7 +61,9 @@ class Transform(SchemaModel):
     def _check(self) -> Self:
         _refuse_both_forms(self)
         if min(map(abs, self.scale)) < 1e-30:
-            raise refusal("should not be 0 along any axis, which flattens the object", "scale")
+            raise validation_error(
+                "should not be 0 along any axis, which flattens the object", "scale"
+            )
         return self
 
 

@@ -1,4 +1,4 @@
-"""What every part of a scene is made of: numbers, vectors, colours, names and tagged choices."""
+"""The schema's basic types: numbers, vectors, colours, names and tagged unions."""
 
 import difflib
 import functools
@@ -31,30 +31,30 @@ else:
     Many = tuple[T, ...]
 
 
-def refusal(message: str, *steps: str | int) -> ValidationError:
-    """An error for a validator to raise, placed `steps` below the value that it checks."""
-    return refusals([(steps, message)])
+def validation_error(message: str, *steps: str | int) -> ValidationError:
+    """Make an error for a validator to raise, at the path `steps` below the checked value."""
+    return validation_errors([(steps, message)])
 
 
-def refusals(faults: Iterable[tuple[JsonPath, str]]) -> ValidationError:
+def validation_errors(errors: Iterable[tuple[JsonPath, str]]) -> ValidationError:
     details = [
         InitErrorDetails(
             type=PydanticCustomError("scene", "{message}", {"message": printable(message)}),
             loc=tuple(printable(step) if isinstance(step, str) else step for step in steps),
             input=None,
         )
-        for steps, message in faults
+        for steps, message in errors
     ]
     return ValidationError.from_exception_data("scene", details, hide_input=True)
 
 
 def printable(text: str) -> str:
-    """JSON can spell half a surrogate pair, which no encoder accepts."""
+    """Shorten text and escape lone surrogates, which JSON allows and encoders reject."""
     return text[:2000].encode(errors="backslashreplace").decode()
 
 
 def unknown(kind: str, name: object, real_names: Iterable[str]) -> str:
-    """Say that there is no such thing, which one was probably meant, and which there are."""
+    """Word an unknown-name error, with the closest real name and the list of real names."""
     names, given = list(real_names), str(name)[:100]
     if not names:
         return f"unknown {kind} {given!r}; there are none"
@@ -66,13 +66,13 @@ def unknown(kind: str, name: object, real_names: Iterable[str]) -> str:
 
 
 def _require_type(schema: dict[str, Any]) -> None:
-    """A class knows its own `type`. JSON must give it, unless it is the usual one."""
+    """Require `type` in the JSON Schema, except for the default camera and integrator."""
     if schema["properties"].get("type", {}).get("const") not in (None, "perspective", "path"):
         schema["required"] = ["type", *schema.get("required", ())]
 
 
 class SchemaModel(BaseModel):
-    """Any JSON object of the format."""
+    """The base class of every JSON object in the format."""
 
     model_config = ConfigDict(
         extra="forbid",
@@ -87,8 +87,8 @@ class SchemaModel(BaseModel):
     @classmethod
     def _refuse_unknown_keys(cls, given: Any) -> Any:
         if isinstance(given, dict) and not given.keys() <= _accepted_keys(cls):
-            strays = [str(key) for key in given if key not in _accepted_keys(cls)]
-            raise refusals(((key,), cls._why_unknown(key)) for key in strays[:10])
+            unknown_keys = [str(key) for key in given if key not in _accepted_keys(cls)]
+            raise validation_errors(((key,), cls._why_unknown(key)) for key in unknown_keys[:10])
         return given
 
     @classmethod
@@ -97,14 +97,14 @@ class SchemaModel(BaseModel):
 
 
 @functools.cache
-def json_keys(part: type[SchemaModel]) -> dict[str, str]:
-    """Each field's key in JSON, which differs where it would not be a name in Python."""
-    return {name: field.serialization_alias or name for name, field in part.model_fields.items()}
+def json_keys(model: type[SchemaModel]) -> dict[str, str]:
+    """Map each field's name to its JSON key. They differ where the key is not valid Python."""
+    return {name: field.serialization_alias or name for name, field in model.model_fields.items()}
 
 
 @functools.cache
-def _accepted_keys(part: type[SchemaModel]) -> frozenset[str]:
-    return frozenset([*json_keys(part), *json_keys(part).values()])
+def _accepted_keys(model: type[SchemaModel]) -> frozenset[str]:
+    return frozenset([*json_keys(model), *json_keys(model).values()])
 
 
 def by_type(union: Any, default: str | None = None, *, or_name: bool = False) -> WrapValidator:
@@ -115,12 +115,14 @@ def by_type(union: Any, default: str | None = None, *, or_name: bool = False) ->
         if isinstance(given, union) or (or_name and isinstance(given, str)):
             return given
         if not isinstance(given, Mapping):
-            raise refusal("should be a name or an object" if or_name else "should be an object")
+            raise validation_error(
+                "should be a name or an object" if or_name else "should be an object"
+            )
         kind = given.get("type", default)
         if kind is None:
-            raise refusal(f"is required; choose from {', '.join(classes)}", "type")
+            raise validation_error(f"is required; choose from {', '.join(classes)}", "type")
         if not isinstance(kind, str) or kind not in classes:
-            raise refusal(unknown("type", kind, classes), "type")
+            raise validation_error(unknown("type", kind, classes), "type")
         return classes[kind].model_validate(given)
 
     return WrapValidator(choose)
@@ -135,9 +137,9 @@ def _whole(given: Any) -> Any:
     return given
 
 
-def whole_number(least: int, most: int) -> Any:
-    """To be followed by WHOLE; in that order, the bounds appear in the JSON Schema."""
-    return Field(strict=True, ge=least, le=most)
+def whole_number(minimum: int, maximum: int) -> Any:
+    """Bound an integer. Put WHOLE after this, or the JSON Schema loses the bounds."""
+    return Field(strict=True, ge=minimum, le=maximum)
 
 
 WHOLE = BeforeValidator(_whole)
@@ -155,7 +157,7 @@ Flag = Annotated[bool, Field(strict=True)]
 
 
 def checker(kind: Any) -> Callable[[Any], Any]:
-    """A function that validates one value. It is built at its first call, to keep imports quick."""
+    """Return a validator for one type. It is built on first use, to keep imports quick."""
     adapter = functools.cache(lambda: TypeAdapter(kind))
     return lambda given: adapter().validate_python(given)
 
@@ -172,7 +174,7 @@ def _row(length: int, item: Any, *, or_one: bool = False) -> BeforeValidator:
             return given
         if or_one and isinstance(given, int | float):
             return (check_item(given),) * length
-        raise refusal(wanted)
+        raise validation_error(wanted)
 
     row = Annotated[list[item], Field(min_length=length, max_length=length)]
     return BeforeValidator(check, json_schema_input_type=item | row if or_one else row)
@@ -180,7 +182,7 @@ def _row(length: int, item: Any, *, or_one: bool = False) -> BeforeValidator:
 
 def _not_zero(vector: tuple[float, ...]) -> tuple[float, ...]:
     if max(map(abs, vector)) < 1e-30:
-        raise refusal("should not be zero, since it gives a direction")
+        raise validation_error("should not be zero, since it gives a direction")
     return vector
 
 
@@ -197,13 +199,13 @@ BLACK, GREY, WHITE = (0.0, 0.0, 0.0), (0.5, 0.5, 0.5), (1.0, 1.0, 1.0)
 
 
 def normalize_file_name(name: str) -> str:
-    """The one spelling of a path, by which a scene's files are matched with its `assets`."""
+    """Normalise a path to the spelling by which a scene's files are matched with its `assets`."""
     return posixpath.normpath(name.replace("\\", "/"))
 
 
 def _without_nul(text: str) -> str:
     if "\0" in text:
-        raise refusal("should not hold a NUL character")
+        raise validation_error("should not hold a NUL character")
     return text
 
 

@@ -1,0 +1,103 @@
+"""Loads the models and images of one frame, and shares one Shader among equal ones."""
+
+import dataclasses
+import math
+from collections.abc import Mapping
+from pathlib import PurePosixPath
+
+from rayfarm_core import importers
+from rayfarm_core.assembly.world import Rgb, Shader
+from rayfarm_core.cache import Cache
+from rayfarm_core.geometry.normals import flat_shaded, smooth_shaded
+from rayfarm_core.resources import Assets, Image, Mesh
+from rayfarm_core.scene import Material, Phong, Texture, Ward, textures_of
+
+
+def suffix(file: str) -> str:
+    return PurePosixPath(file).suffix.lower()
+
+
+def max_color(color: Rgb | Texture) -> Rgb:
+    """Return the upper bound of a colour or texture, taking a texel to be at most 1."""
+    return color.scale if isinstance(color, Texture) else color
+
+
+def _divided(color: Rgb | Texture, divisor: float) -> Rgb | Texture:
+    r, g, b = (channel / divisor for channel in max_color(color))
+    return (
+        color.model_copy(update={"scale": (r, g, b)}) if isinstance(color, Texture) else (r, g, b)
+    )
+
+
+class FrameAssets:
+    def __init__(self, files: Assets, cache: Cache) -> None:
+        self.files = files
+        self.cache = cache
+        self.images: dict[str, Image] = {}  # Those that some shader uses.
+        self.sources: set[str] = set()
+        self.models: dict[str, importers.ImportedModel] = {}
+        self.warnings: list[str] = []
+        self._shaders: dict[tuple[object, ...], Shader] = {}
+        self._loaded: dict[tuple[str, bool, bool], importers.ImportedModel] = {}
+
+    def image(self, file: str) -> Image:
+        image = importers.load_image(file, self.files, self.cache)
+        self.sources.add(self.files[file].sha256)
+        return image
+
+    def model(self, file: str, *, allow_missing: bool, textures: bool) -> importers.ImportedModel:
+        key = (file, allow_missing, textures)
+        if key not in self._loaded:
+            model = self._loaded[key] = importers.load_model(
+                file, self.files, self.cache, allow_missing=allow_missing, textures=textures
+            )
+            self.sources |= model.sources
+            if textures or file not in self.models:
+                self.models[file] = model
+        return self._loaded[key]
+
+    def with_smoothing(self, mesh: Mesh | None, smooth: bool | None, file: str) -> Mesh | None:
+        if mesh is None or smooth is None:
+            return mesh
+        if not smooth:
+            return flat_shaded(mesh)
+        # A plain PLY shares its vertices already, so any that it splits mark a crease.
+        shared = (
+            suffix(file) == ".ply" and not mesh.uvs and len(mesh.positions) < 3 * len(mesh.faces)
+        )
+        return self.cache.get(
+            ("smooth", mesh.key, shared),
+            lambda: smooth_shaded(mesh, weld=not shared),
+            lambda made: 2 * made.positions.nbytes + made.faces.nbytes,
+            self.models[file].sources,
+        )
+
+    def shader(self, wanted: Shader, label: str, images: Mapping[str, Image]) -> Shader:
+        """Return the shared shader equal to `wanted`, and load its textures.
+
+        `label` names the material in warnings. `images` are a model's, and come before files.
+        """
+        key = tuple(vars(wanted).values())
+        if key not in self._shaders:
+            textures = [texture for _, texture in textures_of(wanted.material)]
+            for texture in [*textures, wanted.emission]:
+                if isinstance(texture, Texture) and texture.file not in self.images:
+                    self.images[texture.file] = images.get(texture.file) or self.image(texture.file)
+            material = self._energy_conserving(wanted.material, label)
+            same = material is wanted.material
+            self._shaders[key] = wanted if same else dataclasses.replace(wanted, material=material)
+        return self._shaders[key]
+
+    def _energy_conserving(self, material: Material, label: str) -> Material:
+        if not isinstance(material, Ward | Phong):
+            return material
+        names = ["diffuse", "specular"] + ["transmission"] * isinstance(material, Phong)
+        lobes = {name: getattr(material, name) for name in names}
+        total = max(map(math.fsum, zip(*map(max_color, lobes.values()), strict=True)))
+        if total <= 1 + 1e-6:
+            return material
+        self.warnings.append(
+            f"{label}: the {material.type} coefficients sum to {total:.4g}, which would create "
+            "light, so they were scaled down to sum to 1"
+        )
+        return material.model_copy(update={n: _divided(c, total) for n, c in lobes.items()})

@@ -1,0 +1,107 @@
+"""The space that the objects occupy over a whole animation.
+
+The automatic camera, the ground and the turntable's axis follow from it, and so do not move.
+"""
+
+import hashlib
+import pickle
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from rayfarm_core import deterministic_math
+from rayfarm_core.assembly.evaluate import EvaluatedScene, ObjectInstances, evaluate_scene
+from rayfarm_core.assembly.flatten import FlatObject
+from rayfarm_core.assembly.hull import concatenate_points, hull_points, thin_points
+from rayfarm_core.assembly.shapes import SHAPE_TYPES
+from rayfarm_core.deterministic_math import Floats
+from rayfarm_core.scene import Model, Scene
+
+_MAX_POSES = 48
+_RINGS = 64
+
+
+class AnimationBounds(NamedTuple):
+    points: Floats  # (n, 3), and never empty.
+    pivot: Floats  # On the turntable's axis.
+
+
+def _is_planar(instances: ObjectInstances) -> bool:
+    item = instances.source.item
+    return not isinstance(item, Model) and SHAPE_TYPES[type(item)].is_planar
+
+
+def _subjects(instance_sets: Sequence[ObjectInstances]) -> list[ObjectInstances]:
+    """Select what to frame. Beside a model, a planar shape is a floor, a wall or a light."""
+    subjects = [instances for instances in instance_sets if not instances.shader.shadow_catcher]
+    if any(isinstance(instances.source.item, Model) for instances in subjects):
+        return [instances for instances in subjects if not _is_planar(instances)]
+    return subjects
+
+
+def _sweep(points: Floats, pivot: Floats) -> Floats:
+    """Return rings of points that enclose `points` at every rotation about the pivot."""
+    offsets, heights = points - pivot, points[:, 1]
+    radii = np.sqrt(offsets[:, 0] * offsets[:, 0] + offsets[:, 2] * offsets[:, 2])
+    ring = ((heights - heights.min()) / (np.ptp(heights) or 1) * (_RINGS - 0.5)).astype(np.intp)
+    widest, lowest, highest = np.zeros(_RINGS), np.full(_RINGS, np.inf), np.full(_RINGS, -np.inf)
+    np.maximum.at(widest, ring, radii)
+    np.minimum.at(lowest, ring, heights)
+    np.maximum.at(highest, ring, heights)
+    used = np.unique(ring)
+    radius, height = np.tile(widest[used], 2), np.concatenate([lowest[used], highest[used]])
+    angles = np.arange(0.0, 360.0, 5.0)[:, None]
+    x, z = (
+        radius * deterministic_math.sin_degrees(angles),
+        radius * deterministic_math.cos_degrees(angles),
+    )
+    return np.stack(np.broadcast_arrays(pivot[0] + x, height, pivot[2] + z), -1).reshape(-1, 3)
+
+
+def _measure(scene: Scene, evaluated: EvaluatedScene, frames: Sequence[int]) -> AnimationBounds:
+    turntable = bool(scene.animation and scene.animation.turntable)
+    still, spinning = [], []
+    for frame in frames:
+        posed = (
+            evaluated
+            if frame == evaluated.frame
+            else evaluate_scene(scene, frame, evaluated.assets)
+        )
+        subjects = _subjects(posed.instance_sets)
+        turning = [instances for instances in subjects if turntable and instances.spins]
+        others = [instances for instances in subjects if not (turntable and instances.spins)]
+        spinning.append(thin_points(hull_points(turning, evaluated.assets)))
+        still.append(thin_points(hull_points(others, evaluated.assets)))
+    pivot, turned = np.zeros(3), concatenate_points(spinning)
+    if len(turned):
+        pivot = (turned.min(axis=0) + turned.max(axis=0)) / 2
+        still.append(_sweep(turned, pivot))
+    points = concatenate_points(still)
+    return AnimationBounds(points if len(points) else np.array([[-1.0] * 3, [1.0] * 3]), pivot)
+
+
+def _changes_shape(source: FlatObject) -> bool:
+    return source.inherited.keyframed or (
+        isinstance(source.item, Model) and source.item.clip is not None
+    )
+
+
+def animation_bounds(scene: Scene, evaluated: EvaluatedScene) -> AnimationBounds:
+    """Measure the bounds, which are the same for every frame of the scene."""
+    animation = scene.animation
+    if not animation or not any(map(_changes_shape, evaluated.objects)):
+        return _measure(scene, evaluated, [evaluated.frame])
+    poses = min(animation.frames, _MAX_POSES)
+    frames = {1 + n * (animation.frames - 1) // max(poses - 1, 1) for n in range(poses)}
+    keyframed = sorted({key.frame for key in animation.keyframes if key.frame <= animation.frames})
+    frames.update(keyframed[:: len(keyframed) // _MAX_POSES + 1])
+    files = {file: sorted(model.sources) for file, model in evaluated.assets.models.items()}
+    # Equal scenes may pickle differently, which costs only time.
+    content = pickle.dumps((scene.objects, animation, files))
+    return evaluated.assets.cache.get(
+        ("animation bounds", hashlib.sha256(content).digest()),
+        lambda: _measure(scene, evaluated, sorted(frames)),
+        lambda bounds: bounds.points.nbytes + 1000,
+        evaluated.assets.sources,
+    )

@@ -1,0 +1,99 @@
+"""Chooses the environment: the scene's own, a model's, or the studio if there is no light."""
+
+from collections.abc import Callable
+
+from rayfarm_core import scene as fmt
+from rayfarm_core.assembly.assets import max_color, suffix
+from rayfarm_core.assembly.defaults.studio import BACKDROP, VIEWER_BACKDROP, studio_image
+from rayfarm_core.assembly.evaluate import EvaluatedScene
+from rayfarm_core.assembly.world import EnvironmentLight
+
+_BLACK = (0.0, 0.0, 0.0)
+_ADD_STUDIO = 'for more, set `environment.preset` to "studio"'
+
+
+def _is_bare_model(evaluated: EvaluatedScene) -> bool:
+    camera = evaluated.scene.camera
+    return len(evaluated.objects) == 1 and (camera is None or isinstance(camera, fmt.AutoCamera))
+
+
+def _has_emitters(evaluated: EvaluatedScene) -> bool:
+    """Test whether some surface is meant to light the scene, even if keyframed to be off."""
+    if any(source.inherited.emission is not None for source in evaluated.objects):
+        return True
+    emissions = [
+        instances.shader.emission
+        for instances in evaluated.instance_sets
+        if any(max_color(instances.shader.emission))
+    ]
+    if not _is_bare_model(evaluated):
+        return bool(emissions)
+    # In a viewer, an emissive texture or a glTF's emissive part lights nothing, so authors do not
+    # rely on them for light. They do rely on the ceiling panel of an OBJ or COLLADA room.
+    return not _is_gltf(evaluated) and any(not isinstance(each, fmt.Texture) for each in emissions)
+
+
+def _is_gltf(evaluated: EvaluatedScene) -> bool:
+    return any(suffix(file) in (".gltf", ".glb") for file in evaluated.assets.models)
+
+
+def is_lit_room(evaluated: EvaluatedScene) -> bool:
+    """Test whether the scene is one model with emitters of its own, such as a Cornell box."""
+    return (
+        _is_bare_model(evaluated)
+        and evaluated.objects[0].inherited.emission is None
+        and _has_emitters(evaluated)
+    )
+
+
+def _is_viewer_asset(evaluated: EvaluatedScene) -> bool:
+    """Test for a lone glTF with no camera. Viewers light those, and its lights are accents."""
+    return _is_bare_model(evaluated) and _is_gltf(evaluated) and evaluated.camera is None
+
+
+def choose_environment(
+    evaluated: EvaluatedScene, camera_azimuth: Callable[[], float]
+) -> tuple[EnvironmentLight, bool]:
+    """Return the environment, and whether it is the studio, which turns to face the camera."""
+    environment, assets = evaluated.scene.environment, evaluated.assets
+    if environment is None:
+        models = assets.models.values()
+        ambient = next((m.ambient for m in models if m.ambient and any(m.ambient)), None)
+        lights = evaluated.scene.lights or (evaluated.lights and not _is_viewer_asset(evaluated))
+        if not models or ambient or lights or _has_emitters(evaluated):
+            _warn_of_darkness(evaluated, lit=bool(ambient or evaluated.scene.lights))
+            unseen = _BLACK if ambient else None  # Ambient light is never the background.
+            backdrop = next((model.background for model in models if model.background), unseen)
+            return EnvironmentLight(ambient or _BLACK, backdrop=backdrop), False
+        neutral = "" if evaluated.scene.render.tone_mapping else ", with neutral tone mapping"
+        reason = "viewers add light to a glTF's own" if evaluated.lights else "there is no light"
+        assets.warnings.append(
+            f"{reason}, so the built-in studio light was added{neutral}; "
+            "give `environment` or `lights` to use your own"
+        )
+        environment = fmt.Environment(preset="studio", backdrop=VIEWER_BACKDROP)
+    r, g, b = (channel * environment.scale for channel in environment.color or (1.0, 1.0, 1.0))
+    if environment.preset:
+        rotation = environment.rotation + camera_azimuth()
+        return EnvironmentLight(
+            (r, g, b), studio_image(), rotation, environment.backdrop or BACKDROP
+        ), True
+    image = assets.image(environment.file) if environment.file else None
+    return EnvironmentLight((r, g, b), image, environment.rotation, environment.backdrop), False
+
+
+def _warn_of_darkness(evaluated: EvaluatedScene, *, lit: bool) -> None:
+    if lit or any(source.inherited.emission is not None for source in evaluated.objects):
+        return
+    if _is_gltf(evaluated):
+        evaluated.assets.warnings.append(
+            "only the model's own lights and glowing parts light it, whereas viewers add an "
+            f"environment; {_ADD_STUDIO}"
+        )
+    elif not evaluated.assets.models and not any(
+        isinstance(instances.shader.material, fmt.Unlit) for instances in evaluated.instance_sets
+    ):
+        evaluated.assets.warnings.append(
+            "there is no light, so the picture is black; add `lights`, an `environment` "
+            'such as {"preset": "studio"}, or an object with `emission`'
+        )

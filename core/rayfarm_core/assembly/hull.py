@@ -1,0 +1,106 @@
+"""Approximates shapes by a few hull points, so that bounds and framing are cheap at any size."""
+
+import itertools
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rayfarm_core import deterministic_math
+from rayfarm_core.assembly.assets import FrameAssets
+from rayfarm_core.assembly.evaluate import ObjectInstances
+from rayfarm_core.deterministic_math import Floats
+from rayfarm_core.resources import Mesh
+from rayfarm_core.scene import Model
+
+_GRID = 40
+_MAX_POINTS = 100_000  # For one instance set. Past it, each instance counts as its bounding box.
+_CHUNK = 1 << 15
+_CORNERS = np.array(list(itertools.product((False, True), repeat=3)))
+_CUBE = np.array(list(itertools.product(range(-2, 3), repeat=3)), np.float64)
+_SPHERE = deterministic_math.unit(_CUBE[abs(_CUBE).max(axis=1) == 2])
+
+
+class MeshStats(NamedTuple):
+    hull_points: Floats
+    degenerate_faces: int
+
+
+def _outermost(points: NDArray[Any]) -> NDArray[Any]:
+    """Keep the first and last point in each column of a grid, along each of the three axes."""
+    columns = [points[:, axis].astype(np.float64) for axis in range(3)]
+    cells = [((c - c.min()) / (np.ptp(c) or 1) * (_GRID - 0.5)).astype(np.intp) for c in columns]
+    chosen = np.zeros((3, 2, _GRID * _GRID), np.intp)
+    for axis, column in enumerate(columns):
+        cell = cells[axis - 1] * _GRID + cells[axis - 2]
+        for end, height in enumerate((column, -column)):
+            top = np.full(_GRID * _GRID, -np.inf)
+            np.maximum.at(top, cell, height)
+            winners = np.flatnonzero(height == top[cell])
+            np.maximum.at(chosen[axis, end], cell[winners], winners)
+    return points[np.unique(chosen)]
+
+
+def _count_degenerate(mesh: Mesh) -> int:
+    count = 0
+    columns = np.ascontiguousarray(mesh.positions.T, np.float64)
+    for start in range(0, len(mesh.faces), _CHUNK):
+        a, b, c = (columns.take(corner, axis=1) for corner in mesh.faces[start : start + _CHUNK].T)
+        (x, y, z), (p, q, r) = b - a, c - a
+        count += int(np.count_nonzero((y * r == z * q) & (z * p == x * r) & (x * q == y * p)))
+    return count
+
+
+def _measure_mesh(mesh: Mesh) -> MeshStats:
+    used = np.zeros(len(mesh.positions), bool)
+    used[mesh.faces.ravel()] = True
+    points = mesh.positions if used.all() else mesh.positions[used]
+    hull_points = _outermost(points) if len(points) > 3 * _GRID * _GRID else points
+    return MeshStats(hull_points.astype(np.float64), _count_degenerate(mesh))
+
+
+def mesh_stats(instances: ObjectInstances, assets: FrameAssets) -> MeshStats:
+    mesh, item = instances.mesh, instances.source.item
+    if mesh is None:
+        return MeshStats(_SPHERE, 0)
+    if not (instances.authored or isinstance(item, Model)):  # Tessellated here, and small.
+        return MeshStats(np.asarray(mesh.positions, np.float64), 0)
+    return assets.cache.get(
+        ("mesh stats", mesh.key),
+        lambda: _measure_mesh(mesh),
+        lambda found: found.hull_points.nbytes + 1000,
+        assets.models[item.file].sources if isinstance(item, Model) else (),
+    )
+
+
+def _local_points(instances: ObjectInstances, assets: FrameAssets) -> Floats:
+    """Return hull points in object space, of shape (instances or 1, n, 3)."""
+    points, instance_count = mesh_stats(instances, assets).hull_points, len(instances.to_world)
+    too_many = instance_count * len(points) > _MAX_POINTS
+    if instances.mesh is None:
+        # The points that end up furthest along the world's axes make the bounds exact.
+        poles = deterministic_math.unit(instances.to_world[:, :3, :3])
+        others = [] if too_many else [np.broadcast_to(points, (instance_count, *points.shape))]
+        return np.concatenate([poles, -poles, *others], axis=1)
+    if too_many and len(points) > len(_CORNERS):
+        points = np.where(_CORNERS, points.max(axis=0), points.min(axis=0))
+    return points[None]
+
+
+def hull_points(instance_sets: Iterable[ObjectInstances], assets: FrameAssets) -> Floats:
+    """Return (n, 3) points in world space, whose convex hull is nearly that of the instances."""
+    clouds = []
+    for instances in instance_sets:
+        linear = instances.to_world[:, :3, :3].transpose(0, 2, 1)
+        placed = deterministic_math.matmul(_local_points(instances, assets), linear)
+        clouds.append((placed + instances.to_world[:, None, :3, 3]).reshape(-1, 3))
+    return concatenate_points(clouds)
+
+
+def concatenate_points(clouds: Sequence[Floats]) -> Floats:
+    return np.concatenate([np.empty((0, 3)), *clouds])
+
+
+def thin_points(points: Floats) -> Floats:
+    return _outermost(points) if len(points) > 6 * _GRID * _GRID else points

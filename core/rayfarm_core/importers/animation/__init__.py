@@ -1,0 +1,1 @@
+"""Poses an imported model: keyframed clips, skins and morph targets."""

@@ -1,0 +1,85 @@
+"""Material conversions that several formats share. They return scene-format JSON."""
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from rayfarm_core import deterministic_math
+from rayfarm_core.importers.builder import Json, ModelBuilder
+from rayfarm_core.importers.images import max_value
+from rayfarm_core.resources import Image
+
+_BUMP_HEIGHT = 0.004  # The height of white above black, as a fraction of the image's width.
+
+
+def fraction(value: ArrayLike) -> Any:
+    """Clamp a number or a colour to [0, 1], as plain JSON."""
+    return np.clip(np.asarray(value, np.float64), 0, 1).tolist()
+
+
+def color(value: ArrayLike) -> list[float]:
+    """Make a non-negative RGB colour from one, three or four numbers."""
+    return np.broadcast_to(np.maximum(np.ravel(value)[:3], 0.0), 3).tolist()
+
+
+def index_of_refraction(value: float) -> float:
+    return min(float(value), 100.0) if value >= 0.01 else 1.5
+
+
+def scaled(factor: Any, texture: Json | None) -> Any:
+    return texture | {"scale": factor} if texture else factor
+
+
+def has_alpha(image: Image) -> bool:
+    return bool(image.texels[..., 3].min() < max_value(image.texels))
+
+
+def is_alpha_mask(image: Image) -> bool:
+    """Guess whether a colour texture's alpha is opacity, for formats that do not say."""
+    return has_alpha(image) and image.texels[..., 3].max() == max_value(image.texels)
+
+
+def from_blinn_phong(diffuse: Any, specular: Any, exponent: float, **more: Any) -> Json:
+    """Convert a Blinn-Phong material to a dielectric with a highlight of the same width.
+
+    Exporters write a `specular` of 0.5 for the usual reflectance of 4%.
+    """
+    is_specular = isinstance(specular, dict) or max(specular) > 0
+    if not (is_specular or more):
+        return {"type": "diffuse", "color": diffuse}
+    # A lobe of exponent n matches alpha = sqrt(2 / (n + 2)) (Walter et al. 2007).
+    roughness = math.sqrt(math.sqrt(2 / (max(exponent, 0) + 2)))
+    material = {"type": "principled", "base_color": diffuse, "roughness": roughness}
+    if isinstance(specular, dict):
+        material["specular_color"] = specular | {"scale": 2}
+    else:
+        material["specular"] = fraction(2 * max(specular))
+        material["specular_color"] = color(np.divide(specular, max(specular)) if is_specular else 1)
+    return material | more
+
+
+def as_normal_map(builder: ModelBuilder, texture: Json, strength: float) -> Json:
+    """Return a bump slot's texture as a normal map. The slot may hold normals or heights."""
+    image = builder.images[texture["file"]]
+    sample = image.texels[::4, ::4, :3].astype(np.float32) / max_value(image.texels)
+    red, _, blue = sample.mean(axis=(0, 1), dtype=np.float64)
+    if blue - red > 0.15:
+        return texture | {"scale": abs(strength)}
+    key = f"{image.key}:bump:{strength}"
+    if key not in builder.images:
+        builder.add_image(key, _normals_of_heights(image.texels, strength))
+    return texture | {"file": key}
+
+
+def _normals_of_heights(texels: np.ndarray, strength: float) -> np.ndarray:
+    heights = texels[..., 0] * (_BUMP_HEIGHT * strength * texels.shape[1] / max_value(texels))
+    leftward = np.roll(heights, 1, axis=1) - np.roll(heights, -1, axis=1)
+    downward = np.roll(heights, -1, axis=0) - np.roll(heights, 1, axis=0)
+    normals = deterministic_math.unit(
+        np.stack([leftward, downward, np.full(heights.shape, 2.0)], axis=2)
+    )
+    result = np.full(texels.shape, 255, np.uint8)
+    result[..., :3] = np.rint((normals + 1) * 127.5)
+    return result

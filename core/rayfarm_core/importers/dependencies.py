@@ -1,0 +1,107 @@
+"""Finds, on the user's disk, the files that a model refers to, so that a client can upload them."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+from urllib.parse import unquote
+
+from rayfarm_core.errors import AssetError
+from rayfarm_core.importers import images, registry
+from rayfarm_core.importers.errors import error_context
+from rayfarm_core.importers.names import clean_name
+from rayfarm_core.importers.references import Reference, candidates, fold_name, suffix_of
+from rayfarm_core.importers.registry import format_module, is_model
+
+_BUFFER_SUFFIXES = ".bin", ".glbin", ".glbuf"
+
+
+class Dependencies(NamedTuple):
+    files: dict[str, Path]  # By asset name. The model itself is the first.
+    missing: list[str]  # A message for each. Only loading shows whether the model needs them.
+
+
+def find_files(name: str | Path, folder: Path | None = None) -> Dependencies:
+    """Find a file and all that it refers to. Raises AssetError if the file itself is missing.
+
+    `name` is as a scene in `folder` spells it, or without a folder, the path of a bare model.
+    Damage only shortens the list; loading the model reports it.
+    """
+    if folder is None:
+        name, folder = Path(name).name, Path(name).parent
+    name, disk = str(name), _Disk(folder)
+    spelling = disk.locate(name)
+    if spelling is None:
+        raise AssetError(f"{name}: there is no such file in {folder.absolute()}")
+    found = Dependencies({name: folder / spelling}, [])
+    pending = [name] if is_model(name) else []
+    while pending:
+        referrer = pending.pop()
+        for reference in dict.fromkeys(_references(referrer, found.files[referrer])):
+            existing = list(filter(None, map(disk.locate, candidates(referrer, reference.text))))
+            chosen = next((each for each in existing if _is_kind(folder / each, reference)), None)
+            if chosen is None:
+                problem = f"is not a valid {reference.kind} file" if existing else "was not found"
+                text = clean_name(reference.text)
+                found.missing.append(f'{referrer} refers to "{text}", which {problem}')
+            elif chosen not in found.files:
+                found.files[chosen] = folder / chosen
+                if reference.kind in ("materials", "model"):
+                    pending.append(chosen)
+    return found
+
+
+def _references(name: str, path: Path) -> Iterator[Reference]:
+    with suppress(AssetError, OSError), error_context():
+        if is_model(name):
+            yield from registry.references(name, path)
+        else:
+            yield from format_module("obj.mtl").references(path)
+
+
+def _is_kind(path: Path, reference: Reference) -> bool:
+    """Check a file's type, so that a crafted model cannot upload the user's other files."""
+    try:
+        with path.open("rb") as file:
+            head = file.read(65536)
+    except OSError:
+        return False
+    target = path.resolve().name  # A symbolic link's own name proves nothing.
+    if reference.kind == "image":
+        kind = images.image_format(head)
+        return suffix_of(target) == ".tga" if kind == "targa" else kind is not None
+    if reference.kind == "materials":
+        return suffix_of(target) == ".mtl" or format_module("obj.mtl").defines_materials(head)
+    if reference.kind == "model":
+        return is_model(target)
+    # A buffer has no signature, so one outside the folder must also have the declared length.
+    is_inside = ".." not in unquote(reference.text)
+    has_length = 0 <= path.stat().st_size - reference.size < 16
+    return suffix_of(target) in _BUFFER_SUFFIXES and (
+        has_length or (is_inside and not path.is_symlink())
+    )
+
+
+class _Disk:
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._listings: dict[Path, dict[str, str]] = {}
+
+    def locate(self, name: str) -> str | None:
+        """Return a name as the disk spells it, ignoring letter case, or None if there is none."""
+        with suppress(OSError, ValueError, KeyError):
+            if (self._folder / name).is_file():
+                return name
+            path = Path()
+            for step in Path(name.replace("\\", "/")).parts:
+                here = self._folder / path
+                path /= step if (here / step).exists() else self._listing(here)[fold_name(step)]
+            if (self._folder / path).is_file():
+                return path.as_posix()
+        return None
+
+    def _listing(self, folder: Path) -> dict[str, str]:
+        if folder not in self._listings:
+            names = sorted((entry.name for entry in folder.iterdir()), reverse=True)
+            self._listings[folder] = {fold_name(name): name for name in names}
+        return self._listings[folder]

@@ -1,0 +1,192 @@
+"""COLLADA 1.4 and 1.5, and the dialect of Berkeley's CS184 and CMU's 15-462 path tracers."""
+
+import mmap
+import re
+from collections.abc import Iterator
+from functools import cache, partial
+from html import unescape
+from pathlib import Path
+from xml.etree.ElementTree import Element
+
+import numpy as np
+
+from rayfarm_core import deterministic_math
+from rayfarm_core.deterministic_math import Floats
+from rayfarm_core.errors import AssetError
+from rayfarm_core.geometry import transforms
+from rayfarm_core.importers.builder import ModelBuilder
+from rayfarm_core.importers.conversion.lights import normalize_exposure
+from rayfarm_core.importers.errors import error_context
+from rayfarm_core.importers.files import SourceFile
+from rayfarm_core.importers.formats import text
+from rayfarm_core.importers.formats.collada import effects, geometry
+from rayfarm_core.importers.formats.collada.cameras import add_camera
+from rayfarm_core.importers.formats.collada.document import (
+    ColladaDocument,
+    floats,
+    name_of,
+    number,
+    teaching_block,
+)
+from rayfarm_core.importers.formats.collada.lights import add_light
+from rayfarm_core.importers.limits import MAX_DEPTH
+from rayfarm_core.importers.names import node_names
+from rayfarm_core.importers.references import Reference
+from rayfarm_core.resources import Mesh
+
+_TO_Y_UP = {"Z_UP": [[1, 0, 0], [0, 0, 1], [0, -1, 0]], "X_UP": [[0, -1, 0], [1, 0, 0], [0, 0, 1]]}
+_COURSE_Y_UP = {
+    "Z_UP": [[-1, 0, 0], [0, 0, 1], [0, 1, 0]],
+    "X_UP": [[0, 1, 0], [1, 0, 0], [0, 0, -1]],
+}
+_IMAGE = re.compile(
+    rb"<image\b(?:(?!</image>).){0,2000}?<init_from[^>]*>\s*(?:<ref>)?(?:<!\[CDATA\[(.*?)]]>|([^<]+))",
+    re.DOTALL,
+)
+
+
+def references(path: Path) -> Iterator[Reference]:
+    """Find the image paths by a regular expression, which is faster than parsing a large file."""
+    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
+        names = [
+            text.decode(raw) or unescape(text.decode(escaped))
+            for raw, escaped in _IMAGE.findall(data)
+        ]
+    return (Reference("image", name.strip()) for name in names if name.strip())
+
+
+def read(file: SourceFile, builder: ModelBuilder) -> None:
+    _SceneReader(file, builder).read()
+
+
+class _SceneReader:
+    def __init__(self, file: SourceFile, builder: ModelBuilder) -> None:
+        self._document, self._builder = ColladaDocument(file.path), builder
+        self._material = cache(
+            partial(effects.add_material, self._document, file=file, builder=builder)
+        )
+        self._meshes = cache(self._read_meshes)
+        self._cameras_and_lights: dict[str, list[tuple[Element, str, Floats]]] = {
+            "camera": [],
+            "light": [],
+        }
+
+    def read(self) -> None:
+        document, root = self._document, self._document.root
+        size = root.find("asset/unit")
+        unit = 1.0 if size is None else float(size.get("meter", "1").replace(",", "."))
+        if not 0 < unit < np.inf:
+            raise AssetError(f"has a unit of {unit} metres")
+        axes = _COURSE_Y_UP if document.is_teaching else _TO_Y_UP
+        to_model = np.eye(4)
+        to_model[:3, :3] = np.multiply(
+            axes.get(root.findtext("asset/up_axis", "").strip(), np.eye(3)), unit
+        )
+        use = root.find("scene/instance_visual_scene")
+        scene = (
+            root.find(".//visual_scene")
+            if use is None
+            else document.get("visual_scene", use.get("url", ""))
+        )
+        if scene is None:
+            raise AssetError("has no visual scene")
+        self._visit(scene, to_model, (), 0)
+        for kind, add in [("camera", add_camera), ("light", add_light)]:
+            for source, name, matrix in self._cameras_and_lights[kind]:
+                add(self._builder, source, name, matrix, unit, document.is_teaching)
+        if not document.is_teaching:  # Blender writes watts where a colour belongs.
+            normalize_exposure(self._builder)
+        if root.find("library_animations//channel") is not None:
+            self._builder.ignore("animations")
+
+    def _visit(self, node: Element, matrix: Floats, names: tuple[str, ...], depth: int) -> None:
+        if depth > MAX_DEPTH:
+            raise AssetError(
+                f"has nodes that contain themselves, or nest more than {MAX_DEPTH} deep"
+            )
+        if node.tag == "node":
+            names += node_names([name_of(node)])
+            with error_context(f"node {name_of(node)!r}"):
+                matrix = self._node_transform(node, matrix)
+        for child in node:
+            kind, url = child.tag.removeprefix("instance_"), child.get("url", "#")
+            if child.tag == "node":
+                self._visit(child, matrix, names, depth + 1)
+            elif url.partition("#")[0] and "#" in url:
+                self._builder.report_missing(f"the {kind} {url!r}", "is in another file")
+            elif child.tag == "instance_node":
+                self._visit(self._document.get(kind, url), matrix, names, depth + 1)
+            elif kind in ("geometry", "controller"):
+                self._place(child, matrix, names)
+            elif kind in self._cameras_and_lights:
+                if (source := self._document.find(kind, url)) is None:
+                    self._builder.ignore(f"the {kind} {url!r}, which is not defined")
+                else:
+                    self._cameras_and_lights[kind].append(
+                        (source, names[-1] if names else kind, matrix)
+                    )
+
+    def _node_transform(self, node: Element, matrix: Floats) -> Floats:
+        for step in node:
+            match step.tag:
+                case "matrix":
+                    local = transforms.affine(floats(step))
+                case "translate":
+                    local = transforms.compose(floats(step).reshape(3))
+                case "scale":
+                    local = transforms.compose(scale=floats(step).reshape(3))
+                case "rotate":
+                    *axis, degrees = floats(step).reshape(4)
+                    local = transforms.rotation_about(axis, degrees)
+                case "lookat":
+                    eye, target, up = floats(step).reshape(3, 3)
+                    local = transforms.facing(eye, target - eye, up)
+                case _:
+                    if step.tag == "skew":
+                        self._builder.ignore("<skew> transforms")
+                    continue
+            matrix = deterministic_math.matmul(matrix, local)
+        return matrix
+
+    def _place(self, use: Element, matrix: Floats, names: tuple[str, ...]) -> None:
+        source, matrix = self._bind_geometry(use.get("url", ""), matrix)
+        bound = {
+            each.get("symbol"): each.get("target", "") for each in use.iter("instance_material")
+        }
+        block = teaching_block(source)
+        meshes: list[tuple[Mesh | None, str]] = list(self._meshes(source))
+        if block is not None and block.tag == "sphere":
+            radius = number(block, "radius", 1) * deterministic_math.length(matrix[:3, 0])
+            meshes, matrix = [(None, "")], transforms.compose(matrix[:3, 3], scale=abs(radius))
+        elif source.find("mesh") is None:
+            self._builder.ignore("geometry that is not a mesh, such as splines")
+        for mesh, symbol in meshes:
+            url = bound.get(symbol) or next(iter(bound.values()), symbol)
+            colored = bool(mesh and mesh.colors is not None)
+            material = self._material(url) if url else self._builder.default_material(colored)
+            if colored:
+                self._builder.materials[material]["vertex_colors"] = True
+            self._builder.add_part(mesh, material, matrix, names)
+
+    def _bind_geometry(self, url: str, matrix: Floats) -> tuple[Element, Floats]:
+        """Return the geometry under a skin or morph controller, and its bind pose's matrix."""
+        for _ in range(MAX_DEPTH):
+            controller = self._document.find("controller", url)
+            if controller is None or self._document.find("geometry", url) is not None:
+                break
+            self._builder.ignore("skins and morphs, whose meshes keep their bind pose")
+            url = next(
+                (each.attrib["source"] for each in controller if "source" in each.attrib), ""
+            )
+            if (bind := controller.find("skin/bind_shape_matrix")) is not None:
+                matrix = deterministic_math.matmul(matrix, transforms.affine(floats(bind)))
+        return self._document.get("geometry", url), matrix
+
+    def _read_meshes(self, source: Element) -> list[tuple[Mesh, str]]:
+        mesh = source.find("mesh")
+        with error_context(f"geometry {name_of(source)!r}"):
+            return (
+                []
+                if mesh is None
+                else list(geometry.read_meshes(self._document, mesh, self._builder))
+            )

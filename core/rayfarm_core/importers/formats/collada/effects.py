@@ -1,0 +1,158 @@
+"""COLLADA's materials: the common profile, and the teaching dialect's own."""
+
+import math
+from typing import Any
+from xml.etree.ElementTree import Element
+
+import numpy as np
+
+from rayfarm_core.importers.builder import DEFAULT_MATERIAL, Json, ModelBuilder
+from rayfarm_core.importers.conversion import lights, materials
+from rayfarm_core.importers.conversion.materials import color, fraction
+from rayfarm_core.importers.errors import error_context
+from rayfarm_core.importers.files import SourceFile
+from rayfarm_core.importers.formats.collada.document import (
+    ColladaDocument,
+    image_path,
+    name_of,
+    number,
+    teaching_block,
+    values,
+)
+
+_SHADERS = "phong", "blinn", "lambert", "constant"
+_WRAPS = {"MIRROR": "mirror", "CLAMP": "clamp", "BORDER": "clamp"}
+
+
+def add_material(
+    document: ColladaDocument, url: str, file: SourceFile, builder: ModelBuilder
+) -> str:
+    material = document.find("material", url)
+    use = None if material is None else material.find("instance_effect")
+    effect = None if use is None else document.find("effect", use.get("url", ""))
+    if material is None or effect is None:
+        builder.warn(f'the material "{url}" is not defined, so it is grey')
+        return builder.add_material(url.removeprefix("#"), DEFAULT_MATERIAL)
+    with error_context(f"material {name_of(material)!r}"):
+        if document.is_teaching:
+            fields = _teaching(effect, builder)
+        else:
+            fields = _CommonProfile(document, effect, file, builder).convert()
+    return builder.add_material(name_of(material), **fields)
+
+
+def _teaching(effect: Element, builder: ModelBuilder) -> Json:
+    block = teaching_block(effect)
+    material: Json = {
+        "type": "diffuse",
+        "color": fraction(color(values(effect, ".//phong/diffuse/color", 0.5))),
+    }
+    if block is None:
+        return {"material": material}
+    reflectance = fraction(color(values(block, "reflectance", block.tag != "refraction")))
+    match block.tag:
+        case "emission":
+            return {
+                "material": lights.BLACK_MATERIAL,
+                "emission": color(values(block, "radiance", 0)),
+            }
+        case "mirror":
+            material = {"type": "mirror", "color": reflectance}
+        case "glass" | "refraction":
+            material = {
+                "type": "glass",
+                "ior": materials.index_of_refraction(number(block, "ior", 1.5)),
+                "roughness": fraction(number(block, "roughness")),
+                "reflectance": reflectance,
+                "transmittance": fraction(color(values(block, "transmittance", 1))),
+            }
+        case "microfacet":
+            builder.warn("its rough metals use GGX in place of Beckmann, with the same alpha")
+            material = {key: color(values(block, key, 1)) for key in ("eta", "k")}
+            material |= {"type": "metal", "roughness": math.sqrt(fraction(number(block, "alpha")))}
+        case _:
+            builder.ignore(f"the kind of material <{block.tag}>")
+    return {"material": material}
+
+
+class _CommonProfile:
+    def __init__(
+        self, document: ColladaDocument, effect: Element, file: SourceFile, builder: ModelBuilder
+    ) -> None:
+        self._document, self._effect, self._file, self._builder = document, effect, file, builder
+        self._parameters = {each.get("sid"): each for each in effect.iter("newparam")}
+
+    def convert(self) -> Json:
+        shaders = self._effect.iterfind("profile_COMMON/technique/*")
+        shader = next((each for each in shaders if each.tag in _SHADERS), None)
+        if shader is None:
+            self._builder.ignore("shader programs, whose materials are grey")
+            return {"material": DEFAULT_MATERIAL}
+        emission = self._slot(shader, "emission", 0)
+        if shader.tag == "constant":
+            return {"material": {"type": "unlit", "color": emission, **self._opacity(shader, None)}}
+        diffuse = self._slot(shader, "diffuse", 0.5)
+        more = self._opacity(shader, diffuse)
+        if bump := self._texture(self._effect.find(".//extra//bump/texture")):
+            more["normal"] = materials.as_normal_map(self._builder, bump, 1)
+        if np.any(color(values(shader, "reflective/color", 0))) and number(
+            shader, "reflectivity/float"
+        ):
+            self._builder.ignore("<reflective> colours")
+        material = materials.from_blinn_phong(
+            diffuse if isinstance(diffuse, dict) else fraction(diffuse),
+            self._slot(shader, "specular", 0),
+            number(shader, "shininess/float", 10),
+            **more,
+        )
+        both = self._effect.findtext(".//double_sided", "").strip() in ("1", "true")
+        return {"material": material, "emission": emission, "double_sided": both}
+
+    def _slot(self, shader: Element, name: str, default: float) -> Any:
+        if texture := self._texture(shader.find(f"{name}/texture")):
+            return texture
+        use = shader.find(f"{name}/param")
+        if use is not None and use.get("ref") in self._parameters:
+            return color(values(self._parameters[use.get("ref")], "float4", default))
+        return color(values(shader, f"{name}/color", default))
+
+    def _opacity(self, shader: Element, diffuse: Any) -> Json:
+        transparent, amount = shader.find("transparent"), number(shader, "transparency/float", 1)
+        mode = "A_ONE" if transparent is None else transparent.get("opaque", "A_ONE")
+        texture = self._texture(shader.find("transparent/texture"))
+        images = self._builder.images
+        if texture:
+            channel = "a" if materials.has_alpha(images[texture["file"]]) else "r"
+            return (
+                {"opacity": texture | {"channel": channel}}
+                if mode != "A_ONE" or channel == "a"
+                else {}
+            )
+        if isinstance(diffuse, dict) and materials.is_alpha_mask(images[diffuse["file"]]):
+            return {"opacity": diffuse | {"channel": "a"}}
+        if transparent is None:
+            return {}
+        rgba = values(transparent, "color", 1)
+        coverage = amount * (sum(color(rgba)) / 3 if mode.startswith("RGB") else [*rgba[3:], 1][0])
+        opacity = fraction(1 - coverage if mode.endswith("ZERO") else coverage)
+        # Several exporters invert transparency, so an opacity of 0 is taken to mean opaque.
+        return {"opacity": opacity} if 0 < opacity < 1 else {}
+
+    def _texture(self, use: Element | None) -> Json | None:
+        """Follow a texture to its sampler, surface and image. Files may skip any of the steps."""
+        if use is None:
+            return None
+        name, wrap = use.get("texture", ""), ["repeat", "repeat"]
+        if (sampler := self._parameters.get(name)) is not None:
+            wrap = [_WRAPS.get(sampler.findtext(f"*/wrap_{a}", "").strip(), "repeat") for a in "st"]
+            direct = sampler.find("*/instance_image")
+            name = sampler.findtext("*/source", name) if direct is None else direct.get("url", "")
+        if (surface := self._parameters.get(name.strip())) is not None:
+            name = surface.findtext("surface/init_from", name)
+        source = self._document.find("image", name)
+        if source is None or not image_path(source):
+            if self._builder.wants_textures:
+                self._builder.report_missing(f"the texture {name!r}", "names no image file")
+            return None
+        image = self._builder.image(self._file, image_path(source))
+        return {"file": image.key, "wrap": wrap} if image else None

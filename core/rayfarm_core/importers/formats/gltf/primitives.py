@@ -1,0 +1,150 @@
+"""glTF's mesh primitives, plain or compressed with Draco."""
+
+import json
+from functools import reduce
+
+import numpy as np
+
+from rayfarm_core.errors import AssetError
+from rayfarm_core.geometry import polygons, vertices
+from rayfarm_core.importers.animation.skinning import Deformable
+from rayfarm_core.importers.builder import Json, ModelBuilder
+from rayfarm_core.importers.errors import check_indices, import_decoder
+from rayfarm_core.importers.formats.gltf.document import GltfDocument, extension
+
+DRACO = "KHR_draco_mesh_compression"
+_POINTS, _TRIANGLES, _STRIP, _FAN = 0, 4, 5, 6
+_FIELDS: dict[str, tuple[str, list[int]]] = {
+    "POSITION": ("positions", [3]),
+    "NORMAL": ("normals", [3]),
+    "TANGENT": ("tangents", [4]),
+    "TEXCOORD_0": ("uvs", [2]),
+    "TEXCOORD_1": ("second_uvs", [2]),
+    "COLOR_0": ("colors", [3, 4]),
+}
+_FLIP_V = np.array([[1, -1], [0, 1]], np.float32)
+_MORPHED = "POSITION", "NORMAL", "TANGENT"
+
+
+class PrimitiveReader:
+    """Reads primitives. Those that differ only in their material share a mesh."""
+
+    def __init__(self, document: GltfDocument, builder: ModelBuilder) -> None:
+        self._document, self._builder = document, builder
+        self._shapes: dict[str, Deformable | None] = {}
+
+    def shape(self, primitive: Json, opaque: bool) -> Deformable | None:
+        """Return a primitive's geometry, or None if it has no triangles."""
+        opaque &= "COLOR_0" in primitive["attributes"]
+        geometry = [primitive.get(key) for key in ("attributes", "indices", "mode", "targets")]
+        key = json.dumps([*geometry, extension(primitive, DRACO), opaque], sort_keys=True)
+        if key not in self._shapes:
+            mode = primitive.get("mode", _TRIANGLES)
+            if mode in range(_TRIANGLES):
+                kind = "points" if mode == _POINTS else "lines"
+                self._builder.ignore_count(1, f"sets of {kind}, which have no surface")
+            has_triangles = mode not in range(_TRIANGLES) and "POSITION" in primitive["attributes"]
+            self._shapes[key] = (
+                _AttributeReader(self._document, primitive).read(self._builder, opaque)
+                if has_triangles
+                else None
+            )
+        return self._shapes[key]
+
+
+class _AttributeReader:
+    def __init__(self, document: GltfDocument, primitive: Json) -> None:
+        self._document, self._primitive = document, primitive
+        self._attributes: Json = primitive["attributes"]
+        self._decoded: dict[str, np.ndarray] = {}
+        if draco := extension(primitive, DRACO):
+            self._decompress(draco)
+        positions = self._attributes["POSITION"]
+        self._count = len(document.floats(positions, 3, decoded=self._decoded.get("POSITION")))
+        self._rows: np.ndarray | slice = slice(None)
+
+    def read(self, builder: ModelBuilder, opaque: bool) -> Deformable | None:
+        faces = self._faces()
+        if not len(faces):
+            return None
+        check_indices(faces, self._count)
+        if faces.size < self._count:  # Drop unused vertices: primitives often share one accessor.
+            first_use, ranks = vertices.distinct(faces.ravel().astype(np.int64))
+            self._rows, faces = faces.ravel()[first_use], ranks.reshape(-1, 3)
+        arrays = {
+            field: self._floats(name, *widths)
+            for name, (field, widths) in _FIELDS.items()
+            if name in self._attributes
+        }
+        for field in arrays.keys() & {"uvs", "second_uvs"}:
+            arrays[field] = arrays[field] * _FLIP_V[0] + _FLIP_V[1]
+        if "second_uvs" in arrays:
+            arrays.setdefault("uvs", arrays["second_uvs"])
+        if "normals" not in arrays:
+            arrays.pop("tangents", None)
+        # The tangent's sign is kept: glTF's bitangent also points to the top of the image.
+        if (stored := arrays.get("colors")) is not None:
+            channels = 3 if opaque else stored.shape[1]
+            arrays["colors"] = np.ones((len(stored), 4), np.float32)
+            arrays["colors"][:, :channels] = stored[:, :channels].clip(0, 1)
+        targets = [self._target(target, builder) for target in self._primitive.get("targets", [])]
+        return Deformable(builder.make_mesh(faces=faces, **arrays), targets, *self._skinning())
+
+    def _faces(self) -> np.ndarray:
+        if "faces" in self._decoded:
+            return self._decoded["faces"]
+        if "indices" in self._primitive:
+            indices = self._document.integers(self._primitive["indices"], 1)[:, 0]
+        else:
+            indices = np.arange(self._count, dtype=np.int32)
+        mode = self._primitive.get("mode", _TRIANGLES)
+        if mode == _TRIANGLES:
+            if len(indices) % 3:
+                raise AssetError(f"has {len(indices):,} corners, which is not a multiple of three")
+            return indices.reshape(-1, 3)
+        corners = {_STRIP: polygons.strips, _FAN: polygons.fans}[mode]
+        return indices[corners(np.array([len(indices)]))]
+
+    def _target(self, target: Json, builder: ModelBuilder) -> dict[str, np.ndarray]:
+        if target.keys() - _MORPHED:
+            builder.ignore("morphs of colours and texture coordinates")
+        return {
+            _FIELDS[name][0]: self._used(name, self._document.floats(target[name], 3))
+            for name in _MORPHED
+            if name in target
+        }
+
+    def _skinning(self) -> tuple[np.ndarray | None, np.ndarray | None]:
+        joints: list[np.ndarray] = []
+        weights = []
+        while (name := f"JOINTS_{len(joints)}") in self._attributes:
+            values = self._document.integers(self._attributes[name], 4, self._decoded.get(name))
+            weights.append(self._floats(f"WEIGHTS_{len(joints)}", 4))
+            joints.append(self._used(name, values))
+        if not joints:
+            return None, None
+        influences = np.hstack(weights)
+        influences[~influences.any(axis=1), 0] = 1
+        influences /= reduce(np.add, influences.T)[:, None]
+        return np.where(influences != 0, np.hstack(joints), 0).astype(np.int32), influences
+
+    def _floats(self, name: str, *widths: int) -> np.ndarray:
+        index = self._attributes[name]
+        return self._used(
+            name, self._document.floats(index, *widths, decoded=self._decoded.get(name))
+        )
+
+    def _used(self, name: str, values: np.ndarray) -> np.ndarray:
+        if len(values) != self._count:
+            raise AssetError(f"has {len(values):,} of {name} for {self._count:,} vertices")
+        return values[self._rows]
+
+    def _decompress(self, draco: Json) -> None:
+        library = import_decoder("DracoPy", "Draco compression")
+        try:
+            mesh = library.decode(self._document.view(draco["bufferView"]).tobytes())
+        except library.FileTypeException as error:
+            raise AssetError(f"has damaged Draco data ({error})") from None
+        self._decoded["faces"] = np.asarray(mesh.faces).reshape(-1, 3)
+        for name, number in draco["attributes"].items():
+            self._decoded[name] = mesh.get_attribute_by_unique_id(number)["data"]

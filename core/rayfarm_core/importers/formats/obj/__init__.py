@@ -1,0 +1,144 @@
+"""Wavefront OBJ: one part for each object, group and material."""
+
+import mmap
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from rayfarm_core.errors import AssetError
+from rayfarm_core.geometry import polygons, vertices
+from rayfarm_core.geometry.normals import smooth_normals
+from rayfarm_core.importers.builder import ModelBuilder
+from rayfarm_core.importers.files import SourceFile
+from rayfarm_core.importers.formats import text
+from rayfarm_core.importers.formats.obj import mtl
+from rayfarm_core.importers.formats.obj.statements import Statements
+from rayfarm_core.importers.references import Reference
+
+
+class _PartKey(NamedTuple):
+    object: str = ""
+    group: str = ""
+    material: str = ""
+
+
+class _States(NamedTuple):
+    """The object, group, material and smoothing group in force from each of `lines` on."""
+
+    lines: list[int]
+    keys: list[_PartKey]
+    smoothing: list[int]  # 0 is flat.
+
+
+def references(path: Path) -> Iterator[Reference]:
+    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
+        at = -1
+        while (at := data.find(b"mtllib", at + 1)) >= 0:
+            before = re.split(rb"[\r\n]", data[max(at - 80, 0) : at])[-1]
+            rest = re.split(rb"[\r\n]", data[at + len("mtllib") : at + 4096])[0]
+            if not text.decode(before).strip():
+                yield from (Reference("materials", n) for n in _library_names(text.decode(rest)))
+
+
+def _library_names(line: str) -> list[str]:
+    """Split an mtllib line into file names. A space may separate names or be part of one."""
+    names = re.split(r"(?i)(?<=\.mtl)\"?\s+", mtl.without_comment(line).replace("\\ ", " "))
+    return [name.strip('"') for name in names if name]
+
+
+def read(file: SourceFile, builder: ModelBuilder) -> None:
+    statements = Statements(text.read_text(file.path))
+    points = statements.table(b"v", 3, 7)
+    if not len(points):
+        raise AssetError("is not an OBJ model: it has no vertices")
+    library = mtl.MaterialLibrary(builder)
+    states = _follow_states(statements, file, library, builder)
+    lines, sizes, corners = statements.faces()
+    builder.ignore_count(len(statements.lines[b"l"]), "lines, which have no surface")
+    point_count = len(statements.lines[b"p"]) if len(lines) else len(points)
+    builder.ignore_count(point_count, "points, which have no surface")
+    builder.ignore_count((sizes < 3).sum(), "faces with fewer than three corners")
+
+    positions = points[:, :3]
+    corners = corners[polygons.triangulate(sizes, corners[:, 0], positions)]
+    state = np.searchsorted(states.lines, lines) - 1
+    state = np.repeat(state, polygons.triangle_counts(sizes))
+    smoothing = np.array(states.smoothing)[state]
+    shaded = (corners[..., 2] >= 0).any(axis=1) | (smoothing > 0)
+    normals = statements.table(b"vn", 3, 3)
+    if shaded.any():
+        normals = _complete_normals(positions, normals, corners, smoothing)
+    given_uvs = statements.table(b"vt", 1, 2)
+    uvs = np.zeros((len(given_uvs) + 1, 2))  # The first row is for corners without any.
+    uvs[1:, : given_uvs.shape[1]] = np.nan_to_num(given_uvs)
+    colors = _colors(points)
+
+    numbers = {key: number for number, key in enumerate(dict.fromkeys(states.keys))}
+    keys = list(numbers)
+    for number, chosen in vertices.groups(np.array([numbers[o] for o in states.keys])[state]):
+        v, vt, vn = corners[chosen].reshape(-1, 3).T.copy()
+        tables = {"positions": (positions, v)}
+        if colors is not None:
+            tables["colors"] = colors, v
+        if vt.max() >= 0:
+            tables["uvs"] = uvs, vt + 1
+        if shaded[chosen].any():
+            tables["normals"] = normals, vn
+        key = keys[number]
+        material = library.material(key.material, colors is not None)
+        builder.add_part(
+            builder.make_mesh(**vertices.weld(tables)), material, names=dict.fromkeys(key[:2])
+        )
+
+
+def _follow_states(
+    statements: Statements, file: SourceFile, library: mtl.MaterialLibrary, builder: ModelBuilder
+) -> _States:
+    states = _States([-1], [_PartKey()], [0])
+    smoothing_groups = {"off": 0, "0": 0, "": 0}
+    for line, keyword, rest in statements.others():
+        key, smoothing = states.keys[-1], states.smoothing[-1]
+        name = mtl.without_comment(rest)
+        match keyword:
+            case "o":
+                key = key._replace(object=name, group="")
+            case "g":
+                key = key._replace(group=name)
+            case "usemtl":
+                key = key._replace(material=rest)
+            case "s":
+                smoothing = smoothing_groups.setdefault(name.lower(), len(smoothing_groups))
+            case "mtllib":
+                library.load(file, _library_names(rest))
+            case _ if keyword:
+                builder.ignore(f"{text.quote(keyword)} statements")
+        states.lines.append(line)
+        states.keys.append(key)
+        states.smoothing.append(smoothing)
+    return states
+
+
+def _complete_normals(
+    positions: np.ndarray, normals: np.ndarray, corners: np.ndarray, smoothing: np.ndarray
+) -> np.ndarray:
+    """Compute normals for the triangles that have none, and set their rows in `corners`."""
+    missing = np.flatnonzero((corners[..., 2] < 0).any(axis=1))
+    if not len(missing):
+        return normals
+    faces = corners[missing, :, 0]
+    # Corners share a normal where they share a vertex and a group. A flat face is its own group.
+    group = np.where(smoothing[missing] > 0, smoothing[missing], -missing)
+    _, slots = vertices.distinct((group[:, None] * len(positions) + faces).ravel())
+    corners[missing, :, 2] = len(normals) + slots.reshape(-1, 3)
+    return np.concatenate([normals, smooth_normals(positions, faces, slots)])
+
+
+def _colors(points: np.ndarray) -> np.ndarray | None:
+    if points.shape[1] < 6:
+        return None
+    stored = points[:, 3:6]
+    white = 255 if np.nanmax(stored) >= 2 else 1
+    return vertices.linear_colors(np.where(np.isnan(stored[:, 2:]), white, stored), white)

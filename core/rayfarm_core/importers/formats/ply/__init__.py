@@ -1,0 +1,143 @@
+"""Stanford PLY: polygons or strips, with normals, colours and MeshLab's textures."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from rayfarm_core.errors import AssetError
+from rayfarm_core.geometry import polygons, vertices
+from rayfarm_core.importers.builder import DEFAULT_MATERIAL, ModelBuilder
+from rayfarm_core.importers.errors import check_indices
+from rayfarm_core.importers.files import SourceFile
+from rayfarm_core.importers.formats.ply.elements import Column, Table, read_header, read_tables
+from rayfarm_core.importers.references import Reference
+
+_UV_NAMES = [("s", "t"), ("u", "v"), ("texture_u", "texture_v"), ("texture_s", "texture_t")]
+_COLOR_NAMES = [
+    ("red", "green", "blue"),
+    ("diffuse_red", "diffuse_green", "diffuse_blue"),
+    ("r", "g", "b"),
+]
+
+
+def references(path: Path) -> Iterator[Reference]:
+    return (Reference("image", name) for name in read_header(path).textures)
+
+
+def read(file: SourceFile, builder: ModelBuilder) -> None:
+    header = read_header(file.path)
+    tables = read_tables(file.path, header, builder)
+    vertex, face, strip = (tables.pop(name, {}) for name in ("vertex", "face", "tristrips"))
+    positions = _take(vertex, [("x", "y", "z")])
+    if positions is None:
+        raise AssetError("has no vertices with x, y and z")
+    arrays = {
+        "positions": positions,
+        "normals": _take(vertex, [("nx", "ny", "nz")]),
+        "uvs": _take(vertex, _UV_NAMES),
+        "colors": _colors(vertex),
+    }
+    shared = {name: values for name, values in arrays.items() if values is not None}
+    if not (face or strip):
+        builder.ignore_count(len(positions), "points, which have no surface")
+    if strip:
+        faces = _strip_faces(_index_list(strip))
+        if len(faces):
+            material = _material(file, builder, header.textures[:1], shared)
+            builder.add_part(builder.make_mesh(faces=faces, **shared), material)
+    if face:
+        for number, mesh in _polygon_meshes(face, shared, builder):
+            material = _material(file, builder, header.textures[number : number + 1], mesh)
+            builder.add_part(builder.make_mesh(**mesh), material)
+    for name in tables:
+        builder.ignore(f'the element "{name}"')
+    if unused := [*vertex, *face, *strip]:
+        builder.ignore(f"the properties {', '.join(unused)}")
+
+
+def _take(table: Table, choices: Sequence[Sequence[str]]) -> np.ndarray | None:
+    """Remove and return the first of the sets of scalar columns that the table has."""
+    for names in choices:
+        if all(name in table and table[name].sizes is None for name in names):
+            return np.stack([table.pop(name).values for name in names], axis=1)
+    return None
+
+
+def _colors(table: Table) -> np.ndarray | None:
+    declared = next((table[red].declared for red, *_ in _COLOR_NAMES if red in table), None)
+    stored = _take(table, [(*_COLOR_NAMES[0], "alpha"), *_COLOR_NAMES])
+    if stored is None or declared is None:
+        return None
+    fractions = declared.kind == "f" and stored.max() < 2
+    colors = vertices.linear_colors(stored, 1 if fractions else 65535 if declared == "u2" else 255)
+    colors[:, 3] = 1  # Scanners write 0 for opaque, and viewers pay no attention to it.
+    return colors
+
+
+def _index_list(table: Table) -> Column:
+    column = table.pop("vertex_indices", None) or table.pop("vertex_index", None)
+    if column is None or column.sizes is None:
+        raise AssetError("has faces with no list of vertex_indices")
+    values = column.values
+    if values.dtype.kind == "f":
+        values = values.astype(np.int64)
+        if (values != column.values).any():
+            raise AssetError("has a vertex index that is not a whole number")
+    return column._replace(values=values)
+
+
+def _strip_faces(column: Column) -> np.ndarray:
+    assert column.sizes is not None
+    indices = np.insert(column.values.ravel().astype(np.int64), np.cumsum(column.sizes), -1)
+    sizes = np.diff(np.flatnonzero(indices == -1), prepend=-1) - 1
+    faces = indices[indices != -1][polygons.strips(sizes)]
+    degenerate = (faces == faces[:, [1, 2, 0]]).any(axis=1)  # These only reverse a strip's winding.
+    return faces[~degenerate]
+
+
+def _polygon_meshes(
+    face: Table, shared: dict[str, np.ndarray], builder: ModelBuilder
+) -> Iterator[tuple[int, dict[str, np.ndarray]]]:
+    """Yield each texture number, with the arrays of the mesh that uses the texture."""
+    indices, _, sizes = _index_list(face)
+    assert sizes is not None
+    colors, uvs, numbers = _colors(face), face.pop("texcoord", None), _take(face, [["texnumber"]])
+    if indices.shape[1:] == (3,) and colors is None and uvs is None:
+        yield 0, shared | {"faces": indices}
+        return
+    indices = indices.ravel().astype(np.int64)
+    check_indices(indices, len(shared["positions"]))
+    builder.ignore_count((sizes < 3).sum(), "faces with fewer than three corners")
+    triangles = polygons.triangulate(sizes, indices, shared["positions"])
+    polygon = np.repeat(np.arange(len(sizes)), polygons.triangle_counts(sizes))
+    labels = np.zeros_like(polygon) if numbers is None else numbers[polygon, 0].astype(np.int64)
+    corner_uvs = None
+    if uvs is not None and uvs.sizes is not None:
+        textured = uvs.sizes > 0
+        if (uvs.sizes != 2 * sizes * textured).any():
+            raise AssetError("has a face whose texcoord list is not two numbers for each corner")
+        corner_uvs = np.zeros((len(indices), 2), np.float32)
+        corner_uvs[np.repeat(textured, sizes)] = uvs.values.reshape(-1, 2)
+    for number, chosen in vertices.groups(labels):
+        corners = triangles[chosen].ravel()
+        rows = indices[corners]
+        tables = {name: (values, rows) for name, values in shared.items()}
+        if corner_uvs is not None:
+            pairs = corner_uvs[corners].view(np.int64).ravel()
+            distinct, uv_rows = np.unique(pairs, return_inverse=True)
+            tables["uvs"] = distinct.view(np.float32).reshape(-1, 2), uv_rows
+        if colors is not None and ("colors" not in shared or np.ptp(colors, axis=0).any()):
+            tables["colors"] = colors, np.repeat(polygon[chosen], 3)
+        yield number, vertices.weld(tables)
+
+
+def _material(
+    file: SourceFile, builder: ModelBuilder, names: list[str], mesh: dict[str, np.ndarray]
+) -> str:
+    if not (names and "uvs" in mesh):
+        return builder.default_material("colors" in mesh)
+    image = builder.image(file, names[0])
+    return builder.add_material(
+        names[0], DEFAULT_MATERIAL | {"color": {"file": image.key}} if image else DEFAULT_MATERIAL
+    )

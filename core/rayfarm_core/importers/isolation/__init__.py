@@ -1,0 +1,1 @@
+"""Runs parsers in a subprocess with resource limits, and validates what they return."""

@@ -1,0 +1,135 @@
+import io
+import json
+import os
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from rayfarm_core.cache import Cache
+from rayfarm_core.errors import AssetError
+from rayfarm_core.importers import load_image
+from rayfarm_core.importers.isolation import ipc, parent
+from support.model_files import (
+    TRIANGLE,
+    Gltf,
+    as_assets,
+    image_bytes,
+    load,
+    placed_triangles,
+    write,
+)
+
+READERS = """
+import os, pathlib, sys, time
+def look(): print("noise"); return [dict(os.environ), os.getpid(), sorted(sys.modules)]
+def crash(): os.abort()
+def stopped(): os.kill(os.getpid(), 15)
+def hang(note):
+    pathlib.Path(note + "~").write_text(str(os.getpid()))
+    os.rename(note + "~", note)
+    time.sleep(600)
+"""
+
+
+@pytest.fixture
+def readers(tmp_path, monkeypatch):
+    write(tmp_path, {"odd_readers.py": READERS})
+    monkeypatch.syspath_prepend(tmp_path)
+
+
+def test_a_model_and_an_image_come_back_from_a_real_child(tmp_path):
+    gltf = Gltf()
+    gltf.add("nodes", mesh=gltf.mesh(POSITION=TRIANGLE))
+    assert placed_triangles(load(gltf.save(tmp_path))).tolist() == [TRIANGLE]
+    assets = as_assets({"a.png": write(tmp_path, {"a": image_bytes([[5]])})})
+    assert load_image("a.png", assets, Cache(0)).texels.tolist() == [[[5, 5, 5, 255]]]
+    with pytest.raises(AssetError, match=r"^a\.glb: is truncated"):
+        load(write(tmp_path, {"a.glb": gltf.glb()[:-9]}))
+
+
+def test_the_child_has_no_secrets_and_no_heavy_imports(readers, monkeypatch):
+    monkeypatch.setenv("RAYFARM_TOKEN", "hunter2")
+    (environment, process, modules), _ = parent.run("odd_readers:look", {})
+    assert process != os.getpid()
+    assert "hunter2" not in environment.values()
+    assert not {"pydantic", "numba", "OpenImageIO"} & set(modules)
+
+
+def test_a_crash_is_an_error(readers):
+    with pytest.raises(AssetError, match=r"crashed its reader \(Abort"):
+        parent.run("odd_readers:crash", {})
+
+
+def test_a_shutdown_is_not_blamed_on_the_file(readers):
+    with pytest.raises(InterruptedError):
+        parent.run("odd_readers:stopped", {})
+
+
+def test_a_hang_is_an_error(readers, monkeypatch, tmp_path):
+    monkeypatch.setenv("RAYFARM_IMPORT_SECONDS", "0.5")
+    with pytest.raises(AssetError, match=r"more than the limit of 0\.5 s"):
+        parent.run("odd_readers:hang", {"note": str(tmp_path / "note")})
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces the limit on memory")
+def test_a_small_file_that_needs_much_memory_is_an_error(tmp_path, monkeypatch):
+    monkeypatch.setenv("RAYFARM_IMPORT_MEMORY_GB", "1")
+    gltf = Gltf()
+    zeros = gltf.add("accessors", componentType=5126, type="VEC3", count=300_000_000)
+    gltf.add("nodes", mesh=gltf.mesh(POSITION=zeros))
+    with pytest.raises(AssetError, match=r"^model\.glb: needs more than the limit of 1 GiB"):
+        load(gltf.save(tmp_path))
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's parent-death signal")
+def test_the_child_dies_with_its_parent(readers, tmp_path):
+    note = tmp_path / "note"
+    code = f"from {parent.__name__} import run; run('odd_readers:hang', dict(note={str(note)!r}))"
+    environment = os.environ | {"TMPDIR": str(tmp_path)}
+    with subprocess.Popen([sys.executable, "-c", code], cwd=tmp_path, env=environment) as process:
+        try:
+            wait_until(note.exists)
+        finally:
+            process.send_signal(signal.SIGKILL)
+
+    def is_gone():
+        try:
+            return ") Z" in Path("/proc", note.read_text(), "stat").read_text()
+        except OSError:
+            return True
+
+    wait_until(is_gone)
+
+
+def test_a_result_over_the_limit_is_not_read():
+    stream = io.BytesIO()
+    ipc.send(np.zeros(1000), stream)
+    with pytest.raises(ipc.TooLargeError):
+        ipc.receive(io.BytesIO(stream.getvalue()), [], 7999)
+
+
+@pytest.mark.parametrize(
+    "item", [{"\0": "Popen", "fields": {}}, {"\0": "array", "dtype": "object", "shape": [1]}]
+)
+def test_a_message_cannot_make_arbitrary_objects(item):
+    tree = json.dumps(item | {"number": 0}).encode()
+    with pytest.raises((KeyError, ValueError), match=r"Popen|object"):
+        ipc.receive(io.BytesIO(len(tree).to_bytes(8, "little") + tree + bytes(8)), [], 1000)
+
+
+def test_a_format_is_imported_only_when_a_file_needs_it(readers):
+    (_, _, modules), _ = parent.run("odd_readers:look", {})
+    assert "rayfarm_core.importers.registry" in modules
+    assert not [name for name in modules if name.startswith("rayfarm_core.importers.formats")]
