@@ -44,11 +44,11 @@ def overhead(farm: Farm, document: dict) -> float:
 
 def footprint(farm: Farm) -> str:
     (service,), (actor,) = farm.find("serve.service"), farm.find("ray::RayfarmActor")
-    rays = [process for process in farm.family() if process not in (service, actor)]
+    rays = [process for process in farm.process_tree() if process not in (service, actor)]
     memory = [sum(p.memory_info().rss for p in part) / MB for part in ([service], [actor], rays)]
     folders = (farm.data_dir, Path(actor.environ()["RAYFARM_NODE_FOLDER"]))
     disk = [sum(p.stat().st_size for p in f.rglob("*") if p.is_file()) / MB for f in folders]
-    files = sum(process.num_fds() for process in farm.family())
+    files = sum(process.num_fds() for process in farm.process_tree())
     return "".join(f"{megabytes:12.1f}" for megabytes in (*memory, *disk)) + f"{files:12}"
 
 

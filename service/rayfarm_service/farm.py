@@ -1,4 +1,4 @@
-"""What the API asks of the running farm: everything that is live, and so not in the database.
+"""The API's interface to the running farm, for the live state that is not in the database.
 
 The API changes a job in the store first, and then calls `wake`. So no request is lost with a
 crash, and no job is ever half paused. Any thread may call these methods. Those marked as cheap
@@ -33,8 +33,8 @@ class TileInFlight:
 
 
 @dataclass(frozen=True)
-class Live:
-    """How an unfinished job stands. What is None is taken from the store."""
+class LiveStatus:
+    """The live state of an unfinished job. For a field that is None, the stored value applies."""
 
     progress: float | None = None
     eta_seconds: float | None = None
@@ -64,30 +64,28 @@ class Worker:
 
 class Farm(Protocol):
     def wake(self, job_ids: Collection[str]) -> None:
-        """These jobs are new, or were paused, resumed, cancelled, retried, given another priority
-        or told to finish now: read them from the store again. Cheap."""
+        """Read these jobs from the store again, because they are new or were changed. Cheap."""
 
     def release(self, job_ids: Collection[str]) -> None:
-        """These jobs have ended and are about to be deleted. Return once nothing more will be
-        written for them, and their scratch files are gone."""
+        """Prepare to delete ended jobs: stop all writes for them, and remove their checkpoints."""
 
-    def live(self, job: Job) -> Live:
-        """Asked of every unfinished job that is shown, also of one far down the queue. Cheap."""
+    def live(self, job: Job) -> LiveStatus:
+        """Return the live state of any unfinished job, even one that has not started. Cheap."""
 
     def preview(self, job_id: str, max_size: int) -> Film | None:
-        """The frame in progress, at most `max_size` pixels a side, if there is one."""
+        """Return the frame in progress, at most `max_size` pixels a side, if there is one."""
 
     def workers(self) -> Sequence[Worker]:
-        """Cheap."""
+        """List the workers, with those that left recently. Cheap."""
 
     def drain(self, name: str, draining: bool) -> None:
-        """Give a listed worker no new tasks, or take it back (also if it was set aside)."""
+        """Give a listed worker no new tasks, or resume it, which also ends a quarantine."""
 
     def join_info(self) -> Mapping[str, Any] | None:
-        """What a machine that holds the join token needs to join; None while Ray is not up."""
+        """Return the cluster's address and versions for a new worker, or None until Ray is up."""
 
-    def forget_assets(self, sha256s: Collection[str]) -> None:
-        """These are deleted: remove them, and all made from them, from the workers' caches."""
+    def evict_assets(self, sha256s: Collection[str]) -> None:
+        """Remove deleted assets, and all that was derived from them, from the workers' caches."""
 
     def metrics(self) -> Iterable[Metric]:
-        """Families beyond the jobs, workers and requests that the API counts itself."""
+        """Return the engine's own metrics. The API counts jobs, workers and requests itself."""

@@ -21,41 +21,43 @@ class Retention:
     def __init__(self, settings: Settings, store: Store, farm: Farm) -> None:
         self._store = store
         self._farm = farm
-        self._job_life = settings.retention_days * DAY
-        self._asset_life = settings.asset_retention_days * DAY
+        self._job_ttl = settings.retention_days * DAY
+        self._asset_ttl = settings.asset_retention_days * DAY
 
     def job_expiry(self, job: Job) -> float | None:
-        return job.finished_at + self._job_life if job.finished_at and self._job_life else None
+        return job.finished_at + self._job_ttl if job.finished_at and self._job_ttl else None
 
     def asset_expiry(self, used_at: float) -> float | None:
-        return used_at + self._asset_life if self._asset_life else None
+        return used_at + self._asset_ttl if self._asset_ttl else None
 
     def delete_jobs(self, jobs: Sequence[Job]) -> None:
         store, ids = self._store, [job.id for job in jobs]
-        self._farm.wake(self._even_if_full(store.jobs.move_all, jobs, Status.CANCELLED, "deleted"))
+        self._farm.wake(
+            self._using_reserve(store.jobs.transition_all, jobs, Status.CANCELLED, "deleted")
+        )
         self._farm.release(ids)
-        self._even_if_full(store.ledger.delete, ids)
+        self._using_reserve(store.job_repository.delete, ids)
 
     def delete_asset(self, owner: str, sha256: str) -> None:
-        if self._even_if_full(self._store.assets.delete, owner, sha256):
-            self._farm.forget_assets([sha256])
+        if self._using_reserve(self._store.assets.delete, owner, sha256):
+            self._farm.evict_assets([sha256])
 
     def sweep(self, now: float) -> None:
-        self._store.ledger.finish_deleting()
-        while self._job_life and (
-            old := self._store.ledger.ended_before(now - self._job_life, 500)
+        self._store.job_repository.finish_deleting()
+        while self._job_ttl and (
+            old := self._store.job_repository.ended_before(now - self._job_ttl, 500)
         ):
             self.delete_jobs(old)
             log.info("jobs expired", count=len(old))
-        if self._asset_life:
-            for owner, sha256 in self._store.assets.unused_since(now - self._asset_life):
+        if self._asset_ttl:
+            for owner, sha256 in self._store.assets.unused_since(now - self._asset_ttl):
                 with suppress(Conflict, NotFound):  # A request came in between.
                     self.delete_asset(owner, sha256)
-        self._store.database.tidy()
+        self._store.database.vacuum()
 
     async def run(self) -> None:
-        lives = [life for life in (self._job_life, self._asset_life) if life]
-        pause = max(1.0, min([60.0, *lives]))
+        ttls = [ttl for ttl in (self._job_ttl, self._asset_ttl) if ttl]
+        pause = max(1.0, min([60.0, *ttls]))
         while True:
             try:
                 await asyncio.to_thread(self.sweep, time.time())
@@ -63,8 +65,8 @@ class Retention:
                 log.exception("expired jobs and assets could not be deleted; trying again")
             await asyncio.sleep(pause)
 
-    def _even_if_full(self, change: Callable[[*Arguments], T], *arguments: *Arguments) -> T:
-        """Deleting is the way out of a full disk, so it may use the database's reserve."""
+    def _using_reserve(self, change: Callable[[*Arguments], T], *arguments: *Arguments) -> T:
+        """Call `change`, freeing the database's reserve if the disk is full."""
         try:
             return change(*arguments)
         except DiskFull:

@@ -14,7 +14,7 @@ GIB = 2**30
 DAY = 86_400.0
 
 
-class Limits(BaseSettings):
+class FarmLimits(BaseSettings):
     """Set above real use. A request past one is refused with the limit's name."""
 
     model_config = SettingsConfigDict(
@@ -37,7 +37,7 @@ class Limits(BaseSettings):
     max_stored_bytes: int = Field(4096 * GIB, gt=0, description="One owner's assets and films.")
 
 
-class Settings(Limits):
+class Settings(FarmLimits):
     host: str = "127.0.0.1"
     port: int = Field(8000, ge=0, le=65535)
     data_dir: Path = Path("rayfarm-data")
@@ -52,8 +52,8 @@ class Settings(Limits):
     blob_url: str | None = Field(None, description="s3://bucket/prefix; the data folder if unset.")
     retention_days: float = Field(30, ge=0, description="How long results stay; 0 is for ever.")
     asset_retention_days: float = Field(30, ge=0, description="The same for unused assets.")
-    download_cache_bytes: int = Field(2 * GIB, ge=0, description="Developed files kept on disk.")
-    download_threads: int = Field(2, gt=0, description="Files developed at once.")
+    download_cache_bytes: int = Field(2 * GIB, ge=0, description="Encoded files kept on disk.")
+    download_threads: int = Field(2, gt=0, description="Files encoded at once.")
 
     allowed_hosts: Annotated[list[str], NoDecode] = Field(
         [], description="Names besides localhost by which a farm with no token may be reached."

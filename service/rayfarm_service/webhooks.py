@@ -20,12 +20,12 @@ Networks = Sequence[IPv4Network | IPv6Network]
 
 RETRY_SECONDS = (2, 5, 30, 120, 600, 1800, 7200, 18_000, 36_000, 50_400, 86_400)
 TIMEOUT_SECONDS = 15
-AT_ONCE = 16
+MAX_CONCURRENT = 16
 _GLOBAL_UNICAST = IPv6Network("2000::/3")
 _NAT64 = IPv6Network("64:ff9b::/96")
 
 
-class Forbidden(Exception):
+class ForbiddenAddress(Exception):
     def __init__(self, host: str) -> None:
         super().__init__(
             f"{host} is not a public address; the operator can allow it with "
@@ -43,8 +43,8 @@ def may_dial(address: IPv4Address | IPv6Address, allowed: Networks) -> bool:
     return routable and address.is_global and not address.is_multicast
 
 
-def url_fault(text: str, allowed: Networks) -> str | None:
-    """What is wrong with a webhook's URL, as far as can be told without looking its name up."""
+def url_error(text: str, allowed: Networks) -> str | None:
+    """Say what is wrong with a webhook's URL, as far as is known without a DNS look-up."""
     try:
         url = httpx2.URL(text)
         host = url.host
@@ -58,7 +58,7 @@ def url_fault(text: str, allowed: Networks) -> str | None:
         address = ip_address("127.0.0.1" if host == "localhost" else host)
     except ValueError:
         return None
-    return None if may_dial(address, allowed) else str(Forbidden(host))
+    return None if may_dial(address, allowed) else str(ForbiddenAddress(host))
 
 
 def signature(secret: str, message_id: str, timestamp: int, body: str) -> str:
@@ -72,7 +72,7 @@ async def dialable_addresses(host: str, allowed: Networks) -> list[str]:
     addresses = dict.fromkeys(str(info[4][0]) for info in found)
     if permitted := [address for address in addresses if may_dial(ip_address(address), allowed)]:
         return permitted
-    raise Forbidden(host)
+    raise ForbiddenAddress(host)
 
 
 class WebhookSender:
@@ -90,14 +90,14 @@ class WebhookSender:
             while True:
                 self._sending = {key: t for key, t in self._sending.items() if not t.done()}
                 for delivery in await self._due():
-                    if delivery.id not in self._sending and len(self._sending) < AT_ONCE:
+                    if delivery.id not in self._sending and len(self._sending) < MAX_CONCURRENT:
                         sending = group.create_task(self._deliver(transport, delivery))
                         self._sending[delivery.id] = sending
                 await asyncio.sleep(0.05 if self._sending else 0.5)
 
     async def _due(self) -> list[Delivery]:
         try:
-            return await asyncio.to_thread(self._store.outbox.due, time.time(), 2 * AT_ONCE)
+            return await asyncio.to_thread(self._store.outbox.due, time.time(), 2 * MAX_CONCURRENT)
         except Exception:
             log.exception("webhooks could not be read; trying again")
             await asyncio.sleep(5)
@@ -114,12 +114,12 @@ class WebhookSender:
     async def _attempt(
         self, transport: httpx2.AsyncBaseTransport, delivery: Delivery
     ) -> tuple[str | None, bool]:
-        """Why it failed, if it did, and whether trying again is pointless."""
+        """Send once. Return the error, if any, and whether the outcome is final."""
         secret = await asyncio.to_thread(self._store.outbox.secret, delivery.owner)
         try:
             async with asyncio.timeout(TIMEOUT_SECONDS):
                 status = await self._post(transport, delivery, secret)
-        except (Forbidden, UnicodeError) as error:
+        except (ForbiddenAddress, UnicodeError) as error:
             return str(error), True
         except (httpx2.HTTPError, httpx2.InvalidURL, OSError) as error:
             return str(error) or type(error).__name__, False
@@ -138,7 +138,7 @@ class WebhookSender:
             "webhook-timestamp": str(now),
             "webhook-signature": signature(secret, delivery.id, now, delivery.body),
         }
-        # The address that was judged is the one dialled: a second look-up could give another.
+        # Connect to the address that was checked: a second look-up could give another.
         addresses = await dialable_addresses(name, self._allowed)
         while True:
             request = httpx2.Request(
@@ -161,13 +161,13 @@ class WebhookSender:
         if failure and not final and delivery.attempts < len(RETRY_SECONDS):
             pause = RETRY_SECONDS[delivery.attempts]
             self._store.outbox.postpone(delivery, time.time() + pause)
-            outlook = f"trying again in {pause} s"
+            next_step = f"trying again in {pause} s"
         else:
             self._store.outbox.remove(delivery)
-            outlook = "giving up"
+            next_step = "giving up"
         if failure:
-            log.warning("webhook failed", subject=delivery.subject, reason=failure, next=outlook)
-            message = f"The webhook failed: {failure}; {outlook}"
+            log.warning("webhook failed", subject=delivery.subject, reason=failure, next=next_step)
+            message = f"The webhook failed: {failure}; {next_step}"
             self._store.jobs.log(delivery.subject, message, "warning")
         else:
             self._store.jobs.log(delivery.subject, "The webhook was delivered")

@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 
 from rayfarm_service.settings import DAY
 from rayfarm_service.store import asset_key
-from support.api import eventually, refusal
+from support.api import assert_problem, eventually
 
 DATA = bytes(range(256)) * 10_000
 SHA256 = hashlib.sha256(DATA).hexdigest()
@@ -34,11 +34,11 @@ def test_a_file_is_uploaded_in_pieces_and_then_known(api):
 
 
 def test_a_wrong_hash_is_refused_and_never_replaces_the_right_bytes(api, tmp_path):
-    refusal(api.put("/v1/assets/not-a-hash", content=DATA), 422)
-    refusal(api.put(ROUTE, content=DATA[1:]), 422)
+    assert_problem(api.put("/v1/assets/not-a-hash", content=DATA), 422)
+    assert_problem(api.put(ROUTE, content=DATA[1:]), 422)
     assert files(tmp_path) == []
     api.upload(DATA)
-    refusal(api.put(ROUTE, content=b"other"), 422)
+    assert_problem(api.put(ROUTE, content=b"other"), 422)
     assert api.store.blobs.get(asset_key(SHA256)) == DATA
 
 
@@ -49,10 +49,10 @@ def test_an_announced_size_past_the_limit_is_refused_before_any_byte(start):
 
 def test_an_unannounced_size_past_a_limit_is_refused_by_its_name(start, tmp_path):
     api = start(max_asset_bytes=1000, max_stored_bytes=1500)
-    assert "MAX_ASSET_BYTES" in refusal(api.put(ROUTE, content=iter([DATA])), 413)["detail"]
+    assert "MAX_ASSET_BYTES" in assert_problem(api.put(ROUTE, content=iter([DATA])), 413)["detail"]
     api.upload(bytes(900))
     api.upload(bytes(900))
-    assert "MAX_STORED_BYTES" in refusal(api.put(ROUTE, content=bytes(601)), 413)["detail"]
+    assert "MAX_STORED_BYTES" in assert_problem(api.put(ROUTE, content=bytes(601)), 413)["detail"]
     assert len(files(tmp_path)) == 1
 
 
@@ -67,19 +67,19 @@ def test_an_upload_that_is_cut_off_leaves_nothing(start, tmp_path):
 
 def test_deleting_really_deletes(api, tmp_path):
     job = api.submit(assets={"a.ply": api.upload(DATA)}, name="confidential")
-    refusal(api.delete(ROUTE), 409)
+    assert_problem(api.delete(ROUTE), 409)
     api.farm.render(job)
     assert api.get(f"/v1/jobs/{job}/image").status_code == 200
     assert api.delete(ROUTE).status_code == 204
-    assert "a.ply" in refusal(api.post(f"/v1/jobs/{job}/rerun"), 422)["detail"]
+    assert "a.ply" in assert_problem(api.post(f"/v1/jobs/{job}/rerun"), 422)["detail"]
     assert api.delete(f"/v1/jobs/{job}").status_code == 204
-    refusal(api.get(f"/v1/jobs/{job}/image"), 404)
-    assert (files(tmp_path), api.farm.forgotten, api.farm.released) == ([], [SHA256], [job])
+    assert_problem(api.get(f"/v1/jobs/{job}/image"), 404)
+    assert (files(tmp_path), api.farm.evicted, api.farm.released) == ([], [SHA256], [job])
 
 
 def test_results_and_unused_assets_expire_on_the_date_shown(start, tmp_path):
     api = start(retention_days=3, asset_retention_days=1)
-    sweep = api.app.state.server.retention.sweep
+    sweep = api.app.state.rayfarm.retention.sweep
     job, waiting = api.rendered(assets={"a.ply": api.upload(DATA)}), api.submit()
     unused = api.upload(b"unused")
     finished, expires = (api.job(job)[name] for name in ("finished_at", "expires_at"))
@@ -88,7 +88,7 @@ def test_results_and_unused_assets_expire_on_the_date_shown(start, tmp_path):
     dated = {a["sha256"]: bool(a["expires_at"]) for a in api.get("/v1/assets").json()["items"]}
     assert dated == {SHA256: False, unused: True}
     sweep(time.time() + 2 * DAY)
-    assert api.farm.forgotten == [unused] and api.job(job)["status"] == "succeeded"
+    assert api.farm.evicted == [unused] and api.job(job)["status"] == "succeeded"
     sweep(time.time() + 4 * DAY)
     assert [job["id"] for job in api.get("/v1/jobs").json()["items"]] == [waiting]
     assert files(tmp_path) == []

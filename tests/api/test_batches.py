@@ -1,9 +1,9 @@
 import pytest
 
 from rayfarm_core.scene import apply_overrides, parse
-from rayfarm_service.api.scenes import recipe_of
+from rayfarm_service.api.submission.scenes import spec_of
 from rayfarm_service.store import Status
-from support.api import paths, refusal, scene
+from support.api import assert_problem, error_paths, scene
 
 MESH = {"type": "mesh", "vertices": [[0, 0, 0], [1, 0, 0], [0, 1, 0]], "faces": [[0, 1, 2]]}
 
@@ -36,10 +36,10 @@ def test_a_variant_is_stored_as_exactly_the_scene_that_it_would_be_alone(api):
     assert response.status_code == 202, response.text
     assert response.headers["location"] == f"/v1/batches/{response.json()['id']}"
     for job, change in zip(response.json()["jobs"], changes, strict=True):
-        stored, alone = api.store.jobs.recipe(job), recipe_of(parse(apply_overrides(base, change)))
+        stored, alone = api.store.jobs.spec(job), spec_of(parse(apply_overrides(base, change)))
         assert stored == alone
         assert list(stored.scene["materials"]) == list(alone.scene["materials"])
-    refusal(api.delete(f"/v1/assets/{new}"), 409)
+    assert_problem(api.delete(f"/v1/assets/{new}"), 409)
 
 
 @pytest.mark.parametrize(
@@ -53,24 +53,26 @@ def test_a_variant_is_stored_as_exactly_the_scene_that_it_would_be_alone(api):
     ],
 )
 def test_one_bad_variant_is_named_with_its_path_and_nothing_is_queued(shared, change, path):
-    problem = refusal(submit(shared, {}, change, {}), 422)
-    assert [(fault["variant"], fault["path"]) for fault in problem["errors"]] == [("v1", path)]
+    problem = assert_problem(submit(shared, {}, change, {}), 422)
+    assert [(issue["variant"], issue["path"]) for issue in problem["errors"]] == [("v1", path)]
     assert "v1" in problem["detail"] and path in problem["detail"]
     assert shared.get("/v1/jobs").json()["items"] == shared.get("/v1/batches").json()["items"] == []
 
 
-def test_mistakes_outside_the_variants_are_named_too(shared):
-    assert paths(submit(shared, {}, base=scene(priority=200))) == ["base.priority"]
-    assert paths(submit(shared, {}, base=[1])) == ["base"]
-    assert paths(submit(shared)) == ["variants"]
-    assert paths(submit(shared, variants=[{"name": "a"}, {"name": "a"}])) == ["variants[1].name"]
-    assert paths(submit(shared, {}, webhook="http://localhost/hook")) == ["webhook"]
+def test_errors_outside_the_variants_are_named_too(shared):
+    assert error_paths(submit(shared, {}, base=scene(priority=200))) == ["base.priority"]
+    assert error_paths(submit(shared, {}, base=[1])) == ["base"]
+    assert error_paths(submit(shared)) == ["variants"]
+    assert error_paths(submit(shared, variants=[{"name": "a"}, {"name": "a"}])) == [
+        "variants[1].name"
+    ]
+    assert error_paths(submit(shared, {}, webhook="http://localhost/hook")) == ["webhook"]
 
 
 def test_the_size_of_a_batch_is_limited(start):
     api = start(max_batch_parts=3)
-    assert "RAYFARM_MAX_VARIANTS" in refusal(submit(api, *[{}] * 10_001), 422)["detail"]
-    assert "RAYFARM_MAX_BATCH_PARTS" in refusal(submit(api, {}, {}), 422)["detail"]
+    assert "RAYFARM_MAX_VARIANTS" in assert_problem(submit(api, *[{}] * 10_001), 422)["detail"]
+    assert "RAYFARM_MAX_BATCH_PARTS" in assert_problem(submit(api, {}, {}), 422)["detail"]
 
 
 def test_ten_thousand_variants_store_their_base_once(api, tmp_path):
@@ -78,7 +80,7 @@ def test_ten_thousand_variants_store_their_base_once(api, tmp_path):
     changes = [{"render.seed": n} for n in range(10_000)]
     batch = submit(api, *changes, base=scene(objects=[mesh])).json()
     assert batch["total"] == len(set(batch["jobs"])) == 10_000
-    assert api.store.jobs.recipe(batch["jobs"][-1]).scene["render"]["seed"] == 9_999
+    assert api.store.jobs.spec(batch["jobs"][-1]).scene["render"]["seed"] == 9_999
     api.store.close()
     assert (tmp_path / "farm" / "rayfarm.db").stat().st_size < 10_000 * 1500
 
@@ -92,7 +94,7 @@ def test_a_batch_has_one_status_and_retries_only_what_failed(api):
     batch = submit(api, {}, {}, {}, name="shoes").json()
     route, (good, bad, late) = f"/v1/batches/{batch['id']}", batch["jobs"]
     api.farm.render(good)
-    api.store.jobs.move(bad, Status.FAILED, "bad texture")
+    api.store.jobs.transition(bad, Status.FAILED, "bad texture")
     assert api.get(f"{route}?wait=0.01").json()["status"] == "running"
     assert api.post(f"{route}/pause").json()["status"] == "paused"
     assert api.post(f"{route}/resume").json()["counts"]["failed"] == 1
@@ -109,5 +111,5 @@ def test_a_batch_has_one_status_and_retries_only_what_failed(api):
     ]
     assert api.get("/v1/jobs?batched=false").json()["items"] == []
     assert api.delete(route).status_code == 204
-    refusal(api.get(route), 404)
+    assert_problem(api.get(route), 404)
     assert api.get("/v1/jobs").json()["items"] == []

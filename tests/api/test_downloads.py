@@ -8,11 +8,11 @@ import pytest
 from PIL import Image
 
 from rayfarm_core.file_names import distinct_names
-from rayfarm_service.farm import Live
+from rayfarm_service.farm import LiveStatus
 from rayfarm_service.store import Status
-from support.api import refusal, scene
+from support.api import assert_problem, scene
 from support.films import read_image, rgb, srgb_of
-from support.local_farm import painted
+from support.local_farm import fake_colors
 
 
 def picture(response):
@@ -38,7 +38,7 @@ def test_each_format_is_made_from_the_stored_film(shared):
         assert response.headers["content-type"] == f"image/{name.lower()}"
     assert shared.get(route + "exr").content.startswith(b"\x76\x2f\x31\x01")
     layers = np.load(io.BytesIO(shared.get(route + "npz").content))
-    assert np.array_equal(layers["color"], painted(12, 8)) and "depth" in layers
+    assert np.array_equal(layers["color"], fake_colors(12, 8)) and "depth" in layers
     assert picture(shared.get(route + "png&pass=depth&max_size=6")).size == (6, 4)
     assert shared.get(route + "png&bit_depth=16").content[24] == 16
 
@@ -52,14 +52,14 @@ def test_a_frame_as_wide_as_a_poster_is_downloaded_in_two_parts(shared, tmp_path
     path = tmp_path / f"poster.{format}"
     path.write_bytes(start.content + rest.content)
     assert hashlib.sha256(path.read_bytes()).hexdigest() in start.headers["etag"]
-    found, corner = rgb(read_image(path)[0])[-3:, -3:], painted(16384, 130)[-3:, -3:]
+    found, corner = rgb(read_image(path)[0])[-3:, -3:], fake_colors(16384, 130)[-3:, -3:]
     expected = corner if format == "exr" else 255 * srgb_of(corner)
     assert np.abs(found - expected).max() <= (0 if format == "exr" else 0.51)
     assert picture(shared.get(f"/v1/jobs/{job}/preview")).size == (1024, 8)
 
 
 def test_exposure_is_changed_at_download(shared):
-    linear = painted(12, 8) / 4
+    linear = fake_colors(12, 8) / 4
     srgb = np.where(linear > 0.0031308, 1.055 * linear ** (1 / 2.4) - 0.055, 12.92 * linear)
     darker = picture(
         shared.get(f"/v1/jobs/{shared.rendered()}/image?exposure=-2&tone_mapping=srgb")
@@ -82,18 +82,18 @@ def test_exposure_is_changed_at_download(shared):
 def test_an_impossible_download_is_told_why(shared, query, cause):
     job = shared.rendered()
     for route in ("image", "archive"):
-        assert cause in refusal(shared.get(f"/v1/jobs/{job}/{route}?{query}"), 422)["detail"]
+        assert cause in assert_problem(shared.get(f"/v1/jobs/{job}/{route}?{query}"), 422)["detail"]
 
 
 def test_frames_can_be_fetched_as_they_finish(shared):
     job = shared.submit(animation={"frames": 10_000, "first": 9_998, "step": 2})
     route = f"/v1/jobs/{job}"
     for part in ("image", "archive", "video", "preview", "frames/9998"):
-        refusal(shared.get(f"{route}/{part}"), 409)
+        assert_problem(shared.get(f"{route}/{part}"), 409)
     shared.farm.render(job, [9_998])
     assert shared.get(f"{route}/image").content == shared.get(f"{route}/image?frame=9998").content
-    refusal(shared.get(f"{route}/image?frame=10000"), 409)
-    refusal(shared.get(f"{route}/image?frame=9999"), 404)
+    assert_problem(shared.get(f"{route}/image?frame=10000"), 409)
+    assert_problem(shared.get(f"{route}/image?frame=9999"), 404)
     assert unpacked(shared.get(f"{route}/archive"))[1]["complete"] is False
     shared.farm.render(job)
     files, manifest = unpacked(shared.get(f"{route}/archive"))
@@ -122,8 +122,8 @@ def test_a_download_resumes_even_after_the_cache_dropped_it(start, part):
     stale = api.get(route, headers={"Range": "bytes=100-", "If-Range": '"old"'})
     assert (stale.status_code, stale.content) == (200, whole.content)
     assert api.get(route, headers={"If-None-Match": etag}).status_code == 304
-    refusal(api.get(route, headers={"Range": "bytes=99999999-"}), 416)
-    assert len(list((api.app.state.server.settings.data_dir / "downloads").iterdir())) == 1
+    assert_problem(api.get(route, headers={"Range": "bytes=99999999-"}), 416)
+    assert len(list((api.app.state.rayfarm.settings.data_dir / "downloads").iterdir())) == 1
 
 
 def test_a_video_has_every_frame_at_the_scenes_rate_and_an_odd_size_works(shared):
@@ -139,7 +139,7 @@ def test_the_preview_follows_the_frame_in_progress_and_is_scaled_down(shared):
     route = f"/v1/jobs/{job}"
     shared.farm.render(job, [1])
     between = shared.get(f"{route}/preview").content
-    shared.farm.state[job] = Live(frame=2, preview_version=1)
+    shared.farm.state[job] = LiveStatus(frame=2, preview_version=1)
     live = shared.get(f"{route}/preview").content
     assert live != between == shared.get(f"{route}/preview?frame=1").content
     shared.farm.render(job)
@@ -181,7 +181,7 @@ def test_a_batchs_archive_names_its_variants_and_lists_what_is_missing(shared):
     variants = [{"name": name} for name in ("red", "RED", "../blue", "broken")]
     variants.append({"name": "spin", "set": {"animation": {"frames": 2}}})
     batch = shared.post("/v1/batches", json={"base": scene(), "variants": variants}).json()
-    shared.store.jobs.move(broken := batch["jobs"].pop(3), Status.FAILED, "bad texture")
+    shared.store.jobs.transition(broken := batch["jobs"].pop(3), Status.FAILED, "bad texture")
     for job in batch["jobs"]:
         shared.farm.render(job)
     files, manifest = unpacked(shared.get(f"/v1/batches/{batch['id']}/archive?format=jpg"))

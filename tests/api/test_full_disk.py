@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from support.api import refusal, running_api, scene
+from support.api import assert_problem, running_api, scene
 
 ON_A_SMALL_DISK = ["unshare", "--mount", "sh", "-c", 'mount -t tmpfs -o size=12m none "$0" && "$@"']
 
@@ -31,7 +31,7 @@ def fill_and_empty(disk):
 
     with running_api(disk) as api:
         job, model = api.rendered(render={"width": 256, "height": 256}), bytes(2**20)
-        api.store.database.tidy()
+        api.store.database.vacuum()
         before = stored()
         (disk / "other").write_bytes(bytes(shutil.disk_usage(disk).free))
         for response in (
@@ -42,7 +42,7 @@ def fill_and_empty(disk):
                 for kind in ("png", "exr", "tiff", "jpg")
             ),
         ):
-            assert "disk is full" in refusal(response, 507)["detail"]
+            assert "disk is full" in assert_problem(response, 507)["detail"]
         assert stored() == before and api.job(job)["status"] == "succeeded"
         assert api.delete(f"/v1/jobs/{job}").status_code == 204
         assert api.upload(model) and api.submit()

@@ -6,9 +6,9 @@ import pytest
 from rayfarm_core.examples import example_files
 from rayfarm_core.plan import denoising
 from rayfarm_core.scene import parse
-from rayfarm_service.api import submitting
+from rayfarm_service.api.routes import submit
 from rayfarm_service.store import Status
-from support.api import paths, refusal, scene
+from support.api import assert_problem, error_paths, scene
 
 
 def test_a_job_is_accepted_queued_and_announced(api):
@@ -54,10 +54,12 @@ TRIANGLE = {"type": "mesh", "vertices": [[0, 0, 0], [1, 0, 0], [0, 1, 0]], "face
         ({"webhook": "ftp://shop.example"}, "webhook"),
     ],
 )
-def test_a_mistake_is_refused_at_its_path_and_queues_nothing(shared, change, path):
-    before = shared.store.ledger.counts(None)
-    assert paths(shared.post("/v1/jobs", content=json.dumps(scene(**change))))[0].startswith(path)
-    assert shared.store.ledger.counts(None) == before
+def test_an_error_is_refused_at_its_path_and_queues_nothing(shared, change, path):
+    before = shared.store.job_repository.counts(None)
+    assert error_paths(shared.post("/v1/jobs", content=json.dumps(scene(**change))))[0].startswith(
+        path
+    )
+    assert shared.store.job_repository.counts(None) == before
 
 
 @pytest.mark.parametrize(
@@ -74,7 +76,7 @@ def test_a_mistake_is_refused_at_its_path_and_queues_nothing(shared, change, pat
     ids=lambda value: value if isinstance(value, str) else "",
 )
 def test_a_body_that_is_no_scene_is_told_why(shared, body, cause):
-    assert cause in refusal(shared.post("/v1/jobs", content=body), 422)["detail"]
+    assert cause in assert_problem(shared.post("/v1/jobs", content=body), 422)["detail"]
 
 
 def test_brackets_in_a_name_are_not_nesting(shared):
@@ -84,7 +86,7 @@ def test_brackets_in_a_name_are_not_nesting(shared):
 def test_denoising_without_its_extra_is_refused_with_the_install_command(shared, monkeypatch):
     monkeypatch.setattr(denoising, "denoiser_is_installed", lambda: False)
     response = shared.post("/v1/jobs", json=scene(render={"denoise": True}))
-    assert "rayfarm[denoise]" in refusal(response, 422)["detail"]
+    assert "rayfarm[denoise]" in assert_problem(response, 422)["detail"]
 
 
 @pytest.mark.parametrize(
@@ -102,13 +104,13 @@ def test_denoising_without_its_extra_is_refused_with_the_install_command(shared,
 )
 def test_a_limit_is_named_when_it_is_passed(start, limit, value, change, status):
     response = start(**{limit: value}).post("/v1/jobs", json=scene(**change))
-    assert f"RAYFARM_{limit.upper()}" in refusal(response, status)["detail"]
+    assert f"RAYFARM_{limit.upper()}" in assert_problem(response, status)["detail"]
 
 
 def test_queued_jobs_count_against_the_stored_bytes(start):
     api = start(max_stored_bytes=4000)
     job = api.submit()
-    refusal(api.post("/v1/jobs", json=scene()), 413)
+    assert_problem(api.post("/v1/jobs", json=scene()), 413)
     api.post(f"/v1/jobs/{job}/cancel")
     assert api.submit()
 
@@ -117,7 +119,7 @@ def test_a_full_queue_says_when_to_retry_and_still_answers_a_repeat(start):
     api, key = start(max_queued_jobs=1), {"Idempotency-Key": "k"}
     job = api.submit(key)
     full = api.post("/v1/jobs", json=scene())
-    assert "RAYFARM_MAX_QUEUED_JOBS" in refusal(full, 429)["detail"]
+    assert "RAYFARM_MAX_QUEUED_JOBS" in assert_problem(full, 429)["detail"]
     assert int(full.headers["retry-after"]) > 0
     assert api.submit(key) == job
     api.farm.render(job)
@@ -131,12 +133,12 @@ def test_concurrent_retries_with_one_key_make_one_job(start):
     assert list(jobs) == [job["id"] for job in api.get("/v1/jobs").json()["items"]]
     assert api.farm.woken == list(jobs)
     other = api.post("/v1/jobs", json=scene(name="other"), headers=key)
-    assert "Idempotency-Key" in refusal(other, 422)["detail"]
+    assert "Idempotency-Key" in assert_problem(other, 422)["detail"]
 
 
 def test_a_dry_run_validates_and_queues_nothing(api):
     assert api.post("/v1/jobs?dry_run=true", json=scene()).status_code == 204
-    assert paths(api.post("/v1/jobs?dry_run=true", json=scene(priority=-1))) == ["priority"]
+    assert error_paths(api.post("/v1/jobs?dry_run=true", json=scene(priority=-1))) == ["priority"]
     assert api.farm.woken == []
 
 
@@ -144,27 +146,27 @@ def test_running_again_keeps_the_scene_but_for_what_is_set(shared):
     first = shared.submit(name="ball", priority=9, render={"seed": 5})
     job = shared.post(f"/v1/jobs/{first}/rerun", json={"set": {"render.width": 20}}).json()
     assert (job["name"], job["priority"], job["width"], job["parent"]) == ("ball", 9, 20, None)
-    assert shared.store.jobs.recipe(job["id"]).scene["render"]["seed"] == 5
+    assert shared.store.jobs.spec(job["id"]).scene["render"]["seed"] == 5
     assert shared.post(f"/v1/jobs/{first}/rerun").status_code == 202
 
 
 def test_extending_makes_a_child_with_more_samples(shared):
     parent = shared.submit(time_limit=5)
-    refusal(shared.post(f"/v1/jobs/{parent}/extend", json={"samples": 16}), 409)
+    assert_problem(shared.post(f"/v1/jobs/{parent}/extend", json={"samples": 16}), 409)
     shared.farm.render(parent)
     for samples in (3, 4):
-        assert paths(shared.post(f"/v1/jobs/{parent}/extend", json={"samples": samples})) == [
+        assert error_paths(shared.post(f"/v1/jobs/{parent}/extend", json={"samples": samples})) == [
             "samples"
         ]
     job = shared.post(f"/v1/jobs/{parent}/extend", json={"samples": 16}).json()
     assert (job["parent"], job["samples"], job["time_limit"]) == (parent, 16, None)
-    assert shared.store.jobs.recipe(job["id"]).scene["render"]["samples"] == 16
+    assert shared.store.jobs.spec(job["id"]).scene["render"]["samples"] == 16
 
 
-def test_extending_chosen_frames_takes_the_others_over_for_good(shared):
+def test_extending_chosen_frames_copies_the_others(shared):
     parent = shared.rendered(animation={"frames": 3})
     route = f"/v1/jobs/{parent}/extend"
-    assert paths(shared.post(route, json={"samples": 8, "frames": [2, 4]})) == ["frames[1]"]
+    assert error_paths(shared.post(route, json={"samples": 8, "frames": [2, 4]})) == ["frames[1]"]
     before = shared.get(f"/v1/jobs/{parent}/image?frame=3&format=exr").content
     job = shared.post(route, json={"samples": 8, "frames": [2]}).json()["id"]
     shared.delete(f"/v1/jobs/{parent}")
@@ -175,8 +177,10 @@ def test_extending_chosen_frames_takes_the_others_over_for_good(shared):
 
 def test_extending_across_renderer_versions_is_a_conflict(shared, monkeypatch):
     parent = shared.rendered()
-    monkeypatch.setattr(submitting, "renderer_version", lambda: "9.9")
-    detail = refusal(shared.post(f"/v1/jobs/{parent}/extend", json={"samples": 8}), 409)["detail"]
+    monkeypatch.setattr(submit, "renderer_version", lambda: "9.9")
+    detail = assert_problem(shared.post(f"/v1/jobs/{parent}/extend", json={"samples": 8}), 409)[
+        "detail"
+    ]
     assert "9.9" in detail and shared.job(parent)["renderer_version"] in detail
 
 
@@ -187,5 +191,5 @@ def test_every_example_is_queued_by_one_call(api):
         job = api.post(f"/v1/examples/{key}/jobs", json={"set": {"render.width": 32}}).json()
         assert (job["status"], job["width"]) == (Status.QUEUED, 32)
         example = parse(api.get(f"/v1/examples/{key}").json())
-        assert api.store.jobs.recipe(job["id"]).assets == example.assets
-    refusal(api.post("/v1/examples/absent/jobs"), 404)
+        assert api.store.jobs.spec(job["id"]).assets == example.assets
+    assert_problem(api.post("/v1/examples/absent/jobs"), 404)

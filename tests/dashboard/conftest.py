@@ -5,7 +5,7 @@ import shutil
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from support.farm import PATIENCE, Farm
+from support.farm import TIMEOUT_SECONDS, Farm
 
 LAN_NAME = "farm.test"  # Not localhost, so the page is no secure context, as on a LAN.
 FLAGS = [
@@ -25,7 +25,7 @@ def browser():
     path = shutil.which("chromium") or shutil.which("chromium-browser")
     if not path:
         pytest.skip("needs chromium on PATH")
-    expect.set_options(timeout=PATIENCE * 1000)
+    expect.set_options(timeout=TIMEOUT_SECONDS * 1000)
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=path, args=FLAGS)
 
@@ -42,7 +42,7 @@ def locked_farm(tmp_path_factory):
 def visit(browser):
     """Chromium logs each refused request as an error: `refusals` are those that a test provokes."""
     context, errors, strays = browser.new_context(), [], []
-    context.set_default_timeout(PATIENCE * 1000)
+    context.set_default_timeout(TIMEOUT_SECONDS * 1000)
 
     def open_page(origin, path="/", refusals=()):
         def on_console(message):

@@ -8,13 +8,13 @@ import pytest
 
 from rayfarm_core.errors import InputError
 from rayfarm_worker import join
+from rayfarm_worker.cluster.versions import versions
 from rayfarm_worker.node import Node, NodeSpec
-from rayfarm_worker.versions import versions
 from support.farm import RAYFARM, Farm, clean_environment, free_port, wait_for
 from support.farm_scenes import ENDLESS, scene
 
 
-def refusal(*arguments, **variables):
+def error_line(*arguments, **variables):
     """The one line with which the command gives up."""
     done = subprocess.run(
         [*RAYFARM, *arguments], env=clean_environment() | variables, capture_output=True, text=True
@@ -25,30 +25,32 @@ def refusal(*arguments, **variables):
 
 
 def test_a_busy_port_is_one_message(farm, tmp_path):
-    line = refusal("serve", f"--port={farm.port}", f"--data-dir={tmp_path}")
+    line = error_line("serve", f"--port={farm.port}", f"--data-dir={tmp_path}")
     assert f"{farm.port}: address already in use" in line
 
 
 def test_a_second_server_on_the_same_data_is_one_message(farm):
-    assert "another rayfarm server" in refusal("serve", "--port=0", f"--data-dir={farm.data_dir}")
+    assert "another rayfarm server" in error_line(
+        "serve", "--port=0", f"--data-dir={farm.data_dir}"
+    )
 
 
 def test_an_absent_cluster_is_one_message(tmp_path):
     address = f"--ray-address=127.0.0.1:{free_port()}"
-    assert "No Ray cluster answers" in refusal(
+    assert "No Ray cluster answers" in error_line(
         "serve", "--port=0", f"--data-dir={tmp_path}", address
     )
 
 
 def test_a_wrong_join_token_is_one_message(farm):
-    line = refusal("worker", f"--server={farm.url}", RAYFARM_JOIN_TOKEN="wrong")
+    line = error_line("worker", f"--server={farm.url}", RAYFARM_JOIN_TOKEN="wrong")
     assert "refused the join token" in line
 
 
 def test_a_worker_of_another_version_is_refused_with_both_named(farm, monkeypatch):
     monkeypatch.setattr(join, "versions", lambda: versions() | {"Ray": "1.2.3"})
     with pytest.raises(InputError, match=f"Ray 1.2.3 where the server has {versions()['Ray']}"):
-        join._Worker(farm.url, farm.join_token, 1, "old").step()
+        join._WorkerAgent(farm.url, farm.join_token, 1, "old").step()
 
 
 def node_folder(command):

@@ -49,7 +49,7 @@ def test_cancelling_stops_the_kernels_and_removes_the_working_files(small):
     job = under_way(small, scene(400, 300, ENDLESS))
     small.act(job, "cancel")
     wait_for(lambda: is_idle(small) and not list(small.settings.data_dir.glob("work/*")))
-    assert not small.pool.living[0].renderer._frames
+    assert not small.pool.alive[0].renderer._frames
     small.finish(small.submit(scene()))
 
 
@@ -101,7 +101,7 @@ def test_a_job_waits_for_a_worker_and_for_its_kernels_and_says_so(tmp_path):
     def slow_to_compile(worker, method, arguments, call):
         if method == "warm_up":
             compiled.wait()
-        return replace(call(), compiling=not compiled.is_set()) if method == "health" else call()
+        return replace(call(), compiling=not compiled.is_set()) if method == "heartbeat" else call()
 
     with ThreadFarm(tmp_path, workers=()) as farm:
         farm.pool.tamper = slow_to_compile
@@ -152,7 +152,7 @@ def test_a_paused_job_keeps_its_preview_across_a_restart(small):
 def test_a_deleted_job_s_inline_meshes_leave_the_workers(small):
     mesh = {"type": "mesh", "vertices": [[0, 0, 0], [1, 0, 0], [0, 1, 0]], "faces": [[0, 1, 2]]}
     job = small.finish(small.submit(scene() | {"objects": [mesh]}))["id"]
-    cache = small.pool.living[0].renderer._cache
+    cache = small.pool.alive[0].renderer._cache
     assert cache.bytes
     small.http.delete(f"/v1/jobs/{job}").raise_for_status()
     wait_for(lambda: not cache.bytes, "the cache to be empty")
@@ -162,7 +162,7 @@ def test_a_deleted_asset_leaves_the_workers_too(small):
     sha256 = small.upload(TETRAHEDRON)
     job = small.finish(small.submit(scene(model=sha256)))
     assert job["stats"]["triangles"] == 4
-    renderer = small.pool.living[0].renderer
+    renderer = small.pool.alive[0].renderer
     assert renderer._assets.path(sha256).read_bytes() == TETRAHEDRON
     small.http.delete(f"/v1/assets/{sha256}").raise_for_status()
     wait_for(
@@ -179,11 +179,11 @@ def test_deleting_a_running_job_leaves_nothing_of_it(small):
 
 
 def test_an_autoscaler_is_asked_for_cores_and_gets_idle_nodes_back(tmp_path):
-    with ThreadFarm(tmp_path, timing={"rest": 0.2}, ray_address="127.0.0.1:1") as farm:
+    with ThreadFarm(tmp_path, timing={"scale_down": 0.2}, ray_address="127.0.0.1:1") as farm:
         job = farm.submit(scene(400, 300, ENDLESS))
         wait_for(lambda: farm.pool.requests and farm.pool.requests[-1] > 10, "a request")
         farm.act(job, "cancel")
-        wait_for(lambda: farm.pool.requests[-1] == 0 and not farm.pool.living, "rest")
+        wait_for(lambda: farm.pool.requests[-1] == 0 and not farm.pool.alive, "scale_down")
         farm.finish(farm.submit(scene()))
 
 

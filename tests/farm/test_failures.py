@@ -1,4 +1,4 @@
-"""Faults that are put in exactly where they hurt, with the engine's deadlines made short."""
+"""Faults injected at chosen calls, with the engine's deadlines made short."""
 
 import errno
 import os
@@ -10,18 +10,18 @@ from itertools import count
 import pytest
 
 from rayfarm_core.plan import FramePlan
-from rayfarm_service.scheduling.blame import STRIKES
+from rayfarm_service.scheduling.failures import MAX_FAILURES
 from rayfarm_service.store import StoreUnavailable
-from rayfarm_service.store.blobs import Blobs
-from rayfarm_service.store.jobs import Jobs
-from rayfarm_worker import link
-from rayfarm_worker.messages import Failure, Fault
-from rayfarm_worker.versions import versions
+from rayfarm_service.store.blobs import BlobStore
+from rayfarm_service.store.jobs import JobTable
+from rayfarm_worker.cluster import client
+from rayfarm_worker.cluster.messages import Failure, FailureKind
+from rayfarm_worker.cluster.versions import versions
 from support.farm import wait_for
 from support.farm_scenes import ENDLESS, TETRAHEDRON, rendered_by, rendered_here, scene
 from support.thread_farm import CRASH, ThreadFarm
 
-ERROR = Failure(Fault.ERROR, "ZeroDivisionError: in a kernel")
+ERROR = Failure(FailureKind.ERROR, "ZeroDivisionError: in a kernel")
 NO_SPACE = OSError(errno.ENOSPC, "No space left on device")
 
 
@@ -63,13 +63,13 @@ def test_a_scene_that_fails_everywhere_fails_alone(tmp_path, answer):
         bystander = farm.submit(scene(samples=2, frames=60), priority=49)
         poison = farm.submit(scene(seed=666))
         assert answer.message in farm.finish(poison, "failed")["error"]
-        assert farm.log_of(poison).count("A task failed") <= 4 * STRIKES
+        assert farm.log_of(poison).count("A task failed") <= 4 * MAX_FAILURES
         farm.finish(bystander)
         farm.wait_for_worker("a")
         farm.wait_for_worker("b")
 
 
-def test_a_damaged_model_fails_its_job_at_once_and_blames_no_worker(tmp_path):
+def test_a_damaged_model_fails_its_job_at_once_and_counts_against_no_worker(tmp_path):
     with ThreadFarm(tmp_path) as farm:
         job = farm.submit(scene(model=farm.upload(b"v 0 0 0\nf 1 2 3\n")))
         assert "part.obj" in farm.finish(job, "failed")["error"]
@@ -88,7 +88,7 @@ def test_results_that_come_late_or_twice_count_once(tmp_path, monkeypatch):
     def twice(future, reply):
         future.add_done_callback(lambda done: [reply(done.result()) for _ in range(2)])
 
-    monkeypatch.setattr(link, "_then", twice)
+    monkeypatch.setattr(client, "_on_done", twice)
     with ThreadFarm(tmp_path, timing={"task": 0.3}) as farm:
         farm.pool.kills_work = False
         tasks, replaced = count(), threading.Event()
@@ -116,9 +116,9 @@ def test_a_task_that_always_hangs_fails_its_job_with_the_reason(tmp_path):
         ended.set()
 
 
-def test_a_slow_task_outlives_the_deadline_for_silence_and_a_frozen_worker_does_not(tmp_path):
-    with ThreadFarm(tmp_path, timing={"silence": 0.5}) as farm:
-        delays, thawed = [1.5], threading.Event()
+def test_a_slow_task_outlives_the_heartbeat_timeout_and_a_frozen_worker_does_not(tmp_path):
+    with ThreadFarm(tmp_path, timing={"heartbeat_timeout": 0.5}) as farm:
+        delays, unfrozen = [1.5], threading.Event()
 
         def slow(worker, method, arguments, call):
             if method == "run" and delays:
@@ -126,7 +126,7 @@ def test_a_slow_task_outlives_the_deadline_for_silence_and_a_frozen_worker_does_
             return call()
 
         def frozen(worker, method, arguments, call):
-            return thawed.wait() if len(farm.pool.actors) == 1 else call()
+            return unfrozen.wait() if len(farm.pool.actors) == 1 else call()
 
         farm.pool.tamper = slow
         farm.finish(farm.submit(scene()))
@@ -134,7 +134,7 @@ def test_a_slow_task_outlives_the_deadline_for_silence_and_a_frozen_worker_does_
         farm.pool.tamper = frozen
         job = farm.finish(farm.submit(scene()))
         assert "no answer" in farm.log_of(job["id"])
-        thawed.set()
+        unfrozen.set()
 
 
 def test_a_worker_that_falls_silent_while_it_compiles_is_left_to_finish(tmp_path):
@@ -143,14 +143,14 @@ def test_a_worker_that_falls_silent_while_it_compiles_is_left_to_finish(tmp_path
     def compiling(worker, method, arguments, call):
         if method == "warm_up":
             compiled.wait()
-        if method != "health" or compiled.is_set():
+        if method != "heartbeat" or compiled.is_set():
             return call()
         if next(answers):
             time.sleep(2.5)
             compiled.set()
         return replace(call(), compiling=not compiled.is_set())
 
-    with ThreadFarm(tmp_path, workers=(), timing={"silence": 2}) as farm:
+    with ThreadFarm(tmp_path, workers=(), timing={"heartbeat_timeout": 2}) as farm:
         farm.pool.tamper = compiling
         farm.pool.add("a")
         farm.wait_for_worker("a")
@@ -171,7 +171,7 @@ def test_a_worker_that_returns_as_a_new_node_keeps_its_name_and_history(tmp_path
 
 
 def test_a_worker_that_returns_before_it_is_missed_keeps_its_name(tmp_path):
-    with ThreadFarm(tmp_path, timing={"silence": 1}) as farm:
+    with ThreadFarm(tmp_path, timing={"heartbeat_timeout": 1}) as farm:
         farm.wait_for_worker("a")
         asked, ended = threading.Event(), threading.Event()
 
@@ -196,7 +196,9 @@ def test_a_worker_that_returns_before_it_is_missed_keeps_its_name(tmp_path):
 def test_a_node_with_another_version_gets_no_work_and_both_are_named(tmp_path):
     def old(worker, method, arguments, call):
         return (
-            replace(call(), versions=versions() | {"Ray": "1.2"}) if method == "health" else call()
+            replace(call(), versions=versions() | {"Ray": "1.2"})
+            if method == "heartbeat"
+            else call()
         )
 
     with ThreadFarm(tmp_path, workers=()) as farm:
@@ -209,8 +211,8 @@ def test_a_node_with_another_version_gets_no_work_and_both_are_named(tmp_path):
 
 @pytest.mark.parametrize("fault", ["truncated", "stalled"])
 def test_a_broken_asset_transfer_is_tried_again(tmp_path, monkeypatch, fault):
-    monkeypatch.setattr(link, "CHUNK_BYTES", 16)
-    monkeypatch.setattr(link, "CHUNK_SECONDS", 1.0)
+    monkeypatch.setattr(client, "CHUNK_BYTES", 16)
+    monkeypatch.setattr(client, "CHUNK_SECONDS", 1.0)
     with ThreadFarm(tmp_path) as farm:
         faults, ended = [fault], threading.Event()
 
@@ -219,7 +221,7 @@ def test_a_broken_asset_transfer_is_tried_again(tmp_path, monkeypatch, fault):
                 return call()
             if faults.pop() == "stalled":
                 return ended.wait()
-            return farm.pool.living[0].actor.call(method, *arguments[:3], arguments[3][:-1])
+            return farm.pool.alive[0].actor.call(method, *arguments[:3], arguments[3][:-1])
 
         farm.pool.tamper = break_one
         job = farm.finish(farm.submit(scene(model=farm.upload(TETRAHEDRON))))
@@ -228,28 +230,28 @@ def test_a_broken_asset_transfer_is_tried_again(tmp_path, monkeypatch, fault):
         ended.set()
 
 
-def test_a_worker_with_a_full_disk_holds_the_job_up_and_does_not_fail_it(tmp_path):
+def test_a_worker_with_a_full_disk_blocks_the_job_and_does_not_fail_it(tmp_path):
     with ThreadFarm(tmp_path, timing={"worker_disk": 0.2}) as farm:
         healthy = farm.pool.tamper
-        full = Failure(Fault.WORKER_DISK, "its disk is full")
+        full = Failure(FailureKind.WORKER_DISK, "its disk is full")
         farm.pool.tamper = failing(full, lambda _, method, __: method == "receive")
         job = farm.submit(scene(model=farm.upload(TETRAHEDRON)))
         wait_for_reason(farm, job, "a is set aside: its disk is full")
-        wait_for(lambda: farm.machines()["a"]["failures"] > STRIKES)
+        wait_for(lambda: farm.machines()["a"]["failures"] > MAX_FAILURES)
         farm.pool.tamper = healthy
         farm.finish(job)
 
 
-def break_until_mended(monkeypatch, owner, name, error):
-    real, mended = getattr(owner, name), threading.Event()
+def fail_until_set(monkeypatch, owner, name, error):
+    real, repaired = getattr(owner, name), threading.Event()
 
     def broken(*arguments, **options):
-        if not mended.is_set():
+        if not repaired.is_set():
             raise error
         return real(*arguments, **options)
 
     monkeypatch.setattr(owner, name, broken)
-    return mended
+    return repaired
 
 
 def wait_for_reason(farm, job, text):
@@ -259,12 +261,12 @@ def wait_for_reason(farm, job, text):
 @pytest.mark.parametrize(
     "place",
     [(FramePlan, name) for name in ("__init__", "next_task", "finish")]
-    + [(os, "pwrite"), (Blobs, "put_file"), (Jobs, "update")],
-    ids=lambda place: place[1],
+    + [(os, "pwrite"), (BlobStore, "put_file"), (JobTable, "update")],
+    ids=lambda method: method[1],
 )
-def test_a_full_disk_holds_work_up_with_a_reason_until_there_is_space(tmp_path, monkeypatch, place):
+def test_a_full_disk_blocks_work_with_a_reason_until_there_is_space(tmp_path, monkeypatch, method):
     with ThreadFarm(tmp_path) as farm:
-        space = break_until_mended(monkeypatch, *place, NO_SPACE)
+        space = fail_until_set(monkeypatch, *method, NO_SPACE)
         job = farm.submit(scene(frames=2))
         wait_for_reason(farm, job, "disk is full")
         space.set()
@@ -274,7 +276,7 @@ def test_a_full_disk_holds_work_up_with_a_reason_until_there_is_space(tmp_path, 
 
 def test_rendering_stops_while_no_checkpoint_can_be_saved(tmp_path, monkeypatch):
     with ThreadFarm(tmp_path) as farm:
-        space = break_until_mended(monkeypatch, FramePlan, "checkpoint", NO_SPACE)
+        space = fail_until_set(monkeypatch, FramePlan, "checkpoint", NO_SPACE)
         job = farm.submit(scene(samples=ENDLESS))
         wait_for_reason(farm, job, "disk is full")
         wait_for(lambda: not farm.machines()["a"]["busy"], "the cores to be free")
@@ -284,10 +286,12 @@ def test_rendering_stops_while_no_checkpoint_can_be_saved(tmp_path, monkeypatch)
         wait_for(lambda: farm.job(job)["progress"] > held, "more progress")
 
 
-@pytest.mark.parametrize("place", [(Jobs, "recipe"), (Blobs, "read")], ids=["database", "blobs"])
-def test_a_store_that_does_not_answer_fails_no_job(tmp_path, monkeypatch, place):
+@pytest.mark.parametrize(
+    "place", [(JobTable, "spec"), (BlobStore, "read")], ids=["database", "blobs"]
+)
+def test_a_store_that_does_not_answer_fails_no_job(tmp_path, monkeypatch, method):
     with ThreadFarm(tmp_path) as farm:
-        back = break_until_mended(monkeypatch, *place, StoreUnavailable("connection refused"))
+        back = fail_until_set(monkeypatch, *method, StoreUnavailable("connection refused"))
         job = farm.submit(scene(model=farm.upload(TETRAHEDRON)))
         wait_for_reason(farm, job, "does not answer")
         back.set()

@@ -90,20 +90,20 @@ def test_one_large_frame_spreads_to_every_machine_even_a_late_one():
     assert len(farm.frames[0].machines) == 4
 
 
-def test_a_machine_that_is_barred_from_one_job_takes_the_next():
+def test_a_machine_that_one_job_has_blocklisted_takes_the_next():
     farm = Simulation()
-    farm.submit("barred", 10).barred.add("m0")
+    farm.submit("blocklisting", 10).blocklist.add("m0")
     farm.submit("next", 10)
     farm.run()
     assert list(farm.finished) == ["next"]
 
 
-def test_a_suspect_gets_a_machine_to_itself():
+def test_an_isolated_job_gets_a_machine_to_itself():
     farm = Simulation()
     farm.submit("bystander", 1000, owner="other")
     farm.run(until=10)
-    farm.submit("suspect", 3).suspect = True
-    while "suspect" not in farm.finished:
+    farm.submit("isolated", 3).isolate = True
+    while "isolated" not in farm.finished:
         assert farm.now < 60
         farm.run(until=farm.now + 0.01)
         assert len({assignment.frame.job for assignment in farm.machines[0].assignments}) <= 1

@@ -8,7 +8,7 @@ import pytest
 import sqlalchemy as sa
 
 from rayfarm_service.settings import Settings
-from rayfarm_service.store import NewJob, Recipe, Store
+from rayfarm_service.store import JobSpec, NewJob, Store
 
 
 @pytest.fixture(params=["sqlite-folder", "postgresql-s3"])
@@ -40,7 +40,7 @@ def add(store):
 
     def add(*names, owner="ann", assets=None, job=None, **options):
         jobs = [NewJob(name, 4, 3, 8, **job or {}) for name in names or ["job"]]
-        recipe = Recipe({"objects": []}, assets or {})
-        return store.ledger.add(owner, recipe, jobs, renderer_version="1", **options)
+        recipe = JobSpec({"objects": []}, assets or {})
+        return store.job_repository.add(owner, recipe, jobs, renderer_version="1", **options)
 
     return add

@@ -52,7 +52,7 @@ def test_the_cache_keeps_to_its_cap_but_never_drops_a_file_in_use(tmp_path):
         for key in "abcde":
             with cache.use(key, make):
                 pass
-        cache.forget("held")
+        cache.evict("held")
         assert held.path.exists()
         assert len(list(tmp_path.iterdir())) == 3
     assert [key for key in ("held", *"abcde") if key in cache] == ["d", "e"]

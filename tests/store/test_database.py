@@ -10,8 +10,8 @@ from alembic.migration import MigrationContext
 from rayfarm_service.settings import Settings
 from rayfarm_service.store import (
     DiskFull,
+    JobSpec,
     NewJob,
-    Recipe,
     Status,
     Store,
     StoreUnavailable,
@@ -24,8 +24,8 @@ from rayfarm_service.store.records import WorkerHistory
 @pytest.fixture
 def sqlite(tmp_path):
     with closing(Store(Settings(data_dir=tmp_path))) as store:
-        store.job = store.ledger.add(
-            "ann", Recipe({}, {}), [NewJob("job", 1, 1, 1)], renderer_version="1"
+        store.job = store.job_repository.add(
+            "ann", JobSpec({}, {}), [NewJob("job", 1, 1, 1)], renderer_version="1"
         )
         yield store
 
@@ -48,7 +48,7 @@ def test_a_second_server_is_refused_and_disturbs_nothing(settings, store, monkey
 def test_everything_outlives_a_restart(settings, store, add):
     job = add("kept")
     store.jobs.update(job, progress=0.25, stats={"paths": 2**40}, warnings=["grey"])
-    before = store.jobs.move(job, Status.PAUSED)
+    before = store.jobs.transition(job, Status.PAUSED)
     _, secret = store.tokens.create("ann")
     store.workers.save(history := WorkerHistory("ada", 3, "disk full", True, 1.5))
     store.close()
@@ -56,7 +56,7 @@ def test_everything_outlives_a_restart(settings, store, add):
         assert again.jobs.unfinished() == [before]
         assert again.tokens.find(secret).owner == "ann"
         assert again.workers.all() == {"ada": history}
-        assert again.jobs.move(job, Status.QUEUED).change > before.change
+        assert again.jobs.transition(job, Status.QUEUED).change > before.change
 
 
 def test_a_database_from_a_newer_release_is_refused(settings, store):
@@ -108,8 +108,8 @@ def test_a_deleted_job_leaves_no_trace_in_the_file_and_gives_its_space_back(sqli
 
     sqlite.jobs.log(sqlite.job, "confidential" * 100_000)
     assert b"confidential" in stored()
-    sqlite.ledger.delete([sqlite.job])
-    sqlite.database.tidy()
+    sqlite.job_repository.delete([sqlite.job])
+    sqlite.database.vacuum()
     assert b"confidential" not in stored() and len(stored()) < 300_000
 
 
@@ -127,11 +127,11 @@ def test_a_full_database_changes_nothing_and_works_again_with_space(sqlite):
 
     sa.event.listen(engine, "checkout", cap)
     with pytest.raises(DiskFull):
-        sqlite.jobs.move(sqlite.job, Status.FAILED, "x" * 100_000)
+        sqlite.jobs.transition(sqlite.job, Status.FAILED, "x" * 100_000)
     assert sqlite.jobs.get(sqlite.job).status == Status.QUEUED
     sa.event.remove(engine, "checkout", cap)
     engine.dispose()
-    assert sqlite.jobs.move(sqlite.job, Status.FAILED, "x" * 100_000).status == Status.FAILED
+    assert sqlite.jobs.transition(sqlite.job, Status.FAILED, "x" * 100_000).status == Status.FAILED
 
 
 @pytest.mark.parametrize("url", ["nonsense", "mysql://localhost/farm", "sqlite://"])

@@ -5,7 +5,14 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from rayfarm_service.store import Conflict, IllegalMove, NotFound, Status, StoreUnavailable, tables
+from rayfarm_service.store import (
+    Conflict,
+    IllegalTransition,
+    NotFound,
+    Status,
+    StoreUnavailable,
+    tables,
+)
 from rayfarm_service.store.errors import AssetsMissing, KeyReused, QueueFull
 from rayfarm_service.store.jobs import MAX_WARNINGS
 from rayfarm_service.store.records import IdempotencyKey, NewBatch
@@ -22,22 +29,25 @@ def test_a_job_succeeds_only_once_every_frame_is_stored(store, add, film):
     frame = store.frames.add(job, 1, film, samples=8, report={"camera": [1.5]})
     assert store.frames.add(job, 1, film, samples=9, report={}) == frame
     with pytest.raises(Conflict, match="1 of 2 frames"):
-        store.jobs.move(job, Status.SUCCEEDED)
+        store.jobs.transition(job, Status.SUCCEEDED)
     store.frames.add(job, 2, film, samples=8, report={})
-    done = store.jobs.move(job, Status.SUCCEEDED)
+    done = store.jobs.transition(job, Status.SUCCEEDED)
     assert (done.progress, done.frames_done, done.stored_bytes) == (1, 2, 12)
     assert frame.sha256 == hashlib.sha256(store.blobs.get(frame.key)).hexdigest()
     assert store.jobs.update(job, progress=0.5).progress == 1
 
 
-def test_a_move_is_checked_logged_and_announced(store, add):
+def test_a_transition_is_checked_logged_and_notified(store, add):
     job, told = add(), []
     store.jobs.listeners.append(told.extend)
-    store.jobs.move(job, Status.PAUSED)
-    with pytest.raises(IllegalMove):
-        store.jobs.move(job, Status.RUNNING)
-    assert store.jobs.move(job, Status.FAILED, "a.glb is cut short").error == "a.glb is cut short"
-    retried = store.jobs.move(job, Status.QUEUED)
+    store.jobs.transition(job, Status.PAUSED)
+    with pytest.raises(IllegalTransition):
+        store.jobs.transition(job, Status.RUNNING)
+    assert (
+        store.jobs.transition(job, Status.FAILED, "a.glb is cut short").error
+        == "a.glb is cut short"
+    )
+    retried = store.jobs.transition(job, Status.QUEUED)
     assert (retried.error, retried.finished_at) == (None, None)
     lines = [line.message for line in store.jobs.log_lines(job)]
     assert lines == ["Submitted", "Paused", "Failed: a.glb is cut short", "Queued"]
@@ -47,7 +57,7 @@ def test_a_move_is_checked_logged_and_announced(store, add):
 def test_any_text_from_a_users_file_can_be_stored(store, add):
     job, text = add(), "nul \0 half \ud800 quote ' ❤"
     store.jobs.update(job, warnings=[text], report={"name": text})
-    failed = store.jobs.move(job, Status.FAILED, text)
+    failed = store.jobs.transition(job, Status.FAILED, text)
     assert failed.error == "nul \\0 half \\ud800 quote ' ❤"
     assert failed.warnings == [failed.error]
     assert json.dumps(store.jobs.report(job), ensure_ascii=False).encode()
@@ -65,7 +75,7 @@ def test_concurrent_adds_with_one_key_make_one_job(store, add):
     key = IdempotencyKey("ann", "k", "same")
     with ThreadPoolExecutor(8) as pool:
         made = set(pool.map(lambda _: add(key=key), range(16)))
-    assert made == {job.id for job in store.ledger.page(None)} and len(made) == 1
+    assert made == {job.id for job in store.job_repository.page(None)} and len(made) == 1
     with pytest.raises(KeyReused):
         add(key=key._replace(fingerprint="other"))
 
@@ -82,16 +92,16 @@ def test_search_ignores_case_and_takes_wildcards_as_text(store, add):
     add("Straße 100%", "ÉTÉ_1", "plain")
     add("été of another", owner="bob")
     for text, names in {"STRASSE": ["Straße 100%"], "été": ["ÉTÉ_1"], "%": ["Straße 100%"]}.items():
-        assert [job.name for job in store.ledger.page("ann", search=text)] == names
+        assert [job.name for job in store.job_repository.page("ann", search=text)] == names
 
 
 def test_a_batch_is_announced_once_when_its_last_job_ends(store, add):
     batch = add("a", "b", batch=NewBatch("shoes", "https://shop.example/hook"))
     first, second = store.batches.job_ids(batch)
-    store.jobs.move(first, Status.FAILED, "bad")
+    store.jobs.transition(first, Status.FAILED, "bad")
     assert store.batches.get(batch).status == Status.RUNNING
     assert store.outbox.due(time.time(), 10) == []
-    store.jobs.move(second, Status.CANCELLED)
+    store.jobs.transition(second, Status.CANCELLED)
     [delivery] = store.outbox.due(time.time(), 10)
     assert json.loads(delivery.body)["type"] == "batch.failed"
     assert store.batches.get(batch).progress == 1
@@ -103,9 +113,9 @@ def test_deleting_leaves_no_row_and_no_blob(store, add, film):
     store.frames.add(first, 1, film, samples=1, report={})
     store.blobs.put(f"jobs/{second}/checkpoint", b"sums")
     store.jobs.log(first, "line")
-    store.ledger.delete([first])
-    assert store.jobs.recipe(second).scene == {"objects": []}
-    store.ledger.delete([second])
+    store.job_repository.delete([first])
+    assert store.jobs.spec(second).scene == {"objects": []}
+    store.job_repository.delete([second])
     with pytest.raises(NotFound):
         store.frames.add(first, 2, film, samples=1, report={})
     assert store.jobs.get(first) is None
@@ -120,9 +130,9 @@ def test_a_deletion_that_was_cut_short_is_finished_later(store, add, film, monke
     store.frames.add(job := add(), 1, film, samples=1, report={})
     with monkeypatch.context() as patch, pytest.raises(StoreUnavailable):
         patch.setattr(store.blobs, "delete_under", outage)
-        store.ledger.delete([job])
+        store.job_repository.delete([job])
     assert store.blobs.keys("jobs")
-    store.ledger.finish_deleting()
+    store.job_repository.finish_deleting()
     assert store.blobs.keys("jobs") == {}
 
 
@@ -134,10 +144,10 @@ def test_an_assets_bytes_go_with_their_last_owner(store, add):
             store.assets.add(owner, sha256, path)
     job = add(assets={"a.ply": sha256})
     assert store.assets.unused_since(time.time() + 1) == [("bob", sha256)]
-    assert store.ledger.stored_bytes("ann") == 5
+    assert store.job_repository.stored_bytes("ann") == 5
     with pytest.raises(Conflict):
         store.assets.delete("ann", sha256)
     assert not store.assets.delete("bob", sha256)
-    store.jobs.move(job, Status.CANCELLED)
+    store.jobs.transition(job, Status.CANCELLED)
     assert store.assets.delete("ann", sha256)
     assert store.blobs.keys("assets") == {}

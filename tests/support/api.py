@@ -35,16 +35,16 @@ def eventually(condition, seconds=60):
     return result
 
 
-def refusal(response, status):
-    """The problem document of a response that must have this status."""
+def assert_problem(response, status):
+    """Check that the response is a problem document with this status, and return the document."""
     assert response.status_code == status, response.text
     assert response.headers["content-type"] == "application/problem+json"
     assert response.json()["status"] == status
     return response.json()
 
 
-def paths(response):
-    return [fault["path"] for fault in refusal(response, 422)["errors"]]
+def error_paths(response):
+    return [issue["path"] for issue in assert_problem(response, 422)["errors"]]
 
 
 class Api:

@@ -36,25 +36,25 @@ def stop_worker(farm, worker):
 
 
 def freeze_worker(farm, worker):
-    """Until the farm gives it up."""
-    family = worker.family()
-    send(family, signal.SIGSTOP)
+    """Freeze a worker until the farm marks it offline."""
+    processes = worker.process_tree()
+    send(processes, signal.SIGSTOP)
     farm.wait_for_worker(worker.name, "offline")
-    send(family, signal.SIGCONT)
+    send(processes, signal.SIGCONT)
 
 
 def freeze_actor(farm, worker):
-    """For good: the farm must replace it."""
+    """Freeze an actor permanently, so that the farm must replace it."""
     frozen = wait_for(lambda: worker.find(ACTOR), "an actor")
     send(frozen, signal.SIGSTOP)
     wait_for(lambda: set(worker.find(ACTOR)) - set(frozen), "another actor")
 
 
 def freeze_server(farm, worker):
-    family = farm.family()
-    send(family, signal.SIGSTOP)
+    processes = farm.process_tree()
+    send(processes, signal.SIGSTOP)
     time.sleep(3)
-    send(family, signal.SIGCONT)
+    send(processes, signal.SIGCONT)
 
 
 def kill_service(farm, worker):
@@ -95,8 +95,8 @@ class Outcome:
 
 
 def run_chaos(farm, faults, seed, *, samples=96, tell=lambda fault: None):
-    """Strike with each of `faults`, in a random order, while a job is rendering on the victim."""
-    chance = random.Random(seed)
+    """Inject each of `faults`, in a random order, while a job is rendering on the victim."""
+    rng = random.Random(seed)
     workers = [farm.add_worker(name, wait=False) for name in ("north", "south")]
     model = farm.folder / "part.obj"
     model.write_bytes(TETRAHEDRON)
@@ -121,13 +121,13 @@ def run_chaos(farm, faults, seed, *, samples=96, tell=lambda fault: None):
     def is_rendering(worker):
         collect()
         while len(pending) < 3:
-            which = chance.randrange(len(documents))
+            which = rng.randrange(len(documents))
             pending[farm.submit(documents[which])] = which
         tiles = (tile for job in pending for tile in farm.get(f"/v1/jobs/{job}/tiles")["items"])
         return any(tile["worker"] == worker.name for tile in tiles)
 
-    schedule = [(fault, chance.choice(workers), chance.uniform(0, 0.3)) for fault in faults]
-    chance.shuffle(schedule)
+    schedule = [(fault, rng.choice(workers), rng.uniform(0, 0.3)) for fault in faults]
+    rng.shuffle(schedule)
     for fault, worker, delay in schedule:
         farm.wait_for_worker(worker.name)
         wait_for(lambda worker=worker: is_rendering(worker), f"work on {worker.name}")

@@ -20,12 +20,12 @@ import httpx2 as httpx
 import psutil
 import pytest
 
-PATIENCE = 240  # Seconds. A first start compiles the kernels, perhaps on a busy machine.
+TIMEOUT_SECONDS = 240  # A first start compiles the kernels, perhaps on a busy machine.
 RAYFARM = [sys.executable, "-m", "rayfarm"]
 ENDED = ("succeeded", "failed", "cancelled")
 
 
-def wait_for(condition, what="a condition", seconds=PATIENCE, every=0.05):
+def wait_for(condition, what="a condition", seconds=TIMEOUT_SECONDS, every=0.05):
     """Return the first true value of `condition()`."""
     deadline = time.monotonic() + seconds
     while not (value := condition()):
@@ -85,7 +85,7 @@ class Command:
     def running(self):
         return self.process is not None and self.process.poll() is None
 
-    def family(self):
+    def process_tree(self):
         """The command's process and all its descendants."""
         with suppress(psutil.NoSuchProcess):
             if self.running:
@@ -94,9 +94,9 @@ class Command:
         return []
 
     def find(self, text):
-        """Those of the family with this in their command line, such as `ray::RayfarmActor`."""
+        """Find the processes with `text` in their command line, such as `ray::RayfarmActor`."""
         found = []
-        for process in self.family():
+        for process in self.process_tree():
             with suppress(psutil.Error):
                 if text in " ".join(process.cmdline()[:4]):
                     found.append(process)
@@ -104,25 +104,27 @@ class Command:
 
     def stop(self, number=signal.SIGTERM):
         """Signal the command alone, and return its exit status. Nothing may outlive it."""
-        family = self.family()
-        send(family, signal.SIGCONT)
-        send(family[:1], number)
+        process_tree = self.process_tree()
+        send(process_tree, signal.SIGCONT)
+        send(process_tree[:1], number)
         try:
-            wait_for(lambda: not any(map(is_running, family)), "every process to end", seconds=60)
+            wait_for(
+                lambda: not any(map(is_running, process_tree)), "every process to end", seconds=60
+            )
         finally:
-            send(family, signal.SIGKILL)
+            send(process_tree, signal.SIGKILL)
         return self.process.wait() if self.process else None
 
     def kill(self):
         """As a power cut would: every process at once."""
-        send(self.family(), signal.SIGSTOP)
-        family = self.family()
-        send(family, signal.SIGKILL)
+        send(self.process_tree(), signal.SIGSTOP)
+        process_tree = self.process_tree()
+        send(process_tree, signal.SIGKILL)
         self.process.wait()
-        wait_for(lambda: not any(map(is_running, family)), "every process to end")
+        wait_for(lambda: not any(map(is_running, process_tree)), "every process to end")
 
 
-class Calls:
+class FarmRequests:
     """Short ways to ask things of a farm, through `self.http`."""
 
     def get(self, path, **parameters):
@@ -172,7 +174,7 @@ class Calls:
         return answer.raise_for_status().content
 
 
-class Farm(Command, Calls):
+class Farm(Command, FarmRequests):
     def __init__(
         self, folder, *, cpus=2, token=None, env=None, host="127.0.0.1", listen=None, prefix=()
     ):

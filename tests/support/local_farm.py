@@ -1,6 +1,6 @@
 """A farm without Ray, for testing the API. It renders only when a test tells it to.
 
-Its pixels are painted, not traced, so that these tests need no compiled kernel.
+Its pixels are random numbers, so that these tests need no compiled kernel.
 """
 
 import numpy as np
@@ -10,11 +10,11 @@ from rayfarm_core.film.buffers import File
 from rayfarm_core.film.channels import pixel_dtype
 from rayfarm_core.film.stored import file_buffers, seal
 from rayfarm_core.scene import parse
-from rayfarm_service.farm import Live, Worker
+from rayfarm_service.farm import LiveStatus, Worker
 from rayfarm_service.store import Status
 
 
-def painted(width, height, frame=1, seed=0):
+def fake_colors(width, height, frame=1, seed=0):
     """The linear colours of a frame."""
     return np.random.default_rng([frame, seed]).random((height, width, 3), np.float32) / 2
 
@@ -25,7 +25,7 @@ def write_film(path, render, frame):
     dtypes = {"pixels": pixel_dtype(render, shadow_catcher=False)}
     pixels = np.zeros((image.height, image.width), dtypes["pixels"])
     pixels["count"] = render.samples
-    colors = painted(image.width, image.height, frame, render.seed)
+    colors = fake_colors(image.width, image.height, frame, render.seed)
     pixels["radiance"] = colors.astype(float) * render.samples
     path.touch()
     file = File(path, writable=True)
@@ -40,15 +40,15 @@ class LocalFarm:
         self.store = store
         self.woken = []
         self.released = []
-        self.forgotten = []
+        self.evicted = []
         self.state = {}  # A job's id to its Live.
         self.machines = {"ada": Worker("ada", 4, "ready", failures=1, last_failure="secret.glb")}
-        self.invitation = {"address": "127.0.0.1:1"}
+        self.cluster = {"address": "127.0.0.1:1"}
 
     def render(self, job_id, frames=None):
         """Finish these frames, or else all that are left and then the job."""
-        self.store.jobs.move(job_id, Status.RUNNING)
-        scene = parse(self.store.jobs.recipe(job_id).scene)
+        self.store.jobs.transition(job_id, Status.RUNNING)
+        scene = parse(self.store.jobs.spec(job_id).scene)
         for number in frames or scene.frames:
             with self.store.blobs.staged() as path:
                 write_film(path, scene.render, number)
@@ -58,7 +58,7 @@ class LocalFarm:
                 }
                 self.store.frames.add(job_id, number, path, **about, move=True)
         if not frames:
-            self.store.jobs.move(job_id, Status.SUCCEEDED)
+            self.store.jobs.transition(job_id, Status.SUCCEEDED)
 
     def wake(self, job_ids):
         self.woken += job_ids
@@ -67,13 +67,13 @@ class LocalFarm:
         self.released += job_ids
 
     def live(self, job):
-        return self.state.get(job.id, Live(waiting="No worker has joined."))
+        return self.state.get(job.id, LiveStatus(waiting="No worker has joined."))
 
     def preview(self, job_id, max_size):
         if job_id not in self.state:
             return None
         with self.store.blobs.staged() as path:
-            render = parse(self.store.jobs.recipe(job_id).scene).render
+            render = parse(self.store.jobs.spec(job_id).scene).render
             write_film(path, render, self.state[job_id].frame)
             return Film.open(path)
 
@@ -84,10 +84,10 @@ class LocalFarm:
         self.machines[name] = Worker(name, 4, "draining" if draining else "ready")
 
     def join_info(self):
-        return self.invitation
+        return self.cluster
 
-    def forget_assets(self, sha256s):
-        self.forgotten += sha256s
+    def evict_assets(self, sha256s):
+        self.evicted += sha256s
 
     def metrics(self):
         return []

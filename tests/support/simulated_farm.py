@@ -6,31 +6,31 @@ from collections import Counter, deque
 from itertools import count
 from typing import NamedTuple
 
-from rayfarm_service.scheduling import Job, Machine, Scheduler
+from rayfarm_service.scheduling import Machine, QueueEntry, Scheduler
 
 
-class Task(NamedTuple):
+class SimulatedTask(NamedTuple):
     seconds: float
 
 
-class Work:
-    """A draft, which measures the frame, and then equal tasks."""
+class SimulatedFrame:
+    """A preview task, which measures the frame, and then equal tasks."""
 
     def __init__(self, job, number, seconds, task_seconds):
         self.job, self.number = job, number
         self.remaining_seconds = self.unsent = seconds
         self.task_seconds = task_seconds
-        self.measured = self.drafting = False
+        self.measured = self.previewing = False
         self.machines = set()
 
     def next_task(self, cores, farm_cores):
         if not self.measured:
-            asked, self.drafting = self.drafting, True
+            asked, self.previewing = self.previewing, True
             return None if asked else self._take(0.01)
         return self._take(self.task_seconds) if self.unsent > 1e-9 else None
 
     def _take(self, seconds):
-        task = Task(min(seconds, self.unsent))
+        task = SimulatedTask(min(seconds, self.unsent))
         self.unsent -= task.seconds
         return task
 
@@ -55,8 +55,8 @@ class Simulation:
         self._random = random.Random(0)
 
     def submit(self, name, seconds, *, frames=1, owner="one", priority=50, task_seconds=1.0):
-        works = (Work(name, number, seconds, task_seconds) for number in range(frames))
-        job = Job(name, owner, priority, next(self._numbers), lambda: next(works, None))
+        works = (SimulatedFrame(name, number, seconds, task_seconds) for number in range(frames))
+        job = QueueEntry(name, owner, priority, next(self._numbers), lambda: next(works, None))
         self._frames_left[name] = frames
         self.scheduler.add_job(job)
         return job
@@ -82,9 +82,9 @@ class Simulation:
         """As the engine does it: every machine is asked after every event."""
         machines = self.machines
         while machines:
-            machines = [machine for machine in machines if self._feed(machine)]
+            machines = [machine for machine in machines if self._assign_one(machine)]
 
-    def _feed(self, machine):
+    def _assign_one(self, machine):
         if assignment := self.scheduler.assign(machine, self.now):
             self.started.setdefault(assignment.frame.job.id, self.now)
             self._at(self.round_trip, self._arrive, assignment)
@@ -93,7 +93,7 @@ class Simulation:
     def _arrive(self, assignment, _):
         if assignment.task is None:
             self._at(self.load_seconds, self._end, assignment, self.load_seconds)
-        elif assignment.express:
+        elif assignment.oversubscribe:
             self._start(assignment)
         else:
             self._queued[assignment.machine].append(assignment)
@@ -110,14 +110,14 @@ class Simulation:
 
     def _end(self, assignment, seconds):
         frame, work = assignment.frame, assignment.frame.work
-        self.scheduler.settle(assignment, seconds)
+        self.scheduler.complete(assignment, seconds)
         if assignment.task is None:
             work.machines.add(assignment.machine)
             self.scheduler.loaded(assignment, seconds)
         else:
             self.tasks += 1
             self.served[work.job] += seconds
-            self._running[assignment.machine] -= not assignment.express
+            self._running[assignment.machine] -= not assignment.oversubscribe
             self._use_cores(assignment.machine)
             work.measured = True
             work.remaining_seconds -= assignment.task.seconds

@@ -18,12 +18,12 @@ from rayfarm_service.engine import Engine, Timing
 from rayfarm_service.settings import Settings
 from rayfarm_service.store import Store
 from rayfarm_worker.actor import RayfarmActor
-from rayfarm_worker.link import NodeInfo
-from rayfarm_worker.messages import Failure, Fault
-from support.farm import Calls
+from rayfarm_worker.cluster.client import NodeInfo
+from rayfarm_worker.cluster.messages import Failure, FailureKind
+from support.farm import FarmRequests
 
-CRASH = Failure(Fault.CRASH, "its process crashed")
-QUICK = {"tick": 0.02, "nodes": 0.02, "health": 0.05, "retry": 0.05, "checkpoint": 0.05}
+CRASH = Failure(FailureKind.CRASH, "its process crashed")
+QUICK = {"tick": 0.02, "nodes": 0.02, "heartbeat": 0.05, "retry": 0.05, "checkpoint": 0.05}
 
 
 class ThreadActor:
@@ -54,7 +54,7 @@ class ThreadActor:
     def kill(self):
         if not self.killed.is_set():
             self.killed.set()
-            self.pool.living.remove(self)
+            self.pool.alive.remove(self)
             if self.pool.kills_work:
                 self.stop()
 
@@ -65,7 +65,7 @@ class ThreadActor:
 
 class ThreadPool:
     def __init__(self):
-        self.members, self.actors, self.living, self.requests = {}, [], [], []
+        self.members, self.actors, self.alive, self.requests = {}, [], [], []
         self.threads = []
         self.kills_work = True  # If not, a killed actor still delivers its results, late.
         self.tamper = lambda worker, method, arguments, call: call()
@@ -82,7 +82,7 @@ class ThreadPool:
     def start_actor(self, node):
         actor = ThreadActor(self, node)
         self.actors.append(actor)
-        self.living.append(actor)
+        self.alive.append(actor)
         return actor
 
     def share(self, value):
@@ -92,7 +92,7 @@ class ThreadPool:
         self.requests.append(cores)
 
 
-class ThreadFarm(Calls):
+class ThreadFarm(FarmRequests):
     def __init__(self, folder, workers=("a",), cpus=1, timing=None, **settings):
         self.settings = Settings(data_dir=folder / "data", join_token="join", **settings)
         self.timing = Timing(**QUICK | (timing or {}))
@@ -120,7 +120,7 @@ class ThreadFarm(Calls):
         for actor in self.pool.actors:
             actor.renderer._scratch.remove()
         self.pool.actors.clear()
-        self.pool.living.clear()
+        self.pool.alive.clear()
         assert not self.crashes, self.crashes[0]
 
     def restart(self):

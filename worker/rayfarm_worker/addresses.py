@@ -19,7 +19,7 @@ def is_loopback(host: str) -> bool:
 
 
 def address_for_listener(host: str) -> str:
-    """The address at which others reach a server that listens on `host`."""
+    """Return the address at which others reach a server that listens on `host`."""
     if is_loopback(host):
         return LOOPBACK
     if host not in ("", "0.0.0.0", "::"):
@@ -36,7 +36,7 @@ def address_for_listener(host: str) -> str:
 
 
 def address_toward(host: str) -> str:
-    """Our end of the route to `host`."""
+    """Return this machine's address on the route to `host`."""
     if is_loopback(host):
         return LOOPBACK
     with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as probe:

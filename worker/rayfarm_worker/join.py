@@ -11,26 +11,26 @@ import structlog
 
 from rayfarm_core.errors import InputError
 from rayfarm_worker.addresses import address_toward, is_loopback, resolve
+from rayfarm_worker.cluster.versions import mismatch, versions
 from rayfarm_worker.limits import cache_limits, usable_cpus, whole_number
 from rayfarm_worker.node import Node, NodeSpec, check_ports
 from rayfarm_worker.processes import StopSignals
-from rayfarm_worker.switches import ray_token
-from rayfarm_worker.versions import mismatch, versions
+from rayfarm_worker.ray_env import ray_token
 
 JOIN_ROUTE = "/v1/workers/join"
-_ASK_SECONDS = 2.0
+_QUERY_SECONDS = 2.0
 _DRAIN_SECONDS = 25.0  # Kubernetes kills after 30.
 
 
 def work(server: str, join_token: str, cpus: int | None = None, name: str | None = None) -> None:
-    """Render for the farm at `server` until Ctrl-C or SIGTERM, then finish the tasks in hand."""
+    """Render for the farm at `server` until Ctrl-C or SIGTERM, then finish the running tasks."""
     if not join_token.strip():
         raise InputError(
             "Set RAYFARM_JOIN_TOKEN to the farm's join token, which is in the server's data folder."
         )
     if cpus is not None and cpus < 1:
         raise InputError(f"A worker needs at least 1 core, not {cpus}.")
-    worker = _Worker(server, join_token.strip(), cpus or usable_cpus(), name)
+    worker = _WorkerAgent(server, join_token.strip(), cpus or usable_cpus(), name)
     signals = StopSignals()
     try:
         while not signals.count:
@@ -41,7 +41,7 @@ def work(server: str, join_token: str, cpus: int | None = None, name: str | None
         worker.leave()
 
 
-class _Worker:
+class _WorkerAgent:
     def __init__(self, server: str, join_token: str, cpus: int, name: str | None) -> None:
         self._url = _join_url(server)
         self._server = self._url.netloc.decode()
@@ -57,23 +57,23 @@ class _Worker:
         self._name = name or socket.gethostname()
         self._first_port = whole_number("RAYFARM_RAY_PORT", 0)
         check_ports(self._first_port)
-        cache_limits()  # A bad value is better met here than in the actor.
+        cache_limits()  # Validate them now, where the operator sees the error.
         self._node: Node | None = None
         self._cluster_id: str | None = None
-        self._next_question = 0.0
+        self._next_query = 0.0
         self._reachable = False
-        self._said = ""
+        self._logged_state = ""
         self._log = _logger()
 
     def step(self) -> None:
         if self._node and not self._node.alive:
             self._log.warning("Left the farm; joining again", reason=self._node.failure)
             self.leave()
-        if time.monotonic() >= self._next_question:
-            self._follow(self._ask())
-            self._next_question = time.monotonic() + (_ASK_SECONDS if self._reachable else 0.5)
+        if time.monotonic() >= self._next_query:
+            self._join_cluster(self._query_server())
+            self._next_query = time.monotonic() + (_QUERY_SECONDS if self._reachable else 0.5)
         if self._node and self._node.cluster and self._reachable:
-            self._say("Joined the farm", name=self._name, cpus=self._cpus)
+            self._log_state("Joined the farm", name=self._name, cpus=self._cpus)
             self._node.prune_logs()
 
     def drain(self, signals: StopSignals) -> None:
@@ -92,13 +92,13 @@ class _Worker:
             self._node.stop()
             self._node = None
 
-    def _ask(self) -> dict[str, Any] | None:
-        """Where the cluster is, or None if the server cannot say just now."""
+    def _query_server(self) -> dict[str, Any] | None:
+        """Ask the server where the cluster is. Return None while the server is unavailable."""
         self._reachable = False
         try:
             answer = self._http.get(self._url)
         except httpx.TransportError as error:
-            self._say("Waiting for the server", reason=str(error))
+            self._log_state("Waiting for the server", reason=str(error))
             return None
         if answer.status_code in (401, 403):
             raise InputError(
@@ -108,7 +108,7 @@ class _Worker:
         is_json = answer.is_success and "json" in answer.headers.get("content-type", "")
         # A proxy may answer anything while a server that we have already met restarts.
         if answer.is_server_error or (self._cluster_id and not is_json):
-            self._say("Waiting for the server", reason=f"it answers {answer.status_code}")
+            self._log_state("Waiting for the server", reason=f"it answers {answer.status_code}")
             return None
         if not is_json or "ray_address" not in answer.json():
             raise InputError(f"{self._server} is not a farm: {JOIN_ROUTE} gave {answer!r}.")
@@ -118,8 +118,8 @@ class _Worker:
         self._reachable = True
         return farm
 
-    def _follow(self, farm: dict[str, Any] | None) -> None:
-        """A node outlasts a silent server, since the cluster may well be up, but not its head."""
+    def _join_cluster(self, farm: dict[str, Any] | None) -> None:
+        """Start a node if the cluster is new. A silent server leaves the current node running."""
         if farm is None or (self._node and farm["cluster_id"] == self._cluster_id):
             return
         self.leave()
@@ -133,21 +133,21 @@ class _Worker:
         try:
             host = resolve(chosen) if chosen else address_toward(head)
         except OSError as error:
-            self._say("Waiting for a route to the cluster", address=head, reason=str(error))
+            self._log_state("Waiting for a route to the cluster", address=head, reason=str(error))
             return
-        self._say("Joining the farm")
+        self._log_state("Joining the farm")
         spec = NodeSpec(self._name, self._cpus, host, farm["ray_address"], self._first_port)
         self._node = Node(spec, None if farm["attached"] else ray_token(self._join_token))
         self._cluster_id = farm["cluster_id"]
 
-    def _say(self, state: str, **details: object) -> None:
-        if state != self._said:
-            self._said = state
+    def _log_state(self, state: str, **details: object) -> None:
+        if state != self._logged_state:
+            self._logged_state = state
             self._log.info(state, server=self._server, **details)
 
 
 def _logger() -> Any:
-    """As the server's: on standard error, as text for a terminal and JSON elsewhere."""
+    """Log as the server does: to standard error, as text on a terminal and JSON elsewhere."""
     chosen = os.environ.get("RAYFARM_LOG_FORMAT")
     as_text = chosen == "text" or (chosen != "json" and sys.stderr.isatty())
     processors: list[structlog.typing.Processor] = [

@@ -29,7 +29,7 @@ def whole_number(variable: str, default: int) -> int:
 
 
 def usable_cpus() -> int:
-    """The cores that this process may use, within its container's quota."""
+    """Count the cores that this process may use, within its container's quota."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     try:
         quota, period = Path("/sys/fs/cgroup/cpu.max").read_text().split()

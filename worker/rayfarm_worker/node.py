@@ -6,8 +6,8 @@ from dataclasses import asdict, dataclass
 
 from rayfarm_core.errors import InputError
 from rayfarm_worker import scratch
-from rayfarm_worker.processes import Child
-from rayfarm_worker.switches import node_environment
+from rayfarm_worker.processes import ChildProcess
+from rayfarm_worker.ray_env import node_environment
 
 PINNED_PORTS = 20  # The head's, the raylet's two, and the rest for the processes that it starts.
 FOLDER_VARIABLE = "RAYFARM_NODE_FOLDER"
@@ -60,7 +60,7 @@ class Node:
         environment = node_environment(self.folder / "home", self.token_file)
         environment[FOLDER_VARIABLE] = str(self.folder)
         with (self.folder / "node.log").open("ab") as log:
-            self._child = Child("rayfarm_worker.ray_node", environment, stderr=log)
+            self._child = ChildProcess("rayfarm_worker.ray_node", environment, stderr=log)
         self._child.send(asdict(spec))
         self._cluster: Cluster | None = None
         self._failure = ""
@@ -72,12 +72,12 @@ class Node:
 
     @property
     def cluster(self) -> Cluster | None:
-        self._hear()
+        self._read_messages()
         return self._cluster
 
     @property
     def failure(self) -> str:
-        self._hear()
+        self._read_messages()
         return self._failure or "its process was killed"
 
     def drain(self) -> None:
@@ -97,7 +97,7 @@ class Node:
         self._scratch.remove()
         scratch.sweep(scratch.assets_parent())
 
-    def _hear(self) -> None:
+    def _read_messages(self) -> None:
         while message := self._child.receive():
             if "failure" in message:
                 self._failure = message["failure"]

@@ -1,10 +1,9 @@
 """Child processes that never outlive their parent, however it ends.
 
-A child's standard input is its lifeline: it carries lines of JSON, and closes when the parent
-stops the child or dies. The child answers with lines of JSON on its standard output.
+A child's standard input is a pipe that carries lines of JSON, and closes when the parent stops
+the child or dies. The child answers with lines of JSON on its standard output.
 """
 
-import gc
 import json
 import os
 import queue
@@ -12,8 +11,8 @@ import signal
 import subprocess
 import sys
 import threading
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from typing import IO, Any
 
 import psutil
@@ -21,7 +20,7 @@ import psutil
 Message = dict[str, Any]
 
 
-class Child:
+class ChildProcess:
     def __init__(
         self,
         module: str,
@@ -57,14 +56,14 @@ class Child:
             self._process.stdin.flush()
 
     def receive(self) -> Message | None:
-        """The next message, if there is one yet."""
+        """Return the next message, if one has arrived."""
         if not self.alive:
             self._reader.join(1)
         return None if self._messages.empty() else self._messages.get()
 
     def stop(self, grace_seconds: float) -> None:
-        """Cut the lifeline, wait, and kill whatever is left of the child and its offspring."""
-        offspring = descendants(self._process.pid) if self.alive else []
+        """Close the pipe, wait, and kill whatever is left of the child and its descendants."""
+        children = descendants(self._process.pid) if self.alive else []
         assert self._process.stdin
         with suppress(BrokenPipeError):
             self._process.stdin.close()
@@ -72,7 +71,7 @@ class Child:
             self._process.wait(grace_seconds)
         with suppress(ProcessLookupError, PermissionError):
             os.killpg(self._process.pid, signal.SIGKILL)
-        kill(offspring)
+        kill(children)
         self._process.wait()
 
     def _read(self) -> None:
@@ -82,13 +81,13 @@ class Child:
                 self._messages.put(json.loads(line))
 
 
-class Parent:
-    """The child's end of the lifeline. Make it first: it takes over standard input and output."""
+class ParentPipe:
+    """The child's end of the pipes. Make it first: it takes over standard input and output."""
 
     def __init__(self) -> None:
         self._input = os.fdopen(os.dup(0), "rb")
         self._output = os.fdopen(os.dup(1), "wb", buffering=0)
-        # Neither stray prints nor our own children may touch the lifeline.
+        # Neither stray prints nor our own children may touch the pipes.
         os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
         os.dup2(2, 1)
 
@@ -97,7 +96,7 @@ class Parent:
             self._output.write(json.dumps(message).encode() + b"\n")
 
     def receive(self) -> Message | None:
-        """Wait for a message. None means that the parent has gone, or wants us gone."""
+        """Wait for a message. None means that the parent has died or closed the pipe."""
         line = self._input.readline()
         return json.loads(line) if line else None
 
@@ -107,7 +106,7 @@ class Parent:
                 on_message(message)
             on_end()
 
-        threading.Thread(target=follow, name="lifeline", daemon=True).start()
+        threading.Thread(target=follow, name="parent-pipe", daemon=True).start()
 
 
 class StopSignals:
@@ -120,25 +119,6 @@ class StopSignals:
 
     def _note(self, *_: object) -> None:
         self.count += 1
-
-
-def favour_latency() -> None:
-    """Call it once the imports are done, in a process whose threads answer others."""
-    gc.freeze()  # A full collection would walk every module, for a tenth of a second.
-    sys.setswitchinterval(0.001)  # How long a thread that has just woken may wait for the GIL.
-
-
-@contextmanager
-def without_collecting() -> Iterator[None]:
-    """A big mesh is a million lists. Looking for cycles among them, again and again, would take
-    longer than all the rest, and no other thread runs meanwhile."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
 
 
 def descendants(pid: int) -> list[psutil.Process]:

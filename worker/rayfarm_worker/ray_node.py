@@ -16,10 +16,10 @@ import psutil
 
 from rayfarm_worker import scratch
 from rayfarm_worker.node import FOLDER_VARIABLE, PINNED_PORTS, Cluster, NodeSpec
-from rayfarm_worker.processes import Parent, descendants, kill
+from rayfarm_worker.processes import ParentPipe, descendants, kill
 
-_SMALLEST_STORE = 80 << 20  # Ray refuses less.
-_LARGEST_STORE = 2 << 30  # It holds only photon maps and oversized tiles; past this, Ray spills.
+_MIN_STORE_BYTES = 80 << 20  # Ray refuses less.
+_MAX_STORE_BYTES = 2 << 30  # It holds only photon maps and oversized tiles; past this, Ray spills.
 
 
 def _start(spec: NodeSpec, folder: Path) -> Any:
@@ -60,14 +60,14 @@ def _store_bytes() -> int:
     room = psutil.virtual_memory().available // 8
     if Path("/dev/shm").is_dir():
         room = min(room, shutil.disk_usage("/dev/shm").free // 2)
-    return max(_SMALLEST_STORE, min(room, _LARGEST_STORE))
+    return max(_MIN_STORE_BYTES, min(room, _MAX_STORE_BYTES))
 
 
 def _end(folder: Path) -> NoReturn:
-    """Nothing that Ray holds is worth a graceful stop: the database has the truth."""
-    offspring = descendants(os.getpid())
-    kill(offspring)
-    psutil.wait_procs(offspring, timeout=0.5)
+    """Kill the node at once. Ray holds no state that needs a graceful stop."""
+    children = descendants(os.getpid())
+    kill(children)
+    psutil.wait_procs(children, timeout=0.5)
     shutil.rmtree(folder, ignore_errors=True)
     scratch.sweep(scratch.assets_parent())
     os.killpg(0, signal.SIGKILL)
@@ -75,11 +75,11 @@ def _end(folder: Path) -> NoReturn:
 
 
 def main() -> None:
-    parent = Parent()
+    parent = ParentPipe()
     folder = Path(os.environ[FOLDER_VARIABLE])
     message = parent.receive() or _end(folder)
     parent.listen(on_message=lambda _: None, on_end=lambda: _end(folder))
-    # A service manager signals every process. Our parent drains first, and then cuts the lifeline.
+    # A service manager signals every process. Our parent drains first, then closes the pipe.
     signal.signal(signal.SIGTERM, lambda *_: None)
     try:
         spec = NodeSpec(**message)

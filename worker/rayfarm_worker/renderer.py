@@ -15,26 +15,34 @@ from rayfarm_core.assembly.assemble_frame import assemble
 from rayfarm_core.assembly.world import World
 from rayfarm_core.cache import Cache
 from rayfarm_core.errors import InputError
+from rayfarm_core.interpreter import gc_disabled
 from rayfarm_core.plan import Task
 from rayfarm_core.plan.run import run_task
 from rayfarm_core.resources import Asset
 from rayfarm_core.scene import Mesh, Scene, parse
 from rayfarm_core.scene.objects import walk
-from rayfarm_worker.assets import AssetFolder
+from rayfarm_worker.asset_cache import AssetCache
+from rayfarm_worker.cache_ownership import CacheOwnership
+from rayfarm_worker.cluster.messages import (
+    AssetsNeeded,
+    Failure,
+    FailureKind,
+    Heartbeat,
+    LoadRequest,
+    LoadResult,
+    TaskDone,
+)
+from rayfarm_worker.cluster.versions import versions
 from rayfarm_worker.limits import cache_limits
-from rayfarm_worker.messages import Done, Failure, Fault, Health, Loaded, MissingAssets, Order
 from rayfarm_worker.node import DRAIN_REQUEST, DRAINED, FOLDER_VARIABLE
-from rayfarm_worker.processes import without_collecting
 from rayfarm_worker.scratch import Scratch, assets_parent
-from rayfarm_worker.traces import Traces
-from rayfarm_worker.versions import versions
 
 _PARSED_BYTES_PER_JSON_BYTE = 4
-_FRAMES_ALWAYS_KEPT = 2
+_MIN_LOADED_FRAMES = 2
 
 
-class _Frame(NamedTuple):
-    built: launch.CompiledScene
+class _LoadedFrame(NamedTuple):
+    compiled: launch.CompiledScene
     stop: launch.StopFlag
 
 
@@ -42,12 +50,12 @@ class Renderer:
     def __init__(self, cores: int) -> None:
         limits = cache_limits()
         self._cache = Cache(limits.memory_bytes)
-        self._traces = Traces(self._cache)
+        self._ownership = CacheOwnership(self._cache)
         self._scratch = Scratch(assets_parent())
-        self._assets = AssetFolder(self._scratch.path, limits.disk_bytes)
+        self._assets = AssetCache(self._scratch.path, limits.disk_bytes)
         self._threads = cores
         self._cores = threading.Semaphore(cores)
-        self._frames: OrderedDict[str, _Frame] = OrderedDict()  # Least recently used first.
+        self._frames: OrderedDict[str, _LoadedFrame] = OrderedDict()  # Least recently used first.
         self._stops: dict[str, launch.StopFlag] = {}
         self._lock = threading.Lock()
         self._versions = versions()
@@ -59,87 +67,90 @@ class Renderer:
         launch.warm_up()
         self._compiling = False
 
-    def health(self) -> Health:
+    def heartbeat(self) -> Heartbeat:
         leaving = bool(self._node_folder and (self._node_folder / DRAIN_REQUEST).exists())
-        return Health(self._versions, self._compiling, leaving)
+        return Heartbeat(self._versions, self._compiling, leaving)
 
-    def dismiss(self) -> None:
+    def confirm_drained(self) -> None:
         """Tell `rayfarm worker` that the service has all its results."""
         if self._node_folder:
             (self._node_folder / DRAINED).touch()
 
-    def load(self, order: Order, scene_json: bytes) -> Loaded | MissingAssets:
-        sha256s = set(order.assets.values())
-        self._assets.forget_vanished(sha256s)
-        if missing := self._assets.claim(order.key, sha256s):
-            return MissingAssets(missing)
+    def load(self, request: LoadRequest, scene_json: bytes) -> LoadResult | AssetsNeeded:
+        sha256s = set(request.assets.values())
+        self._assets.evict_missing(sha256s)
+        if missing := self._assets.pin(request.key, sha256s):
+            return AssetsNeeded(missing)
         started = time.monotonic()
-        assets = {name: Asset(sha, self._assets.path(sha)) for name, sha in order.assets.items()}
+        assets = {name: Asset(sha, self._assets.path(sha)) for name, sha in request.assets.items()}
         try:
-            with self._traces.loading(order.job) as cache:
-                scene = self._parse(order, scene_json)
-                world, report = assemble(scene, order.frame, assets, cache)
-                _check_triangles(world, order.max_triangles)
-                # One tree may hold both inline meshes and models.
-                cache.marks_everything = any(isinstance(o, Mesh) for _, o in walk(scene.objects))
-                built = launch.compile_scene(world, cache)
+            with self._ownership.loading(request.job) as cache:
+                scene = self._parse(request, scene_json)
+                world, report = assemble(scene, request.frame, assets, cache)
+                _check_triangles(world, request.max_triangles)
+                # One BVH may hold both inline meshes and models.
+                cache.owns_everything = any(isinstance(o, Mesh) for _, o in walk(scene.objects))
+                compiled = launch.compile_scene(world, cache)
         finally:
-            self.forget([sha256 for sha256 in sha256s if sha256 not in self._assets])
-        self._keep(order.key, built)
-        warnings = [*report.warnings, *built.warnings]
+            self.evict_sources([sha256 for sha256 in sha256s if sha256 not in self._assets])
+        self._keep(request.key, compiled)
+        warnings = [*report.warnings, *compiled.warnings]
         seconds = time.monotonic() - started
-        return Loaded(world.render, scene.has_shadow_catcher, report, warnings, seconds)
+        return LoadResult(world.render, scene.has_shadow_catcher, report, warnings, seconds)
 
-    def run(self, key: str, task: Task, shared: Any, express: bool) -> Done | Failure:
-        with nullcontext() if express else self._cores:
+    def run(self, key: str, task: Task, shared: Any, oversubscribe: bool) -> TaskDone | Failure:
+        with nullcontext() if oversubscribe else self._cores:
             with self._lock:
                 if key not in self._frames:
-                    return Failure(Fault.NOT_LOADED)
+                    return Failure(FailureKind.NOT_LOADED)
                 self._frames.move_to_end(key)
-                built, stop = self._frames[key]
+                compiled, stop = self._frames[key]
             started = time.monotonic()
             try:
-                result = run_task(built, task, shared, stop, threads=self._threads)
-                return Done(result, time.monotonic() - started)
+                result = run_task(compiled, task, shared, stop, threads=self._threads)
+                return TaskDone(result, time.monotonic() - started)
             except launch.Cancelled:
-                return Failure(Fault.NOT_LOADED)
+                return Failure(FailureKind.NOT_LOADED)
 
     def release(self, key: str) -> None:
-        """Stop the frame's tasks, and let go of it."""
+        """Stop a frame's tasks, and unload the frame."""
         with self._lock:
             self._frames.pop(key, None)
             if stop := self._stops.pop(key, None):
                 stop.set()
-        self._assets.release(key)
+        self._assets.unpin(key)
 
     def receive(self, sha256: str, size: int, offset: int, chunk: bytes) -> bool:
         return self._assets.receive(sha256, size, offset, chunk)
 
-    def forget(self, sources: Collection[str]) -> None:
-        """Drop these assets or jobs, and all that was made from them."""
+    def evict_sources(self, sources: Collection[str]) -> None:
+        """Evict assets (by hash) or parsed scenes (by job), and all that was derived from them."""
         for source in sources:
-            self._assets.forget(source)
+            self._assets.evict(source)
             self._cache.forget(source)
 
-    def erase(self, jobs: Collection[str]) -> None:
-        """These are deleted: drop what was made from their scenes."""
-        self._traces.erase(jobs)
+    def evict_jobs(self, jobs: Collection[str]) -> None:
+        """Evict what was derived from deleted jobs' own JSON, such as inline meshes' BVHs."""
+        self._ownership.evict_jobs(jobs)
 
-    def _parse(self, order: Order, text: bytes) -> Scene:
+    def _parse(self, request: LoadRequest, text: bytes) -> Scene:
         def read() -> Scene:
-            with without_collecting():
+            with gc_disabled():
                 return parse(json.loads(text))
 
-        if not order.is_one_of_many:
+        if not request.cache_scene:
             return read()
         size = len(text) * _PARSED_BYTES_PER_JSON_BYTE
-        return self._cache.get(("scene", order.job), read, lambda _: size, [order.job])
+        return self._cache.get(("scene", request.job), read, lambda _: size, [request.job])
 
-    def _keep(self, key: str, built: launch.CompiledScene) -> None:
+    def _keep(self, key: str, compiled: launch.CompiledScene) -> None:
         with self._lock:
-            self._frames[key] = _Frame(built, self._stops.setdefault(key, launch.StopFlag()))
-            while len(self._frames) > _FRAMES_ALWAYS_KEPT and (
-                sum(frame.built.nbytes for frame in self._frames.values()) > self._cache.max_bytes
+            self._frames[key] = _LoadedFrame(
+                compiled, self._stops.setdefault(key, launch.StopFlag())
+            )
+            while len(self._frames) > _MIN_LOADED_FRAMES and (
+                sum(frame.compiled.nbytes for frame in self._frames.values())
+                > self._cache.max_bytes
             ):
                 self._frames.popitem(last=False)
 

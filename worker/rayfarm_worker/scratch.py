@@ -11,8 +11,8 @@ from pathlib import Path
 from rayfarm_core.cache import cache_folder
 
 _PREFIX = "rayfarm-"
-_MARK = ".rayfarm-scratch"  # Locked while the owner lives.
-_LONGEST_RAY_FOLDER = 39  # A socket's path may have 103 bytes, and Ray adds up to 64.
+_LOCK_FILE = ".rayfarm-scratch"  # Locked while the owner lives.
+_MAX_RAY_FOLDER_BYTES = 39  # A socket's path may have 103 bytes, and Ray adds up to 64.
 _OLD_LOG_SECONDS = 3600
 
 
@@ -24,7 +24,7 @@ class Scratch:
         # Locked before it gets its name, so that no sweep can see it unlocked.
         self._lock, unnamed = tempfile.mkstemp(dir=self.path)
         fcntl.flock(self._lock, fcntl.LOCK_EX)
-        Path(unnamed).rename(self.path / _MARK)
+        Path(unnamed).rename(self.path / _LOCK_FILE)
 
     def remove(self) -> None:
         shutil.rmtree(self.path, ignore_errors=True)
@@ -33,16 +33,16 @@ class Scratch:
 
 def sweep(parent: Path) -> None:
     """Remove the scratch folders whose owners have gone."""
-    for mark in parent.glob(f"{_PREFIX}*/{_MARK}"):
-        with suppress(OSError), mark.open("r+b") as file:
+    for lock_file in parent.glob(f"{_PREFIX}*/{_LOCK_FILE}"):
+        with suppress(OSError), lock_file.open("r+b") as file:
             fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            shutil.rmtree(mark.parent)
+            shutil.rmtree(lock_file.parent)
 
 
 def sockets_parent() -> Path:
-    """The temporary folder, unless its name is too long for Ray's sockets."""
+    """Return the temporary folder, unless its name is too long for Ray's sockets."""
     usual = tempfile.gettempdir()
-    fits = len(os.fsencode(usual)) + len(f"/{_PREFIX}12345678") <= _LONGEST_RAY_FOLDER
+    fits = len(os.fsencode(usual)) + len(f"/{_PREFIX}12345678") <= _MAX_RAY_FOLDER_BYTES
     return Path(usual if fits else "/tmp")
 
 
@@ -51,7 +51,7 @@ def assets_parent() -> Path:
 
 
 def prune_logs(logs: Path, max_bytes: int) -> None:
-    """Ray keeps the logs of ended processes for ever, and does not rotate its event logs."""
+    """Bound Ray's logs: it keeps those of ended processes, and never rotates its event logs."""
     files = []
     for path in logs.rglob("*"):
         with suppress(OSError):

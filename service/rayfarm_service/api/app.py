@@ -1,4 +1,4 @@
-"""Puts the routers, the guards and the background work together."""
+"""Builds the FastAPI app from the routers, the middleware and the background services."""
 
 import asyncio
 import functools
@@ -11,7 +11,14 @@ from fastapi.responses import JSONResponse
 
 from rayfarm_core import __version__
 from rayfarm_core.scene import json_schema
-from rayfarm_service.api import (
+from rayfarm_service.api.dependencies import AppState
+from rayfarm_service.api.errors import install_error_handlers
+from rayfarm_service.api.middleware.auth import SCHEMA_PATH, AuthMiddleware
+from rayfarm_service.api.middleware.lingering_close import LingeringCloseMiddleware
+from rayfarm_service.api.middleware.metrics import MetricsMiddleware
+from rayfarm_service.api.farm_metrics import farm_registry
+from rayfarm_service.api.openapi import openapi_document
+from rayfarm_service.api.routes import (
     archives,
     assets,
     batches,
@@ -19,16 +26,10 @@ from rayfarm_service.api import (
     health,
     jobs,
     results,
-    submitting,
+    submit,
     tokens,
     workers,
 )
-from rayfarm_service.api.context import Server
-from rayfarm_service.api.description import describe
-from rayfarm_service.api.guard import SCHEMA_PATH, Guard
-from rayfarm_service.api.lingering import Lingering
-from rayfarm_service.api.metrics import Observer, farm_registry
-from rayfarm_service.api.problems import answer_errors_as_problems
 from rayfarm_service.farm import Farm
 from rayfarm_service.retention import Retention
 from rayfarm_service.settings import Settings
@@ -39,7 +40,7 @@ from rayfarm_service.webhooks import WebhookSender
 # Routes are tried in this order, so polls come first.
 _RESOURCES = (
     jobs,
-    submitting,
+    submit,
     control,
     results,
     archives,
@@ -52,15 +53,15 @@ _RESOURCES = (
 
 
 def create_app(settings: Settings, store: Store, farm: Farm) -> FastAPI:
-    """Setting `app.state.closing` ends event streams and held answers, ahead of a shutdown."""
+    """Build the app. Setting `app.state.closing` ends event streams and long polls."""
     retention = Retention(settings, store, farm)
-    server = Server(settings, store, farm, retention, CapacityLimiter(settings.download_threads))
-    store.jobs.listeners.append(server.watchers.notify)
+    state = AppState(settings, store, farm, retention, CapacityLimiter(settings.download_threads))
+    store.jobs.listeners.append(state.notifier.notify)
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
-        duties = (retention, WebhookSender(store, settings.webhook_networks))
-        tasks = [asyncio.create_task(duty.run()) for duty in duties]
+        services = (retention, WebhookSender(store, settings.webhook_networks))
+        tasks = [asyncio.create_task(service.run()) for service in services]
         yield
         for task in tasks:
             task.cancel()
@@ -74,19 +75,20 @@ def create_app(settings: Settings, store: Store, farm: Farm) -> FastAPI:
         openapi_url=None,  # Served below. This also drops the pages that load from a CDN.
         generate_unique_id_function=lambda route: route.name,
     )
-    app.state.server = server
-    app.state.closing = server.closing
-    app.state.metrics = farm_registry(server)
-    answer_errors_as_problems(app)
-    app.add_middleware(Guard, settings=settings, store=store)
-    app.add_middleware(Observer, registry=app.state.metrics)
-    app.add_middleware(Lingering)
+    app.state.rayfarm = state
+    app.state.closing = state.closing
+    app.state.metrics = farm_registry(state)
+    install_error_handlers(app)
+    app.add_middleware(AuthMiddleware, settings=settings, store=store)
+    app.add_middleware(MetricsMiddleware, registry=app.state.metrics)
+    app.add_middleware(LingeringCloseMiddleware)
     for resource in _RESOURCES:
         app.include_router(resource.router)
 
-    # Each takes a moment to build, so it is built once, and on a thread.
-    description, schema = functools.cache(lambda: describe(app)), functools.cache(json_schema)
-    app.add_route("/openapi.json", lambda _: JSONResponse(description()), include_in_schema=False)
+    # Both documents are slow to build, so each is built once, off the event loop.
+    openapi = functools.cache(lambda: openapi_document(app))
+    schema = functools.cache(json_schema)
+    app.add_route("/openapi.json", lambda _: JSONResponse(openapi()), include_in_schema=False)
     app.add_route(SCHEMA_PATH, lambda _: JSONResponse(schema()), include_in_schema=False)
     mount(app)
     return app

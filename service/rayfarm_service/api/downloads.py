@@ -1,4 +1,4 @@
-"""Files developed from stored films on request: made once, off the event loop, and resumable."""
+"""Files encoded from stored films on request: made once, off the event loop, and resumable."""
 
 import hashlib
 from collections.abc import Callable, Iterator
@@ -14,31 +14,31 @@ from starlette.datastructures import Headers
 from starlette.types import Message, Receive, Scope, Send
 
 from rayfarm_core.film import Film, Output, write_image
-from rayfarm_service.api.context import Server
-from rayfarm_service.api.problems import problem
+from rayfarm_service.api.dependencies import AppState
+from rayfarm_service.api.errors import problem_response
 from rayfarm_service.store import Frame, Store, job_prefix
 from rayfarm_service.store.files import CachedFile, sha256_of
 
 REVALIDATE = "private, no-cache"
 
 
-class Product(NamedTuple):
-    """A file that can be made again."""
+class Artifact(NamedTuple):
+    """A download, which is cached and can be made again at any time."""
 
     key: str  # Starts with its job's blob prefix, so it is deleted with the job.
-    make: Callable[[Path], str]  # Writes it, and returns its ETag.
+    make: Callable[[Path], str]  # Writes the file, and returns its ETag.
 
     def open(self, store: Store) -> AbstractContextManager[CachedFile]:
         return store.blobs.cache.use(self.key, self.make)
 
 
-def image(store: Store, frame: Frame, output: Output) -> Product:
+def image(store: Store, frame: Frame, output: Output) -> Artifact:
     def make(path: Path) -> str:
         with open_film(store, frame) as film:
             write_image(film, output, path)
         return sha256_of(path)
 
-    return Product(product_key(frame.job_id, frame.sha256, astuple(output)), make)
+    return Artifact(artifact_key(frame.job_id, frame.sha256, astuple(output)), make)
 
 
 @contextmanager
@@ -47,7 +47,7 @@ def open_film(store: Store, frame: Frame) -> Iterator[Film]:
         yield film
 
 
-def product_key(job_id: str, *identity: object) -> str:
+def artifact_key(job_id: str, *identity: object) -> str:
     return f"{job_prefix(job_id)}/downloads/{digest(*identity)}"
 
 
@@ -56,11 +56,11 @@ def digest(*identity: object) -> str:
 
 
 def not_modified(request: Request, etag: str) -> Response | None:
-    held = [
+    known = [
         tag.strip().removeprefix("W/")
         for tag in request.headers.get("if-none-match", "").split(",")
     ]
-    if f'"{etag}"' in held or "*" in held:
+    if f'"{etag}"' in known or "*" in known:
         return Response(status_code=304, headers=validators(etag))
     return None
 
@@ -71,50 +71,50 @@ def validators(etag: str) -> dict[str, str]:
 
 async def serve(
     request: Request,
-    server: Server,
-    product: Product,
+    state: AppState,
+    artifact: Artifact,
     media_type: str,
     name: str,
     threads: CapacityLimiter,
 ) -> Response:
-    with ExitStack() as holding:
+    with ExitStack() as pin:
         file = await to_thread.run_sync(
-            holding.enter_context,
-            product.open(server.store),
-            limiter=None if product.key in server.store.blobs.cache else threads,
+            pin.enter_context,
+            artifact.open(state.store),
+            limiter=None if artifact.key in state.store.blobs.cache else threads,
         )
-        if unchanged := not_modified(request, file.note):
+        if unchanged := not_modified(request, file.etag):
             return unchanged
-        response = _HeldFile(
+        response = _PinnedFileResponse(
             file.path,
-            headers=validators(file.note),
+            headers=validators(file.etag),
             media_type=media_type,
             filename=name,
             content_disposition_type="inline",
         )
-        response.holding = holding.pop_all()
+        response.pin = pin.pop_all()
     return response
 
 
-class _HeldFile(FileResponse):
-    """Keeps its file in the cache until it is sent, and refuses a bad Range as a problem."""
+class _PinnedFileResponse(FileResponse):
+    """Pins its file in the cache until it is sent. A bad Range gets a problem document."""
 
     chunk_size = 2**20
-    holding: ExitStack
+    pin: ExitStack
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        refusal: dict[str, Any] = {}
+        error: dict[str, Any] = {}
 
-        async def send_unless_refused(message: Message) -> None:
+        async def send_unless_error(message: Message) -> None:
             if message.get("status", 200) >= 400:
-                refusal.update(message)
-            elif not refusal:
+                error.update(message)
+            elif not error:
                 await send(message)
 
-        with self.holding:
-            await super().__call__(scope, receive, send_unless_refused)
-        if refusal:
-            size = Headers(raw=refusal["headers"]).get("content-range")
+        with self.pin:
+            await super().__call__(scope, receive, send_unless_error)
+        if error:
+            size = Headers(raw=error["headers"]).get("content-range")
             headers = {"Content-Range": size} if size else None
             detail = "the Range is malformed, or lies outside the file"
-            await problem(refusal["status"], detail, headers=headers)(scope, receive, send)
+            await problem_response(error["status"], detail, headers=headers)(scope, receive, send)

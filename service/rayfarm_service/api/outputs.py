@@ -1,4 +1,4 @@
-"""The query parameters that say what to make of a film."""
+"""The query parameters that choose a download's format, size and tone mapping."""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -12,7 +12,7 @@ from rayfarm_core.aovs import AOVS
 from rayfarm_core.film import FORMATS, Output
 from rayfarm_core.film.options import MAX_SCALED_SIZE
 from rayfarm_core.film.tones import TONE_MAPPINGS
-from rayfarm_service.api.problems import Invalid
+from rayfarm_service.api.errors import InvalidRequest
 
 
 class ImageFormat(StrEnum):
@@ -24,11 +24,11 @@ class ImageFormat(StrEnum):
     NPZ = "npz"
 
 
-def _usual_spelling(format: str) -> str:
+def _canonical_format(format: str) -> str:
     return {"jpeg": "jpg", "tif": "tiff"}.get(format.lower(), format.lower())
 
 
-Format = Annotated[ImageFormat, BeforeValidator(_usual_spelling), Query()]
+Format = Annotated[ImageFormat, BeforeValidator(_canonical_format), Query()]
 MaxSize = Annotated[
     int | None,
     Query(ge=1, le=MAX_SCALED_SIZE, description="Scale down to this many pixels a side."),
@@ -40,11 +40,11 @@ _EXPOSURE = WithJsonSchema({"anyOf": [{"type": "number"}, {"type": "string", "co
 
 
 def _one_of(choices: Iterable[str]) -> WithJsonSchema:
-    """Only for the description: `Output` does the refusing, in the command line's words."""
+    """List the choices in OpenAPI only. `Output` validates, with the command line's messages."""
     return WithJsonSchema({"type": "string", "enum": list(choices)})
 
 
-async def _look(
+async def _display_options(
     exposure: Annotated[str | None, _EXPOSURE, Query(description="Stops, or `auto`.")] = None,
     tone_mapping: Annotated[str | None, _one_of(TONE_MAPPINGS), Query()] = None,
     layer: Annotated[
@@ -52,29 +52,29 @@ async def _look(
     ] = None,
     denoised: Annotated[bool | None, Query(description="False gives the noisy film.")] = None,
 ) -> Output:
-    stops = _stops(exposure)
+    stops = _parse_exposure(exposure)
     return Output(exposure=stops, tone_mapping=tone_mapping, layer=layer, denoised=denoised)
 
 
-Look = Annotated[Output, Depends(_look)]
+DisplayOptions = Annotated[Output, Depends(_display_options)]
 
 
 async def _file(
-    look: Look,
+    display: DisplayOptions,
     format: Format = ImageFormat.PNG,
     bit_depth: Annotated[
         int | None, Query(description="8, 16 or 32, as the format allows.")
     ] = None,
     max_size: MaxSize = None,
 ) -> Output:
-    return replace(look, format=format.value, bit_depth=bit_depth, max_size=max_size)
+    return replace(display, format=format.value, bit_depth=bit_depth, max_size=max_size)
 
 
 FileOutput = Annotated[Output, Depends(_file)]
 
 
 def binary(*media_types: str) -> dict[int | str, dict[str, Any]]:
-    """Describes a download. Generators know what to do with octet-stream, so it comes first."""
+    """Describe a download's responses. Client generators need octet-stream, so it comes first."""
     schema = {"schema": {"type": "string", "format": "binary"}}
     content = dict.fromkeys(("application/octet-stream", *media_types), schema)
     return {
@@ -87,10 +87,10 @@ def binary(*media_types: str) -> dict[int | str, dict[str, Any]]:
 IMAGES = binary(*(FORMATS[format].media_type for format in ImageFormat))
 
 
-def _stops(exposure: str | None) -> float | Literal["auto"] | None:
+def _parse_exposure(exposure: str | None) -> float | Literal["auto"] | None:
     if exposure is None:
         return None
     try:
         return "auto" if exposure == "auto" else float(exposure)
     except ValueError:
-        raise Invalid.at("exposure", 'must be a number of stops, or "auto"') from None
+        raise InvalidRequest.at("exposure", 'must be a number of stops, or "auto"') from None

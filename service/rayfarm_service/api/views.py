@@ -1,25 +1,25 @@
-"""Stored records, and what the farm knows live, as the API's models."""
+"""Converts stored records and the engine's live status to response models."""
 
 from datetime import UTC, datetime
 from typing import Any
 
-from rayfarm_service.api import models
-from rayfarm_service.api.context import Server
-from rayfarm_service.farm import Live
+from rayfarm_service.api.dependencies import AppState
+from rayfarm_service.api.schemas import responses
+from rayfarm_service.farm import LiveStatus
 from rayfarm_service.store import Frame, Job, Status
 from rayfarm_service.store.records import Batch
 
-_NOTHING_LIVE = Live()
+_NO_LIVE_STATUS = LiveStatus()
 _PREVIEWS_PER_FRAME = 2**24
 
 
-def live(server: Server, job: Job) -> Live:
-    return _NOTHING_LIVE if job.status.ended else server.farm.live(job)
+def live(state: AppState, job: Job) -> LiveStatus:
+    return _NO_LIVE_STATUS if job.status.ended else state.farm.live(job)
 
 
-def job_view(server: Server, job: Job) -> models.Job:
-    now = live(server, job)
-    return models.Job.model_validate(
+def job_view(state: AppState, job: Job) -> responses.Job:
+    now = live(state, job)
+    return responses.Job.model_validate(
         vars(job)
         | {
             "progress": min(job.progress if now.progress is None else now.progress, 1.0),
@@ -28,19 +28,19 @@ def job_view(server: Server, job: Job) -> models.Job:
             "stats": job.stats | dict(now.stats or {}),
             "current_frame": now.frame,
             "preview_version": job.frames_done * _PREVIEWS_PER_FRAME + now.preview_version,
-            "expires_at": server.retention.job_expiry(job),
+            "expires_at": state.retention.job_expiry(job),
         }
     )
 
 
-def frame_view(job: Job, frame: Frame) -> models.Frame:
+def frame_view(job: Job, frame: Frame) -> responses.Frame:
     own = {
         "frame": frame.number,
         "samples": frame.samples,
         "film_sha256": frame.sha256,
         "finished_at": frame.finished_at,
     }
-    return models.Frame.model_validate(
+    return responses.Frame.model_validate(
         {"renderer_version": job.renderer_version} | frame.report | own
     )
 
@@ -49,5 +49,5 @@ def batch_fields(batch: Batch) -> dict[str, Any]:
     return vars(batch) | {"status": batch.status, "total": sum(batch.counts.values())}
 
 
-def moment(seconds: float | None) -> datetime | None:
+def to_datetime(seconds: float | None) -> datetime | None:
     return None if seconds is None else datetime.fromtimestamp(seconds, UTC)

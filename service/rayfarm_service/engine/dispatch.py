@@ -1,4 +1,4 @@
-"""Sends the scheduler's assignments to actors, and takes each answer once."""
+"""Sends the scheduler's assignments to workers, and accepts each reply once."""
 
 from collections import Counter
 from dataclasses import dataclass
@@ -6,28 +6,29 @@ from functools import partial
 from typing import Any
 
 from rayfarm_service import scheduling
-from rayfarm_service.engine.agenda import Agenda
-from rayfarm_service.engine.errands import Errands
-from rayfarm_service.engine.fleet import Fleet, Seat
-from rayfarm_service.engine.frames import FrameRun
-from rayfarm_service.engine.runs import Run
+from rayfarm_service.engine.active_frame import ActiveFrame, FrameState
+from rayfarm_service.engine.active_job import ActiveJob
+from rayfarm_service.engine.background_io import BackgroundIO
+from rayfarm_service.engine.job_manager import JobManager
 from rayfarm_service.engine.timing import Clock, Timing
-from rayfarm_service.scheduling import Blame, Scheduler
+from rayfarm_service.engine.worker_manager import WorkerHandle, WorkerManager
+from rayfarm_service.scheduling import FailureTracker, Scheduler
 from rayfarm_service.store import Status, StoreUnavailable
-from rayfarm_worker.link import Link
-from rayfarm_worker.messages import Done, Failure, Fault, Loaded, Order
+from rayfarm_worker.cluster.client import WorkerClient
+from rayfarm_worker.cluster.messages import Failure, FailureKind, LoadRequest, LoadResult, TaskDone
 
-Assignment = scheduling.Assignment[FrameRun]
+Assignment = scheduling.Assignment[ActiveFrame]
 
-_LARGE_SCENE = 256 << 10  # Bytes of JSON that go to each machine once, and not with every frame.
-_WORTH_A_LINE = 0.5  # Seconds. A shorter job names its workers in its manifest alone.
-_OVERRUN = 20  # A task may take this many times its estimate, beyond the usual deadline.
+_LARGE_SCENE_BYTES = 256 << 10  # Larger JSON goes to each machine once, and not with every frame.
+_MIN_LOGGED_SECONDS = 0.5  # A shorter job names its workers in its manifest, and not in its log.
+_MAX_OVERRUN = 20  # A task's deadline grows by this many times its estimate.
 
 
 @dataclass(frozen=True)
 class _Attempt:
-    seat: Seat
-    link: Link
+    job: ActiveJob
+    worker: WorkerHandle
+    client: WorkerClient
     key: str
     sent_at: float
 
@@ -35,200 +36,202 @@ class _Attempt:
 class Dispatcher:
     def __init__(
         self,
-        agenda: Agenda,
-        fleet: Fleet,
-        scheduler: Scheduler[FrameRun],
-        blame: Blame,
-        errands: Errands,
+        jobs: JobManager,
+        workers: WorkerManager,
+        scheduler: Scheduler[ActiveFrame],
+        failures: FailureTracker,
+        io: BackgroundIO,
         clock: Clock,
         timing: Timing,
         max_triangles: int,
     ) -> None:
         self.attempts: dict[Assignment, _Attempt] = {}
-        self.counts: Counter[str] = Counter()  # Of tasks, by outcome.
+        self.task_counts: Counter[str] = Counter()  # By outcome.
         self.cpu_seconds = 0.0
-        self._troubled: set[str] = set()  # Jobs that have failed somewhere.
-        self._agenda = agenda
-        self._fleet = fleet
+        self._jobs_with_failures: set[str] = set()
+        self._jobs = jobs
+        self._workers = workers
         self._scheduler = scheduler
-        self._blame = blame
-        self._errands = errands
+        self._failures = failures
+        self._io = io
         self._clock = clock
         self._timing = timing
         self._max_triangles = max_triangles
-        fleet.on_loss = self._lost
+        workers.on_loss = self._on_worker_lost
 
     def fill(self) -> None:
-        """One assignment to each machine in turn, so that a few tasks do not pile on one."""
-        seats = list(self._fleet.seats.values())
-        while seats:
-            seats = [seat for seat in seats if self._feed(seat)]
+        """Fill the free slots round-robin, so that a few tasks do not pile up on one machine."""
+        workers = list(self._workers.handles.values())
+        while workers:
+            workers = [worker for worker in workers if self._send_next(worker)]
 
     def tick(self) -> None:
         now = self._clock.now
         for assignment, attempt in list(self.attempts.items()):
-            run = assignment.frame.work.run
-            usual = self._timing.task if assignment.task else self._timing.load
-            allowed = usual * 2 ** min(run.timeouts, 2) + _OVERRUN * assignment.seconds
+            base = self._timing.task if assignment.task else self._timing.load
+            allowed = base * 2 ** min(attempt.job.timeouts, 2) + _MAX_OVERRUN * assignment.seconds
             if now - attempt.sent_at > allowed and assignment in self.attempts:
-                run.timeouts += 1
-                self._fleet.lose(attempt.seat, f"a task was still running after {allowed:.0f} s")
-        for job_id in list(self._troubled):
-            if job_id in self._agenda.runs:
-                self._judge(self._agenda.runs[job_id])
+                attempt.job.timeouts += 1
+                reason = f"a task was still running after {allowed:.0f} s"
+                self._workers.mark_lost(attempt.worker, reason)
+        for job_id in list(self._jobs_with_failures):
+            if job := self._jobs.active.get(job_id):
+                self._apply_blocklist(job)
             else:
-                self._troubled.remove(job_id)
+                self._jobs_with_failures.remove(job_id)
 
-    def _feed(self, seat: Seat) -> bool:
-        if not (assignment := self._scheduler.assign(seat.machine, self._clock.now)):
+    def _send_next(self, worker: WorkerHandle) -> bool:
+        if not (assignment := self._scheduler.assign(worker.machine, self._clock.now)):
             return False
-        frame, task, link, pool = (
-            assignment.frame.work,
-            assignment.task,
-            seat.link,
-            self._fleet.pool,
-        )
-        run = frame.run
-        assert link and pool
-        self.attempts[assignment] = _Attempt(seat, link, frame.key, self._clock.now)
-        reply = partial(self._errands.post, self._answered, assignment)
-        self._agenda.mark_running(run)
+        frame, task = assignment.frame.work, assignment.task
+        job, client, pool = self._jobs.active[frame.job_id], worker.client, self._workers.pool
+        assert client and pool
+        self.attempts[assignment] = _Attempt(job, worker, client, frame.key, self._clock.now)
+        reply = partial(self._io.post, self._on_reply, assignment)
+        self._jobs.mark_running(job)
         if task is None:
-            if isinstance(run.scene, bytes) and len(run.scene) > _LARGE_SCENE:
-                run.scene = pool.share(run.scene)
-            frame.links.add(link)
-            if many := run.job.frames_total > 1:
-                seat.jobs.add(run.id)
-            order = Order(frame.key, run.id, frame.number, many, run.assets, self._max_triangles)
-            link.load(order, run.scene, reply)
+            if isinstance(job.scene, bytes) and len(job.scene) > _LARGE_SCENE_BYTES:
+                job.scene = pool.share(job.scene)
+            frame.clients.add(client)
+            if cache_scene := job.row.frames_total > 1:
+                worker.cached_scenes.add(job.id)
+            request = LoadRequest(
+                frame.key, job.id, frame.number, cache_scene, job.assets, self._max_triangles
+            )
+            client.load(request, job.scene, reply)
             return True
         if task.shared is not None and task.shared not in frame.shared:
             assert frame.plan
             frame.shared[task.shared] = pool.share(frame.plan.shared(task.shared))
-        run.task_sent()
-        link.run(frame.key, task, frame.shared.get(task.shared), assignment.express, reply)
+        job.on_task_sent()
+        client.run(frame.key, task, frame.shared.get(task.shared), assignment.oversubscribe, reply)
         return True
 
-    def _answered(self, assignment: Assignment, answer: Any) -> None:
+    def _on_reply(self, assignment: Assignment, reply: Any) -> None:
         if not (attempt := self.attempts.get(assignment)):
-            return  # Late or repeated: its work was handed out again.
-        if isinstance(answer, Failure) and answer.fault is Fault.CRASH:
-            self._fleet.lose(attempt.seat, answer.message)
+            return  # A late or repeated reply: the work has been handed out again.
+        if isinstance(reply, Failure) and reply.kind is FailureKind.CRASH:
+            self._workers.mark_lost(attempt.worker, reply.message)
             return
         frame = assignment.frame.work
-        is_wanted = attempt.key == frame.key and not frame.closed
-        self._settle(assignment, getattr(answer, "seconds", 0.0))
-        if is_wanted and isinstance(answer, Done):
-            self._commit(assignment, attempt.seat, answer)
-        elif is_wanted and isinstance(answer, Loaded):
-            self._scheduler.loaded(assignment, answer.seconds)
-            self._agenda.loaded(frame, answer)
+        is_current = attempt.key == frame.key and not frame.closed
+        self._complete(assignment, getattr(reply, "seconds", 0.0))
+        if is_current and isinstance(reply, TaskDone):
+            self._commit(assignment, attempt, reply)
+        elif is_current and isinstance(reply, LoadResult):
+            self._scheduler.loaded(assignment, reply.seconds)
+            self._jobs.on_loaded(frame, reply)
         else:
-            self._take_back(assignment)
-            if is_wanted:
-                self._failed(assignment, attempt.seat, answer)
+            self._requeue(assignment)
+            if is_current:
+                self._on_failure(assignment, attempt, reply)
             elif assignment.task is None:
-                attempt.link.release(attempt.key)  # The load may have outrun the first release.
-                if frame.run.id not in self._agenda.runs:
-                    attempt.link.forget([frame.run.id])
+                attempt.client.release(attempt.key)  # The load may have ended after the release.
+                if frame.job_id not in self._jobs.active:
+                    attempt.client.evict_sources([frame.job_id])
 
-    def _settle(self, assignment: Assignment, seconds: float) -> None:
-        del self.attempts[assignment]
-        self._scheduler.settle(assignment, seconds)
+    def _complete(self, assignment: Assignment, seconds: float) -> None:
+        attempt = self.attempts.pop(assignment)
+        self._scheduler.complete(assignment, seconds)
         if assignment.task is not None:
-            assignment.frame.work.run.task_ended()
+            attempt.job.on_task_ended()
 
-    def _take_back(self, assignment: Assignment) -> None:
+    def _requeue(self, assignment: Assignment) -> None:
         frame = assignment.frame.work
         if assignment.task is None:
             self._scheduler.unload(assignment.machine, assignment.frame)
         elif frame.plan and not frame.closed:
             frame.plan.release(assignment.task)
 
-    def _commit(self, assignment: Assignment, seat: Seat, done: Done) -> None:
-        frame = assignment.frame.work
-        run, plan = frame.run, frame.plan
+    def _commit(self, assignment: Assignment, attempt: _Attempt, done: TaskDone) -> None:
+        frame, job, worker = assignment.frame.work, attempt.job, attempt.worker
+        plan = frame.plan
         assert plan
         paths = plan.stats.paths
         try:
             if not plan.commit(done.result):
                 return
         except Exception as error:
-            self._agenda.stumble(frame, error)
+            self._jobs.on_error(frame, error)
             return
         frame.commits += 1
-        # A draft is shown only once it is whole, which is when it has measured the frame.
-        frame.has_picture = frame.has_picture or frame.measured or frame.progress > 0
-        frame.mended()
-        if seat.name not in run.workers and run.render_seconds > _WORTH_A_LINE:
-            run.workers.add(seat.name)
-            self._agenda.note(run, f"Rendering on {seat.name}")
-        frame.workers.add(seat.name)
-        run.preview_version += 1
+        if frame.state is FrameState.PREVIEWING:
+            frame.start_rendering()
+        frame.clear_error()
+        if worker.name not in job.logged_workers and job.render_seconds > _MIN_LOGGED_SECONDS:
+            job.logged_workers.add(worker.name)
+            self._jobs.log(job, f"Rendering on {worker.name}")
+        frame.workers.add(worker.name)
+        job.preview_version += 1
         frame.spent_seconds += done.seconds
-        seat.record.tasks_done += 1
-        seat.record.paths += max(plan.stats.paths - paths, 0)
-        seat.freezes = 0
-        self.counts["done"] += 1
+        worker.record.tasks_done += 1
+        worker.record.paths += max(plan.stats.paths - paths, 0)
+        worker.missed_heartbeats = 0
+        self.task_counts["done"] += 1
         self.cpu_seconds += done.result.cpu_seconds
-        assignment.frame.job.suspect = False
-        for name in self._blame.succeeded(run.id, seat.name, self._clock.now):
-            self._agenda.note(run, f"{name} keeps failing, and is set aside", "warning")
-        self._agenda.advance(frame)
+        assignment.frame.job.isolate = False
+        for name in self._failures.succeeded(job.id, worker.name, self._clock.now):
+            self._jobs.log(job, f"{name} keeps failing, and is set aside", "warning")
+        self._jobs.advance(frame)
 
-    def _failed(self, assignment: Assignment, seat: Seat, failure: Failure) -> None:
-        frame = assignment.frame.work
-        match failure.fault:
-            case Fault.NOT_LOADED:
-                if assignment.frame.machines.get(seat.machine):
-                    self._scheduler.unload(seat.machine, assignment.frame)
-            case Fault.INPUT:
-                self._agenda.end(frame.run, Status.FAILED, failure.message)
-            case Fault.SERVER:
-                self._agenda.stumble(frame, StoreUnavailable(failure.message))
-            case Fault.WORKER_DISK:
-                self._fleet.note_failure(seat, failure.message)
-                self._fleet.set_aside(seat, failure.message, self._timing.worker_disk)
-                self._agenda.note(frame.run, f"{seat.name}: {failure.message}", "warning")
+    def _on_failure(self, assignment: Assignment, attempt: _Attempt, failure: Failure) -> None:
+        job, worker = attempt.job, attempt.worker
+        match failure.kind:
+            case FailureKind.NOT_LOADED:
+                if assignment.frame.machines.get(worker.machine):
+                    self._scheduler.unload(worker.machine, assignment.frame)
+            case FailureKind.INPUT:
+                self._jobs.end(job, Status.FAILED, failure.message)
+            case FailureKind.SERVER:
+                self._jobs.on_error(assignment.frame.work, StoreUnavailable(failure.message))
+            case FailureKind.WORKER_DISK:
+                self._workers.record_failure(worker, failure.message)
+                self._workers.quarantine(worker, failure.message, self._timing.worker_disk)
+                self._jobs.log(job, f"{worker.name}: {failure.message}", "warning")
             case _:
-                self.counts["failed"] += 1
-                self._fleet.note_failure(seat, failure.message, failure.traceback)
-                self._strike(frame.run, seat, failure.message)
+                self.task_counts["failed"] += 1
+                self._workers.record_failure(worker, failure.message, failure.traceback)
+                self._count_failure(job, worker, failure.message)
 
-    def _lost(self, seat: Seat, reason: str) -> None:
-        """Any job that was there may have caused it. One that was alone is held to account."""
-        runs = set()
-        for assignment in list(seat.machine.assignments):
-            runs.add(assignment.frame.work.run)
-            self.counts["lost"] += 1
-            self._settle(assignment, 0.0)
-            self._take_back(assignment)
-        for run in runs:
-            if not run.ticket:
+    def _on_worker_lost(self, worker: WorkerHandle, reason: str) -> None:
+        """Requeue the worker's tasks, and isolate their jobs, any of which may be the cause.
+
+        The failure counts against a job only if that job was alone on the worker.
+        """
+        jobs = set()
+        for assignment in list(worker.machine.assignments):
+            jobs.add(self.attempts[assignment].job)
+            self.task_counts["lost"] += 1
+            self._complete(assignment, 0.0)
+            self._requeue(assignment)
+        for job in jobs:
+            if not job.entry:
                 continue
-            run.ticket.suspect = True
-            if len(runs) == 1:
-                self._strike(run, seat, reason)
+            job.entry.isolate = True
+            if len(jobs) == 1:
+                self._count_failure(job, worker, reason)
             else:
-                self._agenda.note(run, f"A task failed on {seat.name}: {reason}", "warning")
+                self._jobs.log(job, f"A task failed on {worker.name}: {reason}", "warning")
 
-    def _strike(self, run: Run, seat: Seat, reason: str) -> None:
-        self._agenda.note(run, f"A task failed on {seat.name}: {reason}", "warning")
-        self._blame.failed(run.id, seat.name, reason)
-        self._troubled.add(run.id)
-        self._judge(run)
+    def _count_failure(self, job: ActiveJob, worker: WorkerHandle, reason: str) -> None:
+        self._jobs.log(job, f"A task failed on {worker.name}: {reason}", "warning")
+        self._failures.failed(job.id, worker.name, reason)
+        self._jobs_with_failures.add(job.id)
+        self._apply_blocklist(job)
 
-    def _judge(self, run: Run) -> None:
-        if not run.ticket:
+    def _apply_blocklist(self, job: ActiveJob) -> None:
+        """Take the job off the workers that keep failing it, and fail the job if none is left."""
+        if not job.entry:
             return
-        run.ticket.barred = self._blame.barred(run.id)
-        for frame in run.ticket.frames:
-            for machine in [m for m in frame.machines if m.name in run.ticket.barred]:
+        job.entry.blocklist = self._failures.blocklist(job.id)
+        for frame in job.entry.frames:
+            for machine in [m for m in frame.machines if m.name in job.entry.blocklist]:
                 self._scheduler.unload(machine, frame)
-        seats = self._fleet.seats.values()
         usable = [
-            s.name for s in seats if self._fleet.status(s) in ("ready", "starting", "offline")
+            worker.name
+            for worker in self._workers.handles.values()
+            if self._workers.status(worker) in ("ready", "starting", "offline")
         ]
-        if self._blame.is_hopeless(run.id, usable):
-            reason = f"It failed on every worker that tried: {self._blame.last_reason(run.id)}"
-            self._agenda.end(run, Status.FAILED, reason)
+        if self._failures.retries_exhausted(job.id, usable):
+            reason = f"It failed on every worker that tried: {self._failures.last_reason(job.id)}"
+            self._jobs.end(job, Status.FAILED, reason)

@@ -1,9 +1,9 @@
-"""The engine's periods and deadlines, and the clock that they go by."""
+"""The engine's periods and deadlines, and its clock."""
 
 import time
 from dataclasses import dataclass
 
-_LONGEST_STEP = 2.0
+_MAX_STEP_SECONDS = 2.0
 
 
 @dataclass(frozen=True)
@@ -14,18 +14,18 @@ class Timing:
     checkpoint: float = 4.0
     retry: float = 1.0  # After a full disk or an unreachable store.
     nodes: float = 0.5
-    health: float = 0.5
-    silence: float = 15.0  # An actor that answers no health call for this long is frozen.
-    start: float = 120.0  # The same until its first answer, and while kernels compile.
-    # A living actor's task is taken for hung only after this long, and twice that the next time.
+    heartbeat: float = 0.5
+    heartbeat_timeout: float = 15.0  # An actor that answers no heartbeat for this long is lost.
+    start: float = 120.0  # The timeout of the first heartbeat, and of any while kernels compile.
+    # Deadlines on an actor that still answers heartbeats. They double after a job's timeout.
     task: float = 600.0
     load: float = 1800.0
-    worker_disk: float = 30.0  # How long a worker with a full disk is set aside.
-    rest: float = 120.0  # Idle time after which an autoscaler may have its nodes back.
+    worker_disk: float = 30.0  # How long a worker with a full disk is quarantined.
+    scale_down: float = 120.0  # Idle time after which an autoscaler may remove the nodes.
 
 
 class Clock:
-    """It stands still while the server does, so a suspended server finds no worker overdue."""
+    """Monotonic time that skips a suspension of the server, so that no worker times out then."""
 
     def __init__(self) -> None:
         self.now = 0.0
@@ -33,6 +33,6 @@ class Clock:
 
     def advance(self) -> float:
         real = time.monotonic()
-        self.now += min(real - self._last, _LONGEST_STEP)
+        self.now += min(real - self._last, _MAX_STEP_SECONDS)
         self._last = real
         return self.now

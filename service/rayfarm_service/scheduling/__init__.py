@@ -1,7 +1,7 @@
-"""Who gets the next free core, and who is to blame for a failure. Plain code; time is handed in."""
+"""Scheduling and failure attribution. No I/O and no threads: callers pass the time in."""
 
-from rayfarm_service.scheduling.blame import Blame
-from rayfarm_service.scheduling.parts import Assignment, Frame, Job, Machine, Work
+from rayfarm_service.scheduling.failures import FailureTracker
 from rayfarm_service.scheduling.scheduler import Scheduler
+from rayfarm_service.scheduling.types import Assignment, Machine, QueueEntry
 
-__all__ = ["Assignment", "Blame", "Frame", "Job", "Machine", "Scheduler", "Work"]
+__all__ = ["Assignment", "FailureTracker", "Machine", "QueueEntry", "Scheduler"]

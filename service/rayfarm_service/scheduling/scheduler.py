@@ -1,17 +1,17 @@
-"""Gives each free slot a task. A decision looks at open frames only, never along the queue."""
+"""Gives each free slot a task. A decision looks at open frames only, never at the whole queue."""
 
 from itertools import count, islice
 from typing import Generic
 
-from rayfarm_service.scheduling.parts import Assignment, Frame, Job, Machine, W
-from rayfarm_service.scheduling.shares import HEAD_START, Lane, Shares
+from rayfarm_service.scheduling.fair_share import BURST_CREDIT, FairShareQueue, PriorityQueue
+from rayfarm_service.scheduling.types import Assignment, Machine, QueueEntry, ScheduledFrame, W
 
-_LOAD_GUESS = 0.05  # Seconds, until a frame has been loaded once.
-_LOADS_AT_ONCE = 2  # For one lane on one machine. Loading is mostly Python, which does not scale.
-_LOOK_AHEAD = 4  # Jobs that a machine tries, when it is barred from those at the front.
-# While other frames wait, a machine joins a frame only if it still has this many times its
-# loading to run, and this many seconds. So a small frame stays on few machines.
-_WORTH_LOADS, _WORTH_SECONDS = 10, 2.0
+_DEFAULT_LOAD_SECONDS = 0.05  # Seconds, until a frame has been loaded once.
+_MAX_CONCURRENT_LOADS = 2  # Per queue and machine. Loading is mostly Python, and holds the GIL.
+_LOOK_AHEAD = 4  # Jobs that a machine tries, when the first ones have blocklisted it.
+# While other frames wait, a machine joins a frame only if the frame's remaining time exceeds both
+# this multiple of its load time and this many seconds. So a small frame stays on few machines.
+_MIN_LOAD_MULTIPLE, _MIN_SECONDS_TO_JOIN = 10, 2.0
 _WARM_UP_SECONDS = 5.0  # How long a large frame that is not yet measured keeps its place in line.
 
 
@@ -19,7 +19,7 @@ class Scheduler(Generic[W]):
     def __init__(self) -> None:
         self.machines: set[Machine[W]] = set()
         self.may_open_frames = True
-        self._shares: Shares[W] = Shares()
+        self._fair_share: FairShareQueue[W] = FairShareQueue()
         self._numbers = count()
 
     @property
@@ -28,20 +28,20 @@ class Scheduler(Generic[W]):
 
     @property
     def has_jobs(self) -> bool:
-        return bool(self._shares.owners)
+        return bool(self._fair_share.owners)
 
-    def add_job(self, job: Job[W]) -> None:
-        self._shares.add(job)
+    def add_job(self, job: QueueEntry[W]) -> None:
+        self._fair_share.add(job)
 
-    def remove_job(self, job: Job[W]) -> None:
-        """Its assignments keep their slots until each is settled."""
+    def remove_job(self, job: QueueEntry[W]) -> None:
+        """Remove a job. Its assignments keep their slots until each is completed."""
         for frame in list(job.frames):
             self.close_frame(frame)
-        self._shares.remove(job)
+        self._fair_share.remove(job)
 
-    def close_frame(self, frame: Frame[W]) -> None:
+    def close_frame(self, frame: ScheduledFrame[W]) -> None:
         frame.job.frames.remove(frame)
-        self._shares.lane(frame.job).wanting.discard(frame)
+        self._fair_share.queue(frame.job).growable.discard(frame)
         for machine in frame.machines:
             machine.frames.discard(frame)
         frame.machines.clear()
@@ -50,7 +50,7 @@ class Scheduler(Generic[W]):
         self.machines.add(machine)
 
     def remove_machine(self, machine: Machine[W]) -> None:
-        """It gets nothing more. Its assignments are still to be settled."""
+        """Stop assigning to a machine. The caller must still complete its assignments."""
         self.machines.discard(machine)
         for frame in list(machine.frames):
             self.unload(machine, frame)
@@ -61,85 +61,88 @@ class Scheduler(Generic[W]):
             frame.machines[assignment.machine] = True
             frame.load_seconds = seconds
 
-    def unload(self, machine: Machine[W], frame: Frame[W]) -> None:
+    def unload(self, machine: Machine[W], frame: ScheduledFrame[W]) -> None:
         if frame.machines.pop(machine, None) is not None:
             machine.frames.discard(frame)
             frame.cores -= machine.cores
-            self._shares.lane(frame.job).wanting.add(frame)
+            self._fair_share.queue(frame.job).growable.add(frame)
 
-    def settle(self, assignment: Assignment[W], seconds: float) -> None:
+    def complete(self, assignment: Assignment[W], seconds: float) -> None:
         """Free the slot, and charge what the work really took."""
         frame, job = assignment.frame, assignment.frame.job
-        lane = self._shares.lane(job)
+        queue = self._fair_share.queue(job)
         assignment.machine.assignments.discard(assignment)
         assignment.machine.tasks -= assignment.task is not None
         job.in_flight -= 1
         job.spent_seconds += seconds - assignment.seconds
-        self._shares.charge(lane, seconds - assignment.seconds)
+        self._fair_share.charge(queue, seconds - assignment.seconds)
         if frame.machines:
-            lane.wanting.add(frame)  # It may have turned out larger than it seemed.
+            queue.growable.add(frame)  # It may have turned out larger than it seemed.
 
     def assign(self, machine: Machine[W], now: float) -> Assignment[W] | None:
         # Loads take no slot, so a file that is slow to read holds up nothing but its own job.
         if machine not in self.machines or machine.tasks >= machine.slots:
             return None
         present = {assignment.frame.job for assignment in machine.assignments}
-        if any(job.suspect for job in present) and len(present) > 1:
+        if any(job.isolate for job in present) and len(present) > 1:
             return None
-        for lane in self._shares.in_turn():
+        for queue in self._fair_share.in_service_order():
             try:
-                assignment = self._from_lane(lane, machine, present, now)
-            except _MakeRoom:
+                assignment = self._from_queue(queue, machine, present, now)
+            except _WaitForIsolation:
                 return None
             if assignment:
                 job = assignment.frame.job
-                assignment.express = job.spent_seconds < HEAD_START and any(
-                    other.spent_seconds >= HEAD_START and self._shares.lane(other) is not lane
+                assignment.oversubscribe = job.spent_seconds < BURST_CREDIT and any(
+                    other.spent_seconds >= BURST_CREDIT
+                    and self._fair_share.queue(other) is not queue
                     for other in present
                 )
                 machine.assignments.add(assignment)
                 machine.tasks += assignment.task is not None
                 job.in_flight += 1
                 job.spent_seconds += assignment.seconds
-                self._shares.serve(lane, assignment.seconds)
+                self._fair_share.serve(queue, assignment.seconds)
                 return assignment
         return None
 
-    def cores_for(self, job: Job[W]) -> float:
-        """What the job can count on while the queue stays as it is: nothing, behind others."""
-        lane = self._shares.lane(job)
-        if not job.in_flight and lane.position(job):
+    def cores_for(self, job: QueueEntry[W]) -> float:
+        """Estimate the job's cores while the queue stays as it is: 0 if it waits behind others."""
+        queue = self._fair_share.queue(job)
+        if not job.in_flight and queue.position(job):
             return 0.0
-        serving = [other for other in lane.jobs[:_LOOK_AHEAD] if other.in_flight]
+        serving = [other for other in queue.jobs[:_LOOK_AHEAD] if other.in_flight]
         part = job.in_flight / sum(other.in_flight for other in serving) if job in serving else 1.0
-        return self.cores * self._shares.fraction(lane) * part
+        return self.cores * self._fair_share.fraction(queue) * part
 
-    def waiting_reason(self, job: Job[W]) -> str:
-        """Why a job has no task running, on a farm that works. Any thread may ask."""
-        lane = self._shares.lane(job)
-        if ahead := lane.position(job):
+    def waiting_reason(self, job: QueueEntry[W]) -> str:
+        """Say why a job has no task running although workers are ready. Safe on any thread."""
+        queue = self._fair_share.queue(job)
+        if ahead := queue.position(job):
             return f"Waiting behind {ahead} earlier job{'s' * (ahead > 1)} of the same priority."
-        if lane.weight < 1:
+        if queue.weight < 1:
             return "Jobs of higher priority take most of the cores."
-        if len(self._shares.owners) > 1:
+        if len(self._fair_share.owners) > 1:
             return "Waiting for its turn: the farm is shared with other owners."
         return "Waiting for a free core."
 
-    def _from_lane(
-        self, lane: Lane[W], machine: Machine[W], present: set[Job[W]], now: float
+    def _from_queue(
+        self, queue: PriorityQueue[W], machine: Machine[W], present: set[QueueEntry[W]], now: float
     ) -> Assignment[W] | None:
-        held = [frame for frame in machine.frames if self._shares.lane(frame.job) is lane]
-        may_load = sum(not frame.machines[machine] for frame in held) < _LOADS_AT_ONCE
-        lane.wanting = {frame for frame in lane.wanting if _outlasts_a_load(frame)}
-        frames = sorted({*held, *lane.wanting}, key=lambda frame: frame.order)
-        spare = None
+        on_machine = [
+            frame for frame in machine.frames if self._fair_share.queue(frame.job) is queue
+        ]
+        may_load = sum(not frame.machines[machine] for frame in on_machine) < _MAX_CONCURRENT_LOADS
+        queue.growable = {frame for frame in queue.growable if _outlasts_a_load(frame)}
+        frames = sorted({*on_machine, *queue.growable}, key=lambda frame: frame.order)
+        fallback = None
         for frame in frames:
             if not _may_run(frame.job, machine, present):
                 continue
             if machine not in frame.machines:
-                if may_load and _worth_joining(frame):
+                if may_load and _should_join(frame):
                     return _join(frame, machine)
-                spare = spare or frame
+                fallback = fallback or frame
             elif frame.machines[machine] and (
                 task := frame.work.next_task(frame.cores, self.cores)
             ):
@@ -148,64 +151,64 @@ class Scheduler(Generic[W]):
                 return None
         if not may_load:
             return None
-        has_room = self.may_open_frames and len(held) <= machine.slots
-        chosen = (has_room and self._open(lane, machine, present, now)) or spare
+        has_room = self.may_open_frames and len(on_machine) <= machine.slots
+        chosen = (has_room and self._open(queue, machine, present, now)) or fallback
         return _join(chosen, machine) if chosen else None
 
     def _open(
-        self, lane: Lane[W], machine: Machine[W], present: set[Job[W]], now: float
-    ) -> Frame[W] | None:
+        self, queue: PriorityQueue[W], machine: Machine[W], present: set[QueueEntry[W]], now: float
+    ) -> ScheduledFrame[W] | None:
         while allowed := next(
-            (job for job in islice(lane.unopened, _LOOK_AHEAD) if _may_run(job, machine, present)),
+            (job for job in islice(queue.unopened, _LOOK_AHEAD) if _may_run(job, machine, present)),
             None,
         ):
             if (work := allowed.open_frame()) is not None:
-                frame = Frame(allowed, work, (allowed.order, next(self._numbers)), now)
+                frame = ScheduledFrame(allowed, work, (allowed.order, next(self._numbers)), now)
                 allowed.frames.append(frame)
-                lane.wanting.add(frame)
+                queue.growable.add(frame)
                 return frame
-            lane.unopened.remove(allowed)
+            queue.unopened.remove(allowed)
         return None
 
 
-class _MakeRoom(Exception):
-    """It is a suspect's turn, so the machine takes nothing until it is empty."""
+class _WaitForIsolation(Exception):
+    """An isolated job is next, so the machine takes nothing until it is empty."""
 
 
-def _may_run(job: Job[W], machine: Machine[W], present: set[Job[W]]) -> bool:
-    if machine.name in job.barred:
+def _may_run(job: QueueEntry[W], machine: Machine[W], present: set[QueueEntry[W]]) -> bool:
+    if machine.name in job.blocklist:
         return False
     others = present - {job}
-    if any(other.suspect for other in others):
+    if any(other.isolate for other in others):
         return False
-    if job.suspect and others:
+    if job.isolate and others:
         if job.in_flight:
-            return False  # It is on trial on another machine.
-        raise _MakeRoom
+            return False  # The job is already running alone on another machine.
+        raise _WaitForIsolation
     return True
 
 
-def _join(frame: Frame[W], machine: Machine[W]) -> Assignment[W]:
+def _join(frame: ScheduledFrame[W], machine: Machine[W]) -> Assignment[W]:
     frame.machines[machine] = False
     frame.cores += machine.cores
     machine.frames.add(frame)
-    return Assignment(machine, frame, None, frame.load_seconds or _LOAD_GUESS)
+    return Assignment(machine, frame, None, frame.load_seconds or _DEFAULT_LOAD_SECONDS)
 
 
-def _seconds_to_go(frame: Frame[W]) -> float:
+def _seconds_to_go(frame: ScheduledFrame[W]) -> float:
     return frame.work.remaining_seconds / frame.cores if frame.cores else float("inf")
 
 
-def _outlasts_a_load(frame: Frame[W]) -> bool:
-    return _seconds_to_go(frame) > 2 * (frame.load_seconds or _LOAD_GUESS)
+def _outlasts_a_load(frame: ScheduledFrame[W]) -> bool:
+    return _seconds_to_go(frame) > 2 * (frame.load_seconds or _DEFAULT_LOAD_SECONDS)
 
 
-def _worth_joining(frame: Frame[W]) -> bool:
-    loading = frame.load_seconds or _LOAD_GUESS
-    return _seconds_to_go(frame) > max(_WORTH_LOADS * loading, _WORTH_SECONDS)
+def _should_join(frame: ScheduledFrame[W]) -> bool:
+    loading = frame.load_seconds or _DEFAULT_LOAD_SECONDS
+    return _seconds_to_go(frame) > max(_MIN_LOAD_MULTIPLE * loading, _MIN_SECONDS_TO_JOIN)
 
 
-def _warming_up(frame: Frame[W], now: float) -> bool:
-    """It will soon want every core, so those behind it had better not start."""
-    is_large = _seconds_to_go(frame) > _WORTH_SECONDS
+def _warming_up(frame: ScheduledFrame[W], now: float) -> bool:
+    """Whether a large frame is still being timed, and will soon use every core."""
+    is_large = _seconds_to_go(frame) > _MIN_SECONDS_TO_JOIN
     return is_large and not frame.work.measured and now - frame.opened < _WARM_UP_SECONDS

@@ -10,36 +10,37 @@ from typing import NoReturn
 import structlog
 import uvicorn
 
+from rayfarm_core.interpreter import tune_interpreter
 from rayfarm_service.api import create_app
 from rayfarm_service.engine import Engine
 from rayfarm_service.logs import configure_logging
 from rayfarm_service.settings import Settings
 from rayfarm_service.store import Store, StoreError
+from rayfarm_worker.cluster.versions import versions
 from rayfarm_worker.node import Cluster
-from rayfarm_worker.processes import Message, Parent, favour_latency
-from rayfarm_worker.versions import versions
+from rayfarm_worker.processes import Message, ParentPipe
 
-_LAST_SECONDS = 15.0  # With no supervisor left to kill us, a stuck shutdown must end itself.
+_SHUTDOWN_SECONDS = 15.0  # A stuck shutdown must end itself if the supervisor is gone.
 # Longer than clients and proxies keep a connection, so that none reuses one as we close it.
 _IDLE_SECONDS = 95
 
 log = structlog.get_logger()
 
 
-def _connect(engine: Engine, settings: Settings, parent: Parent, cluster: Cluster) -> None:
+def _connect(engine: Engine, settings: Settings, parent: ParentPipe, cluster: Cluster) -> None:
     try:
-        from rayfarm_worker.pool import RayPool  # Slow, and the API need not wait for it.
+        from rayfarm_worker.cluster.pool import RayPool  # Slow, and the API need not wait for it.
 
-        joining = {
+        join_info = {
             "ray_address": cluster.address,
             "cluster_id": cluster.id,
             "attached": bool(settings.ray_address),
             "versions": versions(),
         }
-        engine.connect(RayPool(cluster), joining)
+        engine.connect(RayPool(cluster), join_info)
     except Exception:
         _crash()
-    favour_latency()
+    tune_interpreter()
     parent.send({"ready": True})
 
 
@@ -49,7 +50,7 @@ def _crash() -> NoReturn:
 
 
 def main() -> NoReturn:
-    parent = Parent()
+    parent = ParentPipe()
     # Ray prints pages about every lost actor or node, which the engine logs in one line.
     sys.stdout = Path(os.devnull).open("w")  # noqa: SIM115
     start = parent.receive() or os._exit(0)
@@ -59,19 +60,19 @@ def main() -> NoReturn:
         store = Store(settings)
         engine = Engine(settings, store, on_crash=_crash)
     except (StoreError, OSError) as error:
-        parent.send({"refusal": str(error)})
+        parent.send({"error": str(error)})
         os._exit(1)
     app = create_app(settings, store, engine)
 
-    class Server(uvicorn.Server):
+    class HttpServer(uvicorn.Server):
         async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
             app.state.closing.set()
             for listening in self.servers:  # If our supervisor was killed, the next wants the port.
                 listening.close()
-            engine.stop()  # Before the requests in hand, since the checkpoints matter most.
+            engine.stop()  # Before open requests finish, since checkpoints matter most.
             await super().shutdown(sockets)
 
-    server = Server(
+    server = HttpServer(
         uvicorn.Config(
             app,
             log_config=None,
@@ -81,16 +82,16 @@ def main() -> NoReturn:
         )
     )
 
-    def meet(message: Message) -> None:
+    def on_cluster(message: Message) -> None:
         arguments = (engine, settings, parent, Cluster(**message))
         threading.Thread(target=_connect, args=arguments, name="connect", daemon=True).start()
 
     def end() -> None:
         app.state.closing.set()  # At once, or /readyz could be taken for our successor's.
         server.should_exit = True
-        threading.Timer(_LAST_SECONDS, os._exit, [1]).start()
+        threading.Timer(_SHUTDOWN_SECONDS, os._exit, [1]).start()
 
-    parent.listen(meet, end)
+    parent.listen(on_cluster, end)
     listener = socket.socket(fileno=start["listener"])
     listener.set_inheritable(False)
     server.run([listener])

@@ -1,6 +1,6 @@
 """Keeps the node and the service running. It imports neither Ray nor the API, so it stays small.
 
-Ray can end a driver without a word, and a driver cannot outlive its node: so when the node ends,
+Ray can end a driver with no exception, and a driver cannot outlive its node: so when the node ends,
 both start again. When only the service ends, the cluster stays, and so do the workers in it.
 """
 
@@ -20,22 +20,22 @@ from rayfarm_service.settings import Settings
 from rayfarm_worker.addresses import address_for_listener, address_toward, resolve
 from rayfarm_worker.limits import cache_limits, usable_cpus
 from rayfarm_worker.node import Node, NodeSpec, check_ports
-from rayfarm_worker.processes import Child, Message, StopSignals
-from rayfarm_worker.switches import inherited, ray_token
+from rayfarm_worker.processes import ChildProcess, Message, StopSignals
+from rayfarm_worker.ray_env import ray_environment, ray_token
 
 JOIN_TOKEN_FILE = "join-token"
-_FIRST_ATTEMPTS = 3  # A farm that has never been up gives up. One that has tries for ever.
+_FIRST_ATTEMPTS = 3  # For the first start. Once the farm has been up, restarts never stop.
 _SERVICE_GRACE_SECONDS = 20.0
 
 log = structlog.get_logger()
 
 
 def serve(settings: Settings) -> None:
-    """Run the farm until Ctrl-C or SIGTERM. An operator's mistake raises InputError."""
+    """Run the farm until Ctrl-C or SIGTERM. A configuration error raises InputError."""
     signals = StopSignals()
     with _listen(settings) as listener:
         check_ports(settings.ray_port)
-        cache_limits()  # A bad value is better met here than in the actor.
+        cache_limits()  # Validate them now, where the operator sees the error.
         settings = settings.model_copy(update={"join_token": _join_token(settings)})
         configure_logging(settings)
         supervisor = _Supervisor(settings, listener)
@@ -54,22 +54,22 @@ class _Supervisor:
         self._listener = listener  # Held here, so that clients wait through a restart.
         self._spec = _node_spec(settings)
         self._node: Node | None = None
-        self._service: Child | None = None
-        self._introduced = False
+        self._service: ChildProcess | None = None
+        self._cluster_sent = False
         self._failures = 0
         self._next_start = 0.0
         self.has_been_up = False
 
     def step(self) -> None:
         while self._service and (message := self._service.receive()):
-            self._hear(message)
+            self._on_message(message)
         if self._node and not self._node.alive:
             reason = f"Ray stopped: {self._node.failure}"
             self.stop()
             self._note_failure(reason)
         elif self._service and not self._service.alive:
             while message := self._service.receive():
-                self._hear(message)
+                self._on_message(message)
             self._stop_service()
             self._note_failure("The service stopped")
             if self._failures % _FIRST_ATTEMPTS == 0:
@@ -91,20 +91,22 @@ class _Supervisor:
             self._node = Node(self._spec, None if settings.ray_address else token)
         if not self._service:
             descriptor = self._listener.fileno()
-            environment = inherited(self._node.token_file)
-            self._service = Child(f"{__package__}.service", environment, pass_fds=[descriptor])
-            self._service.send({"settings": _revealed(settings), "listener": descriptor})
-            self._introduced = False
-        if not self._introduced and (cluster := self._node.cluster):
+            environment = ray_environment(self._node.token_file)
+            self._service = ChildProcess(
+                f"{__package__}.service", environment, pass_fds=[descriptor]
+            )
+            self._service.send({"settings": _with_secrets(settings), "listener": descriptor})
+            self._cluster_sent = False
+        if not self._cluster_sent and (cluster := self._node.cluster):
             self._service.send(asdict(cluster))
-            self._introduced = True
+            self._cluster_sent = True
         self._node.prune_logs()
 
-    def _hear(self, message: Message) -> None:
-        if refusal := message.get("refusal"):
+    def _on_message(self, message: Message) -> None:
+        if error := message.get("error"):
             if not self.has_been_up:
-                raise InputError(refusal)
-            log.error("The service cannot start", reason=refusal)
+                raise InputError(error)
+            log.error("The service cannot start", reason=error)
             return
         host, port = self._listener.getsockname()[:2]
         url = f"http://{f'[{host}]' if ':' in host else host}:{port}"
@@ -176,8 +178,8 @@ def _read_token(path: Path) -> str:
     return path.read_text(encoding="utf-8-sig").strip()
 
 
-def _revealed(settings: Settings) -> Message:
-    """With the secrets, which reach the service by its lifeline and never by its command line."""
+def _with_secrets(settings: Settings) -> Message:
+    """Serialize the settings with their secrets, to send by pipe and never on a command line."""
     plain: Message = json.loads(settings.model_dump_json())
     return plain | {
         name: value.get_secret_value() for name, value in settings if isinstance(value, SecretStr)

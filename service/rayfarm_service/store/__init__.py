@@ -1,44 +1,44 @@
-"""The farm's truth: rows in SQL and bytes in a blob store. Calls block, and are thread-safe."""
+"""Persistent state: rows in SQL and bytes in a blob store. Calls block, and are thread-safe."""
 
 from rayfarm_service.settings import Settings
-from rayfarm_service.store.assets import Assets
-from rayfarm_service.store.batches import Batches
-from rayfarm_service.store.blobs import Blobs
+from rayfarm_service.store.assets import AssetTable
+from rayfarm_service.store.batches import BatchTable
+from rayfarm_service.store.blobs import BlobStore
 from rayfarm_service.store.database import Database
 from rayfarm_service.store.errors import (
     Conflict,
     DiskFull,
-    IllegalMove,
+    IllegalTransition,
     NotFound,
     StoreError,
     StoreUnavailable,
 )
-from rayfarm_service.store.frames import Frames
-from rayfarm_service.store.jobs import Jobs
-from rayfarm_service.store.ledger import Ledger
+from rayfarm_service.store.frames import FrameTable
+from rayfarm_service.store.job_repository import JobRepository
+from rayfarm_service.store.jobs import JobTable
 from rayfarm_service.store.outbox import Outbox
 from rayfarm_service.store.records import (
     Frame,
     Job,
+    JobSpec,
     NewJob,
-    Recipe,
     Status,
     WorkerHistory,
     asset_key,
     job_prefix,
 )
-from rayfarm_service.store.tokens import Tokens
-from rayfarm_service.store.workers import Workers
+from rayfarm_service.store.tokens import TokenTable
+from rayfarm_service.store.workers import WorkerTable
 
 __all__ = [
     "Conflict",
     "DiskFull",
     "Frame",
-    "IllegalMove",
+    "IllegalTransition",
     "Job",
+    "JobSpec",
     "NewJob",
     "NotFound",
-    "Recipe",
     "Status",
     "Store",
     "StoreError",
@@ -60,18 +60,20 @@ class Store:
         url = settings.database_url and settings.database_url.get_secret_value()
         self.database = Database(url or settings.data_dir / "rayfarm.db")
         try:
-            self.blobs = Blobs(settings.blob_url, settings.data_dir, settings.download_cache_bytes)
+            self.blobs = BlobStore(
+                settings.blob_url, settings.data_dir, settings.download_cache_bytes
+            )
             self.blobs.check()
         except BaseException:
             self.database.close()
             raise
-        self.jobs = Jobs(self.database)
-        self.frames = Frames(self.database, self.jobs, self.blobs)
-        self.assets = Assets(self.database, self.blobs)
-        self.ledger = Ledger(self.database, self.jobs, self.assets, self.blobs)
-        self.batches = Batches(self.database)
-        self.workers = Workers(self.database)
-        self.tokens = Tokens(self.database)
+        self.jobs = JobTable(self.database)
+        self.frames = FrameTable(self.database, self.jobs, self.blobs)
+        self.assets = AssetTable(self.database, self.blobs)
+        self.job_repository = JobRepository(self.database, self.jobs, self.assets, self.blobs)
+        self.batches = BatchTable(self.database)
+        self.workers = WorkerTable(self.database)
+        self.tokens = TokenTable(self.database)
         self.outbox = Outbox(self.database)
 
     def close(self) -> None:

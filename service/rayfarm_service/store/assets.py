@@ -7,7 +7,7 @@ from pathlib import Path
 
 import sqlalchemy as sa
 
-from rayfarm_service.store.blobs import Blobs
+from rayfarm_service.store.blobs import BlobStore
 from rayfarm_service.store.database import Database
 from rayfarm_service.store.errors import Conflict, NotFound
 from rayfarm_service.store.jobs import chunks
@@ -15,20 +15,20 @@ from rayfarm_service.store.records import UNFINISHED, Asset, asset_key
 from rayfarm_service.store.tables import assets, jobs, recipe_assets
 
 _COLUMNS = sa.select(assets.c.sha256, assets.c.size, assets.c.used_at)
-_IN_A_RECIPE = sa.exists().where(
+_IN_A_SPEC = sa.exists().where(
     recipe_assets.c.sha256 == assets.c.sha256, recipe_assets.c.owner == assets.c.owner
 )
 
 
-class Assets:
-    def __init__(self, database: Database, blobs: Blobs) -> None:
+class AssetTable:
+    def __init__(self, database: Database, blobs: BlobStore) -> None:
         self._db = database
         self._blobs = blobs
-        # One owner's upload must not cross the deletion of another's copy of the same blob.
+        # One owner's upload must not race the deletion of another's copy of the same blob.
         self._blob_locks = {digit: threading.Lock() for digit in "0123456789abcdef"}
 
     def add(self, owner: str, sha256: str, path: Path) -> Asset:
-        """Take over a file whose hash the caller has verified."""
+        """Move a file, whose hash the caller has verified, into the store."""
         asset = Asset(sha256, path.stat().st_size, time.time())
         with self._blob_locks[sha256[0]]:
             self._blobs.put_file(asset_key(sha256), path, move=True)
@@ -51,17 +51,17 @@ class Assets:
         return [Asset(*row) for row in self._db.rows(query.order_by(assets.c.sha256).limit(limit))]
 
     def in_use(self, owner: str, sha256s: Collection[str]) -> set[str]:
-        """Those that a stored job refers to, which do not expire."""
-        query = sa.select(assets.c.sha256).where(assets.c.owner == owner, _IN_A_RECIPE)
+        """Return the hashes that a stored job refers to. Such assets do not expire."""
+        query = sa.select(assets.c.sha256).where(assets.c.owner == owner, _IN_A_SPEC)
         return {row.sha256 for row in self._db.rows(query.where(assets.c.sha256.in_(sha256s)))}
 
     def unused_since(self, cutoff: float) -> list[tuple[str, str]]:
         query = sa.select(assets.c.owner, assets.c.sha256)
-        rows = self._db.rows(query.where(assets.c.used_at < cutoff, ~_IN_A_RECIPE))
+        rows = self._db.rows(query.where(assets.c.used_at < cutoff, ~_IN_A_SPEC))
         return [(row.owner, row.sha256) for row in rows]
 
     def delete(self, owner: str, sha256: str) -> bool:
-        """Return whether the bytes are gone too, which they are unless another owner has them."""
+        """Delete an owner's asset, and return whether its blob went too, having no other owner."""
         needed = sa.exists().where(
             (recipe_assets.c.owner == owner) & (recipe_assets.c.sha256 == sha256),
             (jobs.c.recipe == recipe_assets.c.recipe) & jobs.c.status.in_(UNFINISHED),

@@ -20,10 +20,10 @@ _OPTIONS: dict[str, Any] = {"hide_parameters": True, "pool_size": 8, "max_overfl
 # Left to the system, each end takes two hours to notice that the other has lost its power or its
 # cable. All that time our queries would hang, and PostgreSQL would keep a dead server's lock.
 _KEEPALIVES = {"keepalives_idle": 10, "keepalives_interval": 5, "keepalives_count": 4}
-_OUR_END = {"connect_timeout": 10, "tcp_user_timeout": 30_000, **_KEEPALIVES}
+_CLIENT_OPTIONS = {"connect_timeout": 10, "tcp_user_timeout": 30_000, **_KEEPALIVES}
 
 
-class Backend(ABC):
+class DatabaseBackend(ABC):
     engine: sa.Engine
 
     @abstractmethod
@@ -39,15 +39,15 @@ class Backend(ABC):
         """Do what the database needs ahead of each write."""
 
     @abstractmethod
-    def tidy(self) -> None:
+    def vacuum(self) -> None:
         """Give back the space of deleted rows."""
 
     @abstractmethod
     def free_reserve(self) -> None:
-        """Make room on a full disk, since even deleting a row has to be written down."""
+        """Make room on a full disk, since even deleting a row writes to the log."""
 
 
-class Sqlite(Backend):
+class Sqlite(DatabaseBackend):
     def __init__(self, url: sa.URL) -> None:
         self.engine = sa.create_engine(url, **_OPTIONS)
         sa.event.listen(self.engine, "connect", self._configure)
@@ -66,11 +66,11 @@ class Sqlite(Backend):
         self._lock.release()
 
     def before_writing(self) -> None:
-        """Overlapping readers can keep SQLite from ever starting its log afresh."""
+        """Truncate a large WAL, which overlapping readers can keep SQLite from ever doing."""
         if _size(self._wal) > WAL_BYTES:
             self._run("PRAGMA wal_checkpoint(TRUNCATE)")
 
-    def tidy(self) -> None:
+    def vacuum(self) -> None:
         if _size(self._reserve) < RESERVE_BYTES:
             with suppress(OSError):
                 self._reserve.write_bytes(bytes(RESERVE_BYTES))
@@ -98,53 +98,57 @@ class Sqlite(Backend):
             connection.execute(f"PRAGMA {pragma}")
 
 
-class Postgresql(Backend):
+class Postgresql(DatabaseBackend):
     def __init__(self, url: sa.URL) -> None:
-        self._holder: sa.Connection | None = None
+        self._lock_connection: sa.Connection | None = None
         try:
             self.engine = sa.create_engine(
                 url.set(drivername="postgresql+psycopg"),
                 pool_pre_ping=True,
-                connect_args=_OUR_END,
+                connect_args=_CLIENT_OPTIONS,
                 **_OPTIONS,
             )
         except ImportError:
             raise StoreUnavailable("PostgreSQL needs: pip install 'rayfarm[postgres]'") from None
 
     def claim(self) -> None:
-        if self._holder is not None:
+        if self._lock_connection is not None:
             with suppress(sa.exc.SQLAlchemyError):
-                self._holder.execute(sa.select(1))
+                self._lock_connection.execute(sa.select(1))
                 return
             self.release()  # The connection was lost, and the lock with it.
-        self._holder = self.engine.connect().execution_options(isolation_level="AUTOCOMMIT")
+        self._lock_connection = self.engine.connect().execution_options(
+            isolation_level="AUTOCOMMIT"
+        )
         for name, value in _KEEPALIVES.items():
-            self._holder.exec_driver_sql(f"SET tcp_{name} = {value}")
+            self._lock_connection.exec_driver_sql(f"SET tcp_{name} = {value}")
         deadline = time.monotonic() + LOCK_WAIT
-        while not self._holder.scalar(sa.select(sa.func.pg_try_advisory_lock(_ADVISORY_LOCK))):
+        while not self._lock_connection.scalar(
+            sa.select(sa.func.pg_try_advisory_lock(_ADVISORY_LOCK))
+        ):
             if time.monotonic() > deadline:
                 self.release()
                 raise StoreUnavailable(_IN_USE)
             time.sleep(0.1)
 
     def release(self) -> None:
-        if self._holder is not None:
-            self._holder.invalidate()
-            self._holder.close()
-            self._holder = None
+        if self._lock_connection is not None:
+            self._lock_connection.invalidate()
+            self._lock_connection.close()
+            self._lock_connection = None
 
     def before_writing(self) -> None:
-        """Another server may have started while PostgreSQL was restarting."""
+        """Check the lock, which another server may have taken while PostgreSQL restarted."""
         self.claim()
 
-    def tidy(self) -> None:
+    def vacuum(self) -> None:
         """PostgreSQL vacuums by itself."""
 
     def free_reserve(self) -> None:
         """There is none: PostgreSQL's disk is not the server's to manage."""
 
 
-def backend_for(where: str | Path) -> Backend:
+def backend_for(where: str | Path) -> DatabaseBackend:
     if isinstance(where, Path):
         return Sqlite(sa.URL.create("sqlite", database=str(where)))
     try:

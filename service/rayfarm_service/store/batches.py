@@ -7,7 +7,7 @@ from rayfarm_service.store.records import UNFINISHED, Batch, Status
 from rayfarm_service.store.tables import batches, jobs
 
 
-class Batches:
+class BatchTable:
     def __init__(self, database: Database) -> None:
         self._db = database
 

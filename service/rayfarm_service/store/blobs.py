@@ -15,13 +15,13 @@ from obstore.store import LocalStore, ObjectStore, S3Store
 from rayfarm_service.store.errors import NotFound, StoreUnavailable
 from rayfarm_service.store.files import FileCache, emptied, reporting_full_disk, staged_in, sync
 
-# No request carries more than a piece, so one that takes longer than this has stalled.
+# No request carries more than a chunk, so one that takes longer than this has stalled.
 _REQUEST_TIME = timedelta(seconds=60)
 _IDLE_TIME = timedelta(seconds=5)  # Servers and firewalls drop idle connections, some silently.
-_PIECE_BYTES = 8 * 2**20
+_CHUNK_BYTES = 8 * 2**20
 
 
-class Blobs:
+class BlobStore:
     """Keys look like paths. Reading a missing one raises NotFound; writing may raise DiskFull."""
 
     def __init__(self, url: str | None, data_dir: Path, cache_bytes: int) -> None:
@@ -44,7 +44,7 @@ class Blobs:
             self._folder = Path(url2pathname(urlsplit(url).path)) if url else data_dir / "blobs"
             self._store = LocalStore(self._folder, mkdir=True)
         self._staging = emptied((self._folder or data_dir) / ".staging")
-        # Local copies, and files made from blobs. What is keyed like a deleted blob goes too.
+        # Local copies and downloads. Deleting a blob evicts the keys that start with its key.
         self.cache = FileCache(data_dir / "downloads", cache_bytes)
 
     def check(self) -> None:
@@ -52,11 +52,11 @@ class Blobs:
         self.keys("health")
 
     def staged(self) -> AbstractContextManager[Path]:
-        """A temporary path to write to, from which `put_file(..., move=True)` copies nothing."""
+        """Give a temporary path, from which `put_file(..., move=True)` copies nothing."""
         return staged_in(self._staging)
 
     def put_file(self, key: str, path: Path, *, move: bool = False) -> None:
-        """With `move`, the file is gone once the blob is stored."""
+        """Store a file as a blob. With `move`, the file is removed once it is stored."""
         with _translated_errors():
             if self._folder:
                 _put_in_folder(self._folder / key, path, self._staging, move)
@@ -64,7 +64,7 @@ class Blobs:
                 obstore.put(self._store, key, path, max_concurrency=4)
         if move:
             path.unlink(missing_ok=True)
-        self.cache.forget(key)
+        self.cache.evict(key)
 
     def put(self, key: str, data: bytes) -> None:
         with self.staged() as path:
@@ -88,13 +88,13 @@ class Blobs:
         with _translated_errors(), staged_in(path.parent) as partial:
             size = self.size(key)
             with partial.open("wb") as file:
-                for start in range(0, size, _PIECE_BYTES):
-                    file.write(self.read(key, start, min(_PIECE_BYTES, size - start)))
+                for start in range(0, size, _CHUNK_BYTES):
+                    file.write(self.read(key, start, min(_CHUNK_BYTES, size - start)))
             partial.replace(path)
 
     @contextmanager
     def local(self, key: str) -> Iterator[Path]:
-        """The blob as a file to read, never to change. In a folder, nothing is copied."""
+        """Give the blob as a read-only file. In a folder, nothing is copied."""
         if not self._folder:
             with self.cache.use(key, lambda path: self.download(key, path)) as copy:
                 yield copy.path
@@ -108,7 +108,7 @@ class Blobs:
             obstore.copy(self._store, key, to)
 
     def keys(self, prefix: str) -> dict[str, float]:
-        """The blobs under a folder-like prefix, each with the time when it was written."""
+        """List the blobs under a folder-like prefix, each with the time when it was written."""
         with _translated_errors():
             found = obstore.list(self._store, prefix).collect()
         return {blob["path"]: blob["last_modified"].timestamp() for blob in found}
@@ -116,14 +116,14 @@ class Blobs:
     def delete(self, key: str) -> None:
         with suppress(NotFound), _translated_errors():
             obstore.delete(self._store, key)
-        self.cache.forget(key)
+        self.cache.evict(key)
 
     def delete_under(self, prefix: str) -> None:
         if self._folder:
             shutil.rmtree(self._folder / prefix, ignore_errors=True)
         for key in self.keys(prefix):
             self.delete(key)
-        self.cache.forget(f"{prefix}/")
+        self.cache.evict(f"{prefix}/")
 
 
 def _put_in_folder(target: Path, source: Path, staging: Path, move: bool) -> None:

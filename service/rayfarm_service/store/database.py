@@ -23,8 +23,8 @@ class Database:
     def __init__(self, where: str | Path) -> None:
         self._backend = backend_for(where)
         self.engine = self._backend.engine
-        self.lock = threading.RLock()  # Held by every write, so rows commit in `tick` order.
-        self._last_tick = 0
+        self.lock = threading.RLock()  # Held by every write, so rows commit in sequence order.
+        self._last_sequence = 0
         try:
             with _translated_errors():
                 self._backend.claim()
@@ -49,12 +49,14 @@ class Database:
         with self.read() as connection:
             return list(connection.execute(query))
 
-    def tick(self, at_least: int = 0) -> int:
-        """A number above all earlier ones, for cursors. Starting from the clock keeps that true
-        across a restart even if the newest rows were deleted."""
+    def next_sequence(self, at_least: int = 0) -> int:
+        """Return a number above all earlier ones, for cursors.
+
+        It starts from the clock, so it also grows across a restart that follows deletions.
+        """
         with self.lock:
-            self._last_tick = max(self._last_tick + 1, at_least, time.time_ns() // 1000)
-            return self._last_tick
+            self._last_sequence = max(self._last_sequence + 1, at_least, time.time_ns() // 1000)
+            return self._last_sequence
 
     def check(self) -> None:
         """Raise unless the database answers and is still ours."""
@@ -62,10 +64,10 @@ class Database:
         with self.lock, _translated_errors():
             self._backend.claim()
 
-    def tidy(self) -> None:
+    def vacuum(self) -> None:
         with self.lock, _translated_errors():
             self._backend.claim()
-            self._backend.tidy()
+            self._backend.vacuum()
 
     def free_reserve(self) -> None:
         self._backend.free_reserve()
@@ -94,7 +96,7 @@ def _translated_errors() -> Iterator[None]:
         yield
     except (sa.exc.DatabaseError, sqlite3.DatabaseError) as error:
         if isinstance(error, sa.exc.IntegrityError | sa.exc.ProgrammingError | sa.exc.DataError):
-            raise  # Our own mistake.
+            raise  # A bug in rayfarm, and no outage.
         cause = getattr(error, "orig", error)
         if (getattr(cause, "sqlite_errorname", None) or getattr(cause, "sqlstate", "")) in _FULL:
             raise DiskFull from error

@@ -1,4 +1,4 @@
-"""What the stores refuse. Each message is fit to show to a user or an operator."""
+"""The stores' errors. Each message is fit to show to a user or an operator."""
 
 
 class StoreError(Exception):
@@ -21,10 +21,10 @@ class NotFound(StoreError):
 
 
 class Conflict(StoreError):
-    """The request does not fit the state that things are in."""
+    """The request conflicts with the current state."""
 
 
-class IllegalMove(Conflict):
+class IllegalTransition(Conflict):
     def __init__(self, status: str, to: str) -> None:
         super().__init__(f"the job is {status}, so it cannot become {to}")
 

@@ -15,7 +15,7 @@ from weakref import WeakValueDictionary
 
 from rayfarm_service.store.errors import DiskFull
 
-_LEAST_CHARGE = 2**16  # Keeps thumbnails from making the cache's index huge.
+_MIN_CHARGE_BYTES = 2**16  # Keeps thumbnails from making the cache's index huge.
 
 
 @contextmanager
@@ -30,7 +30,7 @@ def reporting_full_disk() -> Iterator[None]:
 
 @contextmanager
 def staged_in(folder: Path) -> Iterator[Path]:
-    """A path to write to. Whatever is still there afterwards is removed."""
+    """Give a temporary path to write to. Whatever is still there afterwards is removed."""
     with reporting_full_disk(), tempfile.TemporaryDirectory(dir=folder) as staging:
         yield Path(staging, "file")
 
@@ -57,7 +57,7 @@ def sync(path: Path) -> None:
 class CachedFile(NamedTuple):
     path: Path
     size: int
-    note: Any  # What `make` returned.
+    etag: Any  # The value that `make` returned.
 
 
 class FileCache:
@@ -68,10 +68,10 @@ class FileCache:
 
     def __init__(self, folder: Path, max_bytes: int) -> None:
         self._folder = emptied(folder)
-        self._room = max_bytes
+        self._free_bytes = max_bytes
         self._files: OrderedDict[str, CachedFile] = OrderedDict()
         self._users: Counter[str] = Counter()
-        self._forgotten: set[str] = set()
+        self._evicted: set[str] = set()
         self._makers: WeakValueDictionary[str, threading.Semaphore] = WeakValueDictionary()
         self._lock = threading.Lock()
 
@@ -80,7 +80,7 @@ class FileCache:
 
     @contextmanager
     def use(self, key: str, make: Callable[[Path], object]) -> Iterator[CachedFile]:
-        """The file for this key. If it is missing, one thread calls `make` with a path to write."""
+        """Pin the file for `key`. If it is missing, one thread calls `make` with a path."""
         with self._lock:
             self._users[key] += 1
             maker = self._makers.setdefault(key, threading.Semaphore())
@@ -96,24 +96,24 @@ class FileCache:
                 self._users -= Counter([key])
                 self._trim()
 
-    def forget(self, prefix: str) -> None:
+    def evict(self, prefix: str) -> None:
         with self._lock:
-            self._forgotten |= {k for k in (*self._files, *self._users) if k.startswith(prefix)}
+            self._evicted |= {k for k in (*self._files, *self._users) if k.startswith(prefix)}
             self._trim()
 
     def _make(self, key: str, make: Callable[[Path], object]) -> None:
         with staged_in(self._folder) as staged:
-            note = make(staged)
+            etag = make(staged)
             path = staged.replace(self._folder / hashlib.sha256(key.encode()).hexdigest())
-        file = CachedFile(path, path.stat().st_size, note)
+        file = CachedFile(path, path.stat().st_size, etag)
         with self._lock:
             self._files[key] = file
-            self._room -= max(file.size, _LEAST_CHARGE)
+            self._free_bytes -= max(file.size, _MIN_CHARGE_BYTES)
 
     def _trim(self) -> None:
-        for key in self._forgotten - self._users.keys():
+        for key in self._evicted - self._users.keys():
             self._drop(key)
-        while self._room < 0:
+        while self._free_bytes < 0:
             idle = (key for key in self._files if key not in self._users)
             oldest = next(idle, None)
             if oldest is None or oldest == next(reversed(self._files)):
@@ -121,7 +121,7 @@ class FileCache:
             self._drop(oldest)
 
     def _drop(self, key: str) -> None:
-        self._forgotten.discard(key)
+        self._evicted.discard(key)
         if file := self._files.pop(key, None):
             file.path.unlink(missing_ok=True)
-            self._room += max(file.size, _LEAST_CHARGE)
+            self._free_bytes += max(file.size, _MIN_CHARGE_BYTES)

@@ -6,17 +6,17 @@ from pathlib import Path
 
 import sqlalchemy as sa
 
-from rayfarm_service.store.blobs import Blobs
+from rayfarm_service.store.blobs import BlobStore
 from rayfarm_service.store.database import Database
 from rayfarm_service.store.errors import NotFound
 from rayfarm_service.store.files import sha256_of
-from rayfarm_service.store.jobs import Jobs
+from rayfarm_service.store.jobs import JobTable
 from rayfarm_service.store.records import Frame, Json, film_key
 from rayfarm_service.store.tables import frames, jobs, storable_json
 
 
-class Frames:
-    def __init__(self, database: Database, jobs: Jobs, blobs: Blobs) -> None:
+class FrameTable:
+    def __init__(self, database: Database, jobs: JobTable, blobs: BlobStore) -> None:
         self._db = database
         self._jobs = jobs
         self._blobs = blobs

@@ -1,4 +1,4 @@
-"""Jobs as they run: reading them, and every change to one, through which listeners are told."""
+"""The rows of existing jobs: cached reads, and every change, of which listeners are notified."""
 
 import dataclasses
 import functools
@@ -14,28 +14,28 @@ from pydantic_core import from_json
 
 from rayfarm_service.store import tables
 from rayfarm_service.store.database import Database
-from rayfarm_service.store.errors import Conflict, IllegalMove, NotFound
-from rayfarm_service.store.outbox import announce_ends
+from rayfarm_service.store.errors import Conflict, IllegalTransition, NotFound
+from rayfarm_service.store.outbox import enqueue_webhooks
 from rayfarm_service.store.patches import patched
 from rayfarm_service.store.records import (
     NEXT_STATES,
     UNFINISHED,
     Job,
+    JobSpec,
     Json,
     LogLine,
-    Recipe,
     Status,
 )
 from rayfarm_service.store.tables import jobs, logs
 
 MAX_WARNINGS = 200
-_REMEMBERED = 16_384
-_SMALL_RECIPE = 2**20
+_MAX_CACHED = 16_384
+_SMALL_SPEC_BYTES = 2**20
 _SELECT = sa.select(*(jobs.c[field.name] for field in dataclasses.fields(Job)))
 _BY_ID = _SELECT.where(jobs.c.id == sa.bindparam("id"))
 
 
-class Jobs:
+class JobTable:
     """An `owner` of None means every owner. Changing a deleted job raises NotFound."""
 
     def __init__(self, database: Database) -> None:
@@ -43,10 +43,10 @@ class Jobs:
         self._recent: OrderedDict[str, Job] = OrderedDict()  # No other server changes the rows.
         self._changes = 0
         self.listeners: list[Callable[[Collection[str]], None]] = []  # Told the changed ids.
-        database.tick(database.rows(sa.select(sa.func.max(jobs.c.change)))[0][0] or 0)
+        database.next_sequence(database.rows(sa.select(sa.func.max(jobs.c.change)))[0][0] or 0)
 
-    def remembered(self, job_id: str) -> Job | None:
-        """The job, if that takes no query."""
+    def cached(self, job_id: str) -> Job | None:
+        """Return the job if it is in the cache, without a query."""
         return self._recent.get(job_id)
 
     def get(self, job_id: str) -> Job | None:
@@ -57,7 +57,7 @@ class Jobs:
             found = [_job(row) for row in connection.execute(_BY_ID, {"id": job_id})]
         # A poll never waits for a writer. If one came in between, the row may be old by now.
         if self._db.lock.acquire(blocking=False):
-            self._remember(found if changes == self._changes else ())
+            self._cache(found if changes == self._changes else ())
             self._db.lock.release()
         return found[0] if found else None
 
@@ -68,51 +68,51 @@ class Jobs:
         return [_job(row) for row in rows]
 
     def many(self, job_ids: Collection[str]) -> list[Job]:
-        """Those that exist, oldest first."""
+        """Return the jobs that exist, oldest first."""
         found = [job for ids in chunks(job_ids) for job in self.select(jobs.c.id.in_(ids))]
         return sorted(found, key=lambda job: job.seq)
 
     def unfinished(self) -> list[Job]:
-        """Queued, running and paused, oldest first."""
+        """Return the queued, running and paused jobs, oldest first."""
         return self.select(jobs.c.status.in_(UNFINISHED))
 
-    def recipe(self, job_id: str) -> Recipe:
-        """What to render. Treat it as read-only: the variants of a batch share its parts."""
+    def spec(self, job_id: str) -> JobSpec:
+        """Return the scene and assets. Treat them as read-only: variants share their parts."""
         query = sa.select(tables.recipes.c.document, jobs.c.patch).select_from(
             jobs.join(tables.recipes)
         )
         for document, patch in self._db.rows(query.where(jobs.c.id == job_id)):
-            unpack = _unpack_shared if len(document) < _SMALL_RECIPE else _unpack
-            return Recipe(**patched(unpack(bytes(document)), patch))
+            unpack = _unpack_shared if len(document) < _SMALL_SPEC_BYTES else _unpack
+            return JobSpec(**patched(unpack(bytes(document)), patch))
         raise NotFound("there is no such job")
 
     def report(self, job_id: str) -> Json | None:
         rows = self._db.rows(sa.select(jobs.c.report).where(jobs.c.id == job_id))
         return rows[0][0] if rows else None
 
-    def move(self, job_id: str, to: Status, reason: str = "") -> Job:
-        """The one door for a status: it checks, saves, logs, queues webhooks and tells listeners.
+    def transition(self, job_id: str, to: Status, reason: str = "") -> Job:
+        """Change a job's status: check, save, log, enqueue webhooks and notify listeners.
 
-        The reason of a failure is the job's `error`. Moving to where it is changes nothing.
+        A failure's reason becomes the job's `error`. Repeating a transition changes nothing.
         """
         with self._db.lock:
             job = self._existing(job_id)
             if to != job.status and to not in NEXT_STATES[job.status]:
-                raise IllegalMove(job.status, to)
+                raise IllegalTransition(job.status, to)
             if to == Status.SUCCEEDED and job.frames_done != job.frames_total:
                 raise Conflict(f"only {job.frames_done} of {job.frames_total} frames are stored")
-            self.move_all([job], to, reason)
+            self.transition_all([job], to, reason)
             return self._existing(job_id)
 
-    def move_all(self, candidates: Iterable[Job], to: Status, reason: str = "") -> list[str]:
-        """Move at once those that can make this move, and return their ids."""
+    def transition_all(self, candidates: Iterable[Job], to: Status, reason: str = "") -> list[str]:
+        """Transition, in one transaction, the jobs for which it is legal, and return their ids."""
         with self._db.lock:
             ids = [job.id for job in candidates]
             current = [self._existing(ids[0])] if len(ids) == 1 else self.many(ids)
             moving = [job for job in current if to in NEXT_STATES[job.status]]
             if moving:
                 with self.changing([job.id for job in moving]) as connection:
-                    self._write_moves(connection, moving, to, reason)
+                    self._write_transitions(connection, moving, to, reason)
         return [job.id for job in moving]
 
     def update(
@@ -150,7 +150,7 @@ class Jobs:
             return self._existing(job_id)
 
     def log(self, job_id: str, message: str, level: str = "info") -> None:
-        """Add a line, at level info, warning or error. A deleted job's line goes nowhere."""
+        """Add a line, at level info, warning or error. A deleted job's line is dropped."""
         with self._db.lock:
             if self.get(job_id):
                 with self._db.write() as connection:
@@ -163,7 +163,7 @@ class Jobs:
 
     @contextmanager
     def changing(self, job_ids: Collection[str]) -> Iterator[sa.Connection]:
-        """A transaction that changes or deletes these jobs' rows."""
+        """Open a transaction that changes or deletes these jobs' rows."""
         with self._db.lock:
             try:
                 with self._db.write() as connection:
@@ -171,14 +171,14 @@ class Jobs:
                     only = {"id": next(iter(job_ids))} if len(job_ids) == 1 else None
                     fresh = list(connection.execute(_BY_ID, only)) if only else []
             except BaseException:
-                self._forget(job_ids)
+                self._invalidate(job_ids)
                 raise
             finally:
                 self._changes += 1
             if fresh:
-                self._remember(map(_job, fresh))
+                self._cache(map(_job, fresh))
             else:
-                self._forget(job_ids)
+                self._invalidate(job_ids)
         for listener in self.listeners:
             listener(job_ids)
 
@@ -194,16 +194,16 @@ class Jobs:
             seen = {line.message for line in self.log_lines(job.id)}
         return [text for text in fresh if text not in seen]
 
-    def _remember(self, fresh: Iterable[Job]) -> None:
+    def _cache(self, fresh: Iterable[Job]) -> None:
         self._recent.update((job.id, job) for job in fresh)
-        while len(self._recent) > _REMEMBERED:
+        while len(self._recent) > _MAX_CACHED:
             self._recent.popitem(last=False)
 
-    def _forget(self, job_ids: Iterable[str]) -> None:
+    def _invalidate(self, job_ids: Iterable[str]) -> None:
         for job_id in job_ids:
             self._recent.pop(job_id, None)
 
-    def _write_moves(
+    def _write_transitions(
         self, connection: sa.Connection, moving: list[Job], to: Status, reason: str
     ) -> None:
         now = time.time()
@@ -211,7 +211,7 @@ class Jobs:
             {
                 "job": job.id,
                 "status": to,
-                "change": self._db.tick(),
+                "change": self._db.next_sequence(),
                 "error": reason if to == Status.FAILED else None,
                 "progress": 1.0 if to == Status.SUCCEEDED else job.progress,
                 "started_at": job.started_at or (now if to == Status.RUNNING else None),
@@ -224,19 +224,21 @@ class Jobs:
         level = "error" if to == Status.FAILED else "info"
         self._write_log(connection, [(job.id, message) for job in moving], level)
         if to.ended:
-            announce_ends(connection, moving, to, reason, now)
+            enqueue_webhooks(connection, moving, to, reason, now)
 
     def _write_log(
         self, connection: sa.Connection, lines: list[tuple[str, str]], level: str
     ) -> None:
         shared = {"time": time.time(), "level": level}
-        rows = [shared | {"job_id": i, "seq": self._db.tick(), "message": m} for i, m in lines]
+        rows = [
+            shared | {"job_id": i, "seq": self._db.next_sequence(), "message": m} for i, m in lines
+        ]
         if rows:
             connection.execute(logs.insert(), rows)
 
 
 def chunks(values: Iterable[str]) -> list[list[str]]:
-    """Pieces short enough for one IN clause."""
+    """Split `values` into lists short enough for one IN clause."""
     values = list(values)
     return [values[start : start + 1000] for start in range(0, len(values), 1000)]
 

@@ -32,7 +32,7 @@ class Outbox:
             connection.execute(deliveries.delete().where(deliveries.c.id == delivery.id))
 
     def secret(self, owner: str, *, renew: bool = False) -> str:
-        """The key that signs this owner's webhooks, made at first use."""
+        """Return the key that signs this owner's webhooks, creating it at first use."""
         row = webhook_secrets.c.owner == owner
         with self._db.write() as connection:
             if renew:
@@ -44,7 +44,7 @@ class Outbox:
         return str(secret)
 
 
-def announce_ends(
+def enqueue_webhooks(
     connection: sa.Connection, ended: Sequence[Job], status: Status, reason: str, now: float
 ) -> None:
     error = reason if status == Status.FAILED else None

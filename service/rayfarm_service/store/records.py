@@ -12,7 +12,7 @@ Json = dict[str, Any]
 class Status(StrEnum):
     QUEUED = "queued"  # Waiting for its first task, or resumed and waiting for its next.
     RUNNING = "running"
-    PAUSED = "paused"  # By its owner. A job held up by a full disk keeps its status.
+    PAUSED = "paused"  # By its owner. A job blocked by a full disk keeps its status.
     SUCCEEDED = "succeeded"  # Every frame is stored, and its checksum recorded.
     FAILED = "failed"
     CANCELLED = "cancelled"
@@ -23,11 +23,11 @@ class Status(StrEnum):
 
 
 UNFINISHED = (Status.QUEUED, Status.RUNNING, Status.PAUSED)
-_ENDS = {Status.SUCCEEDED, Status.FAILED, Status.CANCELLED}
+_TERMINAL = {Status.SUCCEEDED, Status.FAILED, Status.CANCELLED}
 NEXT_STATES: Mapping[Status, set[Status]] = {
-    Status.QUEUED: {Status.RUNNING, Status.PAUSED, *_ENDS},
-    Status.RUNNING: {Status.QUEUED, Status.PAUSED, *_ENDS},
-    Status.PAUSED: {Status.QUEUED, *_ENDS},
+    Status.QUEUED: {Status.RUNNING, Status.PAUSED, *_TERMINAL},
+    Status.RUNNING: {Status.QUEUED, Status.PAUSED, *_TERMINAL},
+    Status.PAUSED: {Status.QUEUED, *_TERMINAL},
     Status.SUCCEEDED: set(),
     Status.FAILED: {Status.QUEUED},
     Status.CANCELLED: set(),
@@ -50,7 +50,7 @@ class Job:
     tile_size: int | None
     time_limit: float | None  # Seconds of rendering for the whole job.
     finish_now: bool  # Bring the tiles to one sample count and end.
-    parent: str | None  # The job whose frames this one carries on.
+    parent: str | None  # The job that this one extends.
     batch: str | None
     webhook: str | None
     renderer_version: str
@@ -69,7 +69,7 @@ class Job:
     finished_at: float | None
 
 
-class Recipe(NamedTuple):
+class JobSpec(NamedTuple):
     scene: Json  # With every default filled in.
     assets: dict[str, str]  # File name to SHA-256.
 
@@ -92,7 +92,7 @@ class Frame:
 
 
 def job_prefix(job_id: str) -> str:
-    """Every blob under it goes when the job is deleted."""
+    """Return the prefix of a job's blobs, all of which are deleted with the job."""
     return f"jobs/{job_id}"
 
 
@@ -117,7 +117,7 @@ class NewJob:
     time_limit: float | None = None
     parent: str | None = None
     webhook: str | None = None
-    patch: Sequence[Any] = ()  # How its recipe differs from the shared one: see `patches`.
+    patch: Sequence[Any] = ()  # How its spec differs from the shared one: see `patches`.
     other_assets: Collection[str] = ()  # The hashes that the patch brings in.
     frames: Sequence[Frame] = ()  # Taken over from the parent as they are.
     id: str = field(default_factory=new_id)

@@ -21,7 +21,7 @@ def storable(text: str) -> str:
 
 
 def storable_json(value: Any) -> Any:
-    """The same for JSON, which is shown again in UTF-8. What is not finite becomes null."""
+    """Replace lone surrogates and non-finite numbers, which a JSON response cannot hold."""
     text = json.dumps(value, ensure_ascii=False).encode(errors="replace").decode()
     return json.loads(text, parse_constant=lambda _: None)
 
@@ -31,8 +31,8 @@ def _column(name: str, kind: Any, *more: Any, **options: Any) -> sa.Column[Any]:
     return sa.Column(name, kind, *more, autoincrement=False, **options)
 
 
-def _part_of(name: str, whole: str, **options: Any) -> sa.Column[Any]:
-    return _column(name, AnyText, sa.ForeignKey(whole, ondelete="CASCADE"), **options)
+def _cascading_key(name: str, parent: str, **options: Any) -> sa.Column[Any]:
+    return _column(name, AnyText, sa.ForeignKey(parent, ondelete="CASCADE"), **options)
 
 
 metadata = sa.MetaData(
@@ -43,7 +43,7 @@ metadata = sa.MetaData(
     }
 )
 
-# A scene and its assets. The jobs of a batch share one, and each keeps only how it differs.
+# A `JobSpec` in each row. The jobs of a batch share one, and each keeps only its patch.
 recipes = sa.Table(
     "recipes",
     metadata,
@@ -54,7 +54,7 @@ recipes = sa.Table(
 recipe_assets = sa.Table(
     "recipe_assets",
     metadata,
-    _part_of("recipe", "recipes.id", primary_key=True),
+    _cascading_key("recipe", "recipes.id", primary_key=True),
     _column("sha256", AnyText, primary_key=True, index=True),
     _column("owner", AnyText),
 )
@@ -115,7 +115,7 @@ jobs = sa.Table(
 frames = sa.Table(
     "frames",
     metadata,
-    _part_of("job_id", "jobs.id", primary_key=True),
+    _cascading_key("job_id", "jobs.id", primary_key=True),
     _column("number", sa.Integer, primary_key=True),
     _column("sha256", AnyText),
     _column("size", sa.BigInteger),
@@ -127,7 +127,7 @@ frames = sa.Table(
 logs = sa.Table(
     "logs",
     metadata,
-    _part_of("job_id", "jobs.id", primary_key=True),
+    _cascading_key("job_id", "jobs.id", primary_key=True),
     _column("seq", sa.BigInteger, primary_key=True),
     _column("time", sa.Double),
     _column("level", AnyText),

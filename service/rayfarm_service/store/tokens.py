@@ -10,8 +10,8 @@ from rayfarm_service.store.records import Token, new_id
 from rayfarm_service.store.tables import tokens
 
 
-class Tokens:
-    """Held in memory too, since every request asks."""
+class TokenTable:
+    """Cached in memory, since every request is authenticated."""
 
     def __init__(self, database: Database) -> None:
         self._db = database
@@ -27,7 +27,7 @@ class Tokens:
         return self._by_hash.get(_hash(secret))
 
     def create(self, owner: str) -> tuple[Token, str]:
-        """The token and its secret, which is never shown again."""
+        """Create a token, and return it with its secret, which is not stored."""
         token, secret = Token(new_id(), owner, time.time()), f"rf_{secrets.token_urlsafe(32)}"
         with self._db.write() as connection:
             connection.execute(tokens.insert(), token._asdict() | {"sha256": _hash(secret)})

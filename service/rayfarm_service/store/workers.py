@@ -1,11 +1,11 @@
-"""What is remembered of each machine, by name, across its restarts and the server's."""
+"""Each worker's history, by name, across its restarts and the server's."""
 
 from rayfarm_service.store.database import Database
 from rayfarm_service.store.records import WorkerHistory
 from rayfarm_service.store.tables import workers
 
 
-class Workers:
+class WorkerTable:
     def __init__(self, database: Database) -> None:
         self._db = database
 

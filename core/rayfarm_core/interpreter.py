@@ -1,0 +1,28 @@
+"""Settings of the Python interpreter, for processes whose threads answer requests."""
+
+import gc
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+
+def tune_interpreter() -> None:
+    """Shorten GC and GIL pauses. Call it once the imports are done."""
+    gc.freeze()  # A full collection would walk every module, for a tenth of a second.
+    sys.setswitchinterval(0.001)  # How long a thread that has just woken may wait for the GIL.
+
+
+@contextmanager
+def gc_disabled() -> Iterator[None]:
+    """Turn the cycle collector off while a large JSON document is parsed.
+
+    A big inline mesh is a million lists. Repeated collections over them take longer than the
+    parse itself, and hold the GIL.
+    """
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()

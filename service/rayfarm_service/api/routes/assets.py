@@ -1,0 +1,122 @@
+"""Uploaded files, addressed by the SHA-256 of their bytes."""
+
+import hashlib
+import pathlib
+from typing import IO, Annotated
+
+from anyio import to_thread
+from fastapi import APIRouter, HTTPException, Path, Query, Request, Response
+from pydantic import AfterValidator
+
+from rayfarm_service.api.bodies import Body, SizeLimit, body_schema, stream_within
+from rayfarm_service.api.dependencies import AppState, CallerDep, Limit, StateDep, page
+from rayfarm_service.api.errors import InvalidRequest
+from rayfarm_service.api.schemas import requests, responses
+from rayfarm_service.api.views import to_datetime
+from rayfarm_service.store import NotFound
+from rayfarm_service.store.records import Asset
+
+router = APIRouter(prefix="/v1/assets", tags=["assets"])
+Sha256 = Annotated[str, Path(pattern=requests.SHA256), AfterValidator(str.lower)]
+_BYTES = {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}
+_BLOCK = 2**20
+
+
+@router.get("")
+def list_assets(
+    state: StateDep,
+    caller: CallerDep,
+    cursor: Annotated[str, Query(pattern="^[0-9a-f]{0,64}$")] = "",
+    limit: Limit = 100,
+) -> responses.AssetPage:
+    """Your files."""
+    found = state.store.assets.page(caller.owner, cursor, limit + 1)
+    assets, next_cursor = page(found, limit, lambda asset: asset.sha256)
+    return responses.AssetPage(
+        items=_views(state, caller.owner, [*assets]), next_cursor=next_cursor
+    )
+
+
+@router.post("/missing", openapi_extra=body_schema(requests.Hashes))
+def find_missing_assets(state: StateDep, caller: CallerDep, body: Body) -> responses.MissingAssets:
+    """Which of these you have yet to upload."""
+    asked = dict.fromkeys(body.parsed(requests.Hashes).sha256)
+    missing = state.store.assets.missing(caller.owner, asked)
+    return responses.MissingAssets(missing=[sha256 for sha256 in asked if sha256 in missing])
+
+
+@router.head("/{sha256}", response_class=Response)
+def check_asset(state: StateDep, caller: CallerDep, sha256: Sha256) -> None:
+    """200 if you have uploaded it, and 404 if not."""
+    if not state.store.assets.get(caller.owner, sha256):
+        raise NotFound("there is no such asset")
+
+
+@router.put(
+    "/{sha256}",
+    status_code=201,
+    openapi_extra={"requestBody": {"required": True, "content": _BYTES}},
+)
+async def upload_asset(
+    request: Request, state: StateDep, caller: CallerDep, sha256: Sha256
+) -> responses.Asset:
+    """Store a file. Bytes with another hash are refused."""
+    store, digest = state.store, hashlib.sha256()
+    size_limit = await to_thread.run_sync(_size_limit, state, caller.owner, sha256)
+
+    def write(file: IO[bytes], block: bytearray) -> None:
+        digest.update(block)
+        file.write(block)
+        block.clear()
+
+    with store.blobs.staged() as path:
+        with path.open("wb") as file:
+            block = bytearray()
+            async for chunk in stream_within(request, size_limit):
+                block += chunk
+                if len(block) >= _BLOCK:
+                    await to_thread.run_sync(write, file, block)
+            await to_thread.run_sync(write, file, block)
+        if digest.hexdigest() != sha256:
+            raise InvalidRequest.at(
+                "sha256", f"the bytes that arrived have the hash {digest.hexdigest()}"
+            )
+        return await to_thread.run_sync(_store, state, caller.owner, sha256, path)
+
+
+@router.delete("/{sha256}", status_code=204)
+def delete_asset(state: StateDep, caller: CallerDep, sha256: Sha256) -> None:
+    """Delete a file, from the workers' caches too. 409 while an unfinished job needs it."""
+    state.retention.delete_asset(caller.owner, sha256)
+
+
+def _store(state: AppState, owner: str, sha256: str, file: pathlib.Path) -> responses.Asset:
+    size_limit = _size_limit(state, owner, sha256)  # Other uploads may have finished since.
+    if file.stat().st_size > size_limit.size:
+        raise HTTPException(413, size_limit.message)
+    return _views(state, owner, [state.store.assets.add(owner, sha256, file)])[0]
+
+
+def _size_limit(state: AppState, owner: str, sha256: str) -> SizeLimit:
+    limits, existing = state.settings, state.store.assets.get(owner, sha256)
+    room = limits.max_stored_bytes - state.store.job_repository.stored_bytes(owner)
+    if max(room, existing.size if existing else 0) >= limits.max_asset_bytes:
+        return SizeLimit.of(limits.max_asset_bytes, "the file", "RAYFARM_MAX_ASSET_BYTES")
+    reason = (
+        f"the file would take your stored bytes past the limit of {limits.max_stored_bytes:,} "
+        "(RAYFARM_MAX_STORED_BYTES): delete some jobs or assets"
+    )
+    return SizeLimit(max(room, existing.size if existing else 0), reason)
+
+
+def _views(state: AppState, owner: str, assets: list[Asset]) -> list[responses.Asset]:
+    kept = state.store.assets.in_use(owner, [asset.sha256 for asset in assets])
+    expiry = state.retention.asset_expiry
+    return [
+        responses.Asset(
+            sha256=sha256,
+            size=size,
+            expires_at=None if sha256 in kept else to_datetime(expiry(used_at)),
+        )
+        for sha256, size, used_at in assets
+    ]

@@ -1,0 +1,69 @@
+"""Stopping, pausing and deleting jobs. The store changes first; then the farm is woken."""
+
+from fastapi import APIRouter
+
+from rayfarm_service.api.bodies import Body, body_schema
+from rayfarm_service.api.dependencies import AppState, JobDep, StateDep
+from rayfarm_service.api.schemas import requests, responses
+from rayfarm_service.api.views import job_view
+from rayfarm_service.store import Conflict, Job, Status
+
+router = APIRouter(prefix="/v1/jobs/{id}", tags=["jobs"])
+
+
+@router.post("/cancel")
+def cancel_job(state: StateDep, job: JobDep) -> responses.Job:
+    """Stop permanently. Finished frames stay."""
+    return _wake_and_view(state, state.store.jobs.transition(job.id, Status.CANCELLED))
+
+
+@router.post("/pause")
+def pause_job(state: StateDep, job: JobDep) -> responses.Job:
+    """Free the job's cores, and keep its samples."""
+    return _wake_and_view(state, state.store.jobs.transition(job.id, Status.PAUSED))
+
+
+@router.post("/resume")
+def resume_job(state: StateDep, job: JobDep) -> responses.Job:
+    """Resume a paused job."""
+    return _wake_and_view(state, _resumed(state, job))
+
+
+@router.post("/finish")
+def finish_job(state: StateDep, job: JobDep) -> responses.Job:
+    """Bring all tiles to one sample count, which the frame records, and succeed."""
+    if job.status == Status.SUCCEEDED and job.finish_now:
+        return job_view(state, job)
+    _require_unfinished(job)
+    return _wake_and_view(state, _resumed(state, state.store.jobs.update(job.id, finish_now=True)))
+
+
+@router.patch("", openapi_extra=body_schema(requests.JobChange))
+def change_job(state: StateDep, job: JobDep, body: Body) -> responses.Job:
+    """Give an unfinished job another priority."""
+    change = body.parsed(requests.JobChange)
+    _require_unfinished(job)
+    return _wake_and_view(state, state.store.jobs.update(job.id, priority=change.priority))
+
+
+@router.delete("", status_code=204)
+def delete_job(state: StateDep, job: JobDep) -> None:
+    """Cancel the job, and delete it with its frames and its log."""
+    state.retention.delete_jobs([job])
+
+
+def _resumed(state: AppState, job: Job) -> Job:
+    _require_unfinished(job)
+    return (
+        state.store.jobs.transition(job.id, Status.QUEUED) if job.status == Status.PAUSED else job
+    )
+
+
+def _require_unfinished(job: Job) -> None:
+    if job.status.ended:
+        raise Conflict(f"the job has already ended as {job.status}")
+
+
+def _wake_and_view(state: AppState, job: Job) -> responses.Job:
+    state.farm.wake([job.id])
+    return job_view(state, job)

@@ -1,0 +1,205 @@
+"""The API's response models. A field, once released, keeps its name and its meaning."""
+
+from datetime import datetime
+from typing import Any
+
+from pydantic import BaseModel, Field
+
+from rayfarm_core.assembly.report import CameraReport
+from rayfarm_service.farm import TileInFlight, Worker
+from rayfarm_service.store import Status
+
+
+class ValidationIssue(BaseModel):
+    path: str = Field(description="Such as `objects[2].material.ior`, or a parameter's name.")
+    message: str
+    variant: str | None = Field(None, description="In a batch, the variant's name.")
+
+
+class ProblemDetails(BaseModel):
+    """An RFC 9457 problem document."""
+
+    type: str = "about:blank"
+    title: str
+    status: int
+    detail: str
+    errors: list[ValidationIssue] | None = None
+
+
+class Stats(BaseModel, extra="allow"):
+    triangles: int = Field(0, description="Of your meshes and models, once per placed copy.")
+    paths: int = Field(0, description="Camera or light paths in the image.")
+    load_seconds: float = Field(0, description="Import and BVH.")
+    render_seconds: float = Field(0, description="Wall time from the first task to the last.")
+    cpu_seconds: float = Field(0, description="In kernels, summed over cores.")
+    discarded_samples: int = Field(0, description="Samples that were not finite.")
+
+
+class Job(BaseModel):
+    id: str
+    name: str
+    owner: str
+    status: Status
+    priority: int
+    progress: float = Field(description="From 0 to 1.")
+    eta_seconds: float | None = Field(description="Null until the job's cost is measured.")
+    waiting: str | None = Field(description="Why an unfinished job is not being rendered.")
+    error: str | None
+    warnings: list[str]
+    stats: Stats
+    width: int
+    height: int
+    samples: int = Field(description="As asked for. Each frame records how many it got.")
+    frames_total: int
+    frames_done: int
+    current_frame: int | None = Field(description="The frame being rendered.")
+    preview_version: int = Field(description="Changes with the preview; 0 while there is none.")
+    time_limit: float | None
+    parent: str | None = Field(description="The job that this one extends.")
+    batch: str | None
+    renderer_version: str
+    created_at: datetime
+    started_at: datetime | None
+    finished_at: datetime | None
+    expires_at: datetime | None = Field(description="When the job and its frames are deleted.")
+
+
+class Page(BaseModel):
+    next_cursor: str | None = Field(description="Pass it as `cursor`; null on the last page.")
+
+
+class JobPage(Page):
+    items: list[Job]
+
+
+class Changes(BaseModel):
+    items: list[Job] = Field(description="In the order of their latest change of status.")
+    next_cursor: str = Field(description="Keep it, and pass it as `cursor` next time.")
+    more: bool = Field(description="Whether there are further changes already.")
+
+
+class Tiles(BaseModel):
+    items: list[TileInFlight]
+
+
+class Frame(BaseModel, extra="allow"):
+    """A finished frame's manifest."""
+
+    frame: int
+    samples: int
+    film_sha256: str = Field(description="Of the stored film, from which downloads are made.")
+    renderer_version: str
+    finished_at: datetime
+    camera: CameraReport | None = None
+    objects: dict[str, str] = Field({}, description="Names by id, with an `object_id` pass.")
+    classes: dict[str, str] = Field({}, description="Names by id, with a `class_id` pass.")
+    workers: list[str] = Field([], description="The machines that rendered it.")
+
+
+class FramePage(Page):
+    items: list[Frame]
+
+
+class LogLine(BaseModel):
+    time: datetime
+    level: str
+    message: str
+
+
+class Log(BaseModel):
+    items: list[LogLine]
+    next_cursor: str = Field(description="Pass it as `cursor` for the lines after these.")
+    more: bool
+
+
+class Counts(BaseModel):
+    queued: int
+    running: int
+    paused: int
+    succeeded: int
+    failed: int
+    cancelled: int
+
+
+class BatchSummary(BaseModel):
+    id: str
+    name: str
+    owner: str
+    status: Status = Field(description="Once all its jobs have ended, `failed` if any did.")
+    progress: float
+    total: int
+    counts: Counts
+    created_at: datetime
+    finished_at: datetime | None
+
+
+class Batch(BatchSummary):
+    jobs: list[str] = Field(description="Ids, in the order of the variants.")
+
+
+class BatchPage(Page):
+    items: list[BatchSummary]
+
+
+class Asset(BaseModel):
+    sha256: str
+    size: int
+    expires_at: datetime | None = Field(description="Null while a stored job refers to it.")
+
+
+class AssetPage(Page):
+    items: list[Asset]
+
+
+class MissingAssets(BaseModel):
+    missing: list[str]
+
+
+class Workers(BaseModel):
+    items: list[Worker]
+
+
+class Token(BaseModel):
+    id: str
+    owner: str
+    created_at: datetime
+
+
+class NewToken(Token):
+    token: str = Field(description="Shown only this once.")
+
+
+class Tokens(BaseModel):
+    items: list[Token]
+
+
+class WebhookSecret(BaseModel):
+    secret: str
+
+
+class Example(BaseModel):
+    id: str
+    name: str
+
+
+class Examples(BaseModel):
+    items: list[Example]
+
+
+class Overview(BaseModel):
+    version: str
+    renderer_version: str
+    owner: str = Field(description="Whose token this is.")
+    admin: bool
+    needs_token: bool
+    extras: list[str] = Field(description="Of `denoise` and `video`, those that are installed.")
+    jobs: Counts
+    stored_bytes: int
+    limits: dict[str, int]
+
+
+class Health(BaseModel):
+    status: str = "ok"
+
+
+Document = dict[str, Any]

@@ -1,0 +1,1 @@
+"""Validation and storage of new jobs and batches."""

@@ -1,0 +1,86 @@
+"""Converts a valid scene to a job within this farm's limits, and a stored job back to a scene."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from rayfarm_core.errors import InputError, Problem, SceneError
+from rayfarm_core.film.channels import pixel_dtype
+from rayfarm_core.plan import require_denoiser
+from rayfarm_core.scene import JOB_OPTIONS, Mesh, Scene, dump, format_path, named_files, parse
+from rayfarm_core.scene.objects import walk
+from rayfarm_service.settings import Settings
+from rayfarm_service.store import Job, JobSpec, NewJob, Store
+from rayfarm_service.webhooks import url_error
+
+MAX_TILE_SIZE = 4096  # A tile is held in memory. No size changes the picture.
+
+
+def new_job(scene: Scene, settings: Settings, **more: Any) -> NewJob:
+    """Make a scene's job. Raises SceneError for what the format allows and this farm does not."""
+    frames = len(scene.frames)
+    if problems := list(_problems(scene, frames, settings)):
+        raise SceneError(problems)
+    image = scene.render.crop or scene.render
+    pixel = pixel_dtype(scene.render, shadow_catcher=scene.has_shadow_catcher)
+    fields: dict[str, Any] = {
+        "name": scene.name or "untitled",
+        "width": image.width,
+        "height": image.height,
+        "samples": scene.render.samples,
+        "frames_total": frames,
+        "expected_bytes": image.width * image.height * frames * pixel.itemsize,
+        "priority": scene.priority,
+        "tile_size": scene.tile_size and min(scene.tile_size, MAX_TILE_SIZE),
+        "time_limit": scene.time_limit,
+        "webhook": scene.webhook,
+    }
+    return NewJob(**fields | more)
+
+
+def spec_of(scene: Scene) -> JobSpec:
+    picture = {key: value for key, value in dump(scene).items() if key not in JOB_OPTIONS}
+    return JobSpec(picture, dict(scene.assets))
+
+
+def stored_document(store: Store, job: Job) -> dict[str, Any]:
+    """Return a request body that submits the same job again, without its webhook."""
+    scene, assets = store.jobs.spec(job.id)
+    options = {name: getattr(job, name) for name in ("name", "priority", "tile_size", "time_limit")}
+    return scene | options | {"assets": assets}
+
+
+def stored_timeline(store: Store, job: Job) -> Scene:
+    """Return a scene with only the job's frame numbers and rate, which is quick to parse."""
+    animation = store.jobs.spec(job.id).scene["animation"]
+    return parse({"animation": animation and animation | {"keyframes": []}})
+
+
+def not_uploaded(assets: Mapping[str, str], missing: set[str]) -> Iterator[Problem]:
+    for name, sha256 in assets.items():
+        if sha256 in missing:
+            message = f"{name} has not been uploaded: PUT it to /v1/assets/{sha256}"
+            yield Problem(format_path(("assets", name)), message)
+
+
+def _problems(scene: Scene, frames: int, settings: Settings) -> Iterator[Problem]:
+    render = scene.render
+    meshes = (item for _, item in walk(scene.objects) if isinstance(item, Mesh))
+    for path, what, amount in (
+        ("render.width", "pixels", render.width * render.height),
+        ("render.samples", "samples", render.samples),
+        ("animation.frames", "frames", frames),
+        ("objects", "triangles", sum(len(mesh.faces) for mesh in meshes)),
+    ):
+        if amount > (limit := getattr(settings, f"max_{what}")):
+            variable = f"RAYFARM_MAX_{what.upper()}"
+            yield Problem(path, f"{amount:,} {what} are past the limit of {limit:,} ({variable})")
+    for name, path in named_files(scene).items():
+        if name not in scene.assets:
+            yield Problem(path, f"{name} is not in `assets`: upload it, and give its SHA-256 there")
+    if scene.webhook is not None and (issue := url_error(scene.webhook, settings.webhook_networks)):
+        yield Problem("webhook", issue)
+    if render.denoise:
+        try:
+            require_denoiser()
+        except InputError as error:
+            yield Problem("render.denoise", str(error))

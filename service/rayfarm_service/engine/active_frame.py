@@ -1,0 +1,215 @@
+"""One frame in progress: its state, its plan, and the file work on its folder."""
+
+from __future__ import annotations
+
+import secrets
+import shutil
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future
+from contextlib import ExitStack, suppress
+from enum import Enum, auto
+from pathlib import Path
+from typing import Any, Protocol
+
+from rayfarm_core.film import Film
+from rayfarm_core.plan import FramePlan, Stats, Task
+from rayfarm_service.engine.preview_snapshot import SNAPSHOT_SIZE, save_snapshot
+from rayfarm_service.engine.timing import Clock
+from rayfarm_service.store import Job, NotFound, Store
+from rayfarm_worker.cluster.client import WorkerClient
+from rayfarm_worker.cluster.messages import LoadResult
+
+_MANIFEST_FIELDS = {"camera", "objects", "classes"}
+_PLAN_STATS = ("paths", "cpu_seconds", "discarded_samples")
+
+
+class FrameState(Enum):
+    LOADING = auto()  # Waiting for a worker's first load, and then for the plan.
+    PREVIEWING = auto()  # Tasks run, but the first preview does not cover the image yet.
+    RENDERING = auto()
+    BLOCKED = auto()  # The last checkpoint failed. No task goes out until one is saved.
+    STORING = auto()  # Every task is committed, and the film is on its way to the blob store.
+    CLOSED = auto()  # Stored, or dropped with its job.
+
+
+class JobContext(Protocol):
+    """What a frame needs from its job."""
+
+    id: str
+    row: Job
+    folder: Path
+    clock: Clock
+    on_error: Callable[[ActiveFrame, BaseException], None]
+
+    @property
+    def frame_seconds(self) -> float: ...
+
+    def seconds_left(self, number: int) -> float: ...
+
+
+class ActiveFrame:
+    def __init__(self, job: JobContext, number: int) -> None:
+        self.job_id = job.id
+        self.number = number
+        self.state = FrameState.LOADING
+        self.folder = job.folder / str(number)
+        self.key = secrets.token_hex(8)  # Names the loaded frame on the workers.
+        self.clients: set[WorkerClient] = set()  # The workers that were asked to load the frame.
+        self.workers: set[str] = set()  # The names of the workers that rendered part of it.
+        self.shared: dict[str, Any] = {}
+        self.loaded: LoadResult | None = None
+        self.plan: FramePlan | None = None
+        self.commits = 0
+        self.spent_seconds = 0.0  # Wall time, summed over cores.
+        self.saved_commits = 0
+        self.saved_progress = 0.0
+        self.saved_at = job.clock.now
+        self.pending_io: Future[Any] | None = None  # At most one file operation runs at a time.
+        self.error: str | None = None  # A transient error, which is retried at `retry_at`.
+        self.retry_at = 0.0
+        self._job = job
+        self._finish_now_applied = False
+        self._files = threading.Lock()
+        self._resources = ExitStack()
+
+    @property
+    def closed(self) -> bool:
+        return self.state is FrameState.CLOSED
+
+    @property
+    def has_preview(self) -> bool:
+        return self.state in (FrameState.RENDERING, FrameState.BLOCKED, FrameState.STORING)
+
+    @property
+    def measured(self) -> bool:
+        return self.plan is not None and self.plan.remaining_cpu_seconds is not None
+
+    @property
+    def remaining_seconds(self) -> float:
+        estimate = self.plan.remaining_cpu_seconds if self.plan else None
+        return self._job.frame_seconds if estimate is None else estimate
+
+    @property
+    def progress(self) -> float:
+        return self.plan.progress if self.plan else 0.0
+
+    @property
+    def stats(self) -> dict[str, float]:
+        stats = self.plan.stats if self.plan else Stats()
+        return {name: getattr(stats, name) for name in _PLAN_STATS}
+
+    def start_rendering(self) -> None:
+        """Let tasks go out. The preview is shown once it is whole, which also times the frame."""
+        has_pixels = self.progress > 0 or (self.commits > 0 and self.measured)
+        self.state = FrameState.RENDERING if has_pixels else FrameState.PREVIEWING
+
+    def next_task(self, cores: int, farm_cores: int) -> Task | None:
+        if not self.plan or self.state is FrameState.BLOCKED or self._job.clock.now < self.retry_at:
+            return None
+        try:
+            return self.plan.next_task(cores, self._job.seconds_left(self.number), farm_cores)
+        except Exception as error:
+            self._job.on_error(self, error)
+            return None
+
+    def apply_finish_now(self) -> None:
+        if self.plan and self._job.row.finish_now and not self._finish_now_applied:
+            try:
+                self.plan.finish_now()
+                self._finish_now_applied = True
+            except Exception as error:
+                self._job.on_error(self, error)
+
+    def clear_error(self) -> None:
+        """Record a success. Only a saved checkpoint clears the error of a blocked frame."""
+        if self.state is not FrameState.BLOCKED:
+            self.error = None
+
+    def release_on_workers(self) -> None:
+        """Stop the frame's tasks. A new key keeps late calls away from a later load."""
+        for client in self.clients:
+            client.release(self.key)
+        self.clients.clear()
+        self.shared.clear()
+        self.key = secrets.token_hex(8)
+
+    # The methods below run in the file pool or on the API's threads.
+
+    def make_plan(self, store: Store) -> FramePlan | None:
+        """Create the plan, resuming from the folder's checkpoint or from the parent job's film."""
+        row, loaded = self._job.row, self.loaded
+        assert loaded
+        with self._files, ExitStack() as stack:
+            if self.closed:
+                return None
+            parent = None
+            if row.parent and (stored := store.frames.get(row.parent, self.number)):
+                with suppress(NotFound):  # Rendering from sample 0 gives the same bits.
+                    path = stack.enter_context(store.blobs.local(stored.key))
+                    parent = stack.enter_context(Film.open(path))
+            self.folder.mkdir(parents=True, exist_ok=True)
+            plan = FramePlan(
+                loaded.render,
+                self.folder,
+                shadow_catcher=loaded.shadow_catcher,
+                tile_size=row.tile_size,
+                parent=parent,
+                metadata=self._manifest(),
+            )
+            stack.callback(plan.close)
+            self._resources = stack.pop_all()
+            return plan
+
+    def checkpoint(self) -> None:
+        with self._files:
+            if self.plan and not self.closed:
+                commits, progress = self.commits, self.plan.progress
+                self.plan.checkpoint()
+                self.saved_commits, self.saved_progress = commits, progress
+
+    def store(self, store: Store) -> None:
+        assert self.plan
+        with self._files:
+            if self.closed:
+                return
+            film = self.plan.finish()
+            report = self._manifest() | {"workers": sorted(self.workers), "stats": self.stats}
+            # The store moves a hard link: no byte is copied, and the original is still there for
+            # a retry if the database write fails.
+            hard_link = self.folder / "storing"
+            hard_link.unlink(missing_ok=True)
+            with suppress(OSError):
+                hard_link.hardlink_to(film)
+                film = hard_link
+            store.frames.add(
+                self.job_id,
+                self.number,
+                film,
+                samples=self.plan.samples,
+                report=report,
+                move=film == hard_link,
+            )
+
+    def preview(self, max_size: int) -> Film | None:
+        try:
+            return self.plan.preview(max_size) if self.plan and not self.closed else None
+        except (OSError, ValueError):
+            if self.closed:  # Its files were closed during the read.
+                return None
+            raise
+
+    def save_preview_snapshot(self) -> None:
+        with self._files, suppress(OSError):  # The snapshot is optional, so a full disk skips it.
+            if film := self.preview(SNAPSHOT_SIZE):
+                save_snapshot(film, self.folder)
+
+    def close(self, *, keep_checkpoint: bool) -> None:
+        with self._files:
+            self._resources.close()
+            if not keep_checkpoint:
+                shutil.rmtree(self.folder, ignore_errors=True)
+
+    def _manifest(self) -> dict[str, Any]:
+        assert self.loaded
+        return self.loaded.report.model_dump(mode="json", include=_MANIFEST_FIELDS)

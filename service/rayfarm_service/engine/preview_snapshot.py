@@ -1,0 +1,32 @@
+"""A paused frame's preview, as a small film beside its checkpoint.
+
+Only a worker can load a frame, so a server that has restarted could not otherwise show it.
+"""
+
+from contextlib import closing
+from pathlib import Path
+
+from rayfarm_core.film import Film
+from rayfarm_core.film.buffers import File
+from rayfarm_core.film.stored import file_buffers, seal
+
+SNAPSHOT_SIZE = 1024
+_NAME = "paused.film"
+
+
+def save_snapshot(film: Film, folder: Path) -> None:
+    pixels = film.planes["pixels"].read(film.rect)
+    dtypes, partial = {"pixels": pixels.dtype}, folder / f"{_NAME}.partial"
+    try:
+        with closing(File(partial, writable=True)) as file:
+            file_buffers(file, film.rect, dtypes)["pixels"].write(film.rect, pixels)
+            seal(file, film.info, dtypes)
+            file.sync()
+        partial.replace(folder / _NAME)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def find_snapshot(job_folder: Path) -> Path | None:
+    """Find the earliest frame's snapshot. Its folder's name is the frame's number."""
+    return min(job_folder.glob(f"*/{_NAME}"), key=lambda path: int(path.parent.name), default=None)

@@ -1,0 +1,225 @@
+"""Jobs as a collection: adding them atomically, finding them, counting them and deleting them."""
+
+import dataclasses
+import time
+import zlib
+from collections.abc import Collection, Sequence
+
+import sqlalchemy as sa
+from pydantic_core import to_json
+
+from rayfarm_service.store import tables
+from rayfarm_service.store.assets import AssetTable
+from rayfarm_service.store.blobs import BlobStore
+from rayfarm_service.store.database import Database
+from rayfarm_service.store.errors import AssetsMissing, KeyReused, QueueFull
+from rayfarm_service.store.jobs import JobTable, chunks
+from rayfarm_service.store.records import (
+    UNFINISHED,
+    IdempotencyKey,
+    Job,
+    JobSpec,
+    Json,
+    NewBatch,
+    NewJob,
+    Status,
+    job_prefix,
+    new_id,
+)
+from rayfarm_service.store.tables import (
+    batches,
+    deleted_jobs,
+    idempotency_keys,
+    jobs,
+    recipe_assets,
+    recipes,
+)
+
+
+class JobRepository:
+    """Where it is optional, an `owner` of None means every owner."""
+
+    def __init__(
+        self, database: Database, jobs: JobTable, assets: AssetTable, blobs: BlobStore
+    ) -> None:
+        self._db = database
+        self._jobs = jobs
+        self._assets = assets
+        self._blobs = blobs
+
+    def add(
+        self,
+        owner: str,
+        spec: JobSpec,
+        new_jobs: Sequence[NewJob],
+        *,
+        renderer_version: str,
+        batch: NewBatch | None = None,
+        key: IdempotencyKey | None = None,
+        max_queued: int | None = None,
+    ) -> str:
+        """Add all the jobs or none. Returns the id of the batch, or else of the first job: that of
+        an earlier call if it had the same key."""
+        subject, spec_id, now = batch.id if batch else new_jobs[0].id, new_id(), time.time()
+        document = zlib.compress(to_json(spec._asdict()), 1)
+        shared = {"owner": owner, "created_at": now}
+        origin = {"recipe": spec_id, "batch": batch and batch.id}
+        rows = [_row(job, renderer_version) | shared | origin for job in new_jobs]
+        hashes = set(spec.assets.values()).union(*(job.other_assets for job in new_jobs))
+        with self._db.write() as connection:
+            if key and (earlier := self.find_by_key(key)):
+                return earlier
+            if max_queued is not None:
+                self.check_queue_limit(owner, len(rows), max_queued)
+            connection.execute(recipes.insert(), {"id": spec_id, "document": document})
+            self._link_assets(connection, owner, spec_id, hashes, now)
+            if batch:
+                row = dataclasses.asdict(batch) | shared | {"seq": self._db.next_sequence()}
+                connection.execute(batches.insert(), row)
+            sequences = (dict.fromkeys(("seq", "change"), self._db.next_sequence()) for _ in rows)
+            connection.execute(jobs.insert(), [row | next(sequences) for row in rows])
+            line = {"seq": self._db.next_sequence(), "time": now, "level": "info"}
+            lines = [line | {"job_id": job.id, "message": _origin(job)} for job in new_jobs]
+            connection.execute(tables.logs.insert(), lines)
+            if kept := [dataclasses.asdict(frame) for job in new_jobs for frame in job.frames]:
+                connection.execute(tables.frames.insert(), kept)
+            if key:
+                row = key._asdict() | {"subject": subject}
+                connection.execute(idempotency_keys.insert(), row)
+        return subject
+
+    def find_by_key(self, key: IdempotencyKey) -> str | None:
+        """Return the id of the job or batch that this key created, if that still exists."""
+        query = idempotency_keys.select().filter_by(owner=key.owner, key=key.key)
+        for row in self._db.rows(query):
+            if row.fingerprint != key.fingerprint:
+                raise KeyReused
+            return str(row.subject)
+        return None
+
+    def check_queue_limit(self, owner: str, more: int, max_queued: int) -> None:
+        query = sa.select(sa.func.count()).where(*_of(owner), jobs.c.status.in_(UNFINISHED))
+        if (queued := self._db.rows(query)[0][0]) + more > max_queued:
+            raise QueueFull(
+                f"the queue is full: you have {queued:,} unfinished jobs, and the limit is "
+                f"{max_queued:,} (RAYFARM_MAX_QUEUED_JOBS)"
+            )
+
+    def page(
+        self,
+        owner: str | None,
+        *,
+        statuses: Collection[Status] = (),
+        batch: str | None = None,
+        batched: bool | None = None,
+        search: str = "",
+        cursor: int | None = None,
+        oldest_first: bool = False,
+        limit: int | None = None,
+    ) -> list[Job]:
+        conditions = _of(owner)
+        if statuses:
+            conditions.append(jobs.c.status.in_(statuses))
+        if batch is not None:
+            conditions.append(jobs.c.batch == batch)
+        if batched is not None:
+            conditions.append(jobs.c.batch.is_not(None) if batched else jobs.c.batch.is_(None))
+        if text := search.casefold():
+            named = jobs.c.search.contains(text, autoescape=True)
+            conditions.append(named | jobs.c.id.startswith(text, autoescape=True))
+        if cursor is not None:
+            conditions.append(jobs.c.seq > cursor if oldest_first else jobs.c.seq < cursor)
+        order = jobs.c.seq if oldest_first else jobs.c.seq.desc()
+        return self._jobs.select(*conditions, order=order, limit=limit)
+
+    def changed_since(
+        self, owner: str | None, cursor: int, limit: int, batch: str | None = None
+    ) -> list[Job]:
+        conditions = [*_of(owner), jobs.c.change > cursor]
+        conditions += [] if batch is None else [jobs.c.batch == batch]
+        return self._jobs.select(*conditions, order=jobs.c.change, limit=limit)
+
+    def ended_before(self, cutoff: float, limit: int) -> list[Job]:
+        return self._jobs.select(jobs.c.finished_at < cutoff, order=jobs.c.finished_at, limit=limit)
+
+    def counts(self, owner: str | None) -> dict[Status, int]:
+        query = sa.select(jobs.c.status, sa.func.count()).where(*_of(owner)).group_by(jobs.c.status)
+        return dict.fromkeys(Status, 0) | {Status(name): n for name, n in self._db.rows(query)}
+
+    def stored_bytes(self, owner: str) -> int:
+        """Sum an owner's assets and films, with the films that unfinished jobs will store."""
+        unfinished = jobs.c.status.in_(UNFINISHED)
+        size = sa.case((unfinished, jobs.c.expected_bytes), else_=jobs.c.stored_bytes)
+        sums = (
+            sa.select(sa.func.sum(size)).where(jobs.c.owner == owner),
+            sa.select(sa.func.sum(tables.assets.c.size)).where(tables.assets.c.owner == owner),
+        )
+        return sum(int(self._db.rows(query)[0][0] or 0) for query in sums)
+
+    def delete(self, job_ids: Collection[str]) -> None:
+        """Remove jobs with their frames, logs and blobs, and a batch with its last job."""
+        for ids in chunks(job_ids):
+            with self._jobs.changing(ids) as connection:
+                deleting = jobs.delete().where(jobs.c.id.in_(ids))
+                gone = list(
+                    connection.execute(deleting.returning(jobs.c.id, jobs.c.recipe, jobs.c.batch))
+                )
+                _delete_unreferenced(
+                    connection, recipes, jobs.c.recipe, {row.recipe for row in gone}
+                )
+                emptied = _delete_unreferenced(
+                    connection, batches, jobs.c.batch, {r.batch for r in gone}
+                )
+                used = idempotency_keys.c.subject.in_([*ids, *emptied])
+                connection.execute(idempotency_keys.delete().where(used))
+                if gone:
+                    connection.execute(deleted_jobs.insert(), [{"id": row.id} for row in gone])
+        self.finish_deleting()
+
+    def finish_deleting(self) -> None:
+        """Remove the blobs of deleted jobs, also where a crash or an outage came in between."""
+        for ids in chunks(row.id for row in self._db.rows(deleted_jobs.select())):
+            for job_id in ids:
+                self._blobs.delete_under(job_prefix(job_id))
+            with self._db.write() as connection:
+                connection.execute(deleted_jobs.delete().where(deleted_jobs.c.id.in_(ids)))
+
+    def _link_assets(
+        self, connection: sa.Connection, owner: str, spec_id: str, sha256s: set[str], now: float
+    ) -> None:
+        if missing := self._assets.missing(owner, sha256s):
+            raise AssetsMissing(missing)
+        for chunk in chunks(sha256s):
+            links = [{"recipe": spec_id, "owner": owner, "sha256": sha256} for sha256 in chunk]
+            connection.execute(recipe_assets.insert(), links)
+            used = (tables.assets.c.owner == owner) & tables.assets.c.sha256.in_(chunk)
+            connection.execute(tables.assets.update().where(used).values(used_at=now))
+
+
+def _of(owner: str | None) -> list[sa.ColumnElement[bool]]:
+    return [] if owner is None else [jobs.c.owner == owner]
+
+
+def _row(job: NewJob, renderer_version: str) -> Json:
+    return {name: value for name, value in vars(job).items() if name in jobs.c} | {
+        "search": job.name.casefold(),
+        "status": Status.QUEUED,
+        "finish_now": False,
+        "renderer_version": renderer_version,
+        "frames_done": len(job.frames),
+        "progress": 0.0,
+        "stats": {},
+        "warnings": [],
+        "stored_bytes": sum(frame.size for frame in job.frames),
+    }
+
+
+def _origin(job: NewJob) -> str:
+    return f"Submitted, to extend job {job.parent}" if job.parent else "Submitted"
+
+
+def _delete_unreferenced(
+    connection: sa.Connection, table: sa.Table, link: sa.ColumnElement[str], ids: set[str | None]
+) -> list[str]:
+    unreferenced = table.c.id.in_(ids - {None}) & ~sa.exists().where(link == table.c.id)
+    return list(connection.scalars(table.delete().where(unreferenced).returning(table.c.id)))

@@ -1,0 +1,1 @@
+"""The server's side of the cluster, and the protocol that it shares with the actors."""

@@ -1,0 +1,131 @@
+"""The server's proxy for one actor. No method blocks: replies go to callbacks, on any thread."""
+
+import threading
+import time
+from collections.abc import Callable, Collection
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any, NamedTuple, Protocol
+
+from rayfarm_worker.cluster.messages import AssetsNeeded, Failure, FailureKind, LoadRequest
+
+CHUNK_BYTES = 4 << 20
+CHUNK_SECONDS = 60.0
+_PAUSE_SECONDS = 0.5
+
+Reply = Callable[[Any], None]
+
+
+class NodeInfo(NamedTuple):
+    id: str
+    name: str
+    cpus: int
+
+
+class Actor(Protocol):
+    """Calls a `Renderer`'s methods. A future never raises: an error comes as a `Failure`."""
+
+    def work(self, method: str, *arguments: Any) -> Future[Any]: ...
+
+    def control(self, method: str, *arguments: Any) -> Future[Any]:
+        """Call a method on the actor's control threads, so that it never waits behind tasks."""
+
+    def kill(self) -> None: ...
+
+
+class Pool(Protocol):
+    """The cluster, as the service sees it."""
+
+    def nodes(self) -> list[NodeInfo]:
+        """List the live nodes that have cores. It may block."""
+
+    def start_actor(self, node: NodeInfo) -> Actor: ...
+
+    def share(self, value: Any) -> Any:
+        """Return a reference to pass in calls, whose value goes to each machine only once."""
+
+    def request_cores(self, cores: int) -> None:
+        """Tell the autoscaler, if there is one. It may block."""
+
+
+class AssetSource(Protocol):
+    def size(self, sha256: str) -> int: ...
+
+    def read(self, sha256: str, start: int, length: int) -> bytes: ...
+
+
+class WorkerClient:
+    def __init__(self, actor: Actor, assets: AssetSource) -> None:
+        self._actor = actor
+        self._assets = assets
+        self._sender = ThreadPoolExecutor(4, thread_name_prefix="assets")
+        self._sending: dict[str, threading.Lock] = {}
+
+    def warm_up(self, reply: Reply) -> None:
+        _on_done(self._actor.work("warm_up"), reply)
+
+    def heartbeat(self, reply: Reply) -> None:
+        _on_done(self._actor.control("heartbeat"), reply)
+
+    def load(self, request: LoadRequest, scene: Any, reply: Reply) -> None:
+        """Load a frame, sending whichever of its assets the machine lacks."""
+
+        def send_and_load(missing: AssetsNeeded) -> None:
+            for sha256 in missing.sha256s:
+                if failure := self._send(sha256):
+                    return reply(failure)
+            return self.load(request, scene, reply)
+
+        def on_reply(answer: Any) -> None:
+            if not isinstance(answer, AssetsNeeded):
+                return reply(answer)
+            try:
+                self._sender.submit(send_and_load, answer)
+            except RuntimeError:  # The client was closed meanwhile.
+                reply(Failure(FailureKind.NOT_LOADED))
+            return None
+
+        _on_done(self._actor.work("load", request, scene), on_reply)
+
+    def run(self, key: str, task: Any, shared: Any, oversubscribe: bool, reply: Reply) -> None:
+        _on_done(self._actor.work("run", key, task, shared, oversubscribe), reply)
+
+    def release(self, key: str) -> None:
+        self._actor.control("release", key)
+
+    def evict_sources(self, sources: Collection[str]) -> None:
+        self._actor.control("evict_sources", list(sources))
+
+    def evict_jobs(self, jobs: Collection[str]) -> None:
+        self._actor.control("evict_jobs", list(jobs))
+
+    def confirm_drained(self) -> None:
+        self._actor.control("confirm_drained")
+
+    def close(self) -> None:
+        self._sender.shutdown(wait=False, cancel_futures=True)
+        self._actor.kill()
+
+    def _send(self, sha256: str) -> Failure | None:
+        with self._sending.setdefault(sha256, threading.Lock()):
+            try:
+                size, offset = self._assets.size(sha256), 0
+                while True:
+                    length = min(CHUNK_BYTES, size - offset)
+                    chunk = self._assets.read(sha256, offset, length) if length else b""
+                    sent = self._actor.work("receive", sha256, size, offset, chunk)
+                    if answer := sent.result(CHUNK_SECONDS):
+                        return answer if isinstance(answer, Failure) else None
+                    offset += length
+            except TimeoutError:
+                return Failure(FailureKind.ERROR, f"the transfer of asset {sha256} stalled")
+            except FileNotFoundError:
+                return Failure(FailureKind.INPUT, f"The asset {sha256} is gone. Upload it again.")
+            except Exception as error:
+                time.sleep(_PAUSE_SECONDS)  # The load is tried again as soon as we answer.
+                return Failure(FailureKind.SERVER, str(error))
+            finally:
+                self._sending.pop(sha256, None)
+
+
+def _on_done(future: Future[Any], reply: Reply) -> None:
+    future.add_done_callback(lambda done: reply(done.result()))

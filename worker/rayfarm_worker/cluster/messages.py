@@ -1,0 +1,68 @@
+"""The messages between the server and an actor. Failures are values, so each keeps its kind."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from enum import Enum, auto
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from rayfarm_core.assembly.report import Report
+    from rayfarm_core.plan import Result
+    from rayfarm_core.scene import Render
+
+
+@dataclass(frozen=True)
+class LoadRequest:
+    """One frame to load. Its scene travels beside it, as JSON."""
+
+    key: str  # By which tasks name the loaded frame.
+    job: str
+    frame: int
+    cache_scene: bool  # Keep the parsed scene for the job's other frames.
+    assets: Mapping[str, str]  # File name to SHA-256.
+    max_triangles: int
+
+
+@dataclass(frozen=True)
+class LoadResult:
+    render: Render
+    shadow_catcher: bool
+    report: Report
+    warnings: list[str]
+    seconds: float
+
+
+@dataclass(frozen=True)
+class AssetsNeeded:
+    sha256s: list[str]
+
+
+@dataclass(frozen=True)
+class TaskDone:
+    result: Result
+    seconds: float  # Wall time, from when the task got a core.
+
+
+@dataclass(frozen=True)
+class Heartbeat:
+    versions: Mapping[str, str]
+    compiling: bool
+    leaving: bool  # Its `rayfarm worker` was told to stop.
+
+
+class FailureKind(Enum):
+    INPUT = auto()  # An error in the user's scene or files, which no retry can fix.
+    ERROR = auto()  # An exception, which may be the scene's fault or the worker's.
+    CRASH = auto()  # The actor is gone, with all its tasks.
+    WORKER_DISK = auto()  # The worker's disk is full.
+    SERVER = auto()  # The server could not read an asset.
+    NOT_LOADED = auto()  # The frame was released, or dropped to save memory.
+
+
+@dataclass(frozen=True)
+class Failure:
+    kind: FailureKind
+    message: str = ""
+    traceback: str = ""
