@@ -13,10 +13,10 @@ from rayfarm_core import __version__
 from rayfarm_core.scene import json_schema
 from rayfarm_service.api.dependencies import AppState
 from rayfarm_service.api.errors import install_error_handlers
+from rayfarm_service.api.farm_metrics import farm_registry
 from rayfarm_service.api.middleware.auth import SCHEMA_PATH, AuthMiddleware
 from rayfarm_service.api.middleware.lingering_close import LingeringCloseMiddleware
 from rayfarm_service.api.middleware.metrics import MetricsMiddleware
-from rayfarm_service.api.farm_metrics import farm_registry
 from rayfarm_service.api.openapi import openapi_document
 from rayfarm_service.api.routes import (
     archives,

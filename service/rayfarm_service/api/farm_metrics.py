@@ -1,16 +1,14 @@
 """The Prometheus metrics of jobs and workers, collected at each scrape."""
 
-import time
 from collections import Counter
 from collections.abc import Iterator, Mapping
 
-import structlog
-from prometheus_client import CollectorRegistry, Histogram, Metric, ProcessCollector
+from prometheus_client import CollectorRegistry, Metric, ProcessCollector
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 from prometheus_client.registry import Collector
-from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from rayfarm_service.api.dependencies import AppState
+
 
 def farm_registry(state: AppState) -> CollectorRegistry:
     registry = CollectorRegistry()
@@ -48,5 +46,3 @@ def _gauge(name: str, meaning: str, label: str, values: Mapping[str, float]) -> 
     for key, value in values.items():
         family.add_metric([key], value)
     return family
-
-

@@ -1,16 +1,10 @@
 """The Prometheus histogram of requests, and the request log."""
 
 import time
-from collections import Counter
-from collections.abc import Iterator, Mapping
 
 import structlog
-from prometheus_client import CollectorRegistry, Histogram, Metric, ProcessCollector
-from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
-from prometheus_client.registry import Collector
+from prometheus_client import CollectorRegistry, Histogram
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
-
-from rayfarm_service.api.dependencies import AppState
 
 log = structlog.get_logger()
 _METHODS = {"GET", "HEAD", "POST", "PUT", "PATCH", "DELETE"}
