@@ -56,6 +56,7 @@ def test_a_generated_client_can_submit_poll_and_download(served, tmp_path, monke
         assert call("jobs.get_job", "absent").detail == "there is no such job"
 
 
+@pytest.mark.slow
 def test_schemathesis_finds_no_server_error_and_no_undescribed_answer(served, tmp_path):
     job = served.rendered(render={"passes": ["normal"]})
     (tmp_path / "schemathesis.toml").write_text(

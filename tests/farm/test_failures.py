@@ -259,7 +259,7 @@ def wait_for_reason(farm, job, text):
 
 
 @pytest.mark.parametrize(
-    "place",
+    "method",
     [(FramePlan, name) for name in ("__init__", "next_task", "finish")]
     + [(os, "pwrite"), (BlobStore, "put_file"), (JobTable, "update")],
     ids=lambda method: method[1],
@@ -287,7 +287,7 @@ def test_rendering_stops_while_no_checkpoint_can_be_saved(tmp_path, monkeypatch)
 
 
 @pytest.mark.parametrize(
-    "place", [(JobTable, "spec"), (BlobStore, "read")], ids=["database", "blobs"]
+    "method", [(JobTable, "spec"), (BlobStore, "read")], ids=["database", "blobs"]
 )
 def test_a_store_that_does_not_answer_fails_no_job(tmp_path, monkeypatch, method):
     with ThreadFarm(tmp_path) as farm:
