@@ -15,8 +15,8 @@ import numpy as np
 import OpenImageIO as oiio
 from numpy.typing import NDArray
 
-from rayfarm_core.film import Film, layers
-from rayfarm_core.plan.local import render_frames
+from rayfarm_core.film import Film, read_aovs
+from rayfarm_core.plan.execution.local import render_frames
 from rayfarm_core.scene import parse
 
 TARGET = 4
@@ -45,10 +45,10 @@ def main() -> None:
         reference = oiio.ImageBuf(str(arguments.reference)).get_pixels(oiio.FLOAT)[..., :3]
     else:
         scene["render"] |= {"width": arguments.size, "height": arguments.size}
-        reference = layers(render(scene, samples=arguments.reference_samples, seed=1))["color"]
+        reference = read_aovs(render(scene, samples=arguments.reference_samples, seed=1))["color"]
     film = render(scene, samples=arguments.samples, seed=2, denoise=True)
     noisy, denoised = (
-        relative_error(layers(film, denoised=denoised)["color"], reference)
+        relative_error(read_aovs(film, denoised=denoised)["color"], reference)
         for denoised in (False, True)
     )
     print(f"Relative squared error at {arguments.samples} samples: {noisy:.5f}")

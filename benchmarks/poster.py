@@ -95,8 +95,8 @@ def checkpoints(scene: dict[str, Any], folder: Path) -> None:
     from rayfarm_core.assembly import assemble
     from rayfarm_core.cache import Cache
     from rayfarm_core.plan import FramePlan
-    from rayfarm_core.plan.run import run_task
-    from rayfarm_core.plan.thread_driver import ThreadDriver
+    from rayfarm_core.plan.execution.run import run_task
+    from rayfarm_core.plan.execution.thread_driver import ThreadDriver
     from rayfarm_core.scene import parse
 
     cache, stop = Cache(1 << 30), launch.StopFlag()
@@ -114,8 +114,8 @@ def checkpoints(scene: dict[str, Any], folder: Path) -> None:
             costs.append((time.thread_time() - cpu, time.monotonic() - last))
 
     with closing(FramePlan(world.render, folder / "frame")) as plan:
-        crew = ThreadDriver(plan, lambda task, shared: run_task(built, task, shared, stop), 2)
-        crew.serve(save_if_due, stop.set)
+        driver = ThreadDriver(plan, lambda task, shared: run_task(built, task, shared, stop), 2)
+        driver.run(save_if_due, stop.set)
     share = sum(cpu for cpu, _ in costs) / plan.stats.cpu_seconds
     print(
         f"{len(costs)} checkpoints: {share:.2%} of the kernel's CPU time "

@@ -33,7 +33,7 @@ class Destination:
         self.is_archive = self.path.suffix.lower() == ".tar"
         self.frames: Sequence[int] | None = None  # All.
         choices = given(options)
-        choices["layer"] = choices.pop("pass_", None)
+        choices["aov"] = choices.pop("pass_", None)
         if "format" in choices and not self.is_archive:
             raise InvalidInput("format is for a .tar; any other file's extension picks its format")
         with public_errors():
@@ -46,7 +46,7 @@ class Destination:
     @property
     def query(self) -> dict[str, Any]:
         choices = dict(vars(self.output))
-        choices["pass"] = choices.pop("layer")
+        choices["pass"] = choices.pop("aov")
         if self.is_video:
             del choices["format"], choices["bit_depth"]
         return given(choices)

@@ -15,8 +15,8 @@ from rayfarm._frames import Frame, HasFrames
 from rayfarm._orders import Order, job_order
 from rayfarm._progress import Bar
 from rayfarm._scenes import SceneLike, read
-from rayfarm_core.film import Film, layers, require_video_encoder, write_image, write_video
-from rayfarm_core.plan.local import LocalRender, Progress, render_frames
+from rayfarm_core.film import Film, read_aovs, require_video_encoder, write_image, write_video
+from rayfarm_core.plan.execution.local import LocalRender, Progress, render_frames
 from rayfarm_core.scene import Scene
 
 log = logging.getLogger("rayfarm")
@@ -118,7 +118,7 @@ class _LocalFrame(Frame):
         self._film = film
 
     def _layers(self) -> dict[str, NDArray[Any]]:
-        return layers(self._film)
+        return read_aovs(self._film)
 
     def _save(self, destination: Destination, bar: Bar) -> Path:
         path = destination.for_frame(self.number)

@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from rayfarm_core.examples import example_files
-from rayfarm_core.plan import denoising
+from rayfarm_core.plan.stages import denoiser
 from rayfarm_core.scene import parse
 from rayfarm_service.api.routes import submit
 from rayfarm_service.store import Status
@@ -84,7 +84,7 @@ def test_brackets_in_a_name_are_not_nesting(shared):
 
 
 def test_denoising_without_its_extra_is_refused_with_the_install_command(shared, monkeypatch):
-    monkeypatch.setattr(denoising, "denoiser_is_installed", lambda: False)
+    monkeypatch.setattr(denoiser, "denoiser_is_installed", lambda: False)
     response = shared.post("/v1/jobs", json=scene(render={"denoise": True}))
     assert "rayfarm[denoise]" in assert_problem(response, 422)["detail"]
 

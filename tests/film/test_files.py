@@ -19,12 +19,12 @@ from rayfarm_core.film import (
     Rect,
     encode_image,
     frame_path,
-    layers,
+    read_aovs,
     write_image,
     write_video,
 )
 from rayfarm_core.film.buffers import File
-from rayfarm_core.film.stored import file_buffers, seal
+from rayfarm_core.film.stored import file_buffers, finalize
 from support.films import film_of, flat, read_image, rgb, srgb_of
 
 IMAGE_FORMATS = ["png", "jpg", "webp", "tiff", "exr", "npz"]
@@ -33,17 +33,17 @@ PLAIN_PIXEL = np.dtype([("count", "<u4"), ("radiance", "<f8", 3)])
 
 
 def film_with_every_pass(**info):
-    chance, size = np.random.default_rng(0), (150, 230)
+    rng, size = np.random.default_rng(0), (150, 230)
     fields = {
-        "count": chance.integers(1, 100, size, np.uint32),
-        "albedo": chance.random((*size, 3), np.float32),
-        "normal": chance.standard_normal((*size, 3), np.float32),
-        "depth": chance.random(size, np.float32),
-        "distance": chance.random(size, np.float32),
-        "object_id": chance.integers(0, 2**24, size, np.int32),
-        "class_id": chance.integers(0, 5, size, np.int32),
+        "count": rng.integers(1, 100, size, np.uint32),
+        "albedo": rng.random((*size, 3), np.float32),
+        "normal": rng.standard_normal((*size, 3), np.float32),
+        "depth": rng.random(size, np.float32),
+        "distance": rng.random(size, np.float32),
+        "object_id": rng.integers(0, 2**24, size, np.int32),
+        "class_id": rng.integers(0, 5, size, np.int32),
     }
-    color, alpha = chance.random((*size, 3)) * 50, chance.random(size)
+    color, alpha = rng.random((*size, 3)) * 50, rng.random(size)
     return film_of(color, alpha, fields=fields, passes=PASSES, **info)
 
 
@@ -73,7 +73,7 @@ def test_a_version_1_film_of_any_renderer_opens_from_bytes_and_from_disk(tmp_pat
     (tmp_path / "film").write_bytes(version_1_film())
     for film in (Film.open(version_1_film()), Film.open(tmp_path / "film")):
         with film:
-            assert layers(film)["color"].tolist() == [[[1.0, 1.0, 2.5]]]
+            assert read_aovs(film)["color"].tolist() == [[[1.0, 1.0, 2.5]]]
             assert (film.info.region, film.info.tone_mapping) == ((3, 2, 1, 1), "agx")
 
 
@@ -92,7 +92,7 @@ def test_exr_holds_exact_premultiplied_radiance_and_every_pass(tmp_path):
     film = film_with_every_pass(exposure=3.0, metadata={"objects": {"1": "Tässchen"}})
     write_image(film, Output("exr"), tmp_path / "a.exr")
     channels, spec = read_image(tmp_path / "a.exr")
-    pixels, arrays = film.planes["pixels"].array, layers(film)
+    pixels, arrays = film.buffers["pixels"].array, read_aovs(film)
     assert (rgb(channels) == (pixels["radiance"] / pixels["count"][..., None]).astype("f4")).all()
     assert (channels["A"] == arrays["alpha"]).all()
     assert (channels["Z"] == pixels["depth"]).all()
@@ -127,11 +127,11 @@ def test_half_exr_has_no_infinity_and_keeps_depth_whole(tmp_path):
     assert (channels["Z"] == depth).all()
 
 
-def test_npz_holds_the_layers_and_the_metadata():
+def test_npz_holds_the_aovs_and_the_metadata():
     film = film_with_every_pass(metadata={"classes": {"1": "cup"}})
     archive = np.load(io.BytesIO(encode_image(film, Output("npz"))))
     assert archive.files == ["color", "alpha", *PASSES, "metadata"]
-    for name, array in layers(film).items():
+    for name, array in read_aovs(film).items():
         np.testing.assert_array_equal(archive[name], array, strict=True)
     assert json.loads(str(archive["metadata"]))["classes"] == {"1": "cup"}
 
@@ -153,10 +153,10 @@ def test_equal_pixels_give_equal_files_with_no_date_in_them(tmp_path, format):
         ({"exposure": float("nan")}, "exposure must be"),
         ({"exposure": "bright"}, "exposure must be"),
         ({"format": "exr", "exposure": 1}, "exposure does not apply to exr"),
-        ({"format": "npz", "layer": "depth"}, "pass does not apply to npz"),
-        ({"layer": "depth", "tone_mapping": "agx"}, "tone_mapping does not apply"),
-        ({"layer": "depth"}, "add it to render.passes"),
-        ({"layer": "shadow"}, "pass must be one of"),
+        ({"format": "npz", "aov": "depth"}, "pass does not apply to npz"),
+        ({"aov": "depth", "tone_mapping": "agx"}, "tone_mapping does not apply"),
+        ({"aov": "depth"}, "add it to render.passes"),
+        ({"aov": "shadow"}, "pass must be one of"),
         ({"denoised": True}, "not denoised"),
         ({"max_size": 0}, "max_size must be"),
         ({"max_size": 9, "bit_depth": 16}, "16-bit"),
@@ -196,12 +196,12 @@ def test_a_write_that_fails_anywhere_raises_and_leaves_the_old_file(tmp_path):
         path.write_bytes(b"old")
         sizes = {name: len(encode_image(film, Output(name))) for name in sys.argv[2:]}
         for name, size in sizes.items():
-            for room in (0, 30, size // 2, size - 200, size - 1):
-                resource.setrlimit(resource.RLIMIT_FSIZE, (room, -1))
+            for max_bytes in (0, 30, size // 2, size - 200, size - 1):
+                resource.setrlimit(resource.RLIMIT_FSIZE, (max_bytes, -1))
                 try:
                     write_image(film, Output(name), path)
                 except OSError as error:
-                    print(name, room, error.strerror)
+                    print(name, max_bytes, error.strerror)
                 assert list(path.parent.iterdir()) == [path] and path.read_bytes() == b"old", name
     """
     command = [sys.executable, "-Bc", f"import sys; sys.path = {sys.path}\n{code}", tmp_path]
@@ -214,7 +214,7 @@ def test_a_posters_far_corner_lies_past_four_gigabytes_and_reads_back(tmp_path):
     region, corner = Rect(0, 0, 16384, 11585), Rect(16383, 11584, 1, 1)
     file, dtypes = File(tmp_path / "film", writable=True), {"pixels": PLAIN_PIXEL}
     file_buffers(file, region, dtypes)["pixels"].write(corner, np.array([[(2, 3.0)]], PLAIN_PIXEL))
-    seal(file, FilmInfo(region[2:], region, 2), dtypes)
+    finalize(file, FilmInfo(region[2:], region, 2), dtypes)
     assert file.size > 2**32
     with Film.open(tmp_path / "film") as film:
         assert film.read(corner)["color"].tolist() == [[[1.5] * 3]]
@@ -225,7 +225,7 @@ def test_a_posters_far_corner_lies_past_four_gigabytes_and_reads_back(tmp_path):
 def test_encoding_holds_only_strips_of_the_film(tmp_path, format):
     region = Rect(0, 0, 512, 4096)
     file = File(tmp_path / "film", writable=True)
-    seal(file, FilmInfo(region[2:], region, 1), {"pixels": PLAIN_PIXEL})
+    finalize(file, FilmInfo(region[2:], region, 1), {"pixels": PLAIN_PIXEL})
     tracemalloc.start()
     write_image(Film.open(tmp_path / "film"), Output(format), tmp_path / "image")
     peak = tracemalloc.get_traced_memory()[1]

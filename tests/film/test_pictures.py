@@ -10,8 +10,8 @@ import pytest
 from PIL import Image
 
 from rayfarm_core.film import Output, encode_image, stored, write_image
-from rayfarm_core.film.develop import auto_exposure
-from rayfarm_core.film.tones import TONE_MAPPINGS
+from rayfarm_core.film.display import auto_exposure
+from rayfarm_core.film.tonemap import TONE_MAPPINGS
 from support.films import film_of, flat, read_image, rgb, srgb_of
 
 RAMP = np.geomspace(1e-5, 2, 3 * 60 * 50).reshape(50, 60, 3)
@@ -85,9 +85,9 @@ def test_pictures_do_not_depend_on_the_cpus_vector_instructions():
             print(hashlib.sha256(encode_image(film, Output("png", None, name, 16))).hexdigest())
     """
     wide = " ".join(np.show_config("dicts")["SIMD Extensions"]["found"])
-    usual = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
     first, second = (
-        subprocess.check_output([sys.executable, "-c", code], env=usual | extra)
+        subprocess.check_output([sys.executable, "-c", code], env=environment | extra)
         for extra in ({}, {"NPY_DISABLE_CPU_FEATURES": wide})
     )
     assert first == second
@@ -163,7 +163,7 @@ def test_the_denoised_image_is_the_default_and_the_noisy_one_is_kept():
 def test_the_heat_map_lightens_with_the_sample_count():
     counts = np.arange(0, 65, 8, dtype=np.uint32)[None]
     film = film_of(flat(0, 9, 1), fields={"count": counts}, samples=64)
-    assert (np.diff(picture(film, layer="sample_count")[0] @ [0.2126, 0.7152, 0.0722]) > 0).all()
+    assert (np.diff(picture(film, aov="sample_count")[0] @ [0.2126, 0.7152, 0.0722]) > 0).all()
 
 
 def test_passes_have_pictures_in_which_a_miss_is_black():
@@ -174,7 +174,7 @@ def test_passes_have_pictures_in_which_a_miss_is_black():
         "normal": np.array([[[0, 0, 0], [1, 0, 0], [0, 1, 0], [0, 0, -1]]], np.float32),
     }
     film = film_of(flat(1, 4, 1), alpha=0.5, fields=fields)
-    shown = {name: picture(film, layer=name)[0] for name in fields}
+    shown = {name: picture(film, aov=name)[0] for name in fields}
     assert all(row[0].tolist() == [0, 0, 0] for row in shown.values())
     assert 255 == shown["depth"][1, 0] > shown["depth"][2, 0] > shown["depth"][3, 0] > 0
     assert (shown["object_id"][1] == shown["object_id"][3]).all()

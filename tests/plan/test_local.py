@@ -6,21 +6,21 @@ import numpy as np
 import pytest
 
 from rayfarm_core.errors import InputError
-from rayfarm_core.film import Output, encode_image, layers
-from rayfarm_core.plan import run
-from rayfarm_core.plan.local import check, render_frames
+from rayfarm_core.film import Output, encode_image, read_aovs
+from rayfarm_core.plan.execution import run
+from rayfarm_core.plan.execution.local import check, render_frames
 from rayfarm_core.scene import limits, parse
 
 FLOOR = {"type": "mesh", "vertices": [[-9, 0, 9], [9, 0, 9], [0, 0, -9]], "faces": [[0, 1, 2]]}
 BALL = {"type": "sphere", "center": [0, 1, 0], "radius": 0.7, "material": {"type": "glass"}}
 LAMP = {"type": "sphere", "center": [1, 3, 0], "radius": 0.5, "emission": 20}
-METHODS = {
+INTEGRATORS = {
     "path": {"passes": ["depth", "normal", "object_id"]},
     "adaptive": {"adaptive": {"batch_size": 2, "min_samples": 2, "tolerance": 0.5}},
     "light_tracing": {"integrator": {"type": "light_tracing"}},
     "photon": {"integrator": {"type": "photon", "photons": 20_000, "caustic_photons": 20_000}},
 }
-every_method = pytest.mark.parametrize("method", METHODS.values(), ids=METHODS)
+every_integrator = pytest.mark.parametrize("settings", INTEGRATORS.values(), ids=INTEGRATORS)
 
 
 def scene_of(*, animation=None, time_limit=None, **render):
@@ -44,9 +44,9 @@ def exr_of(scene, **options):
     return encode_image(film_of(scene, **options), Output("exr"))
 
 
-@every_method
-def test_tiles_and_cores_do_not_change_the_file(method):
-    scene = scene_of(**method)
+@every_integrator
+def test_tiles_and_cores_do_not_change_the_file(settings):
+    scene = scene_of(**settings)
     assert exr_of(scene, cpus=1) == exr_of(scene, cpus=3, tile_size=7)
 
 
@@ -55,16 +55,18 @@ def test_a_wide_filter_leaves_no_seams_between_tiles():
     assert len({exr_of(scene, tile_size=size) for size in (16, 37, 257)}) == 1
 
 
-@every_method
-def test_a_crop_is_exactly_that_part_of_the_frame(method):
-    full = layers(film_of(scene_of(**method)))
-    part = layers(film_of(scene_of(crop={"x": 9, "y": 8, "width": 20, "height": 11}, **method)))
+@every_integrator
+def test_a_crop_is_exactly_that_part_of_the_frame(settings):
+    full = read_aovs(film_of(scene_of(**settings)))
+    part = read_aovs(
+        film_of(scene_of(crop={"x": 9, "y": 8, "width": 20, "height": 11}, **settings))
+    )
     assert part["color"].any()
-    for name, layer in full.items():
-        np.testing.assert_array_equal(part[name], layer[8:19, 9:29])
+    for name, aov in full.items():
+        np.testing.assert_array_equal(part[name], aov[8:19, 9:29])
 
 
-def test_frames_come_in_turn_with_stats_and_progress_and_leave_nothing_behind(tmp_path):
+def test_frames_come_in_order_with_stats_and_progress_and_leave_nothing_behind(tmp_path):
     scene, seen = scene_of(animation={"frames": 5, "step": 2, "turntable": True}), []
     render = render_frames(scene, {}, on_progress=seen.append, scratch=tmp_path)
     assert [(frame, film.info.samples) for frame, film in render] == [(1, 5), (3, 5), (5, 5)]

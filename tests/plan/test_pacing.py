@@ -1,4 +1,4 @@
-"""How work is cut, on simulated cores with a simulated clock."""
+"""How work is split into tasks, on simulated cores with a simulated clock."""
 
 import subprocess
 import sys
@@ -6,16 +6,16 @@ import sys
 import numpy as np
 import pytest
 
-from rayfarm_core.film import Film, layers
+from rayfarm_core.film import Film, read_aovs
 from rayfarm_core.plan import FramePlan
 from support.toy_farm import ToyKernel, settings, toy_farm
 
 
-def busy_share(farm):
+def utilization(farm):
     return sum(farm.durations) / (farm.now * farm.cores)
 
 
-def passes_of(farm):
+def rounds_of(farm):
     return sum(task.rect.area for task in farm.tasks if task.stride == 1) / (
         farm.kernel.render.width * farm.kernel.render.height
     )
@@ -28,12 +28,12 @@ def test_a_tiny_job_is_one_task(tmp_path):
 
 
 @pytest.mark.parametrize("cores", [2, 16])
-def test_a_ten_second_job_keeps_every_core_busy_with_few_passes(tmp_path, cores):
+def test_a_ten_second_job_keeps_every_core_busy_with_few_rounds(tmp_path, cores):
     farm = toy_farm(settings(480, 360, 200 * cores), tmp_path, cores=cores, path_seconds=3e-7)
     farm.finish()
     assert 10 < farm.now < 11
-    assert busy_share(farm) > 0.98
-    assert passes_of(farm) <= 3
+    assert utilization(farm) > 0.98
+    assert rounds_of(farm) <= 3
     assert max(farm.durations) < 1
     assert np.average(farm.durations, weights=farm.durations) > 0.4
 
@@ -43,51 +43,51 @@ def test_a_frame_on_one_machine_of_a_large_farm_spares_the_scheduler(tmp_path):
     farm = toy_farm(render, tmp_path, cores=16, path_seconds=3e-7)
     farm.farm_cores = 1000
     farm.finish()
-    assert farm.farm_cores / np.mean(farm.durations) < 1000  # Tasks a second, were all like it.
+    assert farm.farm_cores / np.mean(farm.durations) < 1000  # Tasks a second, over the whole farm.
 
 
 def test_a_short_job_with_a_large_film_sends_it_only_once(tmp_path):
     farm = toy_farm(settings(1920, 1080, 8), tmp_path, cores=2, path_seconds=1.2e-6)
     farm.finish()
-    assert passes_of(farm) == 1
-    assert busy_share(farm) > 0.98
+    assert rounds_of(farm) == 1
+    assert utilization(farm) > 0.98
 
 
-def test_a_patch_a_thousand_times_dearer_makes_no_long_task(tmp_path):
+def test_a_region_a_thousand_times_costlier_makes_no_long_task(tmp_path):
     def cost(x, y):
         return np.where((abs(x - 300) < 12) & (abs(y - 200) < 12), 3e-4, 3e-7)
 
     farm = toy_farm(settings(480, 360, 300), tmp_path, cores=4, path_seconds=cost)
     farm.finish()
     assert max(farm.durations) < 5
-    assert busy_share(farm) > 0.95
+    assert utilization(farm) > 0.95
 
 
-def test_a_small_frame_that_is_dear_throughout_spreads_over_the_cores(tmp_path):
+def test_a_small_frame_that_is_costly_throughout_spreads_over_the_cores(tmp_path):
     farm = toy_farm(settings(64, 64, 4), tmp_path, cores=8, path_seconds=1e-3)
     farm.finish()
     assert max(farm.durations) < 3
     assert farm.now < 16.4 / 3
 
 
-def test_a_draft_previews_the_whole_of_1080p_from_a_sixteenth_of_its_pixels(tmp_path):
+def test_the_preview_stage_covers_the_whole_of_1080p_from_a_sixteenth_of_its_pixels(tmp_path):
     farm = toy_farm(settings(1920, 1080, 64), tmp_path, cores=2, path_seconds=3e-7)
     assert farm.plan.remaining_cpu_seconds is None
     farm.run_until(lambda: farm.plan.remaining_cpu_seconds is not None and not farm.running)
     assert farm.kernel.traced == 1920 * 1080 / 16
     assert farm.plan.remaining_cpu_seconds == pytest.approx(1920 * 1080 * 64 * 3e-7)
     assert farm.plan.stats.paths == farm.plan.progress == 0
-    color = layers(farm.plan.preview(500))["color"]
+    color = read_aovs(farm.plan.preview(500))["color"]
     assert color.shape == (270, 480, 3)
     assert (color[..., 0] == np.arange(0, 1920, 4) + 1).all()
     assert (np.arange(0, 1080, 4) + 1 == color[..., 1].T).all()
 
 
-def test_the_preview_shows_the_film_where_it_has_samples_and_the_draft_elsewhere(tmp_path):
+def test_the_preview_shows_the_film_where_it_has_samples_and_the_first_preview_elsewhere(tmp_path):
     crop = {"x": 30, "y": 20, "width": 400, "height": 400}
     farm = toy_farm(settings(500, 500, 40, crop=crop), tmp_path)
     farm.run_until(lambda: farm.plan.progress > 0)
-    shown_x = layers(farm.plan.preview(400))["color"][..., 0] - 1
+    shown_x = read_aovs(farm.plan.preview(400))["color"][..., 0] - 1
     assert (shown_x[0] == np.arange(30, 430)).all()
     assert (shown_x[-1] == np.arange(30, 430) // 2 * 2).all()
     farm.plan.close()
@@ -98,8 +98,8 @@ def test_a_light_traced_preview_is_as_bright_as_the_film_will_be(tmp_path):
     render = settings(samples=2000, integrator={"type": "light_tracing"})
     farm = toy_farm(render, tmp_path, path_seconds=1e-5)
     farm.run_until(lambda: farm.plan.progress > 0.3)
-    early = layers(farm.plan.preview())["color"].mean()
-    assert early == pytest.approx(layers(Film.open(farm.finish()))["color"].mean(), rel=0.05)
+    early = read_aovs(farm.plan.preview())["color"].mean()
+    assert early == pytest.approx(read_aovs(Film.open(farm.finish()))["color"].mean(), rel=0.05)
 
 
 @pytest.mark.parametrize("integrator", ["path", "light_tracing", "photon"])
@@ -138,7 +138,7 @@ def test_finishing_now_is_prompt_however_long_the_frame_has_run(tmp_path):
 def test_the_far_corner_of_a_poster_is_rendered_in_its_place(tmp_path):
     crop = {"x": 16380, "y": 11580, "width": 4, "height": 5}
     content = toy_farm(settings(16384, 11585, 1, crop=crop), tmp_path).finish()
-    assert layers(Film.open(content))["color"][-1, -1].tolist() == [16384, 11585, 1]
+    assert read_aovs(Film.open(content))["color"][-1, -1].tolist() == [16384, 11585, 1]
 
 
 def test_a_poster_is_handed_out_in_small_tasks_that_cover_it_once(tmp_path):
@@ -155,6 +155,8 @@ def test_a_poster_is_handed_out_in_small_tasks_that_cover_it_once(tmp_path):
 
 
 def test_planning_and_encoding_load_no_numba():
-    code = "import sys, rayfarm_core.film, rayfarm_core.plan.local as local, rayfarm_core.plan as p"
+    code = (
+        "import sys, rayfarm_core.film, rayfarm_core.plan.execution.local, rayfarm_core.plan as p"
+    )
     code += "; p.renderer_version(); assert not {'numba', 'rayfarm_core.launch'} & {*sys.modules}"
     subprocess.run([sys.executable, "-c", code], check=True)

@@ -14,7 +14,7 @@ def test_the_version_changes_with_any_file_and_with_nothing_else(tmp_path):
     original = hash_sources(root)
     assert renderer_version().endswith(f"+{original[:12]}")
 
-    folders = [root, *(path for path in root.rglob("*") if path.is_dir())]
+    folders = {path.parent for path in root.rglob("*.py")}
     for source in (max(folder.glob("*.py")) for folder in folders):
         content = source.read_bytes()
         source.write_bytes(content + b"\n")

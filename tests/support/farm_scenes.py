@@ -1,7 +1,7 @@
 """Small scenes for the farm's tests, and what the local renderer makes of them."""
 
 from rayfarm_core.film import Output, encode_image
-from rayfarm_core.plan.local import render_frames
+from rayfarm_core.plan.execution.local import render_frames
 from rayfarm_core.scene import named_files, parse, read_document
 
 TETRAHEDRON = b"v 0 0 0\nv 1 0 0\nv 0 1 0\nv 0 0 1\nf 1 3 2\nf 1 2 4\nf 1 4 3\nf 2 3 4\n"

@@ -17,11 +17,11 @@ def film_of(color, alpha=None, *, denoised=None, fields=None, **info):
     pixels = np.zeros((height, width), [(k, v.dtype, v.shape[2:]) for k, v in values.items()])
     for name, value in values.items():
         pixels[name] = value
-    planes = {"pixels": ArrayBuffer(pixels)}
+    buffers = {"pixels": ArrayBuffer(pixels)}
     if denoised is not None:
-        planes["denoised"] = ArrayBuffer(np.asarray(denoised, np.float32))
-    usual = {"frame_size": (width, height), "region": Rect(0, 0, width, height), "samples": 1}
-    return Film(FilmInfo(**usual | info), planes)
+        buffers["denoised"] = ArrayBuffer(np.asarray(denoised, np.float32))
+    defaults = {"frame_size": (width, height), "region": Rect(0, 0, width, height), "samples": 1}
+    return Film(FilmInfo(**defaults | info), buffers)
 
 
 def flat(color, width=4, height=3):

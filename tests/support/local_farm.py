@@ -8,7 +8,7 @@ import numpy as np
 from rayfarm_core.film import Film, FilmInfo, Rect
 from rayfarm_core.film.buffers import File
 from rayfarm_core.film.channels import pixel_dtype
-from rayfarm_core.film.stored import file_buffers, seal
+from rayfarm_core.film.stored import file_buffers, finalize
 from rayfarm_core.scene import parse
 from rayfarm_service.farm import LiveStatus, Worker
 from rayfarm_service.store import Status
@@ -31,7 +31,7 @@ def write_film(path, render, frame):
     file = File(path, writable=True)
     file_buffers(file, region, dtypes)["pixels"].write(region, pixels)
     size = (render.width, render.height)
-    seal(file, FilmInfo(size, region, render.samples, passes=render.passes), dtypes)
+    finalize(file, FilmInfo(size, region, render.samples, passes=render.passes), dtypes)
     file.close()
 
 

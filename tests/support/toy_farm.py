@@ -1,4 +1,4 @@
-"""A kernel that only pretends to render, and simulated cores that serve a plan with it."""
+"""A fake of `launch` with known results, and simulated cores that serve a plan with it."""
 
 import heapq
 import math
@@ -9,7 +9,7 @@ import numpy as np
 
 from rayfarm_core.film import Film
 from rayfarm_core.plan import FramePlan
-from rayfarm_core.plan.work import TaskRunner
+from rayfarm_core.plan.tasks import TaskRunner
 from rayfarm_core.scene import Render
 
 PHOTON = np.dtype([("path", "<i8"), ("caustic", "?")])
@@ -25,21 +25,21 @@ def toy_sums(x, y, count, salt=0.0):
 
 
 class ToyKernel:
-    """It keeps its own clock, and refuses a record that is not exactly what it once made."""
+    """Keeps a simulated clock, and asserts that each record given is one that it produced."""
 
     def __init__(self, render, path_seconds=1e-6):
         self.render = render
-        self.frame = SimpleNamespace(world=SimpleNamespace(render=render), splat_unit=0.25)
+        self.scene = SimpleNamespace(world=SimpleNamespace(render=render), splat_unit=0.25)
         self.path_seconds = path_seconds  # Or a function of x and y.
         self.now = 0.0
         self.traced = 0
 
     def run(self, plan, task):
-        shared = plan.shared(task.shared) if task.shared else None
-        work = TaskRunner(self, self.frame, shared, None, clock=lambda: self.now)
-        return pickle.loads(pickle.dumps(work.do(pickle.loads(pickle.dumps(task)))))
+        shared = [plan.shared(name) for name in task.shared]
+        runner = TaskRunner(self, self.scene, None, clock=lambda: self.now)
+        return pickle.loads(pickle.dumps(runner.run(pickle.loads(pickle.dumps(task)), shared)))
 
-    def render_tile(self, frame, x, y, pixels, samples, *, stride, photon_maps, stop):
+    def render_tile(self, scene, x, y, pixels, samples, *, stride, stop, photon_maps=None):
         rows, columns = np.indices(pixels.shape)
         x, y = x + columns * stride, y + rows * stride
         salt = photon_maps["digest"][0] if photon_maps else 0.0
@@ -63,7 +63,7 @@ class ToyKernel:
     def converged(self, render, pixels):
         return (pixels["count"] > 0) & (pixels["count"] >= pixels["luminance_squared"])
 
-    def trace_light_paths(self, frame, first, count, region, *, stop):
+    def trace_light_paths(self, scene, first, count, region, *, stop):
         width, height = self.render.width, self.render.height
         paths = np.arange(first, first + count)
         weights = (1 + paths % 5) << np.where(paths % 9973 == 0, 33, 0)
@@ -73,7 +73,7 @@ class ToyKernel:
         sums = sums.reshape(height, width, 1)[y : y + rows, x : x + columns]
         return sums.astype(np.int64) * [1, 2, 3]
 
-    def trace_photons(self, frame, caustic, first, count, *, stop):
+    def trace_photons(self, scene, caustic, first, count, *, stop):
         self.now += count * self.path_seconds
         self.traced += count
         paths = np.arange(first, first + count)
@@ -81,7 +81,7 @@ class ToyKernel:
         photons["path"], photons["caustic"] = paths, caustic
         return photons[paths % 3 > 0]
 
-    def index_photons(self, frame, global_photons, caustic_photons):
+    def index_photons(self, scene, global_photons, caustic_photons):
         assert not global_photons["caustic"].any()
         assert caustic_photons["caustic"].all()
         paths = np.concatenate([global_photons["path"], caustic_photons["path"]])
@@ -134,4 +134,4 @@ def toy_farm(render, folder, *, cores=1, path_seconds=1e-6, time_limit=math.inf,
 
 def pixels_of(content):
     film = Film.open(content)
-    return film.planes["pixels"].read(film.rect)
+    return film.buffers["pixels"].read(film.rect)

@@ -9,10 +9,11 @@ from typing import Any
 import httpx2 as httpx
 import structlog
 
+from rayfarm_core.cpus import usable_cpus
 from rayfarm_core.errors import InputError
 from rayfarm_worker.addresses import address_toward, is_loopback, resolve
 from rayfarm_worker.cluster.versions import mismatch, versions
-from rayfarm_worker.limits import cache_limits, usable_cpus, whole_number
+from rayfarm_worker.limits import cache_limits, whole_number
 from rayfarm_worker.node import Node, NodeSpec, check_ports
 from rayfarm_worker.processes import StopSignals
 from rayfarm_worker.ray_env import ray_token

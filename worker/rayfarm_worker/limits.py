@@ -28,16 +28,6 @@ def whole_number(variable: str, default: int) -> int:
     return int(text) if text else default
 
 
-def usable_cpus() -> int:
-    """Count the cores that this process may use, within its container's quota."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    try:
-        quota, period = Path("/sys/fs/cgroup/cpu.max").read_text().split()
-        return max(1, min(cores or 1, round(int(quota) / int(period))))
-    except (OSError, ValueError):
-        return cores or 1
-
-
 def usable_memory() -> int:
     total = psutil.virtual_memory().total
     try:

@@ -17,7 +17,7 @@ from rayfarm_core.cache import Cache
 from rayfarm_core.errors import InputError
 from rayfarm_core.interpreter import gc_disabled
 from rayfarm_core.plan import Task
-from rayfarm_core.plan.run import run_task
+from rayfarm_core.plan.execution.run import run_task
 from rayfarm_core.resources import Asset
 from rayfarm_core.scene import Mesh, Scene, parse
 from rayfarm_core.scene.objects import walk
@@ -94,11 +94,11 @@ class Renderer:
         finally:
             self.evict_sources([sha256 for sha256 in sha256s if sha256 not in self._assets])
         self._keep(request.key, compiled)
-        warnings = [*report.warnings, *compiled.warnings]
+        warnings = list(report.warnings)
         seconds = time.monotonic() - started
         return LoadResult(world.render, scene.has_shadow_catcher, report, warnings, seconds)
 
-    def run(self, key: str, task: Task, shared: Any, oversubscribe: bool) -> TaskDone | Failure:
+    def run(self, key: str, task: Task, oversubscribe: bool, *shared: Any) -> TaskDone | Failure:
         with nullcontext() if oversubscribe else self._cores:
             with self._lock:
                 if key not in self._frames:

@@ -114,7 +114,7 @@ def check(file: opt.File, settings: opt.Settings = None, as_json: opt.AsJson = F
     """
     from rayfarm._orders import file_order
     from rayfarm._scenes import read
-    from rayfarm_core.plan import local
+    from rayfarm_core.plan.execution import local
 
     order = file_order(read(file), _values(settings, None, None, None, None, {}), for_farm=False)
     in_variants = list(_check_variants(order)) if order.is_batch else []

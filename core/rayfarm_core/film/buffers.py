@@ -42,7 +42,11 @@ class Rect(NamedTuple):
 
 class Buffer(Protocol):
     def read(self, rect: Rect, stride: int = 1) -> NDArray[Any]:
-        """A new array of every `stride`th row and column, starting at the rectangle's corner."""
+        """Copy every `stride`th row and column, starting at the rectangle's corner."""
+
+
+class WritableBuffer(Buffer, Protocol):
+    def write(self, rect: Rect, values: NDArray[Any]) -> None: ...
 
 
 class ArrayBuffer:
@@ -65,7 +69,7 @@ class File:
 
     @property
     def descriptor(self) -> int:
-        if not self._closer.alive:  # Its number may belong to another file by now.
+        if not self._closer.alive:  # The descriptor may belong to another file by now.
             raise ValueError("The film is closed")
         return self._descriptor
 
@@ -74,7 +78,7 @@ class File:
         return os.fstat(self.descriptor).st_size
 
     def read_into(self, array: NDArray[Any], offset: int) -> None:
-        """What lies past the end of the file reads as zeros, like a hole in it."""
+        """Fill the array. Bytes past the end of the file read as zeros, as in a sparse file."""
         rest = _bytes_of(array)
         while rest.size and (count := os.preadv(self.descriptor, [rest.data], offset)):
             rest, offset = rest[count:], offset + count

@@ -16,11 +16,11 @@ from rayfarm_core.aovs import AOVS, MISS_DEPTH, stored_aovs
 if TYPE_CHECKING:
     from rayfarm_core.scene import Render
 
-__all__ = ["LUMINANCE", "MISS_DEPTH", "Images", "pixel_dtype", "resolve"]
+__all__ = ["LUMINANCE", "MISS_DEPTH", "AOVImages", "pixel_dtype", "resolve"]
 
 LUMINANCE = (0.2126, 0.7152, 0.0722)  # Of linear Rec. 709.
 
-Images = dict[str, NDArray[Any]]  # `color`, `alpha` and AOVs, by name.
+AOVImages = dict[str, NDArray[Any]]  # `color`, `alpha` and the other AOVs, by name.
 
 
 def pixel_dtype(render: Render, *, shadow_catcher: bool) -> np.dtype[np.void]:
@@ -37,7 +37,7 @@ def pixel_dtype(render: Render, *, shadow_catcher: bool) -> np.dtype[np.void]:
     return np.dtype(fields)
 
 
-def resolve(pixels: NDArray[np.void]) -> Images:
+def resolve(pixels: NDArray[np.void]) -> AOVImages:
     """Turn sums into `color` (premultiplied), `alpha` if there is coverage, and the stored AOVs."""
     fields = pixels.dtype.names or ()
     count = np.maximum(pixels["count"], 1).astype(np.float64)

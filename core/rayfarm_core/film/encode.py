@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from rayfarm_core.errors import InputError
-from rayfarm_core.film.develop import has_alpha, picture_strips, whole_picture
-from rayfarm_core.film.files import replacing
+from rayfarm_core.film.display import has_alpha, picture_strips, whole_picture
+from rayfarm_core.film.files import atomic_write
 from rayfarm_core.film.linear import write_exr, write_npz
 from rayfarm_core.film.options import Output
 from rayfarm_core.film.scanlines import new_spec, write_scanlines
@@ -28,11 +28,11 @@ _CLASSIC_TIFF_BYTES = 2**32 - 2**26  # Offsets are 32-bit, and deflate can add a
 
 
 def write_image(film: Film, output: Output, path: str | os.PathLike[str]) -> None:
-    """Write the file whole or not at all. Raises InputError before it starts, or OSError."""
+    """Write the file atomically. Raises InputError before it starts, or OSError."""
     output = _checked(film, output)
-    with replacing(Path(path), f".{output.format}") as partial:
+    with atomic_write(Path(path), f".{output.format}") as partial:
         if _made_in_memory(film, output):
-            partial.write_bytes(_encode_whole(film, output))  # Pillow overlooks short writes.
+            partial.write_bytes(_encode_whole(film, output))  # Pillow ignores short writes.
         else:
             writer = {"exr": write_exr, "npz": write_npz}.get(output.format, _write_in_strips)
             writer(film, output, partial)

@@ -1,4 +1,4 @@
-"""Naming output files, and making each appear whole or not at all."""
+"""Naming output files, and writing them atomically."""
 
 import os
 import re
@@ -9,7 +9,7 @@ from pathlib import Path
 
 
 def frame_path(pattern: str | os.PathLike[str], frame: int) -> Path:
-    """Put the frame's number, padded with zeros and never cut, for each run of `#` in the name."""
+    """Replace each run of `#` in the name with the frame's number, padded with zeros."""
     path = Path(pattern)
     sign = "-" if frame < 0 else ""
     return path.with_name(
@@ -18,8 +18,8 @@ def frame_path(pattern: str | os.PathLike[str], frame: int) -> Path:
 
 
 @contextmanager
-def replacing(path: Path, suffix: str = "") -> Iterator[Path]:
-    """Give a path to write to, which takes the place of `path` unless the block raises."""
+def atomic_write(path: Path, suffix: str = "") -> Iterator[Path]:
+    """Yield a temporary path, and rename it to `path` unless the block raises."""
     partial = path.with_name(f".{secrets.token_hex(8)}.partial{suffix}")
     try:
         yield partial

@@ -1,4 +1,4 @@
-"""The formats that keep radiance and passes as numbers: EXR and NPZ."""
+"""The formats that hold linear radiance and AOVs: EXR and NPZ."""
 
 import json
 import zipfile
@@ -11,35 +11,36 @@ from numpy.lib import format as npy
 from numpy.typing import NDArray
 
 from rayfarm_core.aovs import AOVS
+from rayfarm_core.film.channels import AOVImages
 from rayfarm_core.film.options import Output
 from rayfarm_core.film.scanlines import new_spec, write_scanlines
-from rayfarm_core.film.stored import Film, Layers
+from rayfarm_core.film.stored import Film
 
 _EXR_CHANNELS = {"color": ("R", "G", "B"), "alpha": ("A",)} | {
     name: aov.exr_channels for name, aov in AOVS.items()
 }
-_LARGEST = {"half": 65504.0, "float": float(np.finfo(np.float32).max)}
+_MAX_VALUE = {"half": 65504.0, "float": float(np.finfo(np.float32).max)}
 
 
-def layers(film: Film, *, denoised: bool | None = None) -> Layers:
-    """The arrays of an NPZ file: `color`, `alpha` if there is one, and the scene's passes."""
+def read_aovs(film: Film, *, denoised: bool | None = None) -> AOVImages:
+    """Read the arrays of an NPZ file: `color`, `alpha` if there is one, and the scene's passes."""
     denoised = Output("npz", denoised=denoised).checked_against(film).denoised
     whole = film.read(film.rect, denoised=bool(denoised))
-    return {name: np.ascontiguousarray(whole[name]) for name in _layer_names(film)}
+    return {name: np.ascontiguousarray(whole[name]) for name in _output_names(film)}
 
 
 def write_npz(film: Film, output: Output, path: Path) -> None:
-    corner = film.corner()
+    first_pixel = film.first_pixel()
     with zipfile.ZipFile(path, "w") as archive:
-        for name in _layer_names(film):
-            dtype, size = corner[name].dtype, (film.info.height, film.info.width)
+        for name in _output_names(film):
+            dtype, size = first_pixel[name].dtype, (film.info.height, film.info.width)
             header = {"descr": dtype.str, "fortran_order": False}
-            entry = zipfile.ZipInfo(f"{name}.npy")  # Made like this, it carries no date.
+            entry = zipfile.ZipInfo(f"{name}.npy")  # A bare ZipInfo has a fixed date.
             # Noisy floats take long to deflate, and barely shrink.
             entry.compress_type = zipfile.ZIP_STORED if dtype.kind == "f" else zipfile.ZIP_DEFLATED
             with archive.open(entry, "w", force_zip64=True) as member:
                 npy.write_array_header_1_0(
-                    member, header | {"shape": size + corner[name].shape[2:]}
+                    member, header | {"shape": size + first_pixel[name].shape[2:]}
                 )
                 for strip in film.strips(denoised=bool(output.denoised)):
                     member.write(strip[name].tobytes())
@@ -48,7 +49,7 @@ def write_npz(film: Film, output: Output, path: Path) -> None:
 
 
 def write_exr(film: Film, output: Output, path: Path) -> None:
-    types = {name: _exr_type(name, output) for name in _layer_names(film)}
+    types = {name: _exr_type(name, output) for name in _output_names(film)}
     channels = {channel: kind for name, kind in types.items() for channel in _EXR_CHANNELS[name]}
     spec = new_spec(film, len(channels), "float")
     spec.channelnames = list(channels)
@@ -69,17 +70,17 @@ def _exr_type(name: str, output: Output) -> str:
 def _exr_strips(film: Film, output: Output, types: dict[str, str]) -> Iterator[NDArray[Any]]:
     def as_float(values: NDArray[Any], kind: str) -> NDArray[np.float32]:
         floats = np.atleast_3d(values).astype(np.float32, copy=False)
-        if kind == "uint":  # OpenImageIO stretches 0..1 over the integers. Exact below 2**24.
+        if kind == "uint":  # OpenImageIO maps 0..1 to the integer range. Exact below 2**24.
             return floats * np.float32(2.0**-32)
-        return floats.clip(-_LARGEST[kind], _LARGEST[kind])
+        return floats.clip(-_MAX_VALUE[kind], _MAX_VALUE[kind])
 
     for strip in film.strips(denoised=bool(output.denoised)):
         yield np.concatenate([as_float(strip[name], kind) for name, kind in types.items()], axis=-1)
 
 
-def _layer_names(film: Film) -> list[str]:
-    held = film.corner()
-    return [name for name in dict.fromkeys(["color", "alpha", *film.info.passes]) if name in held]
+def _output_names(film: Film) -> list[str]:
+    stored = film.first_pixel()
+    return [name for name in dict.fromkeys(["color", "alpha", *film.info.passes]) if name in stored]
 
 
 def _metadata(film: Film) -> str:

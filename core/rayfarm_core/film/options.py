@@ -1,4 +1,4 @@
-"""What can be chosen about a frame after it is rendered."""
+"""The options for encoding a frame, which are chosen after it is rendered."""
 
 from __future__ import annotations
 
@@ -12,42 +12,42 @@ from typing import Any, Literal, NamedTuple, Self
 from rayfarm_core.aovs import AOVS
 from rayfarm_core.errors import InputError
 from rayfarm_core.film.stored import Film
-from rayfarm_core.film.tones import TONE_MAPPINGS
+from rayfarm_core.film.tonemap import TONE_MAPPINGS
 
 MAX_STOPS = 64
 MAX_SCALED_SIZE = 8192  # A scaled picture is made in memory.
 
 
-class Format(NamedTuple):
+class OutputFormat(NamedTuple):
     media_type: str
     bit_depths: tuple[int, ...]  # The first is the default.
-    linear: bool = False  # Holds radiance and every pass, not a picture.
+    linear: bool = False  # Holds radiance and every AOV, not a display image.
     alpha: bool = True
     max_side: int = 2**31 - 1
     max_pixels: float = math.inf  # Set where the encoder needs the whole picture in memory.
 
 
 FORMATS = {
-    "png": Format("image/png", (8, 16)),
-    "jpg": Format("image/jpeg", (8,), alpha=False, max_side=65500, max_pixels=2**28),
-    "webp": Format("image/webp", (8,), max_side=16383, max_pixels=2**26),
-    "tiff": Format("image/tiff", (8, 16)),
-    "exr": Format("image/x-exr", (32, 16), linear=True),
-    "npz": Format("application/zip", (32,), linear=True),
-    "mp4": Format("video/mp4", (8,), alpha=False, max_side=16384, max_pixels=8192 * 4352),
+    "png": OutputFormat("image/png", (8, 16)),
+    "jpg": OutputFormat("image/jpeg", (8,), alpha=False, max_side=65500, max_pixels=2**28),
+    "webp": OutputFormat("image/webp", (8,), max_side=16383, max_pixels=2**26),
+    "tiff": OutputFormat("image/tiff", (8, 16)),
+    "exr": OutputFormat("image/x-exr", (32, 16), linear=True),
+    "npz": OutputFormat("application/zip", (32,), linear=True),
+    "mp4": OutputFormat("video/mp4", (8,), alpha=False, max_side=16384, max_pixels=8192 * 4352),
 }
-_OTHER_EXTENSIONS = {"jpeg": "jpg", "tif": "tiff"}
+_EXTENSION_ALIASES = {"jpeg": "jpg", "tif": "tiff"}
 
 
 @dataclass(frozen=True)
 class Output:
-    """None leaves a choice to the scene or the format. A mistake raises InputError."""
+    """None leaves a choice to the scene or the format. An invalid choice raises InputError."""
 
     format: str = "png"
     exposure: float | Literal["auto"] | None = None  # In stops.
     tone_mapping: str | None = None
     bit_depth: int | None = None
-    layer: str | None = None  # A pass to show as a picture, in place of the colour.
+    aov: str | None = None  # To show in false color, in place of the image.
     denoised: bool | None = None  # By default, the denoised image if the film has one.
     max_size: int | None = None  # Scale down until neither side is longer.
 
@@ -55,7 +55,7 @@ class Output:
         _require_one_of("format", self.format, FORMATS)
         _require_one_of(f"bit_depth for {self.format}", self.bit_depth, self.spec.bit_depths)
         _require_one_of("tone_mapping", self.tone_mapping, TONE_MAPPINGS)
-        _require_one_of("pass", self.layer, AOVS)
+        _require_one_of("pass", self.aov, AOVS)
         in_range = isinstance(self.exposure, int | float) and abs(self.exposure) <= MAX_STOPS
         if not in_range and self.exposure not in (None, "auto"):
             raise InputError(f'exposure must be "auto", or stops from -{MAX_STOPS} to {MAX_STOPS}')
@@ -63,11 +63,11 @@ class Output:
             raise InputError(f"max_size must be from 1 to {MAX_SCALED_SIZE}")
         if self.spec.linear:
             self._refuse(
-                ["exposure", "tone_mapping", "layer", "max_size"],
+                ["exposure", "tone_mapping", "aov", "max_size"],
                 f"{self.format}, which holds the linear image and every pass at full size",
             )
-        if self.layer:
-            self._refuse(["exposure", "tone_mapping"], f"a picture of the {self.layer} pass")
+        if self.aov:
+            self._refuse(["exposure", "tone_mapping"], f"a picture of the {self.aov} pass")
         if self.bit_depth == 16:
             self._refuse(["max_size"], "a 16-bit picture")
 
@@ -75,14 +75,14 @@ class Output:
     def for_path(cls, path: str | os.PathLike[str], **choices: Any) -> Self:
         """Take the format from the file name's extension."""
         extension = Path(path).suffix.lower().removeprefix(".")
-        format = _OTHER_EXTENSIONS.get(extension, extension)
+        format = _EXTENSION_ALIASES.get(extension, extension)
         if format not in FORMATS:
             known = ", ".join(f".{name}" for name in FORMATS)
             raise InputError(f"Cannot tell the format of {path}: end its name with one of {known}")
         return cls(format, **choices)
 
     @property
-    def spec(self) -> Format:
+    def spec(self) -> OutputFormat:
         return FORMATS[self.format]
 
     @property
@@ -106,12 +106,12 @@ class Output:
         )
 
     def checked_against(self, film: Film) -> Self:
-        """Refuse what this film cannot give, and settle `denoised` and `bit_depth`."""
+        """Refuse what this film cannot give, and resolve `denoised` and `bit_depth`."""
         self.size_for(film.info.width, film.info.height)
         if self.denoised and not film.is_denoised:
             raise InputError("The frame was not denoised: set render.denoise and render it again")
-        if self.layer and self.layer not in film.corner():
-            raise InputError(f"The frame has no {self.layer} pass: add it to render.passes")
+        if self.aov and self.aov not in film.first_pixel():
+            raise InputError(f"The frame has no {self.aov} pass: add it to render.passes")
         return replace(
             self,
             denoised=film.is_denoised if self.denoised is None else self.denoised,
@@ -121,7 +121,7 @@ class Output:
     def _refuse(self, choices: list[str], what: str) -> None:
         for choice in choices:
             if getattr(self, choice) is not None:
-                name = "pass" if choice == "layer" else choice
+                name = "pass" if choice == "aov" else choice
                 raise InputError(f"{name} does not apply to {what}")
 
 

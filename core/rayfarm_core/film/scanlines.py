@@ -10,13 +10,13 @@ from numpy.typing import NDArray
 
 from rayfarm_core.film.stored import Film
 
-_ROWS_AT_ONCE = 128  # Several of EXR's and TIFF's blocks, which are compressed side by side.
+_ROWS_PER_WRITE = 128  # Several of EXR's and TIFF's blocks, which are compressed in parallel.
 _PNG_END = b"IEND\xaeB`\x82"
 
 
 def new_spec(film: Film, channels: int, kind: str) -> Any:
     spec = oiio.ImageSpec(film.info.width, film.info.height, channels, kind)
-    spec.attribute("DateTime", "")  # Or it is filled in, and equal pixels give unequal files.
+    spec.attribute("DateTime", "")  # A timestamp would make equal pixels give unequal files.
     return spec
 
 
@@ -37,17 +37,17 @@ def write_scanlines(path: Path, format: str, spec: Any, strips: Iterable[NDArray
     finally:
         closed = writer.close()
     require(closed)
-    if not _has_its_end(path, format):  # OpenImageIO does not notice if its last flush fails.
+    if not _is_complete(path, format):  # OpenImageIO does not notice if its last flush fails.
         _fail(path, f"The {format} file was cut short")
 
 
-def _has_its_end(path: Path, format: str) -> bool:
+def _is_complete(path: Path, format: str) -> bool:
     if format == "png":
         with path.open("rb") as file:
             file.seek(max(path.stat().st_size - len(_PNG_END), 0))
             return file.read() == _PNG_END
     if not (reader := oiio.ImageInput.open(str(path))):
-        oiio.geterror()  # Or it is printed at exit.
+        oiio.geterror()  # An error that is not fetched is printed at exit.
         return False
     spec = reader.spec()
     whole = reader.read_scanline(spec.y + spec.height - 1, 0) is not None
@@ -57,7 +57,7 @@ def _has_its_end(path: Path, format: str) -> bool:
 
 
 def _fail(path: Path, message: str) -> NoReturn:
-    """OpenImageIO keeps no error number. If the disk is full, one more write brings it out."""
+    """Raise OSError. OpenImageIO drops errno, so one more write recovers that of a full disk."""
     with path.open("ab") as file:
         file.write(bytes(1 << 20))
     raise OSError(message)
@@ -67,8 +67,8 @@ def _regrouped(strips: Iterable[NDArray[Any]]) -> Iterator[NDArray[Any]]:
     rows: list[NDArray[Any]] = []
     for strip in strips:
         rows.extend(strip)
-        while len(rows) >= _ROWS_AT_ONCE:
-            yield np.stack(rows[:_ROWS_AT_ONCE])
-            del rows[:_ROWS_AT_ONCE]
+        while len(rows) >= _ROWS_PER_WRITE:
+            yield np.stack(rows[:_ROWS_PER_WRITE])
+            del rows[:_ROWS_PER_WRITE]
     if rows:
         yield np.stack(rows)

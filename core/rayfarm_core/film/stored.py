@@ -2,11 +2,11 @@
 
 The file, version 1, is little-endian throughout:
 
-    MAGIC | each plane, row by row from the top | a JSON description | its length, as 8 bytes
+    MAGIC | each buffer, row by row from the top | a JSON description | its length, as 8 bytes
 
 The description comes last because a frame is rendered in place, and its sample count is known
-only at the end. It names every plane's type, so a film opens whichever renderer wrote it. It
-holds no times or machine names: equal pixels give equal files.
+only at the end. Under `planes` it names every buffer's type, so a film opens whichever
+renderer wrote it. It holds no times or machine names: equal pixels give equal files.
 """
 
 from __future__ import annotations
@@ -19,11 +19,11 @@ from pathlib import Path
 from typing import Any, Literal, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
 from rayfarm_core.errors import InputError
 from rayfarm_core.film import channels
 from rayfarm_core.film.buffers import ArrayBuffer, Buffer, File, FileBuffer, Rect
+from rayfarm_core.film.channels import AOVImages
 
 MAGIC = b"rayfarm film\r\n\x1a\n"
 VERSION = 1
@@ -32,14 +32,12 @@ DENOISED = np.dtype(("<f4", 3))  # Premultiplied, like `color`.
 DENOISED_ALPHA = np.dtype("<f4")  # Only where a shadow catcher makes alpha noisy.
 STRIP_PIXELS = 1 << 15  # Few enough that a strip's temporaries stay in the CPU's cache.
 
-Layers = dict[str, NDArray[Any]]
-
 
 @dataclass(frozen=True)
 class FilmInfo:
     frame_size: tuple[int, int]  # Width and height of the whole frame.
     region: Rect  # The part of it that the film holds: all, unless the scene has a crop.
-    samples: int  # Asking for this many gives these pixels. Adaptive ones may hold fewer.
+    samples: int  # Asking for this many reproduces the film. Adaptive pixels may have fewer.
     paths: int = 0
     passes: tuple[str, ...] = ()
     exposure: float | Literal["auto"] = 0.0  # The scene's choices, which a download can override.
@@ -58,13 +56,13 @@ class FilmInfo:
 
 
 class Film:
-    """Read-only, and safe to read from several threads. Rectangles start at its own corner."""
+    """Read-only, and safe to read from several threads. Rectangles are relative to `region`."""
 
     def __init__(
-        self, info: FilmInfo, planes: Mapping[str, Buffer], file: File | None = None
+        self, info: FilmInfo, buffers: Mapping[str, Buffer], file: File | None = None
     ) -> None:
         self.info = info
-        self.planes = planes  # `pixels`, and perhaps `splats`, `denoised` and `denoised_alpha`.
+        self.buffers = buffers  # `pixels`, and perhaps `splats`, `denoised` and `denoised_alpha`.
         self.rect = Rect(0, 0, info.width, info.height)
         self._file = file
 
@@ -80,36 +78,36 @@ class Film:
     @classmethod
     def _from_bytes(cls, content: bytes) -> Self:
         info, dtypes = _description(content)
-        planes = {
+        buffers = {
             name: ArrayBuffer(np.ndarray((info.height, info.width), dtypes[name], content, offset))
             for name, offset in _offsets(info.region, dtypes).items()
         }
-        return cls(info, planes)
+        return cls(info, buffers)
 
     @property
     def is_denoised(self) -> bool:
-        return "denoised" in self.planes
+        return "denoised" in self.buffers
 
-    def read(self, rect: Rect, stride: int = 1, *, denoised: bool = False) -> Layers:
-        """The layers of `channels.resolve`, for every `stride`th row and column."""
-        pixels = self.planes["pixels"].read(rect, stride)
-        if "splats" in self.planes:
-            pixels["radiance"] += self.planes["splats"].read(rect, stride) * self.info.splat_unit
-        layers = channels.resolve(pixels)
+    def read(self, rect: Rect, stride: int = 1, *, denoised: bool = False) -> AOVImages:
+        """Resolve the color, alpha and AOVs of every `stride`th row and column."""
+        pixels = self.buffers["pixels"].read(rect, stride)
+        if "splats" in self.buffers:
+            pixels["radiance"] += self.buffers["splats"].read(rect, stride) * self.info.splat_unit
+        images = channels.resolve(pixels)
         if denoised:
-            layers["color"] = self.planes["denoised"].read(rect, stride)
-            if "denoised_alpha" in self.planes:
-                layers["alpha"] = self.planes["denoised_alpha"].read(rect, stride)
-        return layers
+            images["color"] = self.buffers["denoised"].read(rect, stride)
+            if "denoised_alpha" in self.buffers:
+                images["alpha"] = self.buffers["denoised_alpha"].read(rect, stride)
+        return images
 
-    def strips(self, stride: int = 1, *, denoised: bool = False) -> Iterator[Layers]:
+    def strips(self, stride: int = 1, *, denoised: bool = False) -> Iterator[AOVImages]:
         """The whole film from the top down, a few rows at a time."""
         rows = max(1, STRIP_PIXELS * stride // self.info.width)
         for strip in self.rect.strips(rows * stride):
             yield self.read(strip, stride, denoised=denoised)
 
-    def corner(self) -> Layers:
-        """One pixel of each layer, which tells what layers there are and of what types."""
+    def first_pixel(self) -> AOVImages:
+        """Read one pixel, which shows the names and types of the film's images."""
         return self.read(Rect(0, 0, 1, 1))
 
     def close(self) -> None:
@@ -132,11 +130,11 @@ def file_buffers(
     }
 
 
-def seal(file: File, info: FilmInfo, dtypes: Mapping[str, np.dtype[Any]]) -> None:
-    """Make a finished film of a file whose `file_planes` are filled."""
-    planes = [[name, _describe_type(dtype)] for name, dtype in dtypes.items()]
-    text = json.dumps({"version": VERSION, "planes": planes, **asdict(info)}).encode()
-    end = _end_of_planes(info.region, dtypes)
+def finalize(file: File, info: FilmInfo, dtypes: Mapping[str, np.dtype[Any]]) -> None:
+    """Finish a file whose `file_buffers` are filled, by adding the description."""
+    buffers = [[name, _describe_type(dtype)] for name, dtype in dtypes.items()]
+    text = json.dumps({"version": VERSION, "planes": buffers, **asdict(info)}).encode()
+    end = _end_of_buffers(info.region, dtypes)
     file.write(MAGIC, 0)
     os.ftruncate(file.descriptor, end)
     file.write(text + len(text).to_bytes(8, "little"), end)
@@ -150,7 +148,7 @@ def _offsets(region: Rect, dtypes: Mapping[str, np.dtype[Any]]) -> dict[str, int
     return offsets
 
 
-def _end_of_planes(region: Rect, dtypes: Mapping[str, np.dtype[Any]]) -> int:
+def _end_of_buffers(region: Rect, dtypes: Mapping[str, np.dtype[Any]]) -> int:
     return len(MAGIC) + region.area * sum(dtype.itemsize for dtype in dtypes.values())
 
 
@@ -191,6 +189,6 @@ def _description(source: File | bytes) -> tuple[FilmInfo, dict[str, np.dtype[Any
     dtypes = {name: _parse_type(description) for name, description in fields.pop("planes")}
     tuples = {name: tuple(fields[name]) for name in ("frame_size", "passes")}
     info = FilmInfo(**fields | tuples | {"region": Rect(*fields["region"])})
-    if start != _end_of_planes(info.region, dtypes):
+    if start != _end_of_buffers(info.region, dtypes):
         raise damaged
     return info, dtypes

@@ -11,8 +11,8 @@ from pathlib import Path
 import numpy as np
 
 from rayfarm_core.errors import InputError
-from rayfarm_core.film.develop import exposure_stops, whole_picture
-from rayfarm_core.film.files import replacing
+from rayfarm_core.film.display import exposure_stops, whole_picture
+from rayfarm_core.film.files import atomic_write
 from rayfarm_core.film.options import Output
 from rayfarm_core.film.stored import Film
 
@@ -29,10 +29,10 @@ def require_video_encoder() -> None:
 def write_video(
     films: Iterable[Film], output: Output, path: str | os.PathLike[str], fps: float
 ) -> None:
-    """Write the file whole or not at all. Each film is done with before the next is asked for.
+    """Write the file atomically. Each film is read fully before the next one is requested.
 
     Automatic exposure is the first frame's throughout, or the video would flicker. An odd width
-    or height gains a copy of the last column or row, since H.264 halves both for colour.
+    or height gains a copy of the last column or row, since 4:2:0 chroma needs even sides.
     """
     require_video_encoder()
     import av
@@ -42,12 +42,12 @@ def write_video(
     if first is None:
         raise InputError("There are no frames to make a video of")
     output = replace(output, format="mp4")
-    if not output.layer:
+    if not output.aov:
         output = replace(output, exposure=exposure_stops(first, output))
     width, height = size = output.size_for(first.info.width, first.info.height)
 
     with (
-        replacing(Path(path)) as partial,
+        atomic_write(Path(path)) as partial,
         # Unless it is absolute, FFmpeg may take the start of a path for a protocol.
         av.open(str(partial.absolute()), "w", "mp4", {"movflags": "+faststart"}) as container,
     ):

@@ -1,10 +1,10 @@
-"""A frame as stages of tasks. Loads no numba: only `plan.run`, which runs a task, does.
+"""A frame as stages of tasks. Loads no numba: only `execution.run`, which runs a task, does.
 
-Start at `FramePlan`. `plan.local` drives it on threads; the farm drives it on Ray.
+Start at `FramePlan`. `execution.local` drives it on threads; the farm drives it on Ray.
 """
 
-from rayfarm_core.plan.denoising import denoiser_is_installed, require_denoiser
 from rayfarm_core.plan.frame import FramePlan
+from rayfarm_core.plan.stages.denoiser import denoiser_is_installed, require_denoiser
 from rayfarm_core.plan.stats import Stats
 from rayfarm_core.plan.tasks import Broadcast, Result, Task
 from rayfarm_core.plan.version import renderer_version

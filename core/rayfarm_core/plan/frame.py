@@ -7,32 +7,33 @@ import math
 import os
 import secrets
 import threading
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from rayfarm_core.film.stored import Film
-from rayfarm_core.plan.photons import MAPS
+from rayfarm_core.plan.checkpoint.checksums import UnusableCheckpoint
 from rayfarm_core.plan.pipeline import Pipeline
-from rayfarm_core.plan.stage import Demand, Stage
+from rayfarm_core.plan.stage import Stage, TaskRequest
 from rayfarm_core.plan.stats import Stats
 from rayfarm_core.plan.tasks import Broadcast, Result, Task
-from rayfarm_core.plan.workspace import UnusableCheckpoint
 
 if TYPE_CHECKING:
     from rayfarm_core.scene import Render
 
 
 class FramePlan:
-    """It has no threads or clock of its own, and any thread may call it.
+    """A plan has no threads or clock of its own, and any thread may call it.
 
         while not plan.done:
             if task := plan.next_task(cores):
-                shared = plan.shared(task.shared) if task.shared else None
-                plan.commit(run_task(frame, task, shared))  # Or plan.release(task).
+                shared = [plan.shared(name) for name in task.shared]
+                plan.commit(run_task(scene, task, shared))  # Or plan.release(task).
         store(plan.finish())
         plan.close()
 
-    The film is the same, bit for bit, however the tasks were cut, ordered, lost or repeated.
+    The film is the same, bit for bit, however the tasks were cut, ordered, lost or repeated. If
+    the frame's files turn out to be damaged, the frame starts again, with a line in `warnings`.
     """
 
     def __init__(
@@ -40,51 +41,61 @@ class FramePlan:
         render: Render,
         folder: str | os.PathLike[str],
         *,
+        frame_id: str = "",
         shadow_catcher: bool = False,
         tile_size: int | None = None,
         parent: Film | None = None,
         metadata: dict[str, Any] | None = None,
     ) -> None:
-        """Start the frame in `folder`, or resume it if that holds a checkpoint.
+        """Start the frame in `folder`, or resume it from a checkpoint with the same `frame_id`.
 
         The folder is this frame's alone, and the caller deletes it. `parent` is a finished film
-        to carry on to `render.samples`: it must stay open, and be given again on resuming.
+        to extend to `render.samples`: it must stay open, and be given again on resuming.
         `metadata` is JSON, kept in the film. Raises InputError if the parent does not fit.
         """
-        self._pipeline = Pipeline(
-            render, Path(folder), shadow_catcher, tile_size, parent, metadata or {}
+        self._render = render
+        self._new_pipeline = partial(
+            Pipeline,
+            folder=Path(folder),
+            shadow_catcher=shadow_catcher,
+            tile_size=tile_size,
+            parent=parent,
+            metadata=metadata or {},
         )
-        self.warnings = self._pipeline.lights.warnings if self._pipeline.lights else []
+        self._pipeline = self._new_pipeline(render)
+        self.warnings = [text for stage in self._pipeline.stages for text in stage.warnings]
         first_sample = parent.info.samples if parent else 0
-        self._settings = f"{render.model_dump_json()} {shadow_catcher} {tile_size} {first_sample}"
-        # Ids start anywhere, so that no result is mistaken for one of a plan that came later.
+        settings = frame_id, render.model_dump_json(), shadow_catcher, tile_size, first_sample
+        self._settings = " ".join(map(str, settings))
+        # Ids start at random, so that a later plan cannot take this plan's results for its own.
         self._ids = itertools.count(secrets.randbits(48))
         self._claims: dict[int, tuple[Task, Stage]] = {}
         self._cpu_seconds = self._seconds = self._progress = 0.0
         self._unsaved = self._closed = False
-        self._lock = threading.RLock()
-        self._saving = threading.Lock()  # This and the next are taken before the lock, if at all.
+        # Locks are taken in this order.
+        self._saving = threading.Lock()
         self._previewing = threading.Lock()
+        self._lock = threading.RLock()
         try:
             self._resume()
         except UnusableCheckpoint as reason:
-            self._pipeline.workspace.discard_checkpoint()
-            self.warnings.append(f"A frame started again, because {reason}.")
+            self._restart(reason)
 
     def next_task(
         self, cores: int = 1, seconds_left: float = math.inf, farm_cores: int = 1
     ) -> Task | None:
-        """Work for one of the `cores` that serve this frame, or None until a result comes in.
+        """Claim work for one of the frame's `cores`, or return None until a result comes in.
 
         `seconds_left` is what remains of a time limit: the frame lowers its sample count to end
-        by then. That can end it here and now, so look at `done` after getting None.
+        by then. That can finish the frame during this call, so check `done` after getting None.
         """
         with self._lock:
             if seconds_left <= 0:
                 self.finish_now()
-            demand = Demand(next(self._ids), max(cores, 1), max(cores, farm_cores), seconds_left)
+            cores = max(cores, 1)
+            request = TaskRequest(next(self._ids), cores, max(cores, farm_cores), seconds_left)
             while stage := self._pipeline.current():
-                if task := stage.next_task(demand):
+                if task := stage.next_task(request):
                     self._claims[task.id] = task, stage
                     return task
                 if not stage.done:
@@ -92,16 +103,14 @@ class FramePlan:
             return None
 
     def shared(self, name: str) -> Broadcast:
-        """The large arrays that a task in flight names. A name keeps its value for the frame."""
+        """The data that a task in flight names. A name has one value for the whole frame."""
         with self._lock:
-            photons = self._pipeline.photons
-            assert photons
-            return (photons.maps or {}) if name == MAPS else photons.photons()
+            return self._pipeline.shared(name)
 
     def commit(self, result: Result) -> bool:
         """Add a result to the film, unless its task was already committed or released.
 
-        On OSError, such as a full disk, the task is released and the plan can carry on later.
+        On OSError, such as a full disk, the task is released and the plan can continue later.
         """
         with self._lock:
             if result.task_id not in self._claims:
@@ -113,8 +122,12 @@ class FramePlan:
             except OSError:
                 stage.release(task)
                 raise
+            except UnusableCheckpoint as reason:
+                stage.release(task)
+                self._restart(reason)
+                return False
             self._cpu_seconds += result.cpu_seconds
-            if stage is not self._pipeline.draft:
+            if stage in self._pipeline.film_stages:
                 self._seconds += result.seconds
             return True
 
@@ -125,10 +138,11 @@ class FramePlan:
                 claim[1].release(claim[0])
 
     def finish_now(self) -> None:
-        """Lower `samples` to the most that any tile has been given, and bring the rest to that."""
+        """Lower `samples` to the highest count that any tile was given. The rest catch up."""
         with self._lock:
             before = self.samples
-            self._pipeline.finish_now()
+            for stage in self._pipeline.stages:
+                stage.finish_now()
             self._unsaved |= self.samples != before
 
     @property
@@ -138,7 +152,7 @@ class FramePlan:
 
     @property
     def samples(self) -> int:
-        """What the frame will end with. Asking for this many reproduces it."""
+        """The sample count that the frame will end with. Asking for it reproduces the frame."""
         return self._pipeline.tiles.samples
 
     @property
@@ -148,7 +162,7 @@ class FramePlan:
 
     @property
     def progress(self) -> float:
-        """From 0 to 1. It never falls, and is 1 only when the frame is done."""
+        """From 0 to 1, and 1 only when the frame is done. It falls only if the frame restarts."""
         with self._lock:
             if self.done:
                 return 1.0
@@ -158,11 +172,10 @@ class FramePlan:
 
     @property
     def remaining_cpu_seconds(self) -> float | None:
-        """What one core would need, the tasks in flight included; None until it is measured."""
+        """The time that one core would need, tasks in flight included; None until measured."""
         with self._lock:
-            self._pipeline.current()
             work_done, total = self._work()[0], 0.0
-            for stage in self._pipeline.stages.values():
+            for stage in self._pipeline.stages:
                 if stage.done:
                     continue
                 if (seconds := stage.remaining_seconds) is None:
@@ -174,72 +187,80 @@ class FramePlan:
 
     @property
     def stats(self) -> Stats:
-        """Paths, CPU seconds and discarded samples. The caller knows the rest."""
+        """Paths, CPU seconds and discarded samples. The caller fills in the other fields."""
         with self._lock:
-            paths, discarded = self._pipeline.paths, self._pipeline.tiles.discarded
+            paths, discarded = self._pipeline.info.paths, self._pipeline.tiles.discarded
             return Stats(paths=paths, cpu_seconds=self._cpu_seconds, discarded_samples=discarded)
 
     def preview(self, max_size: int = 1024) -> Film | None:
-        """The image so far, thinned out to fit; None once closed. It holds up no other call."""
+        """The image so far, subsampled to fit; None once closed. Rendering goes on meanwhile."""
         with self._previewing:
             return None if self._closed else self._pipeline.preview(max_size)
 
     def checkpoint(self) -> None:
         """Make what is committed survive a crash or a power cut. Call it every few seconds.
 
-        Other threads go on while it waits for the disk. After OSError the last one still holds.
+        Other threads are not blocked by the disk. After OSError the previous checkpoint is intact.
         """
         with self._saving:
             with self._lock:
                 if self._closed or not self._unsaved:
                     return
                 pipeline = self._pipeline
-                state = {"seconds": [self._cpu_seconds, self._seconds]} | {
-                    f"{name}.{key}": value
-                    for name, stage in self._saved_stages().items()
-                    for key, value in stage.snapshot().items()
-                }
-                maps = pipeline.photons.maps if pipeline.photons else None
+                state, published = pipeline.snapshot()
+                state = {"seconds": [self._cpu_seconds, self._seconds], **state}
                 self._unsaved = False
             try:
-                pipeline.workspace.save(state, self._settings, maps)
+                pipeline.directory.save(self._settings, state, published)
             except OSError:
                 self._unsaved = True
                 raise
             with self._lock:
-                pipeline.tiles.sheets.thaw()
+                pipeline.tiles.store.commit_checkpoint()
+
+    def verify(self) -> bool:
+        """Once `done`, read the film back. If it is damaged, restart the frame and return False."""
+        with self._saving:
+            try:
+                self._pipeline.verify()
+            except UnusableCheckpoint as reason:
+                with self._lock:
+                    self._restart(reason)
+                return False
+            return True
 
     def finish(self) -> Path:
         """Once `done`, return the film's file, which is in the folder and not yet synced."""
         if not self.done:
             raise RuntimeError("The frame is not done")
         with self._saving:
-            in_place = not self._pipeline.tiles.sheets.table.any()
+            in_place = self._pipeline.tiles.store.is_all_in_first_slot
             self._unsaved = False  # The caller may now move the file away.
-            return self._pipeline.workspace.finish(self._pipeline.film(), in_place=in_place)
+            return self._pipeline.directory.finish(self._pipeline.film(), in_place=in_place)
 
     def close(self) -> None:
-        """Let go of the folder's files. Results that still arrive are ignored."""
+        """Close the folder's files. Results that still arrive are ignored."""
         with self._saving, self._previewing, self._lock:
             self._closed = True
             self._claims.clear()
-            self._pipeline.workspace.close()
+            self._pipeline.directory.close()
 
     def _work(self) -> tuple[float, float]:
-        done, left = zip(*(stage.work for stage in self._pipeline.stages.values()), strict=True)
+        done, left = zip(*(stage.work for stage in self._pipeline.stages), strict=True)
         return sum(done), sum(left)
 
-    def _saved_stages(self) -> dict[str, Stage]:
-        return {name: stage for name, stage in self._pipeline.stages.items() if name != "draft"}
-
     def _resume(self) -> None:
-        pipeline = self._pipeline
-        if not (saved := pipeline.workspace.load(self._settings)):
-            return
-        state, maps = saved
-        self._cpu_seconds, self._seconds = state["seconds"].tolist()
-        for name, stage in self._saved_stages().items():
-            prefix = f"{name}."
-            stage.restore({k.removeprefix(prefix): v for k, v in state.items() if prefix in k})
-        if pipeline.photons:
-            pipeline.photons.maps = maps
+        if saved := self._pipeline.directory.load(self._settings):
+            state, published = saved
+            self._cpu_seconds, self._seconds = state["seconds"].tolist()
+            self._pipeline.restore(state, published)
+            self._pipeline.verify()
+
+    def _restart(self, reason: UnusableCheckpoint) -> None:
+        """Start from nothing, but keep a sample count that `finish_now` or a time limit lowered."""
+        self._pipeline.directory.clear()
+        render = self._render.model_copy(update={"samples": self.samples})
+        self._pipeline = self._new_pipeline(render)
+        self._claims.clear()
+        self._seconds = self._progress = 0.0
+        self.warnings.append(f"A frame started again, because {reason}.")

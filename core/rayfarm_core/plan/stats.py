@@ -7,12 +7,12 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Stats:
-    """Of a frame or, added up, of a job. A plan fills in what it can know without a clock."""
+    """A frame's figures or, added up, a job's."""
 
-    triangles: int = 0  # The user's, once per placed copy; of a job, the most in any frame.
+    triangles: int = 0  # The user's, counted per instance; for a job, the maximum over its frames.
     paths: int = 0  # Camera paths in the image, or light paths under light tracing.
-    load_seconds: float = 0.0  # Importing and building.
-    render_seconds: float = 0.0  # By the clock, from the first task to the last.
+    load_seconds: float = 0.0  # Importing, and compiling the scene.
+    render_seconds: float = 0.0  # Wall time, from the first task to the last.
     cpu_seconds: float = 0.0  # In kernels, summed over cores.
     discarded_samples: int = 0  # Not finite, and so counted as black.
 

@@ -1,95 +1,75 @@
-"""What travels between a plan and the cores that serve it. All of it pickles."""
+"""Tasks and their results, which travel between a plan and its workers. All of them pickle."""
 
+from __future__ import annotations
+
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, TypeVar
 
-import numpy as np
 from numpy.typing import NDArray
 
 from rayfarm_core.film.buffers import Rect
-from rayfarm_core.film.stored import Film
 
-Broadcast = dict[str, NDArray[Any]]
+T = TypeVar("T")
+
+Broadcast = dict[str, NDArray[Any]]  # Read-only arrays that are sent to each machine once.
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Task:
-    """Work for one core. A scheduler needs only these fields; running it twice does no harm."""
+class Task(ABC):
+    """Work for one core. A scheduler needs only these fields. Running a task twice is harmless."""
 
     id: int
     seconds: float  # An estimate, and a rough one until the frame has been measured.
-    rect: Rect | None = None  # The part of the whole frame that it works on, if there is one.
-    shared: str | None = None  # The name under which `FramePlan.shared` has data that it needs.
-    needs_frame: ClassVar[bool] = True  # Whether `run_task` needs the built frame.
+    rect: Rect | None = None  # The task's part of the whole frame, if it has one.
+    shared: tuple[str, ...] = ()  # The names of the `FramePlan.shared` data that it reads.
+    needs_scene: ClassVar[bool] = True  # Whether `run` uses the compiled scene.
+
+    @abstractmethod
+    def run(self, runner: TaskRunner) -> Any:
+        """Compute `Result.value` on a worker, without changing the task or the shared data."""
 
 
 @dataclass(frozen=True, eq=False)
 class Result:
     task_id: int
-    seconds: float  # By the clock, which is what predicts how long the rest will take.
+    seconds: float  # Wall time, which is what predicts how long the rest will take.
     cpu_seconds: float
-    value: Any  # As each kind of task says.
+    value: Any  # What `Task.run` returned.
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
-class TileTask(Task):
-    """Carry a rectangle of tiles on to `samples`, or as far as `max_seconds` allows: TileSums."""
+class TaskRunner:
+    """Runs and times one task. `launch` is `rayfarm_core.launch`, or a test's stand-in for it."""
 
-    rect: Rect
-    stride: int
-    tile_size: int
-    samples: int
-    dtype: np.dtype[np.void]
-    pixels: NDArray[np.void] | None  # None where they have no samples yet.
-    reached: NDArray[np.int64]  # For each tile, row by row: the sample that it has come to,
-    sample_seconds: NDArray[np.float64]  # and what one more is expected to take.
-    max_seconds: float
-    caution: float  # How many times dearer than expected its first samples might be.
+    def __init__(
+        self,
+        launch: Any,
+        scene: Any,
+        stop: Any,
+        threads: int = 1,
+        clock: Callable[[], float] = time.perf_counter,
+    ) -> None:
+        self.launch, self.scene, self.stop, self.threads = launch, scene, stop, threads
+        self.shared: dict[str, Broadcast] = {}
+        self.seconds = self.cpu_seconds = 0.0
+        self._clock = clock
 
+    def run(self, task: Task, shared: Sequence[Broadcast]) -> Result:
+        self.shared = dict(zip(task.shared, shared, strict=True))
+        value = task.run(self)
+        return Result(task.id, self.seconds, self.cpu_seconds, value)
 
-class TileSums(NamedTuple):
-    pixels: NDArray[np.void]
-    reached: NDArray[np.int64]  # This and the next three are for each tile.
-    paths: NDArray[np.int64]  # The sum of its pixels' counts.
-    live: NDArray[np.int64]  # How many of its pixels adaptive sampling has not stopped.
-    path_seconds: NDArray[np.float64]  # 0 where no path was traced.
-    traced: int
-    discarded: int
+    def timed(self, function: Callable[..., T], *arguments: Any, **options: Any) -> T:
+        """Call the function, and add its duration to the task's."""
+        self.raise_if_stopped()
+        start, cpu_start = self._clock(), time.thread_time()
+        value = function(*arguments, **options)
+        self.seconds += self._clock() - start
+        self.cpu_seconds += time.thread_time() - cpu_start
+        return value
 
-
-@dataclass(frozen=True, eq=False, kw_only=True)
-class LightTask(Task):
-    """Trace light paths, and keep what lands in `band`: Splats."""
-
-    paths: range
-    band: Rect
-
-
-class Splats(NamedTuple):
-    where: NDArray[np.int32] | None  # Which of the band's pixels, row by row; None is all.
-    sums: NDArray[np.integer]  # (pixels, 3)
-    unit: float
-
-
-@dataclass(frozen=True, eq=False, kw_only=True)
-class PhotonTask(Task):
-    """Emit photons: the array of those stored."""
-
-    paths: range
-    caustic: bool
-
-
-@dataclass(frozen=True, eq=False, kw_only=True)
-class IndexTask(Task):
-    """Index the shared photons: the photon maps."""
-
-
-@dataclass(frozen=True, eq=False, kw_only=True)
-class DenoiseTask(Task):
-    """Denoise `noisy`, and cut `keep` out of it: the film's new planes, by name."""
-
-    needs_frame: ClassVar[bool] = False
-    rect: Rect
-    noisy: Film
-    keep: Rect
-    gain: float | None  # The whole frame's exposure, if `noisy` is only a part of it.
+    def raise_if_stopped(self) -> None:
+        if self.stop is not None and self.stop.array[0]:
+            raise self.launch.Cancelled

@@ -2,7 +2,7 @@
 
 MAX_SIDE = 65_536
 MAX_PIXELS = 2**28  # 16384 x 16384.
-MAX_LIGHT_TRACING_PIXELS = 2**25  # Its tasks trace every path once for each band of the frame.
+MAX_LIGHT_TRACING_PIXELS = 2**25  # Its tasks trace every path once for each strip of the frame.
 MAX_TILES = 2**22  # Enough for 1080p with a `tile_size` of 1.
 MAX_SAMPLES = 2**20
 MAX_PHOTONS = 100_000_000

@@ -11,7 +11,7 @@ from pydantic import BeforeValidator, WithJsonSchema
 from rayfarm_core.aovs import AOVS
 from rayfarm_core.film import FORMATS, Output
 from rayfarm_core.film.options import MAX_SCALED_SIZE
-from rayfarm_core.film.tones import TONE_MAPPINGS
+from rayfarm_core.film.tonemap import TONE_MAPPINGS
 from rayfarm_service.api.errors import InvalidRequest
 
 
@@ -47,13 +47,13 @@ def _one_of(choices: Iterable[str]) -> WithJsonSchema:
 async def _display_options(
     exposure: Annotated[str | None, _EXPOSURE, Query(description="Stops, or `auto`.")] = None,
     tone_mapping: Annotated[str | None, _one_of(TONE_MAPPINGS), Query()] = None,
-    layer: Annotated[
+    aov: Annotated[
         str | None, _one_of(AOVS), Query(alias="pass", description="As a picture.")
     ] = None,
     denoised: Annotated[bool | None, Query(description="False gives the noisy film.")] = None,
 ) -> Output:
     stops = _parse_exposure(exposure)
-    return Output(exposure=stops, tone_mapping=tone_mapping, layer=layer, denoised=denoised)
+    return Output(exposure=stops, tone_mapping=tone_mapping, aov=aov, denoised=denoised)
 
 
 DisplayOptions = Annotated[Output, Depends(_display_options)]

@@ -100,11 +100,13 @@ class Dispatcher:
             )
             client.load(request, job.scene, reply)
             return True
-        if task.shared is not None and task.shared not in frame.shared:
-            assert frame.plan
-            frame.shared[task.shared] = pool.share(frame.plan.shared(task.shared))
+        assert frame.plan
+        for name in task.shared:
+            if name not in frame.shared:
+                frame.shared[name] = pool.share(frame.plan.shared(name))
+        shared = [frame.shared[name] for name in task.shared]
         job.on_task_sent()
-        client.run(frame.key, task, frame.shared.get(task.shared), assignment.oversubscribe, reply)
+        client.run(frame.key, task, shared, assignment.oversubscribe, reply)
         return True
 
     def _on_reply(self, assignment: Assignment, reply: Any) -> None:

@@ -8,19 +8,19 @@ from pathlib import Path
 
 from rayfarm_core.film import Film
 from rayfarm_core.film.buffers import File
-from rayfarm_core.film.stored import file_buffers, seal
+from rayfarm_core.film.stored import file_buffers, finalize
 
 SNAPSHOT_SIZE = 1024
 _NAME = "paused.film"
 
 
 def save_snapshot(film: Film, folder: Path) -> None:
-    pixels = film.planes["pixels"].read(film.rect)
+    pixels = film.buffers["pixels"].read(film.rect)
     dtypes, partial = {"pixels": pixels.dtype}, folder / f"{_NAME}.partial"
     try:
         with closing(File(partial, writable=True)) as file:
             file_buffers(file, film.rect, dtypes)["pixels"].write(film.rect, pixels)
-            seal(file, film.info, dtypes)
+            finalize(file, film.info, dtypes)
             file.sync()
         partial.replace(folder / _NAME)
     finally:

@@ -14,11 +14,12 @@ from pathlib import Path
 import structlog
 from pydantic import SecretStr
 
+from rayfarm_core.cpus import usable_cpus
 from rayfarm_core.errors import InputError
 from rayfarm_service.logs import configure_logging
 from rayfarm_service.settings import Settings
 from rayfarm_worker.addresses import address_for_listener, address_toward, resolve
-from rayfarm_worker.limits import cache_limits, usable_cpus
+from rayfarm_worker.limits import cache_limits
 from rayfarm_worker.node import Node, NodeSpec, check_ports
 from rayfarm_worker.processes import ChildProcess, Message, StopSignals
 from rayfarm_worker.ray_env import ray_environment, ray_token

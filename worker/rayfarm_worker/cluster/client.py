@@ -86,8 +86,11 @@ class WorkerClient:
 
         _on_done(self._actor.work("load", request, scene), on_reply)
 
-    def run(self, key: str, task: Any, shared: Any, oversubscribe: bool, reply: Reply) -> None:
-        _on_done(self._actor.work("run", key, task, shared, oversubscribe), reply)
+    def run(
+        self, key: str, task: Any, shared: list[Any], oversubscribe: bool, reply: Reply
+    ) -> None:
+        # Ray resolves a shared value only if it is an argument of its own, not inside a list.
+        _on_done(self._actor.work("run", key, task, oversubscribe, *shared), reply)
 
     def release(self, key: str) -> None:
         self._actor.control("release", key)

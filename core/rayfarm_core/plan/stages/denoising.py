@@ -1,43 +1,34 @@
 """The last stage: denoising the whole frame, or a large one in overlapping blocks."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
-from importlib.util import find_spec
 
 import numpy as np
 
-from rayfarm_core.errors import InputError
-from rayfarm_core.film.buffers import ArrayBuffer, Rect
-from rayfarm_core.film.develop import auto_exposure
+from rayfarm_core.film.buffers import ArrayBuffer, Rect, WritableBuffer
+from rayfarm_core.film.display import auto_exposure
 from rayfarm_core.film.stored import Film
-from rayfarm_core.plan.sheets import Sheet
-from rayfarm_core.plan.stage import Demand, Stage, State
-from rayfarm_core.plan.tasks import DenoiseTask, Result
+from rayfarm_core.plan.stage import Stage, State, TaskRequest
+from rayfarm_core.plan.stages.denoiser import DenoiseTask
+from rayfarm_core.plan.tasks import Result
 
 WHOLE_FRAME_PIXELS = 1920 * 1200
-# The network pools 16 pixels into one and looks about 100 pixels far. Blocks that start on
-# multiples of 16 and overlap by more than that get what the whole frame would.
+# The network downsamples by 16, and its receptive field has a radius of about 100 pixels. Blocks
+# that start on multiples of 16 and overlap by more than that match a denoised whole frame.
 BLOCK_SIZE, OVERLAP = 1280, 128
-_BLOCKS_IN_FLIGHT = 3  # Each is over 100 MB, here and on its machine.
-_PIXEL_SECONDS = 5e-6
-_PIXEL_WORK = 10
+_MAX_BLOCKS_IN_FLIGHT = 3  # Each takes over 100 MB, on the server and on its worker.
+_PIXEL_SECONDS = 5e-6  # Assumed until a block has been timed.
+_PIXEL_WORK = 10  # In camera paths.
 
 
-def denoiser_is_installed() -> bool:
-    return find_spec("mitsuba_oidn") is not None
+class DenoiseStage(Stage):
+    """Reads the film that `noisy` returns once it is complete, and fills buffers of its own."""
 
-
-def require_denoiser() -> None:
-    if not denoiser_is_installed():
-        raise InputError("render.denoise needs Open Image Denoise: pip install 'rayfarm[denoise]'")
-
-
-class Denoising(Stage):
-    """Reads the noisy film, which stays as it is, and fills planes of its own."""
-
-    def __init__(self, film: Rect, planes: Mapping[str, Sheet]) -> None:
-        self.noisy: Film | None = None  # Set by the plan, once it is complete.
-        self._film, self._planes = film, planes
+    def __init__(
+        self, film: Rect, buffers: Mapping[str, WritableBuffer], noisy: Callable[[], Film]
+    ) -> None:
+        super().__init__()
+        self._film, self._buffers, self._noisy = film, buffers, noisy
         size = max(film) if film.area <= WHOLE_FRAME_PIXELS else BLOCK_SIZE
         self._blocks = [
             Rect(x, y, min(size, film.width - x), min(size, film.height - y))
@@ -47,7 +38,7 @@ class Denoising(Stage):
         self._finished = np.zeros(len(self._blocks), bool)
         self._claims: dict[int, int] = {}
         self._pixel_seconds = _PIXEL_SECONDS
-        self._gain: float | None = None
+        self._input_scale: float | None = None
 
     @property
     def done(self) -> bool:
@@ -62,32 +53,32 @@ class Denoising(Stage):
     def remaining_seconds(self) -> float:
         return self._pixels_left * self._pixel_seconds
 
-    def next_task(self, demand: Demand) -> DenoiseTask | None:
-        assert self.noisy
+    def next_task(self, request: TaskRequest) -> DenoiseTask | None:
         free = set(np.flatnonzero(~self._finished).tolist()) - set(self._claims.values())
-        if not free or len(self._claims) >= _BLOCKS_IN_FLIGHT:
+        if not free or len(self._claims) >= _MAX_BLOCKS_IN_FLIGHT:
             return None
-        if len(self._blocks) > 1 and self._gain is None:  # Or each block would expose for itself.
-            self._gain = 2 ** auto_exposure(self.noisy)
-        block, info = self._blocks[min(free)], self.noisy.info
-        around = self._with_overlap(block)
-        planes = {
-            name: ArrayBuffer(plane.read(around)) for name, plane in self.noisy.planes.items()
-        }
-        self._claims[demand.task_id] = min(free)
+        noisy = self._noisy()
+        if (
+            len(self._blocks) > 1 and self._input_scale is None
+        ):  # All blocks must share one exposure.
+            self._input_scale = 2 ** auto_exposure(noisy)
+        block, info = self._blocks[min(free)], noisy.info
+        padded = self._with_overlap(block)
+        buffers = {name: ArrayBuffer(buffer.read(padded)) for name, buffer in noisy.buffers.items()}
+        self._claims[request.task_id] = min(free)
         return DenoiseTask(
-            id=demand.task_id,
+            id=request.task_id,
             seconds=block.area * self._pixel_seconds,
             rect=block.moved(info.region.x, info.region.y),
-            noisy=Film(replace(info, region=around, metadata={}), planes),
-            keep=block.moved(-around.x, -around.y),
-            gain=self._gain,
+            noisy=Film(replace(info, region=padded, metadata={}), buffers),
+            keep=block.moved(-padded.x, -padded.y),
+            input_scale=self._input_scale,
         )
 
     def commit(self, task: DenoiseTask, result: Result) -> None:
         index = self._claims[task.id]
-        for name, plane in self._planes.items():
-            plane.write(self._blocks[index], result.value[name])
+        for name, buffer in self._buffers.items():
+            buffer.write(self._blocks[index], result.value[name])
         self._finished[index] = True
         self._pixel_seconds = result.seconds / task.keep.area
         self.release(task)

@@ -1,21 +1,22 @@
 """Running a task on this machine. Importing this module loads numba."""
 
+from collections.abc import Sequence
+
 from rayfarm_core import launch
-from rayfarm_core.plan.tasks import Broadcast, Result, Task
-from rayfarm_core.plan.work import TaskRunner
+from rayfarm_core.plan.tasks import Broadcast, Result, Task, TaskRunner
 
 
 def run_task(
-    frame: launch.CompiledScene | None,
+    scene: launch.CompiledScene | None,
     task: Task,
-    shared: Broadcast | None = None,
+    shared: Sequence[Broadcast] = (),
     stop: launch.StopFlag | None = None,
     *,
     threads: int = 1,
 ) -> Result:
     """Run the task on the calling thread, changing none of the arguments.
 
-    `frame` may be None unless `task.needs_frame`, and `shared` is what the plan has under
+    `scene` may be None unless `task.needs_scene`. `shared` has the plan's data for each name in
     `task.shared`. Only denoising uses more `threads`. Raises `launch.Cancelled` once stopped.
     """
-    return TaskRunner(launch, frame, shared, stop, threads).do(task)
+    return TaskRunner(launch, scene, stop, threads).run(task, shared)

@@ -15,17 +15,18 @@ from typing import Literal, NamedTuple
 from rayfarm_core.assembly.assemble_frame import assemble
 from rayfarm_core.assembly.report import Report
 from rayfarm_core.cache import Cache
+from rayfarm_core.cpus import usable_cpus
 from rayfarm_core.film.stored import Film
-from rayfarm_core.plan.denoising import require_denoiser
+from rayfarm_core.plan.execution.thread_driver import ThreadDriver
 from rayfarm_core.plan.frame import FramePlan
+from rayfarm_core.plan.stages.denoiser import require_denoiser
 from rayfarm_core.plan.stats import Stats
 from rayfarm_core.plan.tasks import Broadcast, Result, Task
-from rayfarm_core.plan.thread_driver import ThreadDriver
 from rayfarm_core.resources import Assets
 from rayfarm_core.scene import Scene
 
 _CACHE_BYTES = 4 << 30
-_IN_THE_FILM = {"camera", "objects", "classes"}
+_FILM_METADATA = {"camera", "objects", "classes"}
 _FILM_IN_MEMORY_BYTES = 4 << 20  # So that thousands of small frames hold no open files.
 
 
@@ -36,20 +37,20 @@ class Progress(NamedTuple):
     frame: int
 
 
-class Checked(NamedTuple):
+class CheckResult(NamedTuple):
     report: Report
     stats: Stats
     warnings: list[str]
 
 
-def check(scene: Scene, assets: Assets) -> Checked:
+def check(scene: Scene, assets: Assets) -> CheckResult:
     """Open the scene's files and assemble its first frame. Raises InputError; loads no numba."""
     if scene.render.denoise:
         require_denoiser()
     start = time.perf_counter()
     _, report = assemble(scene, scene.frames[0], assets, Cache(_CACHE_BYTES))
     stats = Stats(triangles=report.triangles, load_seconds=time.perf_counter() - start)
-    return Checked(report, stats, list(report.warnings))
+    return CheckResult(report, stats, list(report.warnings))
 
 
 def render_frames(
@@ -61,20 +62,20 @@ def render_frames(
     on_progress: Callable[[Progress], None] | None = None,
     scratch: str | os.PathLike[str] | None = None,
 ) -> LocalRender:
-    """Nothing is rendered until the result is iterated. `on_progress` runs on that thread.
+    """Render frames as the result is iterated. `on_progress` runs on the iterating thread.
 
     The film of the frame in progress is kept under `scratch`, or in the temporary folder.
     """
     if scene.render.denoise:
         require_denoiser()
-    cores = cpus or _usable_cores()
+    cores = cpus or usable_cpus()
     tile_size = tile_size or scene.tile_size
     return LocalRender(scene, assets, cores, tile_size, on_progress or (lambda _: None), scratch)
 
 
 @dataclass
 class LocalRender:
-    """Gives each frame's number and film in turn. `stats` and `warnings` cover those given."""
+    """Yields each frame's number and film. `stats` and `warnings` cover the frames so far."""
 
     scene: Scene
     assets: Assets
@@ -104,16 +105,16 @@ class LocalRender:
         world, report = assemble(self.scene, frame, self.assets, cache)
         load_seconds = time.perf_counter() - start
 
-        # Only now, so that a mistake in a model is reported without waiting for the compiler.
+        # Imported late, so that an error in a model is reported without waiting for numba.
         from rayfarm_core import launch
-        from rayfarm_core.plan.run import run_task
+        from rayfarm_core.plan.execution.run import run_task
 
         if index == 0:
             if not launch.kernels_are_compiled():
                 self.on_progress(Progress("compiling", 0.0, None, frame))
             launch.warm_up()
         start = time.perf_counter()
-        built = launch.compile_scene(world, cache)
+        compiled = launch.compile_scene(world, cache)
         load_seconds += time.perf_counter() - start
 
         plan = FramePlan(
@@ -121,22 +122,24 @@ class LocalRender:
             folder,
             shadow_catcher=self.scene.has_shadow_catcher,
             tile_size=self.tile_size,
-            metadata=report.model_dump(mode="json", include=_IN_THE_FILM),
+            metadata=report.model_dump(mode="json", include=_FILM_METADATA),
         )
-        found = [*report.warnings, *built.warnings, *plan.warnings]
+        found = [*report.warnings, *plan.warnings]
         self.warnings[:] = dict.fromkeys([*self.warnings, *found])
         stop, start = launch.StopFlag(), time.perf_counter()
 
-        def run(task: Task, shared: Broadcast | None) -> Result:
-            return run_task(built, task, shared, stop, threads=self.cores)
+        def run(task: Task, shared: list[Broadcast]) -> Result:
+            return run_task(compiled, task, shared, stop, threads=self.cores)
 
-        def tell() -> None:
+        def report_progress() -> None:
             done = (index + plan.progress) / len(self._frames)
             eta = self._eta(index, plan.remaining_cpu_seconds, time.perf_counter() - start)
             self.on_progress(Progress("rendering", done, eta, frame))
 
         with closing(plan):
-            ThreadDriver(plan, run, self.cores, self._time_limit(index)).serve(tell, stop.set)
+            ThreadDriver(plan, run, self.cores, self._time_limit(index)).run(
+                report_progress, stop.set
+            )
             self.stats += replace(
                 plan.stats,
                 triangles=report.triangles,
@@ -146,24 +149,20 @@ class LocalRender:
             return plan.finish()
 
     def _time_limit(self, index: int) -> float:
-        """The frame's even share of the job's, with what earlier frames have left over."""
+        """The frame's equal share of the job's time limit, plus what earlier frames left over."""
         limit = self.scene.time_limit or math.inf
         return limit * (index + 1) / len(self._frames) - self.stats.render_seconds
 
     def _eta(self, index: int, cpu_seconds_left: float | None, elapsed: float) -> float | None:
         later_frames = len(self._frames) - index - 1
-        usual = self.stats.render_seconds / index if index else None
+        mean_seconds = self.stats.render_seconds / index if index else None
         if cpu_seconds_left is not None:
             left = cpu_seconds_left / self.cores
-        elif usual is not None:
-            left = max(usual - elapsed, 0)
+        elif mean_seconds is not None:
+            left = max(mean_seconds - elapsed, 0)
         else:
             return None
-        rendering = left + later_frames * (elapsed + left if usual is None else usual)
+        rendering = left + later_frames * (elapsed + left if mean_seconds is None else mean_seconds)
         allowed = max(self._time_limit(len(self._frames) - 1) - elapsed, 0)
         loading = later_frames * self.stats.load_seconds / index if index else 0
         return min(rendering, allowed) + loading
-
-
-def _usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -18,17 +18,17 @@ class ThreadDriver:
     def __init__(
         self,
         plan: FramePlan,
-        run: Callable[[Task, Broadcast | None], Result],
+        run_task: Callable[[Task, list[Broadcast]], Result],
         cores: int,
         time_limit: float = math.inf,
     ) -> None:
-        self._plan, self._run, self._cores = plan, run, cores
+        self._plan, self._run_task, self._cores = plan, run_task, cores
         self._deadline = time.monotonic() + time_limit
         self._changed = threading.Condition()
         self._stopping = False
 
-    def serve(self, on_tick: Callable[[], None], interrupt: Callable[[], None]) -> None:
-        """Return when the plan is done. On an error or Ctrl-C, `interrupt` ends running tasks."""
+    def run(self, on_tick: Callable[[], None], interrupt: Callable[[], None]) -> None:
+        """Run the plan to its end. On an error or Ctrl-C, `interrupt` ends the running tasks."""
         with ThreadPoolExecutor(self._cores, "render") as pool:
             try:
                 running = {pool.submit(self._work) for _ in range(self._cores)}
@@ -48,7 +48,7 @@ class ThreadDriver:
     def _work(self) -> None:
         plan = self._plan
         while task := self._wait_for_task():
-            plan.commit(self._run(task, plan.shared(task.shared) if task.shared else None))
+            plan.commit(self._run_task(task, [plan.shared(name) for name in task.shared]))
             with self._changed:
                 self._changed.notify_all()
 

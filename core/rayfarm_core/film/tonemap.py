@@ -1,6 +1,7 @@
-"""From linear radiance to what a display is sent, with the same bits on every CPU.
+"""Tone mapping from linear radiance to sRGB, with the same bits on every CPU.
 
-NumPy's logarithms and powers differ between CPUs, so each curve is a table made by `portable`.
+NumPy's logarithms and powers differ between CPUs, so each curve is a lookup table that
+`deterministic_math` computes.
 """
 
 from collections.abc import Callable, Sequence
@@ -16,21 +17,21 @@ Floats = NDArray[np.float32]
 Rows = Sequence[Sequence[float]]
 
 
-class _Curve:
-    """A function between two powers of two, held to its ends outside them, and good to 1e-6.
+class _LookupCurve:
+    """A segmentwise linear fit, good to 1e-6. Input is clamped to `low` and `high`, powers of two.
 
-    A float's top bits pick one of 256 straight pieces in each octave.
+    A float's top bits pick one of 256 segments in each octave.
     """
 
     _LOW_BITS = 15
 
     def __init__(self, function: Callable[[Any], Any], low: float, high: float) -> None:
         self._function = function
-        self._ends = np.array([low, high], np.float32)
+        self._domain = np.array([low, high], np.float32)
 
     @cached_property
-    def _pieces(self) -> tuple[Floats, Floats]:
-        first, last = self._ends.view(np.int32) >> self._LOW_BITS
+    def _segments(self) -> tuple[Floats, Floats]:
+        first, last = self._domain.view(np.int32) >> self._LOW_BITS
         knots = (np.arange(first, last + 2, dtype=np.int32) << self._LOW_BITS).view(np.float32)
         x = knots.astype(np.float64)
         y = self._function(x)
@@ -40,11 +41,11 @@ class _Curve:
         return slopes, intercepts
 
     def __call__(self, values: Floats) -> Floats:
-        slopes, intercepts = self._pieces
-        x = np.clip(values, *self._ends)
-        piece = (x.view(np.int32) >> self._LOW_BITS).astype(np.intp)
-        x *= slopes.take(piece, mode="clip")  # Only NaN falls outside the table.
-        x += intercepts.take(piece, mode="clip")
+        slopes, intercepts = self._segments
+        x = np.clip(values, *self._domain)
+        segment = (x.view(np.int32) >> self._LOW_BITS).astype(np.intp)
+        x *= slopes.take(segment, mode="clip")  # Only NaN falls outside the table.
+        x += intercepts.take(segment, mode="clip")
         return x
 
 
@@ -62,9 +63,9 @@ def _agx_sigmoid(x: Any) -> Any:
     return total
 
 
-srgb = _Curve(_srgb_transfer, 2.0**-30, 1.0)
-_agx_contrast = _Curve(_agx_sigmoid, 2.0**-13, 32.0)
-_agx_to_linear = _Curve(lambda x: deterministic_math.power(x, 2.2), 2.0**-14, 2.0)
+srgb = _LookupCurve(_srgb_transfer, 2.0**-30, 1.0)
+_agx_contrast = _LookupCurve(_agx_sigmoid, 2.0**-13, 32.0)
+_agx_to_linear = _LookupCurve(lambda x: deterministic_math.power(x, 2.2), 2.0**-14, 2.0)
 
 # AgX works in Rec. 2020 (ITU-R BT.2087 and BT.2407). Its inset and outset are Filament's.
 _TO_REC2020 = [[0.6274, 0.3293, 0.0433], [0.0691, 0.9195, 0.0114], [0.0164, 0.0880, 0.8956]]
@@ -82,13 +83,13 @@ _OUTSET = [
 _TO_AGX = deterministic_math.matmul(_INSET, _TO_REC2020).tolist()
 
 
-def _mix(matrix: Rows, rgb: Floats) -> Floats:
+def _apply_matrix(matrix: Rows, rgb: Floats) -> Floats:
     return np.stack([r * rgb[0] + g * rgb[1] + b * rgb[2] for r, g, b in matrix])
 
 
 def _agx(color: Floats) -> Floats:
-    compressed = _agx_contrast(_mix(_TO_AGX, np.moveaxis(color, -1, 0)))
-    display = srgb(_mix(_FROM_REC2020, _agx_to_linear(_mix(_OUTSET, compressed))))
+    compressed = _agx_contrast(_apply_matrix(_TO_AGX, np.moveaxis(color, -1, 0)))
+    display = srgb(_apply_matrix(_FROM_REC2020, _agx_to_linear(_apply_matrix(_OUTSET, compressed))))
     return np.stack(list(display), axis=-1)
 
 
@@ -100,8 +101,10 @@ def _pbr_neutral(color: Floats) -> Floats:
     rgb = rgb - (darkest - darkest * darkest / (4 * fresnel))
     peak = np.maximum(rgb.max(axis=0), knee)  # Below the knee, the rest changes nothing.
     new_peak = 1 - (1 - knee) * (1 - knee) / (peak + (1 - 2 * knee))
-    kept = 1 / (desaturation * (peak - new_peak) + 1)
-    return np.stack(list(srgb(rgb * (kept * new_peak / peak) + new_peak * (1 - kept))), axis=-1)
+    saturation = 1 / (desaturation * (peak - new_peak) + 1)
+    return np.stack(
+        list(srgb(rgb * (saturation * new_peak / peak) + new_peak * (1 - saturation))), axis=-1
+    )
 
 
 # Each takes linear Rec. 709, with colour along the last axis, and gives sRGB from 0 to 1.
