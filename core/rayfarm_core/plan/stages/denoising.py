@@ -58,10 +58,8 @@ class DenoiseStage(Stage):
         if not free or len(self._claims) >= _MAX_BLOCKS_IN_FLIGHT:
             return None
         noisy = self._noisy()
-        if (
-            len(self._blocks) > 1 and self._input_scale is None
-        ):  # All blocks must share one exposure.
-            self._input_scale = 2 ** auto_exposure(noisy)
+        if len(self._blocks) > 1 and self._input_scale is None:
+            self._input_scale = 2 ** auto_exposure(noisy)  # All blocks must share one exposure.
         block, info = self._blocks[min(free)], noisy.info
         padded = self._with_overlap(block)
         buffers = {name: ArrayBuffer(buffer.read(padded)) for name, buffer in noisy.buffers.items()}

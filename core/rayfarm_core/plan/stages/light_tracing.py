@@ -145,9 +145,8 @@ class LightTracingStage(Stage):
             stored = self._splats.read(rect, stride)
             radiance[strips < current] = stored[strips < current] / ranges.stop
         if current < len(self._strips) and (traced := ranges.stop - ranges.left):
-            strip_rows = np.minimum(
-                rows[strips == current] - self._strips[current].y, len(sums) - 1
-            )
+            top = self._strips[current].y
+            strip_rows = np.minimum(rows[strips == current] - top, len(sums) - 1)
             radiance[strips == current] = sums[strip_rows, columns] / traced
         count = np.maximum(pixels["count"], 1)[..., None]
         pixels["radiance"] += radiance * (self._unit * self._frame_area) * count

@@ -22,9 +22,9 @@ class PathRanges:
 
     @property
     def path_seconds(self) -> float:
-        return (
-            max(self._seconds / self._timed_paths, 1e-9) if self.measured else DEFAULT_PATH_SECONDS
-        )
+        if not self.measured:
+            return DEFAULT_PATH_SECONDS
+        return max(self._seconds / self._timed_paths, 1e-9)
 
     def claim(self, request: TaskRequest, max_seconds: float = TASK_SECONDS) -> range | None:
         if not self._unclaimed:
