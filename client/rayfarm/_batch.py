@@ -8,30 +8,30 @@ from typing import Unpack
 from rayfarm._destination import Destination, SaveOptions
 from rayfarm._errors import InvalidInput
 from rayfarm._job import Job
-from rayfarm._progress import Bar
-from rayfarm._submission import ENDS, Submission
+from rayfarm._progress import ProgressDisplay
+from rayfarm._resource import TERMINAL_STATUSES, RemoteResource
 from rayfarm._transfers import download, manifest_of
 from rayfarm_core.file_names import distinct_names
 
 
-class Batch(Submission):
+class Batch(RemoteResource):
     """Iterating yields each job as it ends, whether it succeeded or not."""
 
     _kind = "batch"
     _collection = "/v1/batches"
-    _glance_seconds = 1.0
+    _poll_seconds = 1.0
 
     def jobs(self) -> list[Job]:
-        """Every job as it stands now, in the order of the variants."""
+        """Fetch every job, in the order of the variants."""
         listed = self._connection.pages("/v1/jobs", batch=self.id, order="oldest", limit=500)
         return [Job(self._connection, info) for info in listed]
 
     def __iter__(self) -> Iterator[Job]:
-        return self._ended_jobs(Bar(False))
+        return self._ended_jobs(ProgressDisplay(False))
 
     def retry(self) -> None:
         """Queue the failed jobs again."""
-        self._act("retry")
+        self._post_action("retry")
 
     def save(
         self,
@@ -44,13 +44,13 @@ class Batch(Submission):
 
         If some failed, the rest are saved before JobFailed is raised.
         """
-        with Bar(progress) as bar:
+        with ProgressDisplay(progress) as bar:
             return self._save(Destination(path, options), bar)
 
-    def _save(self, destination: Destination, bar: Bar) -> list[Path]:
+    def _save(self, destination: Destination, bar: ProgressDisplay) -> list[Path]:
         destination.make_folder(for_batch=True)
         if destination.is_archive:
-            for _ in self._watch(bar):
+            for _ in self._poll(bar):
                 pass
             if self.info["counts"]["succeeded"]:
                 route = f"{self._route}/archive"
@@ -65,34 +65,39 @@ class Batch(Submission):
         saved = {}
         for job in self._ended_jobs(bar):
             if job.status == "succeeded":
-                saved[job.id] = job._save(destination.for_name(names[job.id]), Bar(False))
+                saved[job.id] = job._save(
+                    destination.for_name(names[job.id]), ProgressDisplay(False)
+                )
                 bar.note(f"{len(saved)} of {len(jobs)} saved")
         self._require_success()
         return [path for job in jobs for path in saved.get(job.id, ())]
 
-    def _ended_jobs(self, bar: Bar) -> Iterator[Job]:
+    def _ended_jobs(self, bar: ProgressDisplay) -> Iterator[Job]:
         seen: set[tuple[str, str]] = set()
         page = {"next_cursor": None}
-        for _ in self._watch(bar):
+        for _ in self._poll(bar):
             more = True
             while more:
                 page = self._connection.get(
                     "/v1/changes", batch=self.id, cursor=page["next_cursor"]
                 )
                 for info in page["items"]:
-                    if info["status"] in ENDS and (info["id"], info["status"]) not in seen:
+                    if (
+                        info["status"] in TERMINAL_STATUSES
+                        and (info["id"], info["status"]) not in seen
+                    ):
                         seen.add((info["id"], info["status"]))
                         yield Job(self._connection, info)
                 more = page["more"]
 
-    def _show(self, bar: Bar) -> None:
+    def _show_progress(self, bar: ProgressDisplay) -> None:
         counts = self.info["counts"]
         note = f"{counts['succeeded']} of {self.info['total']} done"
         if counts["failed"]:
             note += f", {counts['failed']} failed"
         bar.show(self.name or self.id, self.progress, note=note)
 
-    def _why_failed(self) -> str:
+    def _failure_reason(self) -> str:
         listed = self._connection.pages("/v1/jobs", batch=self.id, status="failed", order="oldest")
         count = f"{self.info['counts']['failed']} of its {self.info['total']} jobs"
         first = next(listed, None)

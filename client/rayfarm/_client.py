@@ -1,4 +1,4 @@
-"""The way in to a farm."""
+"""The Python client's entry point."""
 
 import tempfile
 from collections.abc import Iterator, Mapping
@@ -6,13 +6,13 @@ from pathlib import Path
 from typing import Any, Self
 
 from rayfarm._batch import Batch
-from rayfarm._connection import Connection, given, log
+from rayfarm._connection import Connection, log, without_none
 from rayfarm._errors import public_errors
 from rayfarm._job import Job
 from rayfarm._meshes import with_meshes_as_files
-from rayfarm._orders import Order, batch_order, job_order
-from rayfarm._progress import Bar
-from rayfarm._scenes import SceneLike, read
+from rayfarm._prepare import PreparedRequest, prepare_batch, prepare_job
+from rayfarm._progress import ProgressDisplay
+from rayfarm._scenes import SceneLike, read_source
 from rayfarm._transfers import upload
 
 
@@ -42,9 +42,9 @@ class Client:
         `set` changes values by JSON path, such as {"render.samples": 16}.
         """
         with public_errors():
-            values = {**(set or {}), **given({"name": name, "priority": priority})}
-            order = job_order(read(scene), values)
-        return Job(self._connection, self._queue(order, idempotency_key))
+            values = {**(set or {}), **without_none({"name": name, "priority": priority})}
+            prepared = prepare_job(read_source(scene), values)
+        return Job(self._connection, self._submit(prepared, idempotency_key))
 
     def submit_batch(
         self,
@@ -55,11 +55,13 @@ class Client:
         webhook: str | None = None,
         idempotency_key: str | None = None,
     ) -> Batch:
-        """Queue all of the variants, or none. Each is a name and the values that it sets."""
+        """Queue all of the variants, or none. `variants` maps names to `set` overrides."""
         listed = [{"name": each, "set": values} for each, values in variants.items()]
         with public_errors():
-            order = batch_order(read(base), listed, given({"name": name, "webhook": webhook}))
-        return Batch(self._connection, self._queue(order, idempotency_key))
+            prepared = prepare_batch(
+                read_source(base), listed, without_none({"name": name, "webhook": webhook})
+            )
+        return Batch(self._connection, self._submit(prepared, idempotency_key))
 
     def job(self, id: str) -> Job:
         return Job._fetch(self._connection, id)
@@ -84,14 +86,16 @@ class Client:
     def __repr__(self) -> str:
         return f"<Client of {self._connection.url}>"
 
-    def _queue(self, order: Order, key: str | None) -> dict[str, Any]:
-        for sentence in order.absent:
-            log.warning("%s", sentence)
-        return self._place(order, key, Bar(False))
+    def _submit(self, prepared: PreparedRequest, key: str | None) -> dict[str, Any]:
+        for message in prepared.missing_files:
+            log.warning("%s", message)
+        return self._upload_and_submit(prepared, key, ProgressDisplay(False))
 
-    def _place(self, order: Order, key: str | None, bar: Bar) -> dict[str, Any]:
+    def _upload_and_submit(
+        self, prepared: PreparedRequest, key: str | None, bar: ProgressDisplay
+    ) -> dict[str, Any]:
         with tempfile.TemporaryDirectory(prefix="rayfarm-") as folder:
-            order = with_meshes_as_files(order, Path(folder))
-            upload(self._connection, order.assets.values(), bar)
-        route = "/v1/batches" if order.is_batch else "/v1/jobs"
-        return self._connection.post(route, order.body, key=key)
+            prepared = with_meshes_as_files(prepared, Path(folder))
+            upload(self._connection, prepared.assets.values(), bar)
+        route = "/v1/batches" if prepared.is_batch else "/v1/jobs"
+        return self._connection.post(route, prepared.body, key=key)

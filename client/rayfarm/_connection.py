@@ -31,21 +31,21 @@ T = TypeVar("T")
 log = logging.getLogger("rayfarm")
 
 STALL_SECONDS = 90.0
-_USUAL_ANSWER = httpx2.Timeout(STALL_SECONDS, connect=5)
-# Making a poster's file, or a video of many frames, can keep the first byte back for minutes.
-SLOW_ANSWER = httpx2.Timeout(STALL_SECONDS, connect=5, read=1800)
-_SHORTEST_PAUSE, _LONGEST_PAUSE = 0.1, 3.0
-_PASSING_STATUSES = frozenset({408, 429, 502, 503, 504})
-_QUEUES = "/v1/jobs", "/v1/batches"
-_REFUSALS = {401: Unauthorized, 403: Unauthorized, 404: NotFound}
+_DEFAULT_TIMEOUT = httpx2.Timeout(STALL_SECONDS, connect=5)
+# Encoding a very large image or a long video can delay the response's first byte by minutes.
+LONG_TIMEOUT = httpx2.Timeout(STALL_SECONDS, connect=5, read=1800)
+_MIN_BACKOFF_SECONDS, _MAX_BACKOFF_SECONDS = 0.1, 3.0
+_TRANSIENT_STATUSES = frozenset({408, 429, 502, 503, 504})
+_SUBMIT_ROUTES = "/v1/jobs", "/v1/batches"
+_ERRORS_BY_STATUS = {401: Unauthorized, 403: Unauthorized, 404: NotFound}
 
 
-class TryAgain(Exception):
-    """An attempt failed in a way that time may mend."""
+class RetryableError(Exception):
+    """An attempt failed with a transient error."""
 
-    def __init__(self, error: Error, after: float = 0.0) -> None:
-        self.error = error  # What to raise if it never does.
-        self.after = after
+    def __init__(self, error: Error, retry_after: float = 0.0) -> None:
+        self.error = error  # Raised when the retries run out.
+        self.retry_after = retry_after
 
 
 class Connection:
@@ -53,7 +53,7 @@ class Connection:
         address = _parse_url(url or os.environ.get("RAYFARM_SERVER") or "http://127.0.0.1:8000")
         self.url = str(address.copy_with(userinfo=b"")).rstrip("/")
         self.retry_seconds = retry_seconds
-        self._has_answered = False
+        self._has_connected = False
         headers = {"User-Agent": f"rayfarm/{__version__}"}
         if token := (os.environ.get("RAYFARM_TOKEN", "") if token is None else token).strip():
             if not (token.isascii() and token.isprintable()):
@@ -62,20 +62,20 @@ class Connection:
         self.http = httpx2.Client(
             base_url=address,
             headers=headers,
-            timeout=_USUAL_ANSWER,
-            trust_env=address.host not in ("127.0.0.1", "::1", "localhost"),  # Not by proxy.
+            timeout=_DEFAULT_TIMEOUT,
+            trust_env=address.host not in ("127.0.0.1", "::1", "localhost"),  # No proxy.
         )
 
     def get(self, path: str, **query: Any) -> Any:
-        return self._json(self.send("GET", path, params=given(query)))
+        return self._json(self.send("GET", path, params=without_none(query)))
 
     def post(self, path: str, body: Any = None, *, key: str | None = None) -> Any:
-        """Every attempt carries the same key, so that the farm acts on one of them only."""
+        """POST with one idempotency key for every attempt, so that retries take effect once."""
         if key and not (key.isascii() and key.isprintable() and key == key.strip()):
             raise InvalidInput(f"an idempotency key is printable ASCII, which {key!r} is not")
         headers = {"Idempotency-Key": key or uuid.uuid4().hex, "Content-Type": "application/json"}
         content = (
-            None if body is None else json.dumps(body, default=_as_data, separators=(",", ":"))
+            None if body is None else json.dumps(body, default=_json_default, separators=(",", ":"))
         )
         return self._json(self.send("POST", path, content=content, headers=headers))
 
@@ -85,9 +85,9 @@ class Connection:
         def attempt() -> None:
             repeated = next(attempts)
             response = self.http.delete(path)
-            # An earlier attempt may have worked, with only its answer lost.
+            # An earlier attempt may have worked, with only its response lost.
             if not (repeated and response.status_code == 404):
-                self.accept(response)
+                self.raise_for_status(response)
 
         self.retry(attempt)
 
@@ -101,56 +101,56 @@ class Connection:
                 return
 
     def send(self, method: str, path: str, **options: Any) -> httpx2.Response:
-        return self.retry(lambda: self.accept(self.http.request(method, path, **options)))
+        return self.retry(lambda: self.raise_for_status(self.http.request(method, path, **options)))
 
-    def accept(self, response: httpx2.Response) -> httpx2.Response:
-        """Return a successful response; for any other, raise its error or TryAgain."""
-        self._has_answered = True
+    def raise_for_status(self, response: httpx2.Response) -> httpx2.Response:
+        """Return a successful response; for any other, raise its error or RetryableError."""
+        self._has_connected = True
         if response.is_success:
             return response
         response.read()
-        error = self._refusal(response)
-        if response.status_code in _PASSING_STATUSES:
-            raise TryAgain(error, _seconds_to_wait(response.headers.get("Retry-After", "")))
+        error = self._error_from(response)
+        if response.status_code in _TRANSIENT_STATUSES:
+            raise RetryableError(error, _parse_retry_after(response.headers.get("Retry-After", "")))
         raise error
 
-    def retry(self, attempt: Callable[[], T], gained: Callable[[], int] = lambda: 0) -> T:
-        """Call `attempt` until it works, or for `retry_seconds` with nothing `gained`."""
-        deadline, pause, best = None, _SHORTEST_PAUSE, 0
+    def retry(self, attempt: Callable[[], T], bytes_done: Callable[[], int] = lambda: 0) -> T:
+        """Call `attempt` until it succeeds, or `bytes_done` has not grown for `retry_seconds`."""
+        deadline, backoff, max_bytes_done = None, _MIN_BACKOFF_SECONDS, 0
         while True:
             try:
                 return attempt()
             except httpx2.RequestError as cause:
-                setback = TryAgain(self._unreachable(cause))
+                failure = RetryableError(self._unreachable(cause))
                 # A farm that has answered is probably restarting. Otherwise the URL is wrong.
-                if not self._has_answered and isinstance(
+                if not self._has_connected and isinstance(
                     cause, httpx2.ConnectError | httpx2.ConnectTimeout | httpx2.ProxyError
                 ):
-                    raise setback.error from None
-            except TryAgain as again:
-                setback = again
-            if gained() > best:
-                deadline, pause, best = None, _SHORTEST_PAUSE, gained()
-            seconds = max(setback.after, pause * random.uniform(0.5, 1))
+                    raise failure.error from None
+            except RetryableError as error:
+                failure = error
+            if bytes_done() > max_bytes_done:
+                deadline, backoff, max_bytes_done = None, _MIN_BACKOFF_SECONDS, bytes_done()
+            seconds = max(failure.retry_after, backoff * random.uniform(0.5, 1))
             first = deadline is None
             deadline = deadline or monotonic() + self.retry_seconds
             if monotonic() + seconds > deadline:
-                raise setback.error from None
+                raise failure.error from None
             if first:
-                log.warning("%s; retrying for up to %g s", setback.error, self.retry_seconds)
+                log.warning("%s; retrying for up to %g s", failure.error, self.retry_seconds)
             sleep(seconds)
-            pause = min(2 * pause, _LONGEST_PAUSE)
+            backoff = min(2 * backoff, _MAX_BACKOFF_SECONDS)
 
     def _unreachable(self, cause: httpx2.RequestError) -> Unreachable:
         reason = str(cause).rstrip(".") or type(cause).__name__
-        if self._has_answered:
+        if self._has_connected:
             return Unreachable(f"lost the farm at {self.url} ({reason})")
         return Unreachable(
             f"no farm answers at {self.url} ({reason}). "
             "Start one with `rayfarm serve`, or set RAYFARM_SERVER to its URL"
         )
 
-    def _refusal(self, response: httpx2.Response) -> Error:
+    def _error_from(self, response: httpx2.Response) -> Error:
         status = response.status_code
         if not response.headers.get("Content-Type", "").startswith("application/problem+json"):
             message = f"{self.url} answered {status} {response.reason_phrase}"
@@ -160,16 +160,20 @@ class Connection:
         problem = response.json()
         message = problem.get("detail") or problem["title"]
         if status == 422:
-            faults = problem.get("errors")
-            if faults and response.request.method == "POST" and response.url.path.endswith(_QUEUES):
+            issues = problem.get("errors")
+            if (
+                issues
+                and response.request.method == "POST"
+                and response.url.path.endswith(_SUBMIT_ROUTES)
+            ):
                 return InvalidScene(
-                    (fault["path"], in_variant(fault["message"], fault.get("variant")))
-                    for fault in faults
+                    (issue["path"], in_variant(issue["message"], issue.get("variant")))
+                    for issue in issues
                 )
             return InvalidInput(message)
         if status == 401:
             message = f"{message.rstrip('.')}. Set RAYFARM_TOKEN to a token of this farm"
-        return _REFUSALS.get(status, Refused)(message, status)
+        return _ERRORS_BY_STATUS.get(status, Refused)(message, status)
 
     def _json(self, response: httpx2.Response) -> Any:
         try:
@@ -178,12 +182,12 @@ class Connection:
             raise Unreachable(f"what answers at {self.url} is not a rayfarm") from None
 
 
-def given(options: Mapping[str, Any]) -> dict[str, Any]:
+def without_none(options: Mapping[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in options.items() if value is not None}
 
 
-def _as_data(value: Any) -> Any:
-    """Typed scene models and NumPy's values, wherever they stand in a body."""
+def _json_default(value: Any) -> Any:
+    """Convert typed scene models and NumPy values for `json.dumps`."""
     from rayfarm_core.scene.paths import opened
 
     return value.tolist() if hasattr(value, "tolist") else opened(value)
@@ -199,8 +203,8 @@ def _parse_url(url: str) -> httpx2.URL:
     return address
 
 
-def _seconds_to_wait(retry_after: str) -> float:
-    """The header is either a number of seconds or a date (RFC 9110, section 10.2.3)."""
+def _parse_retry_after(retry_after: str) -> float:
+    """Convert the header, a number of seconds or a date (RFC 9110, section 10.2.3), to seconds."""
     if retry_after.isdecimal():
         return float(retry_after)
     try:

@@ -1,4 +1,4 @@
-"""Where a result is saved, and in what form. All is checked before anything is rendered."""
+"""Where a result is saved, and in what form. Both are checked before anything is rendered."""
 
 import copy
 import os
@@ -7,12 +7,12 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any, Literal, Self, TypedDict
 
-from rayfarm._connection import given
+from rayfarm._connection import without_none
 from rayfarm._errors import InvalidInput, public_errors
 from rayfarm_core.film import Output, frame_path
 from rayfarm_core.scene import Scene
 
-NAME = "{name}"
+NAME_PLACEHOLDER = "{name}"
 
 
 class SaveOptions(TypedDict, total=False):
@@ -31,8 +31,8 @@ class Destination:
             raise TypeError(f"save() got an unexpected keyword argument {min(unknown)!r}")
         self.path = Path(path).expanduser()
         self.is_archive = self.path.suffix.lower() == ".tar"
-        self.frames: Sequence[int] | None = None  # All.
-        choices = given(options)
+        self.frames: Sequence[int] | None = None  # None means every frame.
+        choices = without_none(options)
         choices["aov"] = choices.pop("pass_", None)
         if "format" in choices and not self.is_archive:
             raise InvalidInput("format is for a .tar; any other file's extension picks its format")
@@ -49,17 +49,17 @@ class Destination:
         choices["pass"] = choices.pop("aov")
         if self.is_video:
             del choices["format"], choices["bit_depth"]
-        return given(choices)
+        return without_none(choices)
 
     def for_frame(self, number: int) -> Path:
         return frame_path(self.path, number)
 
     def for_name(self, safe_name: str) -> Self:
         other = copy.copy(self)
-        other.path = Path(str(self.path).replace(NAME, safe_name))
+        other.path = Path(str(self.path).replace(NAME_PLACEHOLDER, safe_name))
         return other
 
-    def only(self, frames: Sequence[int] | None) -> Self:
+    def with_frames(self, frames: Sequence[int] | None) -> Self:
         if frames and (self.is_archive or self.is_video):
             raise InvalidInput(f"{self.path} holds every frame: save chosen frames as images")
         other = copy.copy(self)
@@ -67,7 +67,7 @@ class Destination:
         return other
 
     def check(self, frames: int, width: int, height: int) -> None:
-        """Refuse a job that does not fit this name or this format."""
+        """Raise InvalidInput if the file name or the format cannot hold a job of this size."""
         if frames > 1 and not (self.is_archive or self.is_video or "#" in self.path.name):
             example = self.path.with_stem(f"{self.path.stem}_####")
             raise InvalidInput(
@@ -82,15 +82,15 @@ class Destination:
         self.check(len(scene.frames), image.width, image.height)
 
     def make_folder(self, *, for_batch: bool = False) -> None:
-        """Make the folder if need be, and refuse it if no file can be written there."""
+        """Create the output folder, and raise InvalidInput if it is not writable."""
         path = self.path
         if for_batch and not self.is_archive:
-            if NAME not in str(path):
+            if NAME_PLACEHOLDER not in str(path):
                 raise InvalidInput(
-                    f"a batch makes many files: put {NAME} for each variant's name, "
-                    f"as in {path.with_name(NAME + path.suffix)}, or save a .tar"
+                    f"a batch makes many files: put {NAME_PLACEHOLDER} for each variant's name, "
+                    f"as in {path.with_name(NAME_PLACEHOLDER + path.suffix)}, or save a .tar"
                 )
-            path = Path(str(path).partition(NAME)[0] + NAME)
+            path = Path(str(path).partition(NAME_PLACEHOLDER)[0] + NAME_PLACEHOLDER)
         try:
             path.parent.mkdir(parents=True, exist_ok=True)
             if path.is_dir():
@@ -101,7 +101,7 @@ class Destination:
         except OSError as error:
             raise InvalidInput(f"cannot write {self.path}: {error.strerror}") from None
 
-    def protect(self, inputs: Iterable[Path]) -> None:
-        """Models often come with a texture of their own name, such as helmet.png."""
+    def refuse_overwriting(self, inputs: Iterable[Path]) -> None:
+        """Raise InvalidInput if the output is an input, such as helmet.obj's helmet.png."""
         if self.path.exists() and any(map(self.path.samefile, inputs)):
             raise InvalidInput(f"{self.path} is one of the scene's own files: choose another name")

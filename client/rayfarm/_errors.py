@@ -17,7 +17,7 @@ from rayfarm_core.errors import InputError, SceneError
 
 
 class Error(Exception):
-    """The base of every error of ours."""
+    """The base class of rayfarm's errors."""
 
 
 class InvalidInput(Error):
@@ -51,11 +51,11 @@ class Unauthorized(Refused):
 
 
 class NotFound(Refused):
-    """There is no such thing, or it is another owner's."""
+    """The job, batch or frame does not exist, or belongs to another owner."""
 
 
 class Unreachable(Error):
-    """No farm answers at the URL, or it stayed away for longer than the client retries."""
+    """No farm answers at the URL, or it was down for longer than the client retries."""
 
 
 class JobFailed(Error):
@@ -68,7 +68,7 @@ def in_variant(message: object, name: str | None) -> str:
 
 @contextmanager
 def public_errors() -> Iterator[None]:
-    """Turn the renderer's errors, whose classes may change, into ours."""
+    """Translate the renderer's internal errors into the public ones."""
     try:
         yield
     except SceneError as error:

@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 
 from rayfarm._destination import Destination, SaveOptions
 from rayfarm._errors import InvalidInput
-from rayfarm._progress import Bar
+from rayfarm._progress import ProgressDisplay
 
-NOTEBOOK_SIZE = 1024
+MAX_NOTEBOOK_SIZE = 1024
 
 
 class Frame(ABC):
@@ -27,12 +27,12 @@ class Frame(ABC):
 
     def image(self) -> NDArray[np.float32]:
         """Linear radiance, (height, width, 3), and alpha as a fourth channel if it has any."""
-        layers = self._layers()
+        layers = self._arrays()
         return np.dstack([layers[name] for name in ("color", "alpha") if name in layers])
 
     def passes(self) -> dict[str, NDArray[Any]]:
         """The passes that the scene asked for, by name."""
-        layers = self._layers()
+        layers = self._arrays()
         return {name: layers[name] for name in layers if name not in ("color", "alpha")}
 
     def save(self, path: str | os.PathLike[str], **options: Unpack[SaveOptions]) -> Path:
@@ -42,20 +42,20 @@ class Frame(ABC):
             raise InvalidInput(f"{path} would hold a whole job; save one frame as an image")
         destination.check(1, *self._size)
         destination.make_folder()
-        return self._save(destination, Bar(False))
+        return self._save(destination, ProgressDisplay(False))
 
     def __repr__(self) -> str:
         return f"<Frame {self.number}, {self._size[0]} x {self._size[1]}>"
 
     def _repr_png_(self) -> bytes:
         with tempfile.TemporaryDirectory(prefix="rayfarm-") as folder:
-            return self.save(Path(folder, "frame.png"), max_size=NOTEBOOK_SIZE).read_bytes()
+            return self.save(Path(folder, "frame.png"), max_size=MAX_NOTEBOOK_SIZE).read_bytes()
 
     @abstractmethod
-    def _layers(self) -> dict[str, NDArray[Any]]: ...
+    def _arrays(self) -> dict[str, NDArray[Any]]: ...
 
     @abstractmethod
-    def _save(self, destination: Destination, bar: Bar) -> Path: ...
+    def _save(self, destination: Destination, bar: ProgressDisplay) -> Path: ...
 
 
 class HasFrames(ABC):

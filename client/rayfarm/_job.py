@@ -1,4 +1,4 @@
-"""A job on a farm."""
+"""Jobs, and their frames, as the client sees them."""
 
 import base64
 import html
@@ -13,21 +13,21 @@ from typing import Any, Unpack
 import numpy as np
 from numpy.typing import NDArray
 
-from rayfarm._connection import given
+from rayfarm._connection import without_none
 from rayfarm._destination import Destination, SaveOptions
 from rayfarm._errors import NotFound, Refused
-from rayfarm._frames import NOTEBOOK_SIZE, Frame, HasFrames
-from rayfarm._progress import Bar
-from rayfarm._submission import ENDS, Submission
+from rayfarm._frames import MAX_NOTEBOOK_SIZE, Frame, HasFrames
+from rayfarm._progress import ProgressDisplay
+from rayfarm._resource import TERMINAL_STATUSES, RemoteResource
 from rayfarm._transfers import download
 
 
-class Job(Submission, HasFrames):
-    """Its attributes are as the farm last gave them: `refresh` and all that waits renew them."""
+class Job(RemoteResource, HasFrames):
+    """A job on a farm. Its attributes are cached: `refresh` and the waiting methods update them."""
 
     _kind = "job"
     _collection = "/v1/jobs"
-    _glance_seconds = 0.25
+    _poll_seconds = 0.25
 
     @property
     def eta_seconds(self) -> float | None:
@@ -50,7 +50,7 @@ class Job(Submission, HasFrames):
         from PIL import Image
 
         shown = None
-        for _ in self._watch():
+        for _ in self._poll():
             version = self.info["preview_version"], self.status == "succeeded"
             if any(version) and version != shown and (png := self._preview(max_size)):
                 shown = version
@@ -58,14 +58,16 @@ class Job(Submission, HasFrames):
         self._require_success()
 
     def frames(self) -> Iterator[Frame]:
-        """Yield the frames in order, as they finish. Raises JobFailed after the last there is."""
-        return self._frames(Bar(False))
+        """Yield the frames in order, as they finish. A failed job then raises JobFailed."""
+        return self._frames(ProgressDisplay(False))
 
     def frame(self, number: int | None = None) -> Frame:
         """Wait for one frame, by default the first."""
         if number is None and self.info["frames_total"] > 1:
-            number = self._numbers[0]
-        return next(self.frames()) if number is None else self._frame(number, Bar(False))
+            number = self._frame_numbers[0]
+        return (
+            next(self.frames()) if number is None else self._frame(number, ProgressDisplay(False))
+        )
 
     def save(
         self,
@@ -75,7 +77,7 @@ class Job(Submission, HasFrames):
         **options: Unpack[SaveOptions],
     ) -> list[Path]:
         """Wait for the job and write it: as images (`####` is the frame), an .mp4 or a .tar."""
-        with Bar(progress) as bar:
+        with ProgressDisplay(progress) as bar:
             return self._save(Destination(path, options), bar)
 
     def logs(self) -> list[dict[str, Any]]:
@@ -84,11 +86,13 @@ class Job(Submission, HasFrames):
 
     def finish(self) -> None:
         """Stop sampling early, with an even image. The job then succeeds."""
-        self._act("finish")
+        self._post_action("finish")
 
     def extend(self, samples: int, frames: Iterable[int] | None = None) -> "Job":
-        """A new job that carries this finished one, or some of its frames, on to `samples`."""
-        body = given({"samples": samples, "frames": None if frames is None else list(frames)})
+        """Start a new job that continues this one, or some of its frames, to `samples` in all."""
+        body = without_none(
+            {"samples": samples, "frames": None if frames is None else list(frames)}
+        )
         return Job(self._connection, self._connection.post(f"{self._route}/extend", body))
 
     def _repr_html_(self) -> str:
@@ -96,7 +100,7 @@ class Job(Submission, HasFrames):
         state = f"{self.status}, {self.progress:.0%}"
         notes = filter(None, [self.info["waiting"], self.error, *self.warnings])
         parts = [f"<b>{html.escape(self.name)}</b> {state}", *map(html.escape, notes)]
-        if png := self._preview(NOTEBOOK_SIZE):
+        if png := self._preview(MAX_NOTEBOOK_SIZE):
             parts.append(
                 f'<img alt="" src="data:image/png;base64,{base64.b64encode(png).decode()}">'
             )
@@ -106,59 +110,59 @@ class Job(Submission, HasFrames):
     def _size(self) -> tuple[int, int]:
         return self.info["width"], self.info["height"]
 
-    def _show(self, bar: Bar) -> None:
+    def _show_progress(self, bar: ProgressDisplay) -> None:
         note = self.info["waiting"] or ("paused" if self.status == "paused" else "")
         if not note and self.info["frames_total"] > 1:
             note = f"{self.info['frames_done']} of {self.info['frames_total']} frames"
         bar.show(self.name or self.id, self.progress, self.eta_seconds, note)
 
-    def _why_failed(self) -> str:
+    def _failure_reason(self) -> str:
         return self.error or ""
 
     def _preview(self, max_size: int) -> bytes | None:
         try:
             query = {"format": "png", "max_size": max_size}
             return self._connection.send("GET", f"{self._route}/preview", params=query).content
-        except Refused as refusal:
-            if refusal.status != 409:  # There are no pixels yet.
+        except Refused as error:
+            if error.status != 409:  # There are no pixels yet.
                 raise
             return None
 
-    def _frame(self, number: int, bar: Bar) -> Frame:
-        for _ in self._watch(bar):
+    def _frame(self, number: int, bar: ProgressDisplay) -> Frame:
+        for _ in self._poll(bar):
             try:
                 return _FarmFrame(self, self._connection.get(f"{self._route}/frames/{number:d}"))
-            except Refused as refusal:
-                if refusal.status != 409:  # It is not finished yet.
+            except Refused as error:
+                if error.status != 409:  # It is not finished yet.
                     raise
         self._require_success()
         raise NotFound(f"job {self.id} has no frame {number}", 404)
 
-    def _frames(self, bar: Bar) -> Iterator[Frame]:
+    def _frames(self, bar: ProgressDisplay) -> Iterator[Frame]:
         count, last = 0, None
-        for _ in self._watch(bar):
-            ended, finished, gap = self.status in ENDS, self.info["frames_done"], False
+        for _ in self._poll(bar):
+            ended, finished, gap = self.status in TERMINAL_STATUSES, self.info["frames_done"], False
             while count < finished and not gap:
                 page = self._connection.get(f"{self._route}/frames", cursor=last, limit=100)
                 gap = not page["items"]
                 for manifest in page["items"]:
-                    if gap := not (ended or self._is_in_place(manifest["frame"], count)):
+                    if gap := not (ended or self._is_next_frame(manifest["frame"], count)):
                         break
                     count, last = count + 1, manifest["frame"]
                     yield _FarmFrame(self, manifest)
         self._require_success()
 
-    def _is_in_place(self, number: int, index: int) -> bool:
-        """Frames that render side by side can finish out of order."""
-        return self.info["frames_total"] == 1 or self._numbers[index] == number
+    def _is_next_frame(self, number: int, index: int) -> bool:
+        """Tell whether `number` is the job's `index`th frame: frames can finish out of order."""
+        return self.info["frames_total"] == 1 or self._frame_numbers[index] == number
 
     @cached_property
-    def _numbers(self) -> range:
+    def _frame_numbers(self) -> range:
         animation = self._connection.get(f"{self._route}/scene")["animation"]
         last = animation["last"] or animation["frames"]
         return range(animation["first"], last + 1, animation["step"])
 
-    def _save(self, destination: Destination, bar: Bar) -> list[Path]:
+    def _save(self, destination: Destination, bar: ProgressDisplay) -> list[Path]:
         destination.check(len(destination.frames or ()) or self.info["frames_total"], *self._size)
         destination.make_folder()
         if destination.frames:
@@ -174,7 +178,7 @@ class Job(Submission, HasFrames):
 
     def _log_lines(self, *, follow: bool) -> Iterator[dict[str, Any]]:
         page = {"next_cursor": None}
-        for _ in self._watch() if follow else [None]:
+        for _ in self._poll() if follow else [None]:
             more = True
             while more:
                 page = self._connection.get(f"{self._route}/logs", cursor=page["next_cursor"])
@@ -188,14 +192,14 @@ class _FarmFrame(Frame):
         self._connection = job._connection
         self._route = f"{job._route}/image"
 
-    def _layers(self) -> dict[str, NDArray[Any]]:
+    def _arrays(self) -> dict[str, NDArray[Any]]:
         with (
             tempfile.TemporaryDirectory(prefix="rayfarm-") as folder,
             np.load(self.save(Path(folder, "frame.npz"))) as arrays,
         ):
             return {name: arrays[name] for name in arrays if name != "metadata"}
 
-    def _save(self, destination: Destination, bar: Bar) -> Path:
+    def _save(self, destination: Destination, bar: ProgressDisplay) -> Path:
         path = destination.for_frame(self.number)
         download(
             self._connection, self._route, destination.query | {"frame": self.number}, path, bar

@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 from rayfarm._destination import Destination, SaveOptions
 from rayfarm._errors import InvalidInput, public_errors
 from rayfarm._frames import Frame, HasFrames
-from rayfarm._orders import Order, job_order
-from rayfarm._progress import Bar
-from rayfarm._scenes import SceneLike, read
+from rayfarm._prepare import PreparedRequest, prepare_job
+from rayfarm._progress import ProgressDisplay
+from rayfarm._scenes import SceneLike, read_source
 from rayfarm_core.film import Film, read_aovs, require_video_encoder, write_image, write_video
 from rayfarm_core.plan.execution.local import LocalRender, Progress, render_frames
 from rayfarm_core.scene import Scene
@@ -23,7 +23,7 @@ log = logging.getLogger("rayfarm")
 
 
 class Rendering(HasFrames):
-    """What `render` made. `stats` and `warnings` are as a job's."""
+    """The result of `render`, with the same `stats` and `warnings` as a job."""
 
     def __init__(self, scene: Scene, run: LocalRender) -> None:
         self._scene = scene
@@ -47,8 +47,8 @@ class Rendering(HasFrames):
         """Write the frames as images (`####` is the frame's number), or as an .mp4."""
         destination = Destination(path, options)
         with public_errors():
-            prepare(destination, self._scene)
-            return write(self._films.items(), destination, self._scene, Bar(False))
+            check_destination(destination, self._scene)
+            return write(self._films.items(), destination, self._scene, ProgressDisplay(False))
 
     def __repr__(self) -> str:
         return (
@@ -66,31 +66,36 @@ def render(
     cpus: int | None = None,
     progress: bool | None = None,
 ) -> Rendering:
-    """Render with no server, on `cpus` cores (all by default). The rest is as `Client.submit`."""
-    with public_errors(), Bar(progress) as bar:
-        order = job_order(read(scene), set, for_farm=False)
-        return Rendering(order.base, start(order, cpus, bar))
+    """Render with no server, on `cpus` cores (all by default). See `Client.submit`."""
+    with public_errors(), ProgressDisplay(progress) as bar:
+        prepared = prepare_job(read_source(scene), set, for_farm=False)
+        return Rendering(prepared.base, start(prepared, cpus, bar))
 
 
-def start(order: Order, cpus: int | None, bar: Bar, scratch: Path | None = None) -> LocalRender:
+def start(
+    prepared: PreparedRequest, cpus: int | None, bar: ProgressDisplay, scratch: Path | None = None
+) -> LocalRender:
     if cpus is not None and cpus < 1:
         raise InvalidInput(f"rendering needs at least 1 core, not {cpus}")
-    scene = order.base
+    scene = prepared.base
     numbers = scene.frames
 
-    def show(now: Progress) -> None:
-        note = f"frame {now.frame} of {numbers[-1]}" if len(numbers) > 1 else ""
-        if now.stage == "compiling":
+    def show(progress: Progress) -> None:
+        note = f"frame {progress.frame} of {numbers[-1]}" if len(numbers) > 1 else ""
+        if progress.stage == "compiling":
             log.warning("compiling the kernels: it takes about a minute, once for each install")
         label = scene.name or "scene"
         bar.show(
-            label, now.fraction, now.eta_seconds, note if now.stage == "rendering" else now.stage
+            label,
+            progress.fraction,
+            progress.eta_seconds,
+            note if progress.stage == "rendering" else progress.stage,
         )
 
-    return render_frames(scene, order.assets, cpus=cpus, on_progress=show, scratch=scratch)
+    return render_frames(scene, prepared.assets, cpus=cpus, on_progress=show, scratch=scratch)
 
 
-def prepare(destination: Destination, scene: Scene) -> None:
+def check_destination(destination: Destination, scene: Scene) -> None:
     if destination.is_archive:
         raise InvalidInput("only a farm makes archives: put #### in an image's name instead")
     if destination.is_video:
@@ -100,9 +105,9 @@ def prepare(destination: Destination, scene: Scene) -> None:
 
 
 def write(
-    films: Iterable[tuple[int, Film]], destination: Destination, scene: Scene, bar: Bar
+    films: Iterable[tuple[int, Film]], destination: Destination, scene: Scene, bar: ProgressDisplay
 ) -> list[Path]:
-    """Each film is done with before the next is asked for."""
+    """Save the films one at a time, so that a long animation holds only one in memory."""
     if destination.is_video:
         fps = scene.animation.fps if scene.animation else 24.0
         write_video((film for _, film in films), destination.output, destination.path, fps)
@@ -112,15 +117,15 @@ def write(
 
 class _LocalFrame(Frame):
     def __init__(self, number: int, film: Film) -> None:
-        about = film.info
-        manifest = {"frame": number, "samples": about.samples, "renderer_version": about.renderer}
-        super().__init__(about.metadata | manifest, (about.width, about.height))
+        info = film.info
+        manifest = {"frame": number, "samples": info.samples, "renderer_version": info.renderer}
+        super().__init__(info.metadata | manifest, (info.width, info.height))
         self._film = film
 
-    def _layers(self) -> dict[str, NDArray[Any]]:
+    def _arrays(self) -> dict[str, NDArray[Any]]:
         return read_aovs(self._film)
 
-    def _save(self, destination: Destination, bar: Bar) -> Path:
+    def _save(self, destination: Destination, bar: ProgressDisplay) -> Path:
         path = destination.for_frame(self.number)
         bar.note(f"saving {path.name}")
         with public_errors():

@@ -15,17 +15,17 @@ _SECONDS_BETWEEN_REDRAWS = 0.1
 
 
 def printable(text: object) -> str:
-    """Spell out control characters, by which another user's job name could drive the terminal."""
+    """Escape control characters, with which another user's job name could control the terminal."""
     return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in str(text))
 
 
-class Bar:
-    """`wanted` is True, False, or None for wherever someone seems to be watching."""
+class ProgressDisplay:
+    """A progress bar. With `enabled` None, it shows only in a terminal or a notebook."""
 
-    def __init__(self, wanted: bool | None) -> None:
+    def __init__(self, enabled: bool | None) -> None:
         self._in_notebook = "ipykernel" in sys.modules
         self._in_terminal = bool(sys.stderr and sys.stderr.isatty())
-        self.is_shown = self._in_terminal or self._in_notebook if wanted is None else wanted
+        self.is_shown = self._in_terminal or self._in_notebook if enabled is None else enabled
         self._state: tuple[str, float, float | None, str] | None = None
         self._started = self._drawn = time.monotonic()
         self._live: Live | None = None
@@ -52,7 +52,7 @@ class Bar:
             self._print("" if self._in_notebook else "\n")
 
     def note(self, text: str) -> None:
-        """Change only what stands beside the bar."""
+        """Change only the note beside the bar."""
         if self._state:
             self.show(*self._state[:3], text)
 

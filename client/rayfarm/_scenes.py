@@ -1,4 +1,4 @@
-"""From what a user gives as a scene to a checked document, and the files that go with it."""
+"""Reads a scene from a path, a dict or a typed model, and finds the files that it needs."""
 
 import functools
 import hashlib
@@ -34,35 +34,35 @@ SceneLike = str | os.PathLike[str] | Mapping[str, Any] | Scene
 
 log = logging.getLogger("rayfarm")
 
-_WORTH_REMEMBERING = 8 << 20  # Bytes. A smaller file could be rewritten within one clock tick.
-TABLES = frozenset({"vertices", "faces", "normals", "uvs"})
+_MIN_CACHED_HASH_BYTES = 8 << 20  # A smaller file could change within one tick of its ctime.
+MESH_ARRAYS = frozenset({"vertices", "faces", "normals", "uvs"})
 
 
 @dataclass(frozen=True)
-class Source:
-    """A scene, or a batch file, that is read but not yet checked."""
+class SceneSource:
+    """A scene, or a batch file, that is read but not yet validated."""
 
     document: Json
-    folder: Path  # What its file names are relative to.
+    folder: Path  # The document's file names are relative to this folder.
 
     @property
     def is_batch(self) -> bool:
         return "variants" in self.document or "base" in self.document
 
-    def with_values(self, values: Mapping[str, Any] | None) -> "Source":
-        return Source(apply_overrides(self.document, plain(values or {})), self.folder)
+    def with_overrides(self, values: Mapping[str, Any] | None) -> "SceneSource":
+        return SceneSource(apply_overrides(self.document, to_json_types(values or {})), self.folder)
 
 
-def read(given: SceneLike) -> Source:
-    if isinstance(given, Scene):
-        return Source(opened(given), Path.cwd())
-    if isinstance(given, Mapping):
-        return Source(plain(given), Path.cwd())
-    path = Path(given).expanduser()
+def read_source(scene: SceneLike) -> SceneSource:
+    if isinstance(scene, Scene):
+        return SceneSource(opened(scene), Path.cwd())
+    if isinstance(scene, Mapping):
+        return SceneSource(to_json_types(scene), Path.cwd())
+    path = Path(scene).expanduser()
     try:
         with path.open("rb") as file:
             if is_model(path.name):
-                return Source(model_document(path.name), path.parent.absolute())
+                return SceneSource(model_document(path.name), path.parent.absolute())
             head = file.read(64)
             if path.suffix.lower() != ".json" and b"{" not in head:
                 kinds = ", ".join(sorted(FORMATS))
@@ -70,39 +70,41 @@ def read(given: SceneLike) -> Source:
             document = read_document(head + file.read())
     except OSError as error:
         raise InvalidInput(f"cannot read {path}: {error.strerror}") from None
-    return Source({"name": path.stem} | document, path.parent.absolute())
+    return SceneSource({"name": path.stem} | document, path.parent.absolute())
 
 
-def plain(value: Any) -> Any:
-    """Replace what Python programs use for JSON's strings and numbers."""
+def to_json_types(value: Any) -> Any:
+    """Convert paths, tuples and NumPy values to JSON's types, except in a mesh's arrays."""
     if isinstance(value, Mapping):
-        return {key: item if key in TABLES else plain(item) for key, item in value.items()}
+        return {
+            key: item if key in MESH_ARRAYS else to_json_types(item) for key, item in value.items()
+        }
     if isinstance(value, list | tuple):
-        return [plain(item) for item in value]
+        return [to_json_types(item) for item in value]
     if isinstance(value, np.generic | np.ndarray):
         return value.tolist()
     return os.fspath(value) if isinstance(value, os.PathLike) else value
 
 
-class Finder:
-    """Finds the files that scenes need, looking at each only once."""
+class AssetFinder:
+    """Finds the files that scenes need, reading each file only once."""
 
     def __init__(self, folder: Path, *, for_farm: bool) -> None:
         self.assets: dict[str, Asset] = {}  # All found so far.
-        self.absent: list[str] = []  # A sentence for each file that a model names in vain.
+        self.missing_files: list[str] = []  # A message for each file that a model lacks.
         self._folder = folder
         self._for_farm = for_farm
-        self._needs: dict[str, list[str]] = {}
-        self._incomplete: set[str] = set()  # Models that name a file in vain.
+        self._dependencies: dict[str, list[str]] = {}
+        self._incomplete: set[str] = set()  # Models that refer to a missing file.
         self._loadable: set[tuple[str, bool]] = set()
 
     def hashes(self, scene: Scene) -> dict[str, str]:
-        """Of its files and theirs. One that its `assets` lists may be on the farm instead."""
+        """Hash the scene's files and their dependencies. A file in `assets` need not be local."""
         names: list[str] = []
         problems = []
         for name, json_path in named_files(scene).items():
             try:
-                names += self._needs.get(name) or self._find(name)
+                names += self._dependencies.get(name) or self._find(name)
             except AssetError as error:
                 if not (self._for_farm and name in scene.assets):
                     problems.append(Problem(json_path, str(error)))
@@ -111,8 +113,8 @@ class Finder:
         return {name: self.assets[name].sha256 for name in names}
 
     def require_needed_files(self, scene: Scene) -> None:
-        """Refuse a model that cannot do without a file that it lacks. Only loading it tells."""
-        on_farm = scene.assets.keys() - self.assets.keys()  # What it lacks may be among them.
+        """Load each model that refers to a missing file, and raise if the file is required."""
+        on_farm = scene.assets.keys() - self.assets.keys()  # The missing file may be one of these.
         if not (self._for_farm and self._incomplete) or on_farm:
             return
         for item, steps, inherited in flatten(scene)[0]:
@@ -129,18 +131,18 @@ class Finder:
 
     def _find(self, name: str) -> list[str]:
         found = find_files(name, self._folder)
-        for sentence in found.missing:
+        for message in found.missing:
             self._incomplete.add(name)
-            # Loading reports an absent file, but cannot know why one that exists was left behind.
-            if sentence.endswith("was not found"):
-                self.absent.append(sentence)
+            # The worker reports missing files, but cannot know why an existing one was not sent.
+            if message.endswith("was not found"):
+                self.missing_files.append(message)
             else:
-                log.warning("%s", sentence)
+                log.warning("%s", message)
         for each, path in found.files.items():
             if each not in self.assets:
                 self.assets[each] = Asset(_checksum(path), path)
-        self._needs[name] = list(found.files)
-        return self._needs[name]
+        self._dependencies[name] = list(found.files)
+        return self._dependencies[name]
 
 
 def sha256_of(path: Path) -> str:
@@ -151,13 +153,13 @@ def sha256_of(path: Path) -> str:
 def _checksum(path: Path) -> str:
     try:
         status = path.stat()
-        if status.st_size < _WORTH_REMEMBERING:
+        if status.st_size < _MIN_CACHED_HASH_BYTES:
             return sha256_of(path)
-        return _remembered(path, status.st_ino, status.st_size, status.st_ctime_ns)
+        return _cached_sha256(path, status.st_ino, status.st_size, status.st_ctime_ns)
     except OSError as error:
         raise InvalidInput(f"cannot read {path}: {error.strerror}") from None
 
 
 @functools.lru_cache(maxsize=4096)
-def _remembered(path: Path, *version: int) -> str:
+def _cached_sha256(path: Path, *cache_key: int) -> str:
     return sha256_of(path)

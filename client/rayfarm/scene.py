@@ -1,79 +1,12 @@
 """The scene format as typed, frozen models. Their fields are the keys of docs/scene-format.md."""
 
-from rayfarm_core.scene import (
-    Accelerator,
-    Adaptive,
-    Animation,
-    AutoCamera,
-    Box,
-    Crop,
-    Diffuse,
-    DirectionalLight,
-    Environment,
-    Glass,
-    Group,
-    Keyframe,
-    LightTracing,
-    Mesh,
-    Metal,
-    Mirror,
-    Model,
-    OpenCVCamera,
-    OrthographicCamera,
-    PathIntegrator,
-    PerspectiveCamera,
-    Phong,
-    PhotonMapping,
-    PointLight,
-    Principled,
-    Quad,
-    Render,
-    Roulette,
-    Scene,
-    Sphere,
-    SpotLight,
-    Texture,
-    Transform,
-    Unlit,
-    UvTransform,
-    Ward,
-)
+from typing import TYPE_CHECKING
 
-__all__ = [
-    "Accelerator",
-    "Adaptive",
-    "Animation",
-    "AutoCamera",
-    "Box",
-    "Crop",
-    "Diffuse",
-    "DirectionalLight",
-    "Environment",
-    "Glass",
-    "Group",
-    "Keyframe",
-    "LightTracing",
-    "Mesh",
-    "Metal",
-    "Mirror",
-    "Model",
-    "OpenCVCamera",
-    "OrthographicCamera",
-    "PathIntegrator",
-    "PerspectiveCamera",
-    "Phong",
-    "PhotonMapping",
-    "PointLight",
-    "Principled",
-    "Quad",
-    "Render",
-    "Roulette",
-    "Scene",
-    "Sphere",
-    "SpotLight",
-    "Texture",
-    "Transform",
-    "Unlit",
-    "UvTransform",
-    "Ward",
-]
+if TYPE_CHECKING:
+    from rayfarm_core.scene import *  # noqa: F403
+else:
+    import rayfarm_core.scene as _scene
+
+    # Only the classes are public: the package's functions and type aliases may change.
+    __all__ = sorted(name for name in _scene.__all__ if isinstance(getattr(_scene, name), type))
+    globals().update({name: getattr(_scene, name) for name in __all__})

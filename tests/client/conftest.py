@@ -25,7 +25,7 @@ def relay(farm):
 
 
 @dataclass
-class Outcome:
+class CliResult:
     status: int
     out: str
     err: str
@@ -48,9 +48,9 @@ def cli(tmp_path, monkeypatch, capfd):
             patch.setattr(log, "handlers", [])
             patch.setattr(log, "propagate", True)
             main()
-        outcome = Outcome(end.value.code, *capfd.readouterr())
-        assert outcome.status == status, outcome
-        return outcome
+        result = CliResult(end.value.code, *capfd.readouterr())
+        assert result.status == status, result
+        return result
 
     yield run
     signal.signal(signal.SIGTERM, on_sigterm)

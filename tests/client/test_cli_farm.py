@@ -17,23 +17,23 @@ from support.small_scenes import ball, endless, spinning, write, write_model
 
 def test_submit_and_render_write_the_same_file(farm_cli):
     model, size = write_model(Path("model")), ["--width", 9, "--height", 7, "--samples", 2]
-    result = farm_cli("submit", model, "-o", "far.exr", *size, "--tile-size", 4, "--json")
-    farm_cli("render", model, "-o", "near.exr", *size, "--cpus", 1)
-    assert Path("far.exr").read_bytes() == Path("near.exr").read_bytes()
+    result = farm_cli("submit", model, "-o", "remote.exr", *size, "--tile-size", 4, "--json")
+    farm_cli("render", model, "-o", "local.exr", *size, "--cpus", 1)
+    assert Path("remote.exr").read_bytes() == Path("local.exr").read_bytes()
     assert (result.json["status"], result.json["name"]) == ("succeeded", "wedge")
     assert "100%" in result.err
     assert all(f"warning: {warning}" in result.err for warning in result.json["warnings"])
 
 
-def test_with_no_output_the_job_s_name_makes_a_safe_new_file(farm_cli):
+def test_the_default_output_name_is_the_sanitized_job_name(farm_cli):
     write(Path("ball.json"), ball(name="../up #1"))
     job = farm_cli("submit", "ball.json", "--json").json
     assert Image.open(f"up_1-{job['id'][:8]}.png").size == (12, 8)
 
 
-def test_a_failed_job_is_the_json_and_one_error_line(farm_cli):
-    Path("torn.obj").write_text("v 0 0 0\nf 1 2 3\n")
-    result = farm_cli("submit", "torn.obj", "-o", "a.png", "--json", status=1)
+def test_a_failed_job_prints_its_json_and_one_error_line(farm_cli):
+    Path("broken.obj").write_text("v 0 0 0\nf 1 2 3\n")
+    result = farm_cli("submit", "broken.obj", "-o", "a.png", "--json", status=1)
     assert result.json["status"] == "failed"
     assert result.err.splitlines()[-1].endswith(result.json["error"])
     assert not Path("a.png").exists()
@@ -50,7 +50,7 @@ def test_a_detached_job_is_listed_downloaded_extended_and_deleted(farm_cli):
 
     farm_cli("download", id, "-o", "plain/#.png", "--frames", "1,3")
     assert sorted(path.name for path in Path("plain").iterdir()) == ["1.png", "3.png"]
-    looks = [
+    display_options = [
         "--exposure=-2",
         "--tone-mapping=agx",
         "--bit-depth=16",
@@ -58,10 +58,10 @@ def test_a_detached_job_is_listed_downloaded_extended_and_deleted(farm_cli):
         "--max-size=3",
     ]
     files = {Path("plain/1.png").read_bytes()}
-    for look in looks:
-        farm_cli("download", id, "-o", "look.png", "--frames", 1, look)
-        files.add(Path("look.png").read_bytes())
-    assert len(files) == 1 + len(looks)
+    for option in display_options:
+        farm_cli("download", id, "-o", "option.png", "--frames", 1, option)
+        files.add(Path("option.png").read_bytes())
+    assert len(files) == 1 + len(display_options)
     assert "no depth pass" in farm_cli("download", id, "--pass=depth", status=1).err
 
     more = farm_cli("extend", id, "--samples", 4, "--frames", "2-3", "-o", "more/#.npz", "--json")
@@ -100,7 +100,7 @@ def test_ctrl_c_leaves_the_job_to_be_controlled_later(farm_cli, tmp_path):
     assert "was cancelled" in farm_cli("download", id, status=1).err
 
 
-def test_a_worker_is_listed_drained_and_taken_back(farm_cli, farm):
+def test_a_worker_is_listed_drained_and_resumed(farm_cli, farm):
     (name,) = (each["name"] for each in farm_cli("workers", "--json").json["items"])
     try:
         assert "drain" in farm_cli("workers", "drain", name).out
@@ -130,14 +130,14 @@ def test_a_missing_texture_is_refused_before_anything_is_sent(cli, relay):
 
 
 @pytest.fixture(scope="module")
-def guarded_farm(tmp_path_factory):
+def locked_farm(tmp_path_factory):
     limits = {"RAYFARM_MAX_ASSET_BYTES": "1000", "RAYFARM_MAX_BODY_BYTES": "1000"}
     with Farm(tmp_path_factory.mktemp("farm"), cpus=0, token="the-admin", env=limits) as started:
         yield started
 
 
-def test_a_refusal_in_the_middle_of_sending_is_heard(guarded_farm, tmp_path):
-    client = rayfarm.Client(guarded_farm.url, token=guarded_farm.token, retry_seconds=0)
+def test_a_413_during_an_upload_is_reported(locked_farm, tmp_path):
+    client = rayfarm.Client(locked_farm.url, token=locked_farm.token, retry_seconds=0)
     (tmp_path / "big.stl").write_bytes(bytes(30_000_000))
     with pytest.raises(rayfarm.Refused, match="RAYFARM_MAX_ASSET_BYTES"):
         client.submit(tmp_path / "big.stl")
@@ -145,12 +145,12 @@ def test_a_refusal_in_the_middle_of_sending_is_heard(guarded_farm, tmp_path):
         client.submit(ball(classes=[f"{n:1000}" for n in range(20_000)]))
 
 
-def test_a_token_works_until_it_is_revoked(cli, guarded_farm, monkeypatch):
+def test_a_token_works_until_it_is_revoked(cli, locked_farm, monkeypatch):
     def run_with(token, *arguments, **expected):
         monkeypatch.setenv("RAYFARM_TOKEN", token)
-        return cli(*arguments, "--server", guarded_farm.url, **expected)
+        return cli(*arguments, "--server", locked_farm.url, **expected)
 
-    administrator = guarded_farm.token
+    administrator = locked_farm.token
     assert "RAYFARM_TOKEN" in run_with("", "jobs", status=1).err
     token = run_with(administrator, "tokens", "create", "shop").out
     assert run_with(token, "jobs", "--json").json == {"items": []}

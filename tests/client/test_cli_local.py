@@ -50,7 +50,7 @@ def test_a_scene_reads_the_same_as_windows_saves_it(cli):
     assert "bäll" in cli("check", "BALL.JSON").out
 
 
-def test_a_name_that_the_locale_cannot_spell_is_escaped(tmp_path):
+def test_a_name_that_the_locale_cannot_encode_is_escaped(tmp_path):
     command = [*RAYFARM, "check", write(tmp_path / "ball.json", ball(name="bäll"))]
     shown = subprocess.check_output(command, env=os.environ | {"PYTHONIOENCODING": "ascii"})
     assert rb"b\xe4ll" in shown
@@ -61,7 +61,7 @@ def test_a_name_that_the_locale_cannot_spell_is_escaped(tmp_path):
     [
         ("render absent.json -o a.png", "cannot read absent.json"),
         ("render . -o a.png", "cannot read ."),
-        ("render torn.json -o a.png", "line 2, column"),
+        ("render broken.json -o a.png", "line 2, column"),
         ("render shape.fbx -o a.png", "neither a scene (.json) nor a model"),
         ("render endless.json -o a.gif", ".png"),
         ("render endless.json -o a.tar", "only a farm"),
@@ -85,12 +85,14 @@ def test_a_name_that_the_locale_cannot_spell_is_escaped(tmp_path):
         ("serve --host 0.0.0.0", "RAYFARM_TOKEN"),
     ],
 )
-def test_a_mistake_gets_one_line_before_anything_is_rendered(cli, monkeypatch, arguments, expected):
+def test_bad_input_gets_one_error_line_before_anything_is_rendered(
+    cli, monkeypatch, arguments, expected
+):
     monkeypatch.setenv("RAYFARM_SERVER", f"http://127.0.0.1:{free_port()}")
     write(Path("endless.json"), endless() | {"environment": None})
     variants = [{"name": "blue", "set": {"materials.pain.color": 1}}]
     write(Path("batch.json"), {"base": "endless.json", "variants": variants})
-    Path("torn.json").write_text('{\n"render": }')
+    Path("broken.json").write_text('{\n"render": }')
     Path("shape.fbx").write_text("Kaydara FBX Binary")
     Path("folder.png").mkdir()
     Image.new("RGB", (2, 1)).save("sky.png")
@@ -101,7 +103,7 @@ def test_a_mistake_gets_one_line_before_anything_is_rendered(cli, monkeypatch, a
     assert (result.out, sorted(Path().iterdir())) == ("", before)
 
 
-def test_with_json_a_mistake_is_one_object_too(cli):
+def test_with_json_an_error_is_a_json_object(cli):
     assert "absent.json" in cli("check", "absent.json", "--json", status=1).json["error"]
 
 

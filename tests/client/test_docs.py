@@ -30,7 +30,7 @@ def page_name(page):
 
 
 def blocks(page, url):
-    """Each as (the file's name or None, language, text)."""
+    """Yield each marked block as (its file name or None, language, text)."""
     for kind, words, language, text in BLOCK.findall(page.read_text()):
         words = words.split()
         name = words.pop(0) if kind == "file" else None
@@ -40,7 +40,7 @@ def blocks(page, url):
 
 
 def script(page, url):
-    """One shell runs it all, so variables last. Python's last through neighbouring blocks."""
+    """Yield one shell script for the page. Adjacent Python blocks share an interpreter."""
     for (name, language), group in itertools.groupby(blocks(page, url), lambda block: block[:2]):
         text = "".join(block[2] for block in group)
         if name:
@@ -50,7 +50,7 @@ def script(page, url):
 
 
 @pytest.mark.parametrize("page", [p for p in PAGES if BLOCK.search(p.read_text())], ids=page_name)
-def test_a_page_s_examples_run(page, farm, tmp_path):
+def test_the_examples_of_a_page_run(page, farm, tmp_path):
     path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
     result = subprocess.run(
         ["bash", "-exo", "pipefail", "-c", "\n".join(script(page, farm.url))],
@@ -69,7 +69,7 @@ def anchors(page):
 
 
 @pytest.mark.parametrize("page", PAGES, ids=page_name)
-def test_a_page_s_links_lead_somewhere(page):
+def test_a_page_has_no_broken_links(page):
     broken = []
     for file, anchor in re.findall(r"\]\((?!\w+:)([^)#\s]*)#?([^)\s]*)\)", page.read_text()):
         target = page.parent / file if file else page

@@ -25,8 +25,8 @@ def test_a_farm_and_this_process_give_the_same_arrays_and_files(client, tmp_path
     assert job.wait().stats["paths"] == here.stats["paths"] == 12 * 8 * 2
     assert job.frame().info["camera"] == here.frame().info["camera"]
     for name in ("a.png", "a.EXR"):
-        (far,), (near,) = job.save(tmp_path / "farm" / name), here.save(tmp_path / name)
-        assert far.read_bytes() == near.read_bytes()
+        (remote,), (local,) = job.save(tmp_path / "farm" / name), here.save(tmp_path / name)
+        assert remote.read_bytes() == local.read_bytes()
 
 
 def test_a_path_a_dict_and_the_models_are_the_same_scene(client, tmp_path):
@@ -45,7 +45,7 @@ def test_a_path_a_dict_and_the_models_are_the_same_scene(client, tmp_path):
 
 @pytest.mark.parametrize("extras", [{}, {"normals": SQUARE + 1.5, "uvs": SQUARE[:, :2] / 3}])
 def test_a_mesh_too_large_for_json_goes_as_a_file_with_the_same_image(relay, monkeypatch, extras):
-    monkeypatch.setattr(_meshes, "INLINE_NUMBERS", 10)
+    monkeypatch.setattr(_meshes, "MAX_INLINE_NUMBERS", 10)
     bent = SQUARE + np.random.default_rng(len(extras)).random((4, 3)) / 3
     mesh = models.Mesh(vertices=bent, faces=FACES, **extras)
     scene = ball(objects=[models.Group(objects=[mesh], transform={"rotate": [0, 20, 0]})])
@@ -54,8 +54,8 @@ def test_a_mesh_too_large_for_json_goes_as_a_file_with_the_same_image(relay, mon
     assert np.array_equal(job.image(), rayfarm.render(scene).image())
 
 
-def test_a_mesh_sent_as_a_file_gains_no_light_and_keeps_its_tables(client, monkeypatch):
-    monkeypatch.setattr(_meshes, "INLINE_NUMBERS", 10)
+def test_a_mesh_sent_as_a_file_gets_no_default_light_and_can_be_overridden(client, monkeypatch):
+    monkeypatch.setattr(_meshes, "MAX_INLINE_NUMBERS", 10)
     square = {"type": "mesh", "vertices": SQUARE, "faces": FACES}
     dark = ball(objects=[square, square | {"name": "other"}], environment=None)
     assert not client.submit(dark).image().any()
@@ -95,17 +95,17 @@ def test_a_stored_scene_is_submitted_again_without_its_files(client, farm, tmp_p
         ({"webhook": "not a url"}, "webhook"),  # Only the farm checks this.
     ],
 )
-def test_a_mistake_names_its_path(client, changes, path):
+def test_a_validation_error_names_its_json_path(client, changes, path):
     with pytest.raises(rayfarm.InvalidScene) as caught:
         client.submit(ball(), set=changes)
     assert [place for place, _ in caught.value.problems] == [path]
 
 
-def test_a_failed_job_raises_its_reason_from_all_that_waits(client, tmp_path):
-    (tmp_path / "torn.ply").write_text("ply\nformat ascii 1.0\nelement vertex 3\n")
-    job = client.submit(tmp_path / "torn.ply")
+def test_every_waiting_method_raises_the_error_of_a_failed_job(client, tmp_path):
+    (tmp_path / "broken.ply").write_text("ply\nformat ascii 1.0\nelement vertex 3\n")
+    job = client.submit(tmp_path / "broken.ply")
     for waiting in (job.wait, job.image, lambda: job.frame(1), lambda: list(job.previews())):
-        with pytest.raises(rayfarm.JobFailed, match=r"torn\.ply"):
+        with pytest.raises(rayfarm.JobFailed, match=r"broken\.ply"):
             waiting()
 
 
@@ -131,7 +131,7 @@ def test_a_running_job_is_watched_paused_and_finished(client):
         client.job(job.id)
 
 
-def test_frames_come_in_turn_and_are_saved_in_every_form(client, tmp_path):
+def test_frames_are_yielded_in_order_and_saved_in_every_format(client, tmp_path):
     job = client.submit(spinning(5), set={"animation.step": 2})
     assert [frame.number for frame in job.frames()] == [1, 3, 5]
     saved = job.save(tmp_path / "f_####.jpg", max_size=6)
@@ -148,14 +148,14 @@ def test_frames_come_in_turn_and_are_saved_in_every_form(client, tmp_path):
     assert len(list(tmp_path.iterdir())) == 5
 
 
-def test_a_frame_that_finishes_early_waits_for_its_turn(client):
+def test_frames_that_finish_out_of_order_are_yielded_in_order(client):
     first = client.submit(spinning(3)).wait()
     more = first.extend(2000, frames=[1])  # It starts with frames 2 and 3 finished.
     assert [frame.number for frame in more.frames()] == [1, 2, 3]
     assert first.extend(2000, frames=[1]).frame().number == 1
 
 
-def test_extending_gives_the_image_of_asking_at_once(client):
+def test_an_extended_job_equals_a_job_with_all_the_samples(client):
     first = client.submit(ball()).wait()
     more = first.extend(5)
     assert more.info["parent"] == first.id
@@ -164,18 +164,18 @@ def test_extending_gives_the_image_of_asking_at_once(client):
 
 
 def test_a_batch_saves_what_succeeded_and_then_reports_what_failed(client, tmp_path):
-    (tmp_path / "torn.obj").write_text("v 0 0 0\nf 1 2 3\n")
+    (tmp_path / "broken.obj").write_text("v 0 0 0\nf 1 2 3\n")
     variants = {
         "red": {"materials.paint.color": [1, 0, 0]},
-        "torn": {"objects": [{"type": "model", "file": tmp_path / "torn.obj"}]},
+        "broken": {"objects": [{"type": "model", "file": tmp_path / "broken.obj"}]},
         "RED": {"materials.paint.color": np.array([0.9, 0, 0])},
         "../up": {},
     }
     batch = client.submit_batch(ball(), variants, name="shop")
     ends = {job.name: job.status for job in batch}
-    assert ends == dict.fromkeys(variants, "succeeded") | {"torn": "failed"}
+    assert ends == dict.fromkeys(variants, "succeeded") | {"broken": "failed"}
     assert [job.name for job in batch.jobs()] == list(variants)
-    with pytest.raises(rayfarm.JobFailed, match=r"1 of its 4 jobs, first 'torn'"):
+    with pytest.raises(rayfarm.JobFailed, match=r"1 of its 4 jobs, first 'broken'"):
         batch.save(tmp_path / "out/{name}.png")
     assert {path.name for path in (tmp_path / "out").iterdir()} == {
         "red.png",
@@ -187,13 +187,13 @@ def test_a_batch_saves_what_succeeded_and_then_reports_what_failed(client, tmp_p
     batch.delete()
 
 
-def test_an_archive_that_lacks_a_variant_is_no_success(client, tmp_path):
+def test_an_archive_that_lacks_a_variant_raises(client, tmp_path):
     batch = client.submit_batch(ball(), {"deep": {"render.passes": ["depth"]}, "flat": {}})
     with pytest.raises(rayfarm.InvalidInput, match="'flat'"):
         batch.save(tmp_path / "depths.tar", pass_="depth")
 
 
-def test_a_variant_s_job_has_its_own_files_and_no_other_s(client, farm, tmp_path):
+def test_each_variant_has_only_its_own_assets(client, farm, tmp_path):
     models = {name: write_model(tmp_path / name, name) for name in ("a", "b")}
     variants = {
         name: {"objects": [{"type": "model", "file": path}]} for name, path in models.items()
@@ -203,13 +203,13 @@ def test_a_variant_s_job_has_its_own_files_and_no_other_s(client, farm, tmp_path
         assert set(files) == {str(path) for path in (tmp_path / job.name).iterdir()}
 
 
-def test_a_mistake_in_one_variant_names_it_and_queues_nothing(client):
+def test_an_invalid_variant_is_named_and_nothing_is_queued(client):
     with pytest.raises(rayfarm.InvalidScene, match=r"materials\.pain\.color.*'wrong'"):
         client.submit_batch(ball(), {"never queued": {}, "wrong": {"materials.pain.color": 1}})
     assert not list(client.jobs(search="never queued"))
 
 
 @pytest.mark.parametrize("id", ["", "..", "../workers", "0" * 20])
-def test_an_id_that_is_not_a_job_s_is_not_found(client, id):
+def test_an_unknown_or_malformed_id_is_not_found(client, id):
     with pytest.raises(rayfarm.NotFound):
         client.job(id)

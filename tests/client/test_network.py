@@ -10,7 +10,7 @@ import pytest
 
 import rayfarm
 from support.farm import free_port
-from support.relay import cut_halfway, flip_a_bit, lose_the_answer, refuse, stall_halfway
+from support.relay import cut_halfway, drop_response, flip_a_bit, refuse, stall_halfway
 from support.small_scenes import ball, spinning, write_model
 
 
@@ -20,8 +20,8 @@ def client(relay):
 
 
 @pytest.fixture
-def pauses(monkeypatch):
-    """The client's pauses, which then take no time."""
+def sleeps(monkeypatch):
+    """Records the client's back-off sleeps, and skips them."""
     taken = []
     monkeypatch.setattr("rayfarm._connection.sleep", taken.append)
     return taken
@@ -32,14 +32,14 @@ def finished(farm):
     return farm.finish(farm.submit(spinning(2)))["id"]
 
 
-def test_a_submit_whose_answer_is_lost_makes_one_job(client, relay):
-    relay.faults += [("POST", "/v1/jobs", lose_the_answer)] * 2
+def test_a_submit_whose_response_is_lost_makes_one_job(client, relay):
+    relay.faults += [("POST", "/v1/jobs", drop_response)] * 2
     job = client.submit(ball(), name=uuid.uuid4().hex)
     assert len(relay.seen("POST", "/v1/jobs")) == 3
     assert [found.id for found in client.jobs(search=job.name)] == [job.id]
 
 
-def test_a_key_of_one_s_own_holds_across_clients(farm):
+def test_an_explicit_idempotency_key_holds_across_clients(farm):
     key = uuid.uuid4().hex
     ids = {rayfarm.Client(farm.url).submit(ball(), idempotency_key=key).id for _ in range(2)}
     assert len(ids) == 1
@@ -52,67 +52,67 @@ def test_a_broken_upload_is_sent_again_from_its_start(client, relay, tmp_path):
     assert job.wait().stats["triangles"] == 1
 
 
-def test_a_delete_whose_answer_is_lost_succeeds(client, relay):
+def test_a_delete_whose_response_is_lost_succeeds(client, relay):
     job = client.submit(ball())
-    relay.faults += [("DELETE", job.id, lose_the_answer)]
+    relay.faults += [("DELETE", job.id, drop_response)]
     job.delete()
     with pytest.raises(rayfarm.NotFound):
         job.delete()
 
 
-def test_retry_after_is_honoured_in_seconds_and_as_a_date(client, relay, pauses):
+def test_retry_after_is_honoured_in_seconds_and_as_a_date(client, relay, sleeps):
     date = format_datetime(datetime.now(UTC) + timedelta(seconds=200), usegmt=True)
     relay.faults += [("POST", "/v1/jobs", refuse(429, {"Retry-After": s})) for s in ("17", date)]
     client.submit(ball())
-    assert pauses[0] == 17
-    assert 100 < pauses[1] <= 200
+    assert sleeps[0] == 17
+    assert 100 < sleeps[1] <= 200
 
 
-def test_a_wait_longer_than_the_client_s_patience_is_refused_at_once(client, relay, pauses):
+def test_a_retry_after_beyond_retry_seconds_raises_at_once(client, relay, sleeps):
     relay.faults += [("POST", "/v1/jobs", refuse(429, {"Retry-After": "3600"}))]
     with pytest.raises(rayfarm.Refused) as caught:
         client.submit(ball())
-    assert (caught.value.status, pauses) == (429, [])
+    assert (caught.value.status, sleeps) == (429, [])
 
 
-def test_with_no_server_at_all_it_fails_without_retrying(pauses):
+def test_with_no_server_at_all_it_fails_without_retrying(sleeps):
     url = f"http://127.0.0.1:{free_port()}"
     with pytest.raises(rayfarm.Unreachable, match=f"no farm answers at {url}.*rayfarm serve"):
         rayfarm.Client(url).submit(ball())
-    assert pauses == []
+    assert sleeps == []
 
 
-def test_a_wait_rides_out_a_restart(client, relay, monkeypatch, caplog):
+def test_waiting_survives_a_server_restart(client, relay, monkeypatch, caplog):
     job = client.submit(ball())
     relay.stop()
-    pauses = []
+    sleeps = []
 
-    def come_back_at_the_third(seconds):
-        pauses.append(seconds)
-        if len(pauses) == 3:
+    def restart_on_third_sleep(seconds):
+        sleeps.append(seconds)
+        if len(sleeps) == 3:
             relay.start()
 
-    monkeypatch.setattr("rayfarm._connection.sleep", come_back_at_the_third)
+    monkeypatch.setattr("rayfarm._connection.sleep", restart_on_third_sleep)
     with caplog.at_level(logging.WARNING, "rayfarm"):
         assert job.wait().status == "succeeded"
-    assert len(pauses) == 3
+    assert len(sleeps) == 3
     assert ["lost the farm" in message for message in caplog.messages] == [True]
 
 
-def test_a_farm_that_stays_away_is_given_up(relay, finished):
+def test_retries_stop_after_retry_seconds(relay, finished):
     job = rayfarm.Client(relay.url, retry_seconds=0.2).job(finished)
     relay.stop()
     with pytest.raises(rayfarm.Unreachable, match="lost the farm"):
         job.refresh()
 
 
-def test_another_kind_of_server_is_told_from_a_farm(client, relay):
+def test_a_server_that_is_not_a_farm_is_reported(client, relay):
     relay.faults += [("GET", "/v1/jobs", refuse(200, content=b"<html>Welcome</html>"))]
     with pytest.raises(rayfarm.Unreachable, match="not a rayfarm"):
         next(client.jobs())
 
 
-def test_a_cut_or_stalled_download_carries_on(client, relay, farm, finished, tmp_path, monkeypatch):
+def test_a_cut_or_stalled_download_resumes(client, relay, farm, finished, tmp_path, monkeypatch):
     monkeypatch.setattr("rayfarm._transfers.STALL_SECONDS", 1)
     relay.faults += [("GET", "/image", cut_halfway), ("GET", "/image", stall_halfway)]
     path = client.job(finished).frame(1).save(tmp_path / "a.exr")
@@ -136,7 +136,7 @@ def test_a_later_call_resumes_an_archive_and_the_old_file_stays_till_then(
         assert len(archive.getnames()) == 3
 
 
-def test_the_half_of_another_file_is_not_resumed(relay, farm, finished, tmp_path):
+def test_a_partial_download_with_another_etag_is_not_resumed(relay, farm, finished, tmp_path):
     job = rayfarm.Client(relay.url, retry_seconds=0).job(finished)
     relay.faults += [("GET", "/image", cut_halfway)]
     with pytest.raises(rayfarm.Unreachable):

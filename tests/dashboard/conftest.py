@@ -5,8 +5,9 @@ import shutil
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from support.farm import TIMEOUT_SECONDS, Farm
+from support.farm import Farm
 
+TIMEOUT_MILLISECONDS = 60_000
 LAN_NAME = "farm.test"  # Not localhost, so the page is no secure context, as on a LAN.
 FLAGS = [
     "--disable-gpu",
@@ -25,34 +26,34 @@ def browser():
     path = shutil.which("chromium") or shutil.which("chromium-browser")
     if not path:
         pytest.skip("needs chromium on PATH")
-    expect.set_options(timeout=TIMEOUT_SECONDS * 1000)
+    expect.set_options(timeout=TIMEOUT_MILLISECONDS)
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=path, args=FLAGS)
 
 
 @pytest.fixture(scope="module")
 def locked_farm(tmp_path_factory):
-    """It has a token, and no cores until a test adds some."""
+    """A farm with a token, and with no cores until a test adds some."""
     with Farm(tmp_path_factory.mktemp("locked"), cpus=0, token="open-sesame") as locked:
         locked.lan_url = f"http://{LAN_NAME}:{locked.port}"
         yield locked
 
 
 @pytest.fixture
-def visit(browser):
-    """Chromium logs each refused request as an error: `refusals` are those that a test provokes."""
-    context, errors, strays = browser.new_context(), [], []
-    context.set_default_timeout(TIMEOUT_SECONDS * 1000)
+def open_page(browser):
+    """Opens a tab. `expected_errors` match the console errors of requests meant to fail."""
+    context, errors, foreign_requests = browser.new_context(), [], []
+    context.set_default_timeout(TIMEOUT_MILLISECONDS)
 
-    def open_page(origin, path="/", refusals=()):
+    def open_tab(origin, path="/", expected_errors=()):
         def on_console(message):
-            expected = any(text in message.text for text in refusals)
+            expected = any(text in message.text for text in expected_errors)
             if message.type == "error" and not expected:
                 errors.append(f"{message.text} {message.location['url']}")
 
         def on_request(request):
             if not request.url.removeprefix("blob:").startswith(origin + "/"):
-                strays.append(request.url)
+                foreign_requests.append(request.url)
 
         page = context.new_page()
         page.on("console", on_console)
@@ -61,6 +62,6 @@ def visit(browser):
         page.goto(origin + path)
         return page
 
-    yield open_page
+    yield open_tab
     context.close()
-    assert (errors, strays) == ([], [])
+    assert (errors, foreign_requests) == ([], [])

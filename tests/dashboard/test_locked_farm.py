@@ -3,6 +3,7 @@
 import hashlib
 import random
 
+import pytest
 from playwright.sync_api import expect
 
 
@@ -11,8 +12,8 @@ def sign_in(page, token):
     page.keyboard.press("Enter")
 
 
-def signed_in(visit, farm, path="/", token=None, refusals=()):
-    page = visit(farm.lan_url, path, refusals=["401", *refusals])
+def signed_in(open_page, farm, path="/", token=None, expected_errors=()):
+    page = open_page(farm.lan_url, path, expected_errors=["401", *expected_errors])
     sign_in(page, token or farm.token)
     return page
 
@@ -21,11 +22,11 @@ def new_user(farm, owner):
     return farm.http.post("/v1/tokens", json={"owner": owner}).json()["token"]
 
 
-def test_signing_in_leads_to_a_first_render_with_no_token_in_a_url(locked_farm, visit):
+def test_signing_in_leads_to_a_first_render_with_no_token_in_a_url(locked_farm, open_page):
     token, urls = new_user(locked_farm, "newcomer"), []
-    page = signed_in(visit, locked_farm, token="wrong")
+    page = signed_in(open_page, locked_farm, token="wrong")
     page.on("request", lambda request: urls.append(request.url))
-    expect(page.locator(".signin")).to_contain_text("not valid")
+    expect(page.locator(".sign-in")).to_contain_text("not valid")
     sign_in(page, token)
     page.get_by_role("button", name="Render the demo").click()
     expect(page.locator(".badge")).to_have_text("Queued")
@@ -37,8 +38,8 @@ def test_signing_in_leads_to_a_first_render_with_no_token_in_a_url(locked_farm, 
     expect(page.get_by_label("Token")).to_be_visible()
 
 
-def test_files_are_hashed_without_the_browsers_cryptography(locked_farm, visit):
-    page = signed_in(visit, locked_farm, "/#/new")
+def test_files_are_hashed_without_web_crypto(locked_farm, open_page):
+    page = signed_in(open_page, locked_farm, "/#/new")
     assert page.evaluate("crypto.subtle") is None
     sizes = (1, 55, 56, 63, 64, 65, 119, 120, (4 << 20) + 70)
     files = {f"{size}.bin": random.Random(size).randbytes(size) for size in sizes}
@@ -46,13 +47,13 @@ def test_files_are_hashed_without_the_browsers_cryptography(locked_farm, visit):
     page.locator("input[multiple]").set_input_files(
         [{"name": name, "mimeType": "text/plain", "buffer": data} for name, data in files.items()]
     )
-    expect(page.locator(".document [role=status]")).to_contain_text("Valid · 10 files")
+    expect(page.locator(".editor-card [role=status]")).to_contain_text("Valid · 10 files")
     stored = {asset["sha256"] for asset in locked_farm.get("/v1/assets")["items"]}
     assert stored >= {hashlib.sha256(data).hexdigest() for data in files.values()}
 
 
-def test_a_worker_is_drained_and_the_join_token_is_not_shown(locked_farm, visit):
-    page = signed_in(visit, locked_farm, "/#/workers")
+def test_a_worker_is_drained_and_the_join_token_is_not_shown(locked_farm, open_page):
+    page = signed_in(open_page, locked_farm, "/#/workers")
     expect(page.locator(".command")).to_contain_text("RAYFARM_JOIN_TOKEN=<join token>")
     assert locked_farm.join_token not in page.content()
     for job in locked_farm.get("/v1/jobs")["items"]:
@@ -63,8 +64,9 @@ def test_a_worker_is_drained_and_the_join_token_is_not_shown(locked_farm, visit)
     worker.stop()
 
 
-def test_the_page_reconnects_after_a_restart(locked_farm, visit):
-    page = signed_in(visit, locked_farm, refusals=["net::ERR_", "503"])
+@pytest.mark.slow
+def test_the_page_reconnects_after_a_restart(locked_farm, open_page):
+    page = signed_in(open_page, locked_farm, expected_errors=["net::ERR_", "503"])
     expect(page.get_by_role("link", name="New job")).to_be_visible()
     locked_farm.stop()
     expect(page.locator(".banner")).to_contain_text("Reconnecting")
@@ -74,7 +76,7 @@ def test_the_page_reconnects_after_a_restart(locked_farm, visit):
     expect(page.locator(".banner")).to_be_empty()
 
 
-def test_ten_thousand_jobs_are_paged_and_searched_by_the_server(locked_farm, visit):
+def test_ten_thousand_jobs_are_paged_and_searched_by_the_server(locked_farm, open_page):
     token = new_user(locked_farm, "catalogue")
     body = {
         "base": {"render": {"width": 8, "height": 8}},
@@ -82,7 +84,7 @@ def test_ten_thousand_jobs_are_paged_and_searched_by_the_server(locked_farm, vis
     }
     headers = {"Authorization": f"Bearer {token}"}
     locked_farm.http.post("/v1/batches", json=body, headers=headers, timeout=240).raise_for_status()
-    page = signed_in(visit, locked_farm, token=token)
+    page = signed_in(open_page, locked_farm, token=token)
     rows = page.locator("a.row")
     expect(rows).to_have_count(25)
     expect(page.locator(".subtitle")).to_contain_text("10,000 jobs")

@@ -75,7 +75,7 @@ class _Handler(BaseHTTPRequestHandler):
         pass
 
 
-def lose_the_answer(handler):
+def drop_response(handler):
     handler.forward()
     handler.connection.shutdown(socket.SHUT_RDWR)
 

@@ -8,25 +8,25 @@ from typing import Annotated
 
 import typer
 
-from rayfarm._cli import jobs, operating, rendering, scenes
-from rayfarm._cli.printing import Warnings, fail
+from rayfarm._cli import admin, examples, jobs, render
+from rayfarm._cli.printing import StderrLogHandler, fail
 from rayfarm._errors import Error, public_errors
 from rayfarm_core import __version__
 
 # Plain help takes a third of the time of Rich's, and never reads a user's text as markup.
 app = typer.Typer(no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)
-for group in (rendering, jobs, scenes, operating):
+for group in (render, jobs, examples, admin):
     app.add_typer(group.commands)
 
 
-def _print_version(asked: bool) -> None:
-    if asked:
+def _print_version(requested: bool) -> None:
+    if requested:
         print(f"rayfarm {__version__}")
         raise typer.Exit
 
 
 @app.callback()
-def _top(
+def _root_options(
     version: Annotated[
         bool,
         typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version."),
@@ -42,9 +42,9 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # Names may not fit the locale.
     log = logging.getLogger("rayfarm")
-    log.addHandler(Warnings())
+    log.addHandler(StderrLogHandler())
     log.propagate = False
-    # Unwinding removes scratch files and children, which the default handler would leave.
+    # Unlike the default handler, SystemExit cleans up temporary files and subprocesses.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
         with public_errors():

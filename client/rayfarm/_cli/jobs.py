@@ -9,13 +9,13 @@ import typer
 
 from rayfarm._cli import options as opt
 from rayfarm._cli.printing import (
-    duration,
-    effort,
-    local_time,
+    format_duration,
+    format_local_time,
+    format_stats,
     print_fields,
     print_json,
+    print_status,
     print_table,
-    tell,
 )
 from rayfarm._errors import InvalidInput
 from rayfarm._progress import printable
@@ -47,19 +47,19 @@ def jobs(
             job["status"],
             _percent(job),
             _eta(job),
-            local_time(job["created_at"]),
+            format_local_time(job["created_at"]),
             job["name"],
         )
         for job in items
     ]
     print_table([("ID", "STATUS", "DONE", "LEFT", "SUBMITTED", "NAME"), *rows])
     if next(listed, None):
-        tell("There are more: raise --limit to see them.")
+        print_status("There are more: raise --limit to see them.")
 
 
 @commands.command()
 def status(id: opt.Id, server: opt.Server = None, as_json: opt.AsJson = False) -> None:
-    """Show how a job or a batch stands."""
+    """Show the status of a job or a batch."""
     info = opt.find(server, id).info
     if as_json:
         print_json(info)
@@ -75,14 +75,16 @@ def status(id: opt.Id, server: opt.Server = None, as_json: opt.AsJson = False) -
             ("error", info["error"]),
             ("image", f"{info['width']} x {info['height']}, {info['samples']} samples"),
             ("frames", f"{info['frames_done']} of {info['frames_total']}"),
-            ("rendered", effort(info["stats"]) if info["stats"]["paths"] else None),
+            ("rendered", format_stats(info["stats"]) if info["stats"]["paths"] else None),
             ("priority", info["priority"]),
             ("extends", info["parent"]),
             ("batch", info["batch"]),
             *(("warning", warning) for warning in info["warnings"]),
         ]
     times = {"submitted": "created_at", "ended": "finished_at", "expires": "expires_at"}
-    print_fields([*fields, *((name, local_time(info.get(key))) for name, key in times.items())])
+    print_fields(
+        [*fields, *((name, format_local_time(info.get(key))) for name, key in times.items())]
+    )
 
 
 @commands.command()
@@ -99,7 +101,10 @@ def logs(
         return
     for line in lines:
         print(
-            local_time(line["time"]), f"{line['level']:7}", printable(line["message"]), flush=True
+            format_local_time(line["time"]),
+            f"{line['level']:7}",
+            printable(line["message"]),
+            flush=True,
         )
 
 
@@ -127,11 +132,11 @@ def download(
     as_json: opt.AsJson = False,
 ) -> None:
     """Save a job or a batch, each frame as soon as it is finished."""
-    from rayfarm._cli import collecting
+    from rayfarm._cli import results
     from rayfarm._destination import Destination, SaveOptions
 
     options = SaveOptions(
-        exposure=_stops(exposure),
+        exposure=_parse_exposure(exposure),
         tone_mapping=tone_mapping,
         bit_depth=bit_depth,
         pass_=pass_,
@@ -139,12 +144,12 @@ def download(
         max_size=max_size,
         format=format,
     )
-    chosen = _frame_numbers(frames)
-    work = opt.find(server, id)
+    frame_numbers = _parse_frame_list(frames)
+    resource = opt.find(server, id)
     destination = (
-        Destination(output, options) if output else collecting.default_destination(work, options)
+        Destination(output, options) if output else results.default_destination(resource, options)
     )
-    collecting.collect(work, destination.only(chosen), as_json)
+    results.wait_and_save(resource, destination.with_frames(frame_numbers), as_json)
 
 
 @commands.command()
@@ -160,7 +165,7 @@ def extend(
     as_json: opt.AsJson = False,
 ) -> None:
     """Add samples to a finished job, as a new job."""
-    from rayfarm._cli import collecting
+    from rayfarm._cli import results
     from rayfarm._destination import Destination
 
     parent = opt.connect(server).job(id)
@@ -168,32 +173,40 @@ def extend(
     if destination and not detach:
         destination.check(parent.info["frames_total"], *parent._size)
         destination.make_folder()
-    job = parent.extend(samples, _frame_numbers(frames))
-    collecting.follow(job, destination, {}, detach=detach, as_json=as_json)
+    job = parent.extend(samples, _parse_frame_list(frames))
+    results.follow(job, destination, {}, detach=detach, as_json=as_json)
 
 
-def _control(action: str, summary: str, ids_help: str) -> None:
+def _add_control_command(action: str, summary: str, ids_help: str) -> None:
     def command(
         ids: Annotated[list[str], typer.Argument(metavar="ID...", help=ids_help)],
         server: opt.Server = None,
     ) -> None:
-        # All are found first, so that a mistyped id changes nothing.
+        # Look up every id first, so that a mistyped id changes nothing.
         found = [opt.find(server, id) for id in dict.fromkeys(ids)]
-        if stray := next((work for work in found if not hasattr(work, action)), None):
-            raise InvalidInput(f"{action} does not apply to {stray.id}, which is a {stray._kind}")
-        for work in found:
-            getattr(work, action)()
-            print(work.id, "deleted" if action == "delete" else work.status)
+        if unexpected := next(
+            (resource for resource in found if not hasattr(resource, action)), None
+        ):
+            raise InvalidInput(
+                f"{action} does not apply to {unexpected.id}, which is a {unexpected._kind}"
+            )
+        for resource in found:
+            getattr(resource, action)()
+            print(resource.id, "deleted" if action == "delete" else resource.status)
 
     commands.command(action, help=summary)(command)
 
 
-_control("cancel", "Stop jobs for good. Finished frames are kept.", "Of jobs or batches.")
-_control("pause", "Stop jobs until they are resumed.", "Of jobs or batches.")
-_control("resume", "Carry on with paused jobs.", "Of jobs or batches.")
-_control("finish", "End jobs early, with an even image.", "Of jobs.")
-_control("retry", "Queue the failed jobs of batches again.", "Of batches.")
-_control("delete", "Cancel jobs, and remove them with their images.", "Of jobs or batches.")
+_add_control_command(
+    "cancel", "Stop jobs for good. Finished frames are kept.", "Of jobs or batches."
+)
+_add_control_command("pause", "Stop jobs until they are resumed.", "Of jobs or batches.")
+_add_control_command("resume", "Resume paused jobs.", "Of jobs or batches.")
+_add_control_command("finish", "End jobs early, with an even image.", "Of jobs.")
+_add_control_command("retry", "Queue the failed jobs of batches again.", "Of batches.")
+_add_control_command(
+    "delete", "Cancel jobs, and remove them with their images.", "Of jobs or batches."
+)
 
 
 def _percent(info: dict[str, Any]) -> str:
@@ -201,10 +214,10 @@ def _percent(info: dict[str, Any]) -> str:
 
 
 def _eta(job: dict[str, Any]) -> str:
-    return duration(job["eta_seconds"]) if job["eta_seconds"] else ""
+    return format_duration(job["eta_seconds"]) if job["eta_seconds"] else ""
 
 
-def _stops(text: str | None) -> float | Literal["auto"] | None:
+def _parse_exposure(text: str | None) -> float | Literal["auto"] | None:
     if text is None:
         return None
     with suppress(ValueError):
@@ -212,7 +225,7 @@ def _stops(text: str | None) -> float | Literal["auto"] | None:
     raise InvalidInput(f"--exposure takes a number of stops or `auto`, not {text!r}")
 
 
-def _frame_numbers(text: str | None) -> list[int] | None:
+def _parse_frame_list(text: str | None) -> list[int] | None:
     if text is None:
         return None
     numbers: set[int] = set()

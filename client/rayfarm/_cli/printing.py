@@ -1,4 +1,4 @@
-"""Results go to standard output, and all else to standard error. Nothing is read as markup."""
+"""Terminal output: results on stdout, messages on stderr, and no text parsed as markup."""
 
 import json
 import logging
@@ -11,30 +11,30 @@ from typing import Any, NoReturn
 from rayfarm._progress import printable
 
 
-class Warnings(logging.Handler):
-    """Prints what the client logs, but not the same thing twice running."""
+class StderrLogHandler(logging.Handler):
+    """Prints the client's log records, skipping consecutive duplicates."""
 
     _last = ""
 
     def emit(self, record: logging.LogRecord) -> None:
         if (message := record.getMessage()) != self._last:
             self._last = message
-            tell(message)
+            print_status(message)
 
 
-def tell(message: str) -> None:
+def print_status(message: str) -> None:
     print(printable(message), file=sys.stderr, flush=True)
 
 
 def warn(warnings: Iterable[str]) -> None:
     for warning in dict.fromkeys(warnings):
-        tell(f"warning: {warning}")
+        print_status(f"warning: {warning}")
 
 
 def fail(message: str, document: Mapping[str, Any] | None = None) -> NoReturn:
     if document is not None:
         print_json(document)
-    tell(f"error: {message}")
+    print_status(f"error: {message}")
     sys.exit(1)
 
 
@@ -43,7 +43,7 @@ def print_json(document: Mapping[str, Any]) -> None:
 
 
 def print_table(rows: Iterable[Sequence[object]]) -> None:
-    """Cells are never cut, so that ids and names can be copied. The last may be of any length."""
+    """Print aligned columns. Cells are never truncated, so that ids and names can be copied."""
     cells = [[printable(cell) for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     for row in cells:
@@ -54,21 +54,21 @@ def print_fields(fields: Iterable[tuple[str, object]]) -> None:
     print_table((name, value) for name, value in fields if value not in (None, ""))
 
 
-def tell_saved(paths: Sequence[Path], stats: Mapping[str, Any] | None = None) -> None:
+def print_saved(paths: Sequence[Path], stats: Mapping[str, Any] | None = None) -> None:
     what = f"{len(paths)} files, {paths[0]} to {paths[-1]}" if len(paths) > 1 else paths[0]
-    tell(f"Saved {what}" + (f" ({effort(stats)})" if stats else ""))
+    print_status(f"Saved {what}" + (f" ({format_stats(stats)})" if stats else ""))
 
 
-def effort(stats: Mapping[str, Any]) -> str:
+def format_stats(stats: Mapping[str, Any]) -> str:
     return (
-        f"{stats['paths']:,} paths in {duration(stats['render_seconds'])}, "
-        f"{duration(stats['cpu_seconds'])} of CPU"
+        f"{stats['paths']:,} paths in {format_duration(stats['render_seconds'])}, "
+        f"{format_duration(stats['cpu_seconds'])} of CPU"
     )
 
 
-def duration(seconds: float) -> str:
+def format_duration(seconds: float) -> str:
     return f"{seconds:.1f} s" if seconds < 60 else str(timedelta(seconds=round(seconds)))
 
 
-def local_time(stamp: str | None) -> str:
+def format_local_time(stamp: str | None) -> str:
     return f"{datetime.fromisoformat(stamp).astimezone():%Y-%m-%d %H:%M:%S}" if stamp else ""

@@ -8,6 +8,7 @@ from fastapi.responses import PlainTextResponse
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 
 from rayfarm_core import __version__
+from rayfarm_core.importers.registry import FORMATS
 from rayfarm_core.plan import denoiser_is_installed, renderer_version
 from rayfarm_service.api.dependencies import CallerDep, StateDep
 from rayfarm_service.api.middleware.auth import needs_token
@@ -62,4 +63,5 @@ def get_farm(state: StateDep, caller: CallerDep) -> responses.Overview:
         jobs=responses.Counts.model_validate(state.store.job_repository.counts(caller.scope)),
         stored_bytes=state.store.job_repository.stored_bytes(caller.owner),
         limits={name: getattr(state.settings, name) for name in FarmLimits.model_fields},
+        model_extensions=list(FORMATS),
     )

@@ -196,6 +196,7 @@ class Overview(BaseModel):
     jobs: Counts
     stored_bytes: int
     limits: dict[str, int]
+    model_extensions: list[str] = Field(description="Of the model formats that it reads.")
 
 
 class Health(BaseModel):

@@ -1,35 +1,35 @@
-// The one door to the farm. The token travels in a header, and so never in a URL.
+// The HTTP client. The token is sent only in the Authorization header, never in a URL.
 
-const TOKEN = "rayfarm.token";
+const TOKEN_KEY = "rayfarm.token";
 
-/** Sends "online", "offline" and "unauthorized". */
+/** Emits "online", "offline" and "unauthorized". */
 export const connection = new EventTarget();
-const announce = (event) => connection.dispatchEvent(new Event(event));
+const emit = (event) => connection.dispatchEvent(new Event(event));
 
 export class ApiError extends Error {
-  /** `status` is 0 when the farm did not answer. */
-  constructor(status, detail, faults) {
+  /** `status` is 0 when the farm did not respond. */
+  constructor(status, detail, issues) {
     super(detail);
     this.status = status;
-    this.faults = faults ?? [{ path: "", message: detail }];
+    this.issues = issues ?? [{ path: "", message: detail }];
   }
 
-  get passing() {
+  get isTransient() {
     return this.status === 0 || [502, 503, 504].includes(this.status);
   }
 }
 
-export const token = () => sessionStorage.getItem(TOKEN) ?? localStorage.getItem(TOKEN);
+export const token = () => sessionStorage.getItem(TOKEN_KEY) ?? localStorage.getItem(TOKEN_KEY);
 
 export function setToken(value, { remember = false } = {}) {
-  sessionStorage.removeItem(TOKEN);
-  localStorage.removeItem(TOKEN);
-  if (value) (remember ? localStorage : sessionStorage).setItem(TOKEN, value);
+  sessionStorage.removeItem(TOKEN_KEY);
+  localStorage.removeItem(TOKEN_KEY);
+  if (value) (remember ? localStorage : sessionStorage).setItem(TOKEN_KEY, value);
 }
 
 export function queryString(query = {}) {
-  const pairs = Object.entries(query).flatMap(([name, given]) =>
-    [given]
+  const pairs = Object.entries(query).flatMap(([name, values]) =>
+    [values]
       .flat()
       .filter((value) => (value ?? "") !== "")
       .map((value) => [name, value]),
@@ -38,14 +38,14 @@ export function queryString(query = {}) {
 }
 
 /** Relative, so that the dashboard also works under a proxy's path prefix. */
-export const address = (path, query) => `v1/${path}${queryString(query)}`;
+export const apiUrl = (path, query) => `v1/${path}${queryString(query)}`;
 
-function unreachable() {
-  announce("offline");
+function networkError() {
+  emit("offline");
   return new ApiError(0, "The farm is not answering.");
 }
 
-function refusal(status, text) {
+function httpError(status, text) {
   let problem = {};
   try {
     problem = JSON.parse(text);
@@ -57,8 +57,8 @@ function refusal(status, text) {
     problem.detail ?? `The farm answered ${status}.`,
     problem.errors,
   );
-  if (status === 401) announce("unauthorized");
-  if (error.passing) announce("offline");
+  if (status === 401) emit("unauthorized");
+  if (error.isTransient) emit("offline");
   return error;
 }
 
@@ -67,7 +67,7 @@ async function request(method, path, { query, body, signal, headers = {} } = {})
   if (body) headers["Content-Type"] = "application/json";
   let response, content;
   try {
-    response = await fetch(address(path, query), {
+    response = await fetch(apiUrl(path, query), {
       method,
       headers,
       signal,
@@ -76,10 +76,10 @@ async function request(method, path, { query, body, signal, headers = {} } = {})
     content = await response.blob();
   } catch {
     signal?.throwIfAborted();
-    throw unreachable();
+    throw networkError();
   }
-  if (!response.ok) throw refusal(response.status, await content.text());
-  announce("online");
+  if (!response.ok) throw httpError(response.status, await content.text());
+  emit("online");
   return { content, headers: response.headers };
 }
 
@@ -98,7 +98,7 @@ export async function download(path, query) {
   const link = document.createElement("a");
   if (path.endsWith("/archive") && !token()) {
     // With no header to send, the browser can stream it to disk, whatever its size.
-    Object.assign(link, { href: address(path, query), download: "" }).click();
+    Object.assign(link, { href: apiUrl(path, query), download: "" }).click();
     return;
   }
   const { content, headers } = await request("GET", path, { query });
@@ -112,19 +112,19 @@ export async function download(path, query) {
   setTimeout(() => URL.revokeObjectURL(link.href), 60000);
 }
 
-/** `fetch` cannot report an upload's progress. */
+/** Uploads an asset. It uses XMLHttpRequest because `fetch` cannot report upload progress. */
 export function upload(sha256, file, onProgress, signal) {
   return new Promise((resolve, reject) => {
     signal.throwIfAborted();
-    const sending = new XMLHttpRequest();
-    sending.open("PUT", address(`assets/${sha256}`));
-    if (token()) sending.setRequestHeader("Authorization", `Bearer ${token()}`);
-    sending.upload.onprogress = (event) => onProgress(event.loaded);
-    sending.onload = () =>
-      sending.status < 300 ? resolve() : reject(refusal(sending.status, sending.responseText));
-    sending.onerror = () => reject(unreachable());
-    sending.onabort = () => reject(signal.reason);
-    signal.addEventListener("abort", () => sending.abort());
-    sending.send(file);
+    const xhr = new XMLHttpRequest();
+    xhr.open("PUT", apiUrl(`assets/${sha256}`));
+    if (token()) xhr.setRequestHeader("Authorization", `Bearer ${token()}`);
+    xhr.upload.onprogress = (event) => onProgress(event.loaded);
+    xhr.onload = () =>
+      xhr.status < 300 ? resolve() : reject(httpError(xhr.status, xhr.responseText));
+    xhr.onerror = () => reject(networkError());
+    xhr.onabort = () => reject(signal.reason);
+    signal.addEventListener("abort", () => xhr.abort());
+    xhr.send(file);
   });
 }

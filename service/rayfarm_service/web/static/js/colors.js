@@ -2,7 +2,7 @@
 
 const HUES = [195, 38, 325, 135, 265, 8, 62, 168, 222, 295];
 
-/** From the names of all the farm's workers, a function from a name to its colour. */
+/** Takes the names of all the farm's workers, and returns a function from name to colour. */
 export function workerColors(names) {
   const sorted = [...names].sort();
   return (name) => {

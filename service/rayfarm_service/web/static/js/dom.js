@@ -1,8 +1,8 @@
-// Every element is made here, and a string only ever becomes a text node.
+// DOM helpers. Strings become text nodes, and are never parsed as HTML.
 
 const SVG = "http://www.w3.org/2000/svg";
 
-const shown = (children) => children.flat(Infinity).filter((child) => child || child === 0);
+const nonEmpty = (children) => children.flat(Infinity).filter((child) => child || child === 0);
 
 function build(node, classes, rest) {
   const attributes = rest[0]?.constructor === Object ? rest.shift() : {};
@@ -14,7 +14,7 @@ function build(node, classes, rest) {
       Object.entries(value).forEach((rule) => node.style.setProperty(...rule));
     else node.setAttribute(name, value === true ? "" : value);
   }
-  node.append(...shown(rest));
+  node.append(...nonEmpty(rest));
   return node;
 }
 
@@ -29,29 +29,31 @@ export function svg(selector, ...rest) {
   return build(document.createElementNS(SVG, tag), classes, rest);
 }
 
-export function fill(node, ...children) {
-  node.replaceChildren(...shown(children));
+export function setChildren(node, ...children) {
+  node.replaceChildren(...nonEmpty(children));
   return node;
 }
 
-const drawnFrom = new WeakMap();
+const renderedState = new WeakMap();
 
-/** Fill only if `state` has changed, so that a poll disturbs neither focus nor selection. */
-export function redraw(node, state, draw) {
+/** Re-renders `node` only if `state` has changed, so that polling keeps focus and selection. */
+export function renderIfChanged(node, state, draw) {
   const key = JSON.stringify(state);
-  if (drawnFrom.get(node) === key) return;
-  drawnFrom.set(node, key);
+  if (renderedState.get(node) === key) return;
+  renderedState.set(node, key);
   const focusable = () => [...node.querySelectorAll("a, button")];
   const focused = focusable().indexOf(document.activeElement);
-  fill(node, draw());
+  setChildren(node, draw());
   focusable()[focused]?.focus();
 }
 
-/** A function that keeps one row in `parent` for each item. `make` gives {node, update}. */
-export function keyedRows(parent, keyOf, make) {
+/** Returns a function that syncs `parent`'s rows with a list. `createRow` gives {node, update}. */
+export function keyedList(parent, keyOf, createRow) {
   let rows = new Map();
   return (items) => {
-    const next = new Map(items.map((item) => [keyOf(item), rows.get(keyOf(item)) ?? make(item)]));
+    const next = new Map(
+      items.map((item) => [keyOf(item), rows.get(keyOf(item)) ?? createRow(item)]),
+    );
     for (const [key, row] of rows) if (!next.has(key)) row.node.remove();
     items.forEach((item, index) => {
       const row = next.get(keyOf(item));
@@ -63,7 +65,7 @@ export function keyedRows(parent, keyOf, make) {
   };
 }
 
-export function debounced(action, milliseconds) {
+export function debounce(action, milliseconds) {
   let timer;
   return () => {
     clearTimeout(timer);

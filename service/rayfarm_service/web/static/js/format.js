@@ -1,17 +1,18 @@
-// Figures, as people read them.
+// Formatting of numbers, times and job summaries.
 
 const short = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 });
 
-export const whole = (number) => number.toLocaleString("en");
-export const compact = (number) => short.format(number);
-export const counted = (number, noun) => `${whole(number)} ${noun}${number === 1 ? "" : "s"}`;
-export const percent = (fraction) => `${Math.floor(fraction * 100)}%`;
-export const capitalized = (text) => text.charAt(0).toUpperCase() + text.slice(1);
-export const label = (key) => capitalized(key.replaceAll("_", " "));
-export const moment = (time) =>
+export const formatInteger = (number) => number.toLocaleString("en");
+export const formatCompact = (number) => short.format(number);
+export const pluralize = (number, noun) =>
+  `${formatInteger(number)} ${noun}${number === 1 ? "" : "s"}`;
+export const formatPercent = (fraction) => `${Math.floor(fraction * 100)}%`;
+export const capitalize = (text) => text.charAt(0).toUpperCase() + text.slice(1);
+export const label = (key) => capitalize(key.replaceAll("_", " "));
+export const formatDateTime = (time) =>
   new Date(time).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
 
-export function duration(seconds) {
+export function formatDuration(seconds) {
   if (seconds < 9.95) return `${seconds.toFixed(seconds < 1 ? 2 : 1)} s`;
   const total = Math.round(seconds);
   if (total < 60) return `${total} s`;
@@ -19,12 +20,12 @@ export function duration(seconds) {
   return `${Math.floor(total / 3600)} h ${Math.floor(total / 60) % 60} min`;
 }
 
-export function bytes(size) {
+export function formatBytes(size) {
   const power = Math.min(4, Math.floor(Math.log10(Math.max(size, 1)) / 3));
   return `${Number((size / 1000 ** power).toPrecision(3))} ${["B", "kB", "MB", "GB", "TB"][power]}`;
 }
 
-export function ago(time) {
+export function timeAgo(time) {
   const minutes = Math.floor((Date.now() - new Date(time)) / 60000);
   if (minutes < 1) return "just now";
   if (minutes < 60) return `${minutes} min ago`;
@@ -33,19 +34,19 @@ export function ago(time) {
 }
 
 export const hasEnded = ({ status }) => ["succeeded", "failed", "cancelled"].includes(status);
-export const hasPicture = (job) => job.preview_version > 0 || job.frames_done > 0;
+export const hasImage = (job) => job.preview_version > 0 || job.frames_done > 0;
 
-export const outline = (job) =>
+export const jobSummary = (job) =>
   [
     `${job.width} × ${job.height}`,
-    counted(job.samples, "sample"),
-    ...(job.frames_total > 1 ? [counted(job.frames_total, "frame")] : []),
+    pluralize(job.samples, "sample"),
+    ...(job.frames_total > 1 ? [pluralize(job.frames_total, "frame")] : []),
   ].join(" · ");
 
-/** What is left of a job, or what came of it. */
-export function outlook(job) {
-  if (job.status === "succeeded") return `Rendered in ${duration(job.stats.render_seconds)}`;
+/** A job's progress and time left or, once it has ended, its result. */
+export function progressText(job) {
+  if (job.status === "succeeded") return `Rendered in ${formatDuration(job.stats.render_seconds)}`;
   if (job.status === "failed") return job.error;
   const timed = job.eta_seconds !== null && ["queued", "running"].includes(job.status);
-  return percent(job.progress) + (timed ? ` · ${duration(job.eta_seconds)} left` : "");
+  return formatPercent(job.progress) + (timed ? ` · ${formatDuration(job.eta_seconds)} left` : "");
 }

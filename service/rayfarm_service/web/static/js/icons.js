@@ -1,7 +1,7 @@
 import { svg } from "./dom.js";
 
 const PATHS = {
-  again: "M4 12a8 8 0 1 0 2.6-5.9M4 4v4.5h4.5",
+  refresh: "M4 12a8 8 0 1 0 2.6-5.9M4 4v4.5h4.5",
   alert: "M12 4 2.8 20h18.4zM12 10v4.5M12 17.4v.1",
   back: "m14.5 6-6 6 6 6",
   cancel: "m6 6 12 12M18 6 6 18",
@@ -15,10 +15,10 @@ const PATHS = {
   forward: "m9.5 6 6 6-6 6",
   image: "M4 5h16v14H4zM4 16l5-5 4 4 2.5-2.5L20 17M15.5 9v.1",
   layers: "m12 4 9 4.5-9 4.5-9-4.5zM3 12.5l9 4.5 9-4.5M3 16.5 12 21l9-4.5",
-  leave: "M10 4H5v16h5M10 12h10m-4-4 4 4-4 4",
-  machine: "M4 5h16v6H4zM4 13h16v6H4zM7.5 8v.1M7.5 16v.1",
+  "sign-out": "M10 4H5v16h5M10 12h10m-4-4 4 4-4 4",
+  server: "M4 5h16v6H4zM4 13h16v6H4zM7.5 8v.1M7.5 16v.1",
   minus: "M5 12h14",
-  order: "M8 19V5M4 9l4-4 4 4M16 5v14m-4-4 4 4 4-4",
+  sort: "M8 19V5M4 9l4-4 4 4M16 5v14m-4-4 4 4 4-4",
   pause: "M9 5v14M15 5v14",
   play: "M8 5v14l11-7z",
   plus: "M12 5v14M5 12h14",

@@ -1,5 +1,5 @@
 // Pages poll rather than hold an event stream: a browser allows six connections to a host,
-// which a few open tabs would use up, and a poll needs nothing more to outlive a restart.
+// which a few open tabs would use up, and polling survives a server restart with no extra code.
 
 import { ApiError } from "./api.js";
 
@@ -11,9 +11,9 @@ const RETRY_MILLISECONDS = 1000;
  */
 export function poll(page, step) {
   let wake = () => {};
-  let again = false;
+  let refreshRequested = false;
   const refresh = () => {
-    again = true;
+    refreshRequested = true;
     wake();
   };
   document.addEventListener("visibilitychange", refresh, { signal: page.signal });
@@ -23,13 +23,13 @@ export function poll(page, step) {
     await null; // Let the caller finish building its page.
     while (!page.signal.aborted) {
       let wait = RETRY_MILLISECONDS;
-      again = false;
+      refreshRequested = false;
       try {
         wait = await step();
       } catch (error) {
-        if (!(error instanceof ApiError && error.passing)) return page.fail(error);
+        if (!(error instanceof ApiError && error.isTransient)) return page.fail(error);
       }
-      if (again) continue;
+      if (refreshRequested) continue;
       await new Promise((resolve) => {
         const timer = document.hidden ? null : setTimeout(resolve, wait);
         wake = () => resolve(clearTimeout(timer));

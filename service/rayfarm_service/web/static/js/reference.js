@@ -1,35 +1,35 @@
 // The API's reference, made from its OpenAPI description.
 
-import { fill, h } from "./dom.js";
+import { setChildren, h } from "./dom.js";
 import { label } from "./format.js";
 import { buildShell } from "./shell.js";
 import { button, emptyState, heading, linkButton, loading } from "./widgets.js";
 
-const prose = (text = "") =>
+const inlineCode = (text = "") =>
   text.split("`").map((part, index) => (index % 2 ? h("code", part) : part));
-const either = (types) => types.flatMap((type, index) => (index ? [" | ", type] : [type]));
+const union = (types) => types.flatMap((type, index) => (index ? [" | ", type] : [type]));
 
 function typeOf(schema = {}) {
   const name = schema.$ref?.split("/").at(-1);
   if (name) return h("a", { href: `#schema-${name}` }, name);
-  if (schema.anyOf ?? schema.oneOf) return either((schema.anyOf ?? schema.oneOf).map(typeOf));
+  if (schema.anyOf ?? schema.oneOf) return union((schema.anyOf ?? schema.oneOf).map(typeOf));
   if (schema.enum || "const" in schema)
-    return either((schema.enum ?? [schema.const]).map((value) => JSON.stringify(value)));
+    return union((schema.enum ?? [schema.const]).map((value) => JSON.stringify(value)));
   if (schema.items) return ["[", typeOf(schema.items), "]"];
   if (schema.additionalProperties instanceof Object)
     return ["{name: ", typeOf(schema.additionalProperties), "}"];
   return schema.format ?? schema.type ?? "any";
 }
 
-function entry(name, schema, required, description = schema?.description) {
-  const usual =
+function fieldRow(name, schema, required, description = schema?.description) {
+  const defaultNote =
     (schema?.default ?? "") !== "" &&
     h("span.muted", ` Default: ${JSON.stringify(schema.default)}.`);
   return h(
-    ".entry",
+    ".field-row",
     h("div", h("code", name), required && h("small", "required")),
     h(".type", typeOf(schema)),
-    h("div", prose(description), usual),
+    h("div", inlineCode(description), defaultNote),
   );
 }
 
@@ -54,15 +54,15 @@ const operation = ({
       h("code", path),
       h("span.muted", summary),
     ),
-    description && h("p", prose(description)),
+    description && h("p", inlineCode(description)),
     (parameters.length > 0 || requestBody) && h("h3", "Request"),
     parameters.map((each) =>
-      entry(each.name, each.schema, each.required, each.description ?? `In the ${each.in}.`),
+      fieldRow(each.name, each.schema, each.required, each.description ?? `In the ${each.in}.`),
     ),
-    requestBody && entry("body", bodyOf(requestBody), requestBody.required),
+    requestBody && fieldRow("body", bodyOf(requestBody), requestBody.required),
     h("h3", "Answers"),
-    Object.entries(responses).map(([status, answer]) =>
-      entry(status, bodyOf(answer), false, answer.description),
+    Object.entries(responses).map(([status, response]) =>
+      fieldRow(status, bodyOf(response), false, response.description),
     ),
   );
 
@@ -71,10 +71,10 @@ const model = ([name, schema]) =>
     "article.card",
     { id: `schema-${name}` },
     h("header", h("code", name)),
-    schema.description && h("p", prose(schema.description)),
+    schema.description && h("p", inlineCode(schema.description)),
     schema.properties
       ? Object.entries(schema.properties).map(([key, value]) =>
-          entry(key, value, schema.required?.includes(key)),
+          fieldRow(key, value, schema.required?.includes(key)),
         )
       : h("p.type", typeOf(schema)),
   );
@@ -104,7 +104,7 @@ function reference({ info, paths, components }) {
       ),
       h(
         "p",
-        prose(
+        inlineCode(
           "If the farm has a token, send it as `Authorization: Bearer TOKEN`. Errors are RFC 9457 problem documents.",
         ),
       ),
@@ -115,20 +115,20 @@ function reference({ info, paths, components }) {
   );
 }
 
-const { main, mark } = buildShell();
-mark("API");
-fill(main, loading());
+const { main, setActiveSection } = buildShell();
+setActiveSection("API");
+setChildren(main, loading());
 try {
-  fill(main, reference(await (await fetch("openapi.json")).json()));
+  setChildren(main, reference(await (await fetch("openapi.json")).json()));
   document.getElementById(location.hash.slice(1))?.scrollIntoView();
 } catch (error) {
-  fill(
+  setChildren(
     main,
     emptyState(
       "alert",
       "The API’s description could not be read",
       error.message,
-      button("Try again", "again", () => location.reload()),
+      button("Try again", "refresh", () => location.reload()),
     ),
   );
 }

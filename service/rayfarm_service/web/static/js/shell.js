@@ -1,4 +1,4 @@
-// The bar at the top of every page.
+// The layout that every page shares: navigation bar, banner, main area and toasts.
 
 import { h } from "./dom.js";
 import { iconButton } from "./widgets.js";
@@ -17,9 +17,9 @@ export function buildShell() {
   const tools = h(".actions");
   const banner = h(".banner", { role: "status" });
   document.body.append(
-    h("button.button.skip", { onclick: () => main.focus() }, "Skip to content"),
+    h("button.button.skip-link", { onclick: () => main.focus() }, "Skip to content"),
     h(
-      "header.bar",
+      "header.navbar",
       h(
         "a.brand",
         { href: SECTIONS.Jobs },
@@ -33,7 +33,7 @@ export function buildShell() {
     main,
     h(".toasts", { role: "alert" }),
   );
-  const mark = (section) =>
+  const setActiveSection = (section) =>
     links.forEach((link) => (link.ariaCurrent = link.text === section ? "page" : null));
-  return { main, tools, banner, mark };
+  return { main, tools, banner, setActiveSection };
 }

@@ -1,12 +1,12 @@
 import { getBlob } from "./api.js";
-import { fill, h } from "./dom.js";
-import { hasEnded, hasPicture } from "./format.js";
+import { setChildren, h } from "./dom.js";
+import { hasEnded, hasImage } from "./format.js";
 import { icon } from "./icons.js";
 
-const LIVE_MILLISECONDS = 3000; // A list of running jobs must not keep the server developing.
+const MIN_REFRESH_MILLISECONDS = 3000; // Limits the server's encoding for running jobs.
 
-/** Resolves once the picture can be painted, so that swapping it in does not flicker. */
-export async function decoded(blob) {
+/** Resolves once the image can be painted, so that swapping it in does not flicker. */
+export async function decodeImage(blob) {
   const image = h("img", { alt: "", draggable: "false", src: URL.createObjectURL(blob) });
   try {
     await image.decode();
@@ -16,22 +16,22 @@ export async function decoded(blob) {
   return image;
 }
 
-/** A job's small picture. It is fetched only while it is on the screen. */
+/** A job's thumbnail. It is fetched only while it is on the screen. */
 export function thumbnail(signal) {
   const node = h(".thumbnail", icon("image"));
-  let [job, visible, busy, shown, notBefore] = [null, false, false, null, 0];
+  let [job, visible, busy, shownVersion, notBefore] = [null, false, false, null, 0];
 
   async function load() {
-    if (!job || !visible || busy || !hasPicture(job)) return;
+    if (!job || !visible || busy || !hasImage(job)) return;
     if (hasEnded(job) && !job.frames_done) return;
     const version = `${job.status} ${job.preview_version}`;
-    if (version === shown || (!hasEnded(job) && Date.now() < notBefore)) return;
-    [busy, notBefore] = [true, Date.now() + LIVE_MILLISECONDS];
+    if (version === shownVersion || (!hasEnded(job) && Date.now() < notBefore)) return;
+    [busy, notBefore] = [true, Date.now() + MIN_REFRESH_MILLISECONDS];
     try {
-      fill(node, await decoded(await getBlob(`jobs/${job.id}/thumbnail`, {}, signal)));
-      shown = version;
+      setChildren(node, await decodeImage(await getBlob(`jobs/${job.id}/thumbnail`, {}, signal)));
+      shownVersion = version;
     } catch (error) {
-      if (!error.passing) shown = version; // The row is of use without its picture.
+      if (!error.isTransient) shownVersion = version; // Give up: the row works without it.
     }
     busy = false;
   }

@@ -1,20 +1,20 @@
-// The small parts that pages share.
+// The UI components that pages share.
 
-import { fill, h } from "./dom.js";
-import { capitalized, label } from "./format.js";
+import { setChildren, h } from "./dom.js";
+import { capitalize, label } from "./format.js";
 import { icon } from "./icons.js";
 
-export function toast(message, kind = "bad") {
-  const node = notice(kind, capitalized(message));
+export function toast(message, kind = "error") {
+  const node = notice(kind, capitalize(message));
   document.querySelector(".toasts").append(node);
   setTimeout(() => node.remove(), 7000);
 }
 
 export const notice = (kind, ...content) =>
-  h(`.notice.${kind}`, icon(kind === "good" ? "check" : "alert"), h("div", content));
+  h(`.notice.${kind}`, icon(kind === "success" ? "check" : "alert"), h("div", content));
 
 /** A click handler that ignores clicks while its action runs, and shows the action's failure. */
-export function attempt(action) {
+export function asyncHandler(action) {
   return async ({ currentTarget: control }) => {
     if (control.ariaBusy) return;
     control.ariaBusy = "true";
@@ -28,36 +28,43 @@ export function attempt(action) {
   };
 }
 
-export const button = (text, symbol, action, kind = "plain") =>
+export const button = (text, iconName, action, kind = "plain") =>
   h(
     `button.button.${kind}`,
-    { type: "button", onclick: attempt(action) },
-    symbol && icon(symbol),
+    { type: "button", onclick: asyncHandler(action) },
+    iconName && icon(iconName),
     text,
   );
 
-export const iconButton = (name, symbol, action) =>
+export const iconButton = (name, iconName, action) =>
   h(
     "button.button.quiet.square",
-    { type: "button", title: name, "aria-label": name, onclick: attempt(action) },
-    icon(symbol),
+    { type: "button", title: name, "aria-label": name, onclick: asyncHandler(action) },
+    icon(iconName),
   );
 
-export const linkButton = (text, symbol, href, kind = "plain") =>
-  h(`a.button.${kind}`, { href }, symbol && icon(symbol), text);
+export const linkButton = (text, iconName, href, kind = "plain") =>
+  h(`a.button.${kind}`, { href }, iconName && icon(iconName), text);
 
 export const field = (name, control) => h("label.field", h("span", name), control);
 export const checkbox = (name, control) => h("label.check", control, name);
 
 /** `options` are [value, text] pairs. */
-export const choices = (options) => options.map(([value, text]) => h("option", { value }, text));
-export const select = (attributes, options) => h("select", attributes, choices(options));
+export const optionElements = (options) =>
+  options.map(([value, text]) => h("option", { value }, text));
+export const select = (attributes, options) => h("select", attributes, optionElements(options));
 
 export const badge = (status) => h("span.badge", { "data-status": status }, label(status));
 export const loading = () => h(".loading", { role: "status" }, h(".spinner"), "Loading…");
 
-export const emptyState = (symbol, title, text, ...actions) =>
-  h(".empty", h(".emblem", icon(symbol)), h("h2", title), h("p", text), h(".actions", actions));
+export const emptyState = (iconName, title, text, ...actions) =>
+  h(
+    ".empty",
+    h(".icon-tile", icon(iconName)),
+    h("h2", title),
+    h("p", text),
+    h(".actions", actions),
+  );
 
 export const heading = (title, subtitle, ...actions) =>
   h(
@@ -69,17 +76,17 @@ export const heading = (title, subtitle, ...actions) =>
 export const backLink = (text, href) => h("a.back", { href }, icon("back"), text);
 
 /** `pairs` are [name, value]; one without a value is left out. */
-export const facts = (pairs) =>
+export const propertyList = (pairs) =>
   h(
-    "dl.facts",
+    "dl.property-list",
     pairs
       .filter(([, value]) => value || value === 0)
       .map(([name, value]) => [h("dt", name), h("dd", value)]),
   );
 
-export const meter = (fraction, status, name = "Progress") =>
+export const progressBar = (fraction, status, name = "Progress") =>
   h(
-    ".meter",
+    ".progress-bar",
     {
       role: "progressbar",
       "aria-label": name,
@@ -90,7 +97,7 @@ export const meter = (fraction, status, name = "Progress") =>
   );
 
 /** A modal form. `action` gets its values, and a failure is shown in place. */
-export function ask({ title, content, confirm, kind = "primary", action }) {
+export function openDialog({ title, content, confirm, kind = "primary", action }) {
   const failure = h("div", { role: "alert" });
   const submit = h(`button.button.${kind}`, confirm);
   const onsubmit = async (event) => {
@@ -101,7 +108,7 @@ export function ask({ title, content, confirm, kind = "primary", action }) {
       await action(Object.fromEntries(new FormData(event.target)));
       dialog.close();
     } catch (error) {
-      fill(failure, notice("bad", capitalized(error.message)));
+      setChildren(failure, notice("error", capitalize(error.message)));
     }
     submit.ariaBusy = null;
   };
@@ -129,7 +136,7 @@ export function tabs(panels) {
       tab.tabIndex = index === chosen ? 0 : -1;
     });
     body.ariaLabel = buttons[chosen].textContent;
-    fill(body, panels[chosen][1]);
+    setChildren(body, panels[chosen][1]);
   };
   const buttons = panels.map(([name], index) => {
     const onkeydown = ({ key }) => {
@@ -144,12 +151,12 @@ export function tabs(panels) {
   return [h(".tabs", { role: "tablist" }, buttons), body];
 }
 
-export function command(text) {
+export function commandBox(text) {
   const code = h("code", text);
   const copy = async () => {
     getSelection().selectAllChildren(code);
     // Pages on plain HTTP have no navigator.clipboard.
-    if (document.execCommand("copy")) toast("Copied", "good");
+    if (document.execCommand("copy")) toast("Copied", "success");
   };
   return h(".command", h("pre", code), iconButton("Copy the command", "copy", copy));
 }

@@ -1,39 +1,48 @@
 // Beside the image: statistics, warnings, the import report and the log.
 
 import { get } from "../api.js";
-import { fill, h, redraw } from "../dom.js";
-import { bytes, compact, duration, hasEnded, hasPicture, label, moment, whole } from "../format.js";
-import { facts, notice, tabs } from "../widgets.js";
+import { setChildren, h, renderIfChanged } from "../dom.js";
+import {
+  formatBytes,
+  formatCompact,
+  formatDuration,
+  hasEnded,
+  hasImage,
+  label,
+  formatDateTime,
+  formatInteger,
+} from "../format.js";
+import { propertyList, notice, tabs } from "../widgets.js";
 
-const LOG_LINES = 2000; // The latest are shown.
-const LISTED_NAMES = 40;
+const MAX_LOG_LINES = 2000; // The latest are shown.
+const MAX_LISTED_NAMES = 40;
 
 const section = (title, ...content) => h("section", h("h3", title), content);
 
 function statistic([key, value]) {
   const name = label(key.replace(/_seconds$/, " time")).replace("Cpu", "CPU");
   if (typeof value !== "number") return [name, JSON.stringify(value)];
-  return [name, key.endsWith("_seconds") ? duration(value) : whole(value)];
+  return [name, key.endsWith("_seconds") ? formatDuration(value) : formatInteger(value)];
 }
 
 function overview(job) {
   const { paths, render_seconds } = job.stats;
-  const time = (value) => value && moment(value);
+  const time = (value) => value && formatDateTime(value);
   return [
     section(
       "Statistics",
-      facts([
+      propertyList([
         ...Object.entries(job.stats).map(statistic),
-        ["Speed", render_seconds > 0 && `${compact(paths / render_seconds)} paths/s`],
+        ["Speed", render_seconds > 0 && `${formatCompact(paths / render_seconds)} paths/s`],
       ]),
     ),
     section(
       "Job",
-      facts([
+      propertyList([
         ["Id", h("code", job.id)],
         ["Owner", job.owner],
         ["Priority", job.priority],
-        ["Time limit", job.time_limit && duration(job.time_limit)],
+        ["Time limit", job.time_limit && formatDuration(job.time_limit)],
         ["Batch", job.batch && h("a", { href: `#/batches/${job.batch}` }, "All variants")],
         ["Extends", job.parent && h("a", { href: `#/jobs/${job.parent}` }, "The earlier job")],
         ["Submitted", time(job.created_at)],
@@ -46,31 +55,34 @@ function overview(job) {
 }
 
 function names(list) {
-  const more = list.length > LISTED_NAMES ? `, and ${whole(list.length - LISTED_NAMES)} more` : "";
-  return list.slice(0, LISTED_NAMES).join(", ") + more;
+  const more =
+    list.length > MAX_LISTED_NAMES
+      ? `, and ${formatInteger(list.length - MAX_LISTED_NAMES)} more`
+      : "";
+  return list.slice(0, MAX_LISTED_NAMES).join(", ") + more;
 }
 
 const importReport = (report) => [
   section(
     "Scene",
-    facts([
-      ["Triangles", whole(report.triangles)],
+    propertyList([
+      ["Triangles", formatInteger(report.triangles)],
       ["Size", report.bounds?.size.map((side) => Number(side.toPrecision(3))).join(" × ")],
-      ["Memory, about", bytes(report.memory_bytes)],
+      ["Memory, about", formatBytes(report.memory_bytes)],
       ["Camera", label(report.camera.projection)],
     ]),
   ),
   report.models.map((model) =>
     section(
       model.file,
-      facts([
-        ["Triangles", whole(model.triangles)],
+      propertyList([
+        ["Triangles", formatInteger(model.triangles)],
         ...["materials", "nodes", "cameras", "variants", "clips"].map((key) => [
           label(key),
           names(model[key]),
         ]),
       ]),
-      model.ignored.map((text) => notice("warn", text)),
+      model.ignored.map((text) => notice("warning", text)),
     ),
   ),
 ];
@@ -92,15 +104,15 @@ export function details(signal) {
     for (let more = true; more;) {
       const found = await get(`jobs/${job.id}/logs`, { cursor }, signal);
       log.append(...found.items.map(logLine));
-      while (log.childElementCount > LOG_LINES) log.firstChild.remove();
+      while (log.childElementCount > MAX_LOG_LINES) log.firstChild.remove();
       [cursor, more] = [found.next_cursor, found.more];
     }
   }
 
   async function readReport(job) {
-    if (reported || !(hasPicture(job) || job.stats.load_seconds > 0)) return;
+    if (reported || !(hasImage(job) || job.stats.load_seconds > 0)) return;
     try {
-      fill(report, importReport(await get(`jobs/${job.id}/report`, {}, signal)));
+      setChildren(report, importReport(await get(`jobs/${job.id}/report`, {}, signal)));
       reported = true;
     } catch (error) {
       if (error.status !== 409) throw error;
@@ -116,11 +128,11 @@ export function details(signal) {
       ["Log", log],
     ]),
     show(job) {
-      redraw(summary, [job.stats, job.status, job.priority], () => overview(job));
-      fill(count, job.warnings.length || null);
-      redraw(warnings, job.warnings, () =>
+      renderIfChanged(summary, [job.stats, job.status, job.priority], () => overview(job));
+      setChildren(count, job.warnings.length || null);
+      renderIfChanged(warnings, job.warnings, () =>
         job.warnings.length
-          ? job.warnings.map((text) => notice("warn", text))
+          ? job.warnings.map((text) => notice("warning", text))
           : h("p.muted", "No warnings: nothing was ignored or changed."),
       );
     },

@@ -1,6 +1,6 @@
 import { download } from "../api.js";
 import { h } from "../dom.js";
-import { ask, field, select } from "../widgets.js";
+import { openDialog, field, select } from "../widgets.js";
 
 const FORMATS = [
   ["png", "PNG"],
@@ -13,8 +13,8 @@ const FORMATS = [
 ];
 const LINEAR = ["exr", "npz"];
 
-/** `view` has the job, the frame and the look on the screen. A batch has none. */
-export function askToDownload(farm, path, { job, frame, look = {} } = {}) {
+/** The last argument has the job, frame and display options on screen. A batch omits it. */
+export function openDownloadDialog(farm, path, { job, frame, display = {} } = {}) {
   const animated = job?.frames_total > 1;
   const parts = [
     job && ["image", `Frame ${frame}`],
@@ -23,7 +23,7 @@ export function askToDownload(farm, path, { job, frame, look = {} } = {}) {
   ].filter(Boolean);
   const part = select({ onchange: () => (formats.disabled = part.value === "video") }, parts);
   const formats = select({}, FORMATS);
-  ask({
+  openDialog({
     title: "Download",
     content: [
       animated && field("What", part),
@@ -37,11 +37,11 @@ export function askToDownload(farm, path, { job, frame, look = {} } = {}) {
     ],
     confirm: "Save",
     action() {
-      if (part.value === "video") return download(`${path}/video`, look);
+      if (part.value === "video") return download(`${path}/video`, display);
       const [format, bit_depth] = formats.value.split(" ");
-      const developing = LINEAR.includes(format) ? { denoised: look.denoised } : look;
+      const options = LINEAR.includes(format) ? { denoised: display.denoised } : display;
       return download(`${path}/${part.value}`, {
-        ...developing,
+        ...options,
         format,
         bit_depth,
         frame: part.value === "image" ? frame : null,

@@ -1,22 +1,25 @@
 import { get } from "../api.js";
-import { h, redraw } from "../dom.js";
-import { capitalized, hasEnded, hasPicture, outline, outlook } from "../format.js";
+import { h, renderIfChanged } from "../dom.js";
+import { capitalize, hasEnded, hasImage, jobSummary, progressText } from "../format.js";
 import { poll } from "../polling.js";
-import { backLink, badge, heading, loading, meter, notice } from "../widgets.js";
-import { controls } from "./controls.js";
+import { backLink, badge, heading, loading, progressBar, notice } from "../widgets.js";
+import { jobActions } from "./actions.js";
 import { details } from "./details.js";
-import { lookControls } from "./look.js";
-import { Picture } from "./picture.js";
+import { displayControls } from "./display.js";
+import { Preview } from "./preview.js";
 import { tileOverlay } from "./tiles.js";
 import { Timeline } from "./timeline.js";
 import { Viewer } from "./viewer.js";
 
-function standing(job) {
-  if (job.error) return notice("bad", job.error);
+function statusPanel(job) {
+  if (job.error) return notice("error", job.error);
   return [
-    h("strong", job.status === "cancelled" ? `Cancelled at ${outlook(job)}` : outlook(job)),
-    meter(job.progress, job.status),
-    job.waiting && h("p.muted", capitalized(job.waiting)),
+    h(
+      "strong",
+      job.status === "cancelled" ? `Cancelled at ${progressText(job)}` : progressText(job),
+    ),
+    progressBar(job.progress, job.status),
+    job.waiting && h("p.muted", capitalize(job.waiting)),
   ];
 }
 
@@ -24,44 +27,49 @@ export function jobPage(page, id) {
   const { signal } = page;
   let [job, scene] = [null, null];
 
-  async function showPicture() {
+  async function showPreview() {
     if (!job) return;
     const lost = hasEnded(job) && !job.frames_done;
-    if (hasPicture(job) && !lost) await picture.show(job, look.query(), timeline);
-    if (picture.failure || picture.node.firstChild) viewer.say(picture.failure);
+    if (hasImage(job) && !lost) await preview.show(job, display.query(), timeline);
+    if (preview.failure || preview.node.firstChild) viewer.setMessage(preview.failure);
     else if (lost)
-      viewer.say(
+      viewer.setMessage(
         job.status === "failed" ? "The job failed before it had an image" : "No frame was finished",
       );
-    else if (job.status === "paused") viewer.say("Paused");
-    else viewer.say(hasPicture(job) ? "Loading the image" : "Waiting for the first pixels", true);
+    else if (job.status === "paused") viewer.setMessage("Paused");
+    else
+      viewer.setMessage(hasImage(job) ? "Loading the image" : "Waiting for the first pixels", true);
   }
 
-  const viewer = new Viewer(signal, showPicture);
-  const picture = new Picture(viewer, signal);
-  const timeline = new Timeline(signal, showPicture);
-  const [look, tiles, side] = [lookControls(showPicture), tileOverlay(signal), details(signal)];
+  const viewer = new Viewer(signal, showPreview);
+  const preview = new Preview(viewer, signal);
+  const timeline = new Timeline(signal, showPreview);
+  const [display, tiles, sidebar] = [
+    displayControls(showPreview),
+    tileOverlay(signal),
+    details(signal),
+  ];
   const [title, subtitle, actions, progress] = [
     h("span"),
-    h(".cells"),
-    h(".cells"),
-    h(".standing"),
+    h(".contents"),
+    h(".contents"),
+    h(".job-status"),
   ];
-  viewer.sheet.append(picture.node, tiles.node);
+  viewer.imageBox.append(preview.node, tiles.node);
   viewer.node.append(tiles.legend);
   const root = h(".page.wide", loading());
   const layout = () => [
     job.batch ? backLink("Batch", `#/batches/${job.batch}`) : backLink("Jobs", "#/jobs"),
     heading(title, subtitle, actions),
     h(
-      ".studio",
-      h(".card.screen", viewer.node, timeline.node, look.node),
-      h("aside.card.side", progress, side.nodes),
+      ".job-layout",
+      h(".card.viewer-card", viewer.node, timeline.node, display.node),
+      h("aside.card.sidebar", progress, sidebar.nodes),
     ),
   ];
   const view = () => ({
     frame: timeline.frame ?? (job.frames_total > 1 ? timeline.latest : null),
-    look: look.query(),
+    display: display.query(),
   });
 
   const refresh = poll(page, async () => {
@@ -69,20 +77,22 @@ export function jobPage(page, id) {
     await timeline.update(latest);
     job = latest;
     page.setTitle(job.name);
-    redraw(root, id, layout);
-    redraw(title, job.name, () => job.name);
-    redraw(subtitle, job.status, () => [badge(job.status), outline(job)]);
-    redraw(actions, [job.status, job.frames_done > 0, job.priority], () =>
-      controls(page, job, refresh, view),
+    renderIfChanged(root, id, layout);
+    renderIfChanged(title, job.name, () => job.name);
+    renderIfChanged(subtitle, job.status, () => [badge(job.status), jobSummary(job)]);
+    renderIfChanged(actions, [job.status, job.frames_done > 0, job.priority], () =>
+      jobActions(page, job, refresh, view),
     );
-    redraw(progress, [job.status, job.progress, outlook(job), job.waiting], () => standing(job));
+    renderIfChanged(progress, [job.status, job.progress, progressText(job), job.waiting], () =>
+      statusPanel(job),
+    );
     viewer.setSize(job.width, job.height);
-    side.show(job);
-    showPicture();
-    await Promise.all([tiles.update(job, timeline.frame === null), side.fetchMore(job)]);
+    sidebar.show(job);
+    showPreview();
+    await Promise.all([tiles.update(job, timeline.frame === null), sidebar.fetchMore(job)]);
     if (!scene) {
       scene = await get(`jobs/${id}/scene`, {}, signal);
-      look.offer(scene.render);
+      display.setScene(scene.render);
       timeline.fps = scene.animation?.fps ?? timeline.fps;
     }
     return hasEnded(job) ? 5000 : job.status === "running" ? 400 : 800;

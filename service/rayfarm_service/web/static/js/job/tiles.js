@@ -2,7 +2,7 @@
 
 import { get } from "../api.js";
 import { workerColors } from "../colors.js";
-import { fill, h, redraw } from "../dom.js";
+import { setChildren, h, renderIfChanged } from "../dom.js";
 
 export function tileOverlay(signal) {
   const [node, legend] = [h(".tiles"), h(".legend")];
@@ -30,9 +30,9 @@ export function tileOverlay(signal) {
           "--color": colorOf(worker),
         },
       });
-    fill(node, tiles.map(outline));
+    setChildren(node, tiles.map(outline));
     const names = running ? [...seen].sort() : [];
-    redraw(legend, names, () =>
+    renderIfChanged(legend, names, () =>
       names.map((name) => h("span", h("i.swatch", { style: { "--color": colorOf(name) } }), name)),
     );
   }

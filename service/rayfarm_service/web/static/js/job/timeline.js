@@ -1,8 +1,8 @@
 // The scrubber, over the frames that are finished.
 
 import { get } from "../api.js";
-import { fill, h } from "../dom.js";
-import { hasEnded, whole } from "../format.js";
+import { setChildren, h } from "../dom.js";
+import { hasEnded, formatInteger } from "../format.js";
 import { icon } from "../icons.js";
 import { button } from "../widgets.js";
 
@@ -94,17 +94,17 @@ export class Timeline {
     const number = this.frame ?? job.current_frame;
     this.node.hidden = false;
     if (this.#toggle.ariaLabel !== name)
-      fill(this.#toggle, icon(this.playing ? "pause" : "play")).ariaLabel = name;
+      setChildren(this.#toggle, icon(this.playing ? "pause" : "play")).ariaLabel = name;
     this.#toggle.disabled = this.#slider.disabled = count < 2;
     this.#slider.max = Math.max(count - 1, 0);
     this.#slider.value = this.frame === null ? count : this.#frames.indexOf(this.frame);
     this.#slider.ariaValueText = `Frame ${number}`;
     this.#live.hidden = hasEnded(job);
     this.#live.ariaPressed = String(this.frame === null);
-    fill(
+    setChildren(
       this.#readout,
       number !== null && `Frame ${number} · `,
-      `${whole(count)} of ${whole(job.frames_total)} done`,
+      `${formatInteger(count)} of ${formatInteger(job.frames_total)} done`,
     );
   }
 }

@@ -1,15 +1,15 @@
-// A picture that can be zoomed and panned, by wheel, drag, pinch or keyboard.
+// An image that can be zoomed and panned, by wheel, drag, pinch or keyboard.
 
-import { fill, h, redraw } from "../dom.js";
+import { setChildren, h, renderIfChanged } from "../dom.js";
 import { button, iconButton } from "../widgets.js";
 
 const MAX_SCALE = 32;
-const KEY_PIXELS = 60;
+const PAN_STEP_PIXELS = 60;
 
 export class Viewer {
-  /** Stands for the whole image. Its children are laid out in percent. */
-  sheet = h(".sheet");
-  #message = h(".message", { role: "status" });
+  /** Has the size and position of the whole image. Its children are laid out in percent. */
+  imageBox = h(".image-box");
+  #message = h(".viewer-message", { role: "status" });
   #size = null;
   #view = { scale: 1, x: 0, y: 0 };
   #fitted = true;
@@ -20,8 +20,8 @@ export class Viewer {
   constructor(signal, onChange) {
     this.onChange = onChange;
     this.#scale.title = "Show at 100%";
-    this.surface = h(
-      ".surface",
+    this.viewport = h(
+      ".viewport",
       {
         tabindex: 0,
         role: "img",
@@ -30,43 +30,47 @@ export class Viewer {
         onkeydown: (event) => this.#key(event),
         ondblclick: (event) => (this.#fitted ? this.#zoom(2, event) : this.fit()),
         onpointerdown: (event) => {
-          this.surface.setPointerCapture(event.pointerId);
+          this.viewport.setPointerCapture(event.pointerId);
           this.#pointers.set(event.pointerId, event);
         },
         onpointermove: (event) => this.#drag(event),
         onlostpointercapture: (event) => this.#pointers.delete(event.pointerId),
       },
-      this.sheet,
+      this.imageBox,
     );
-    const zooming = h(
-      ".zooming",
+    const zoomControls = h(
+      ".zoom-controls",
       iconButton("Zoom out", "minus", () => this.#zoom(1 / 1.5)),
       this.#scale,
       iconButton("Zoom in", "plus", () => this.#zoom(1.5)),
       iconButton("Fit", "fit", () => this.fit()),
     );
-    this.node = h(".stage", this.surface, this.#message, zooming);
+    this.node = h(".viewer", this.viewport, this.#message, zoomControls);
     const observer = new ResizeObserver(() => (this.#fitted ? this.fit() : this.#pan(0, 0)));
-    observer.observe(this.surface);
+    observer.observe(this.viewport);
     signal.addEventListener("abort", () => observer.disconnect());
   }
 
   setSize(width, height) {
     if (this.#size) return;
     this.#size = { width, height };
-    this.node.style.setProperty("--shape", width / height);
+    this.node.style.setProperty("--aspect-ratio", width / height);
     this.fit();
   }
 
-  say(text, busy = false) {
-    redraw(this.#message, [text, busy], () => text && h("span", busy && h(".spinner"), text));
+  setMessage(text, busy = false) {
+    renderIfChanged(
+      this.#message,
+      [text, busy],
+      () => text && h("span", busy && h(".spinner"), text),
+    );
   }
 
-  /** The `max_size` that fills the screen's pixels: in a few steps, which the server can cache. */
-  sharpSize(most) {
+  /** The `max_size` to request for this zoom: a power of two, so that the server can cache it. */
+  requestSize(maxSize) {
     const side = Math.max(this.#size.width, this.#size.height);
     const needed = Math.max(512, side * this.#view.scale * devicePixelRatio);
-    return Math.min(side, most, 2 ** Math.ceil(Math.log2(needed)));
+    return Math.min(side, maxSize, 2 ** Math.ceil(Math.log2(needed)));
   }
 
   fit() {
@@ -77,7 +81,7 @@ export class Viewer {
   }
 
   #fittingScale() {
-    const { clientWidth, clientHeight } = this.surface;
+    const { clientWidth, clientHeight } = this.viewport;
     const margin = clientWidth > 600 ? 40 : 0;
     return (
       Math.min(
@@ -92,7 +96,7 @@ export class Viewer {
   #zoom(factor, pointer) {
     if (!this.#size) return;
     const { scale, x, y } = this.#view;
-    const box = this.surface.getBoundingClientRect();
+    const box = this.viewport.getBoundingClientRect();
     const atX = pointer ? pointer.clientX - box.x - box.width / 2 : 0;
     const atY = pointer ? pointer.clientY - box.y - box.height / 2 : 0;
     const to = Math.min(MAX_SCALE, Math.max(scale * factor, Math.min(1, this.#fittingScale())));
@@ -109,18 +113,18 @@ export class Viewer {
     if (!this.#size) return;
     const view = this.#view;
     const [width, height] = [this.#size.width * view.scale, this.#size.height * view.scale];
-    const within = (offset, spare) =>
-      Math.max(-Math.abs(spare) / 2, Math.min(Math.abs(spare) / 2, offset));
-    view.x = this.#fitted ? 0 : within(view.x + right, width - this.surface.clientWidth);
-    view.y = this.#fitted ? 0 : within(view.y + down, height - this.surface.clientHeight);
-    Object.assign(this.sheet.style, {
+    const clamp = (offset, overflow) =>
+      Math.max(-Math.abs(overflow) / 2, Math.min(Math.abs(overflow) / 2, offset));
+    view.x = this.#fitted ? 0 : clamp(view.x + right, width - this.viewport.clientWidth);
+    view.y = this.#fitted ? 0 : clamp(view.y + down, height - this.viewport.clientHeight);
+    Object.assign(this.imageBox.style, {
       width: `${width}px`,
       height: `${height}px`,
       translate: `${view.x - width / 2}px ${view.y - height / 2}px`,
       imageRendering: view.scale >= 3 ? "pixelated" : "auto",
     });
-    this.surface.classList.toggle("zoomed", !this.#fitted);
-    fill(this.#scale, `${Math.round(view.scale * 100)}%`);
+    this.viewport.classList.toggle("zoomed", !this.#fitted);
+    setChildren(this.#scale, `${Math.round(view.scale * 100)}%`);
     this.onChange();
   }
 
@@ -138,9 +142,9 @@ export class Viewer {
     this.#pointers.set(event.pointerId, event);
     const other = [...this.#pointers.values()].find((each) => each !== event);
     if (!other) return this.#pan(event.clientX - before.clientX, event.clientY - before.clientY);
-    const apart = (finger) =>
+    const distance = (finger) =>
       Math.hypot(finger.clientX - other.clientX, finger.clientY - other.clientY) || 1;
-    this.#zoom(apart(event) / apart(before), other);
+    this.#zoom(distance(event) / distance(before), other);
   }
 
   #key(event) {
@@ -150,10 +154,10 @@ export class Viewer {
       "-": () => this.#zoom(1 / 1.5),
       0: () => this.fit(),
       1: () => this.#zoom(1 / this.#view.scale),
-      ArrowLeft: () => this.#pan(KEY_PIXELS, 0),
-      ArrowRight: () => this.#pan(-KEY_PIXELS, 0),
-      ArrowUp: () => this.#pan(0, KEY_PIXELS),
-      ArrowDown: () => this.#pan(0, -KEY_PIXELS),
+      ArrowLeft: () => this.#pan(PAN_STEP_PIXELS, 0),
+      ArrowRight: () => this.#pan(-PAN_STEP_PIXELS, 0),
+      ArrowUp: () => this.#pan(0, PAN_STEP_PIXELS),
+      ArrowDown: () => this.#pan(0, -PAN_STEP_PIXELS),
     }[event.key];
     if (!action || event.ctrlKey || event.metaKey || event.altKey) return;
     event.preventDefault();

@@ -1,11 +1,18 @@
 import { call, get, post } from "../api.js";
-import { fill, h, keyedRows, redraw } from "../dom.js";
-import { ago, counted, hasEnded, moment, percent, whole } from "../format.js";
-import { askToDownload } from "../job/download.js";
+import { setChildren, h, keyedList, renderIfChanged } from "../dom.js";
+import {
+  timeAgo,
+  pluralize,
+  hasEnded,
+  formatDateTime,
+  formatPercent,
+  formatInteger,
+} from "../format.js";
+import { openDownloadDialog } from "../job/download.js";
 import { poll } from "../polling.js";
 import { thumbnail } from "../thumbnail.js";
 import {
-  ask,
+  openDialog,
   backLink,
   badge,
   button,
@@ -14,23 +21,23 @@ import {
   iconButton,
   linkButton,
   loading,
-  meter,
+  progressBar,
 } from "../widgets.js";
-import { cells, columns, jobList } from "./joblist.js";
-import { pager } from "./paging.js";
+import { rowCells, listHeader, jobList } from "./job-list.js";
+import { pagination } from "./pagination.js";
 
-const tally = ({ counts, total }) =>
-  `${whole(counts.succeeded)} of ${whole(total)} done` +
-  (counts.failed ? ` · ${whole(counts.failed)} failed` : "");
+const countsText = ({ counts, total }) =>
+  `${formatInteger(counts.succeeded)} of ${formatInteger(total)} done` +
+  (counts.failed ? ` · ${formatInteger(counts.failed)} failed` : "");
 
 function batchRow({ id }, signal) {
-  const [picture, text] = [thumbnail(signal), h(".cells")];
+  const [picture, text] = [thumbnail(signal), h(".contents")];
   let cover = null;
   return {
     node: h("a.row", { href: `#/batches/${id}` }, picture.node, text),
     update(batch) {
-      redraw(text, [batch, ago(batch.created_at)], () =>
-        cells(batch, counted(batch.total, "variant"), tally(batch)),
+      renderIfChanged(text, [batch, timeAgo(batch.created_at)], () =>
+        rowCells(batch, pluralize(batch.total, "variant"), countsText(batch)),
       );
       if (!batch.counts.succeeded) return;
       cover ??= get(
@@ -46,8 +53,8 @@ function batchRow({ id }, signal) {
 }
 
 export function batchesPage(page) {
-  const [rows, message, pages] = [h(".rows"), h("div", loading()), pager(() => refresh())];
-  const showRows = keyedRows(
+  const [rows, message, pages] = [h(".rows"), h("div", loading()), pagination(() => refresh())];
+  const showRows = keyedList(
     rows,
     (batch) => batch.id,
     (batch) => batchRow(batch, page.signal),
@@ -62,22 +69,22 @@ export function batchesPage(page) {
     const found = await get("batches", pages.query(), page.signal);
     showRows(found.items);
     pages.update(found);
-    redraw(message, found.items.length > 0, () => !found.items.length && none);
+    renderIfChanged(message, found.items.length > 0, () => !found.items.length && none);
     return 2000;
   });
   return h(
     ".page",
     heading("Batches", "Variants of one scene, followed as one"),
-    h(".card.list", columns("Batch"), rows, message),
+    h(".card.list", listHeader("Batch"), rows, message),
     pages.node,
   );
 }
 
-function controls(page, batch, refresh) {
+function batchActions(page, batch, refresh) {
   const [path, { counts }] = [`batches/${batch.id}`, batch];
   const send = (verb) => () => post(`${path}/${verb}`).then(refresh);
   const confirm = (verb, text, action) => () =>
-    ask({
+    openDialog({
       title: `${verb} this batch?`,
       content: h("p", text),
       confirm: `${verb} batch`,
@@ -88,11 +95,11 @@ function controls(page, batch, refresh) {
   return [
     counts.running + counts.queued > 0 && button("Pause", "pause", send("pause")),
     counts.paused > 0 && button("Resume", "play", send("resume")),
-    counts.failed > 0 && button("Retry failed", "again", send("retry")),
+    counts.failed > 0 && button("Retry failed", "refresh", send("retry")),
     !hasEnded(batch) &&
       button("Cancel", "cancel", confirm("Cancel", "Its finished jobs are kept.", send("cancel"))),
     counts.succeeded > 0 &&
-      button("Download", "download", () => askToDownload(page.farm, path), "primary"),
+      button("Download", "download", () => openDownloadDialog(page.farm, path), "primary"),
     iconButton(
       "Delete",
       "trash",
@@ -104,24 +111,27 @@ function controls(page, batch, refresh) {
 export function batchPage(page, id) {
   const [title, subtitle, actions, progress] = [
     h("span", "\u00a0"),
-    h(".cells"),
-    h(".cells"),
-    h(".overall"),
+    h(".contents"),
+    h(".contents"),
+    h(".batch-progress"),
   ];
   const list = jobList(page, { batch: id, order: "oldest" }, async () => {
     const batch = await get(`batches/${id}`, {}, page.signal);
     page.setTitle(batch.name);
-    redraw(title, batch.name, () => batch.name);
-    redraw(subtitle, [batch.status, tally(batch)], () => [
+    renderIfChanged(title, batch.name, () => batch.name);
+    renderIfChanged(subtitle, [batch.status, countsText(batch)], () => [
       badge(batch.status),
-      [tally(batch), batch.owner, moment(batch.created_at)].join(" · "),
+      [countsText(batch), batch.owner, formatDateTime(batch.created_at)].join(" · "),
     ]);
-    redraw(actions, Object.values(batch.counts).map(Boolean), () =>
-      controls(page, batch, list.refresh),
+    renderIfChanged(actions, Object.values(batch.counts).map(Boolean), () =>
+      batchActions(page, batch, list.refresh),
     );
-    fill(
+    setChildren(
       progress,
-      !hasEnded(batch) && [meter(batch.progress, batch.status), percent(batch.progress)],
+      !hasEnded(batch) && [
+        progressBar(batch.progress, batch.status),
+        formatPercent(batch.progress),
+      ],
     );
     return batch.counts;
   });

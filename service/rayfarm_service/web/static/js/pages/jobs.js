@@ -1,14 +1,14 @@
 import { get, post } from "../api.js";
 import { h } from "../dom.js";
-import { bytes, counted } from "../format.js";
-import { button, command, heading, linkButton } from "../widgets.js";
-import { jobList, total } from "./joblist.js";
+import { formatBytes, pluralize } from "../format.js";
+import { button, commandBox, heading, linkButton } from "../widgets.js";
+import { jobList, total } from "./job-list.js";
 
 async function renderDemo() {
   location.hash = `/jobs/${(await post("examples/demo/jobs")).id}`;
 }
 
-const invitation = () =>
+const welcomePanel = () =>
   h(
     ".welcome",
     { hidden: true },
@@ -26,19 +26,19 @@ const invitation = () =>
       linkButton("Use my own model", "upload", "#/new"),
     ),
     h("p.muted", "Or from a terminal:"),
-    command(`rayfarm submit model.glb --server ${new URL(".", location).href.slice(0, -1)}`),
+    commandBox(`rayfarm submit model.glb --server ${new URL(".", location).href.slice(0, -1)}`),
   );
 
 export function jobsPage(page) {
   const summary = h("span", "\u00a0");
   const list = jobList(page, {}, async () => {
     const { jobs, stored_bytes } = await get("farm", {}, page.signal);
-    summary.textContent = `${counted(total(jobs), "job")} · you have ${bytes(stored_bytes)} stored`;
+    summary.textContent = `${pluralize(total(jobs), "job")} · you have ${formatBytes(stored_bytes)} stored`;
     welcome.hidden = total(jobs) > 0;
     body.hidden = !welcome.hidden;
     return jobs;
   });
-  const welcome = invitation();
+  const welcome = welcomePanel();
   const body = h(".page", heading("Jobs", summary), list.node);
   return [welcome, body];
 }

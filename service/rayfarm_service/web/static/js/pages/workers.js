@@ -1,22 +1,22 @@
 import { get, post } from "../api.js";
 import { workerColors } from "../colors.js";
-import { h, keyedRows, redraw, svg } from "../dom.js";
-import { ago, compact, duration, whole } from "../format.js";
+import { h, keyedList, renderIfChanged, svg } from "../dom.js";
+import { timeAgo, formatCompact, formatDuration, formatInteger } from "../format.js";
 import { poll } from "../polling.js";
-import { badge, button, command, emptyState, heading, loading, notice } from "../widgets.js";
+import { badge, button, commandBox, emptyState, heading, loading, notice } from "../widgets.js";
 
 const SAMPLE_SECONDS = 5;
-const SHORTEST_CHART = 25; // Samples.
+const MIN_CHART_SAMPLES = 25;
 
-const figure = (name, value) => h(".figure", h("span.muted", name), h("strong", value));
+const stat = (name, value) => h(".stat", h("span.muted", name), h("strong", value));
 
 function chart(samples) {
-  const values = [...Array(Math.max(0, SHORTEST_CHART - samples.length)).fill(0), ...samples];
+  const values = [...Array(Math.max(0, MIN_CHART_SAMPLES - samples.length)).fill(0), ...samples];
   const [peak, last] = [Math.max(...values), values.length - 1];
   const line = values
     .map((value, index) => `${index},${98 - (94 * value) / (peak || 1)}`)
     .join(" ");
-  const summary = peak ? `peak ${compact(peak)} paths/s` : "idle";
+  const summary = peak ? `peak ${formatCompact(peak)} paths/s` : "idle";
   return h(
     ".chart",
     svg(
@@ -32,7 +32,7 @@ function chart(samples) {
     ),
     h(
       ".axis.muted",
-      h("span", `${duration(last * SAMPLE_SECONDS).replace(/ 0 s$/, "")} ago`),
+      h("span", `${formatDuration(last * SAMPLE_SECONDS).replace(/ 0 s$/, "")} ago`),
       h("span", summary),
       h("span", "now"),
     ),
@@ -40,50 +40,50 @@ function chart(samples) {
 }
 
 function workerCard({ name }, admin, refresh) {
-  const [head, body] = [h("header"), h(".cells")];
+  const [head, body] = [h("header"), h(".contents")];
   const node = h("article.card.worker", head, body);
   const send = (verb) => () => post(`workers/${encodeURIComponent(name)}/${verb}`).then(refresh);
   return {
     node,
     update(worker) {
-      const resting = ["draining", "drained", "set_aside"].includes(worker.status);
+      const canResume = ["draining", "drained", "set_aside"].includes(worker.status);
       const offline = worker.status === "offline";
       node.style.setProperty("--color", worker.color);
-      redraw(head, worker.status, () => [
+      renderIfChanged(head, worker.status, () => [
         h("i.swatch"),
         h("h2", { title: name }, name),
         badge(worker.status),
         admin &&
           !offline &&
-          (resting
+          (canResume
             ? button("Resume", "play", send("resume"))
             : button("Drain", "pause", send("drain"))),
       ]);
-      redraw(body, worker, () => [
+      renderIfChanged(body, worker, () => [
         h(
-          ".figures",
-          figure("Cores busy", `${worker.busy} / ${worker.cpus}`),
-          figure("Paths/s", compact(worker.paths_per_second)),
-          figure("Tasks", compact(worker.tasks_done)),
-          figure("Failures", whole(worker.failures)),
+          ".stats",
+          stat("Cores busy", `${worker.busy} / ${worker.cpus}`),
+          stat("Paths/s", formatCompact(worker.paths_per_second)),
+          stat("Tasks", formatCompact(worker.tasks_done)),
+          stat("Failures", formatInteger(worker.failures)),
         ),
         chart(worker.throughput),
-        offline && worker.last_seen && h("p.muted", `Last seen ${ago(worker.last_seen)}`),
-        worker.last_failure && notice("warn", worker.last_failure),
+        offline && worker.last_seen && h("p.muted", `Last seen ${timeAgo(worker.last_seen)}`),
+        worker.last_failure && notice("warning", worker.last_failure),
       ]);
     },
   };
 }
 
-const joining = (farm) =>
+const addWorkerCard = (farm) =>
   h(
-    "section.card.joining",
+    "section.card.add-worker",
     h("h2", "Add a machine"),
     h(
       "p.muted",
       "Install rayfarm on it, and run this. The join token is the server’s RAYFARM_JOIN_TOKEN, or else the file join-token in its data folder.",
     ),
-    command(
+    commandBox(
       `RAYFARM_JOIN_TOKEN=<join token> rayfarm worker --server ${new URL(".", location).href.slice(0, -1)}`,
     ),
     !farm.needs_token &&
@@ -95,7 +95,7 @@ const joining = (farm) =>
 
 export function workersPage(page) {
   const [totals, cards, message] = [h(".totals"), h(".workers"), h("div", loading())];
-  const showCards = keyedRows(
+  const showCards = keyedList(
     cards,
     (worker) => worker.name,
     (worker) => workerCard(worker, page.farm.admin, refresh),
@@ -105,20 +105,20 @@ export function workersPage(page) {
     const colorOf = workerColors(items.map((worker) => worker.name));
     const online = items.filter((worker) => worker.status !== "offline");
     const sum = (key, workers = online) => workers.reduce((all, worker) => all + worker[key], 0);
-    const figures = [
+    const stats = [
       ["Machines online", `${online.length} / ${items.length}`],
       ["Cores busy", `${sum("busy")} / ${sum("cpus")}`],
-      ["Paths per second", compact(sum("paths_per_second"))],
-      ["Failures", whole(sum("failures", items))],
+      ["Paths per second", formatCompact(sum("paths_per_second"))],
+      ["Failures", formatInteger(sum("failures", items))],
     ];
-    redraw(totals, figures, () => figures.map((pair) => h(".card", figure(...pair))));
+    renderIfChanged(totals, stats, () => stats.map((pair) => h(".card", stat(...pair))));
     showCards(items.map((worker) => ({ ...worker, color: colorOf(worker.name) })));
-    redraw(
+    renderIfChanged(
       message,
       items.length,
       () =>
         !items.length &&
-        emptyState("machine", "No machines yet", "Jobs wait in the queue until one joins."),
+        emptyState("server", "No machines yet", "Jobs wait in the queue until one joins."),
     );
     return 2000;
   });
@@ -128,6 +128,6 @@ export function workersPage(page) {
     totals,
     cards,
     message,
-    joining(page.farm),
+    addWorkerCard(page.farm),
   );
 }

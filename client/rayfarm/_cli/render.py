@@ -10,18 +10,18 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from rayfarm._cli import options as opt
-from rayfarm._cli.printing import print_fields, print_json, tell_saved, warn
+from rayfarm._cli.printing import print_fields, print_json, print_saved, warn
 from rayfarm._errors import InvalidInput, in_variant
-from rayfarm._progress import Bar
+from rayfarm._progress import ProgressDisplay
 
 if TYPE_CHECKING:
-    from rayfarm._orders import Order
+    from rayfarm._prepare import PreparedRequest
     from rayfarm_core.assembly.report import Report
     from rayfarm_core.scene import Scene
 
 commands = typer.Typer()
 
-_MOST_NAMES = 30
+_MAX_LISTED_NAMES = 30
 
 
 @commands.command()
@@ -45,30 +45,32 @@ def submit(
 ) -> None:
     """Render a scene, a model or a batch on a farm, and download it."""
     from rayfarm._batch import Batch
-    from rayfarm._cli import collecting
+    from rayfarm._cli import results
     from rayfarm._destination import Destination
     from rayfarm._job import Job
-    from rayfarm._orders import file_order
-    from rayfarm._scenes import read
+    from rayfarm._prepare import prepare_file
+    from rayfarm._scenes import read_source
 
     client = opt.connect(server)
     destination = Destination(output, {"bit_depth": bit_depth}) if output else None
     job_options = {"tile_size": tile_size, "name": name, "priority": priority}
-    order = file_order(read(file), _values(settings, width, height, samples, seed, job_options))
+    prepared = prepare_file(
+        read_source(file), _overrides(settings, width, height, samples, seed, job_options)
+    )
     if destination and not detach:
-        for scene in order.scenes:
+        for scene in prepared.scenes:
             destination.check_scene(scene)
-        destination.protect([file, *(asset.path for asset in order.assets.values())])
+        destination.refuse_overwriting([file, *(asset.path for asset in prepared.assets.values())])
         if destination.is_video and "video" not in client._connection.get("/v1/farm")["extras"]:
             raise InvalidInput("the farm cannot make MP4: install rayfarm[video] on its server")
-        destination.make_folder(for_batch=order.is_batch)
+        destination.make_folder(for_batch=prepared.is_batch)
     if detach:
-        warn(order.absent)  # Whoever waits hears of them from the job.
+        warn(prepared.missing_files)  # Otherwise the job's own warnings report them.
 
-    with Bar(True) as bar:
-        info = client._place(order, None, bar)
-    work = (Batch if order.is_batch else Job)(client._connection, info)
-    collecting.follow(work, destination, {"bit_depth": bit_depth}, detach=detach, as_json=as_json)
+    with ProgressDisplay(True) as bar:
+        info = client._upload_and_submit(prepared, None, bar)
+    resource = (Batch if prepared.is_batch else Job)(client._connection, info)
+    results.follow(resource, destination, {"bit_depth": bit_depth}, detach=detach, as_json=as_json)
 
 
 @commands.command()
@@ -88,20 +90,22 @@ def render(
     """Render here, with no server: the same image, bit for bit."""
     from rayfarm import _local
     from rayfarm._destination import Destination
-    from rayfarm._orders import job_order
-    from rayfarm._scenes import read
+    from rayfarm._prepare import prepare_job
+    from rayfarm._scenes import read_source
 
     destination = Destination(output, {"bit_depth": bit_depth})
-    values = _values(settings, width, height, samples, seed, {"tile_size": tile_size})
-    order = job_order(read(file), values, for_farm=False)
-    destination.protect([file, *(asset.path for asset in order.assets.values())])
-    _local.prepare(destination, order.base)
-    with Bar(True) as bar:
-        run = _local.start(order, cpus, bar, scratch=destination.path.parent)  # /tmp may be small.
-        paths = _local.write(run, destination, order.base, bar)
+    values = _overrides(settings, width, height, samples, seed, {"tile_size": tile_size})
+    prepared = prepare_job(read_source(file), values, for_farm=False)
+    destination.refuse_overwriting([file, *(asset.path for asset in prepared.assets.values())])
+    _local.check_destination(destination, prepared.base)
+    with ProgressDisplay(True) as bar:
+        run = _local.start(
+            prepared, cpus, bar, scratch=destination.path.parent
+        )  # /tmp may be small.
+        paths = _local.write(run, destination, prepared.base, bar)
     stats = dataclasses.asdict(run.stats)
     warn(run.warnings)
-    tell_saved(paths, stats)
+    print_saved(paths, stats)
     if as_json:
         print_json({"stats": stats, "warnings": run.warnings, "files": list(map(str, paths))})
 
@@ -112,38 +116,42 @@ def check(file: opt.File, settings: opt.Settings = None, as_json: opt.AsJson = F
 
     The report has what was imported from each model, and what was ignored.
     """
-    from rayfarm._orders import file_order
-    from rayfarm._scenes import read
+    from rayfarm._prepare import prepare_file
+    from rayfarm._scenes import read_source
     from rayfarm_core.plan.execution import local
 
-    order = file_order(read(file), _values(settings, None, None, None, None, {}), for_farm=False)
-    in_variants = list(_check_variants(order)) if order.is_batch else []
-    report, stats, warnings = local.check(order.scenes[0], order.assets)
+    prepared = prepare_file(
+        read_source(file), _overrides(settings, None, None, None, None, {}), for_farm=False
+    )
+    in_variants = list(_check_variants(prepared)) if prepared.is_batch else []
+    report, stats, warnings = local.check(prepared.scenes[0], prepared.assets)
     warnings = list(dict.fromkeys([*warnings, *in_variants]))
     if as_json:
         document = {"stats": dataclasses.asdict(stats), "warnings": warnings}
         print_json(document | {"report": report.model_dump(mode="json")})
         return
-    batch = [("variants", f"{len(order.scenes)}; this is the first")] if order.is_batch else []
-    print_fields([*batch, *_describe(order.scenes[0], report)])
+    batch = (
+        [("variants", f"{len(prepared.scenes)}; this is the first")] if prepared.is_batch else []
+    )
+    print_fields([*batch, *_describe(prepared.scenes[0], report)])
     warn(warnings)
 
 
-def _check_variants(order: Order) -> Iterator[str]:
-    """Yield their warnings. Only assembling tells whether a name that they use is in a model."""
+def _check_variants(prepared: PreparedRequest) -> Iterator[str]:
+    """Assemble each variant, which checks the names it uses in models, and yield the warnings."""
     from rayfarm_core.assembly.assemble_frame import assemble
     from rayfarm_core.cache import Cache
     from rayfarm_core.errors import InputError
 
     models = Cache(4 << 30)
-    for scene in order.scenes:
+    for scene in prepared.scenes:
         try:
-            yield from assemble(scene, scene.frames[0], order.assets, models)[1].warnings
+            yield from assemble(scene, scene.frames[0], prepared.assets, models)[1].warnings
         except InputError as error:
             raise InvalidInput(in_variant(error, scene.name)) from None
 
 
-def _values(
+def _overrides(
     settings: list[str] | None,
     width: int | None,
     height: int | None,
@@ -151,7 +159,7 @@ def _values(
     seed: int | None,
     job_options: dict[str, Any],
 ) -> dict[str, Any]:
-    """The flags come last, so that they hold even if a --set replaces the whole of `render`."""
+    """Merge --set and the flags. The flags come last, to survive a --set of all of `render`."""
     from rayfarm_core.scene import parse_override
 
     render = {"width": width, "height": height, "samples": samples, "seed": seed}
@@ -178,5 +186,9 @@ def _describe(scene: Scene, report: Report) -> Iterator[tuple[str, object]]:
         yield "model", f"{model.file}, {model.triangles:,} triangles"
         for kind in ("materials", "nodes", "cameras", "variants", "clips"):
             names = getattr(model, kind)
-            more = f", and {len(names) - _MOST_NAMES} more" if len(names) > _MOST_NAMES else ""
-            yield f"  {kind}", ", ".join(names[:_MOST_NAMES]) + more
+            more = (
+                f", and {len(names) - _MAX_LISTED_NAMES} more"
+                if len(names) > _MAX_LISTED_NAMES
+                else ""
+            )
+            yield f"  {kind}", ", ".join(names[:_MAX_LISTED_NAMES]) + more

@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from rayfarm._cli.printing import print_table, tell
+from rayfarm._cli.printing import print_status, print_table
 from rayfarm._errors import InvalidInput
 
 commands = typer.Typer()
@@ -20,19 +20,19 @@ def examples(
     folder: Annotated[Path, typer.Argument(help="Where to copy it.")] = Path(),
 ) -> None:
     """List the example scenes, or copy one with its files."""
-    from rayfarm._orders import job_order
-    from rayfarm._scenes import read
+    from rayfarm._prepare import prepare_job
+    from rayfarm._scenes import read_source
     from rayfarm_core.examples import example_files
     from rayfarm_core.scene.values import unknown
 
     scenes = example_files()
     if name is None:
-        print_table((each, read(path).document["name"]) for each, path in scenes.items())
-        tell("`rayfarm examples NAME` copies one into this folder.")
+        print_table((each, read_source(path).document["name"]) for each, path in scenes.items())
+        print_status("`rayfarm examples NAME` copies one into this folder.")
         return
     if not (scene := scenes.get(name.removesuffix(".json"))):
         raise InvalidInput(unknown("example", name, scenes))
-    assets = job_order(read(scene)).assets
+    assets = prepare_job(read_source(scene)).assets
     copies = {folder / scene.name: scene} | {folder / each: assets[each].path for each in assets}
     for copy, original in copies.items():
         if copy.exists() and not filecmp.cmp(copy, original, shallow=False):

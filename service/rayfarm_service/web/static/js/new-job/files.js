@@ -1,16 +1,18 @@
 // From dropped files to a scene's `assets`.
 
 import { post, upload } from "../api.js";
-import { percent } from "../format.js";
+import { formatPercent } from "../format.js";
 import { sha256 } from "./sha256.js";
 
-export const MODEL = /\.(gltf|glb|obj|ply|stl|dae|scn|off)$/i;
+export const isModel = (path, farm) =>
+  farm.model_extensions.some((extension) => path.toLowerCase().endsWith(extension));
 export const SCENE = /\.json$/i;
 // What a model may refer to. Nothing else in a folder leaves the user's machine unless named.
-const COMPANION = /\.(mtl|bin|glbin|glbuf|png|jpe?g|webp|tga|bmp|gif|tiff?|exr|hdr|ktx2|dds|ppm)$/i;
+const DEPENDENCY =
+  /\.(mtl|bin|glbin|glbuf|png|jpe?g|webp|tga|bmp|gif|tiff?|exr|hdr|ktx2|dds|ppm)$/i;
 
 const hashes = new WeakMap();
-const fold = (name) =>
+const normalizeName = (name) =>
   name
     .replaceAll("\\", "/")
     .replace(/^(\.\/)+/, "")
@@ -20,20 +22,26 @@ export const baseName = (path) => path.split("/").at(-1);
 
 async function* walk(entry) {
   if (entry.isFile)
-    return yield [entry.fullPath.slice(1), await new Promise((...ends) => entry.file(...ends))];
+    return yield [
+      entry.fullPath.slice(1),
+      await new Promise((...callbacks) => entry.file(...callbacks)),
+    ];
   const reader = entry.createReader();
-  for (let some; (some = await new Promise((...ends) => reader.readEntries(...ends))).length;) {
-    for (const child of some) if (!child.name.startsWith(".")) yield* walk(child);
+  for (
+    let entries;
+    (entries = await new Promise((...callbacks) => reader.readEntries(...callbacks))).length;
+  ) {
+    for (const child of entries) if (!child.name.startsWith(".")) yield* walk(child);
   }
 }
 
-export const picked = (files) =>
+export const pickedFiles = (files) =>
   [...files].map((file) => [file.webkitRelativePath || file.name, file]);
 
 /** [path, file] pairs. */
-export async function dropped(transfer) {
+export async function droppedFiles(transfer) {
   const entries = [...transfer.items].map((item) => item.webkitGetAsEntry()).filter(Boolean);
-  const found = entries.length ? [] : picked(transfer.files);
+  const found = entries.length ? [] : pickedFiles(transfer.files);
   for (const entry of entries) for await (const pair of walk(entry)) found.push(pair);
   return found;
 }
@@ -53,30 +61,33 @@ function* namedFiles(value) {
 }
 
 /** The files that the document may need, by the names that it knows them by. */
-export function needed(document, files, main) {
+export function requiredFiles(document, files, main, farm) {
   const pool = [...files].map(([path, file]) => [relative(path, main), file]);
   const chosen = new Map();
   for (const name of new Set(namedFiles(document))) {
-    const alike = pool.filter(([path]) => baseName(fold(path)) === baseName(fold(name)));
+    const sameName = pool.filter(
+      ([path]) => baseName(normalizeName(path)) === baseName(normalizeName(name)),
+    );
     const match =
-      alike.find(([path]) => fold(path) === fold(name)) ?? (alike.length === 1 && alike[0]);
+      sameName.find(([path]) => normalizeName(path) === normalizeName(name)) ??
+      (sameName.length === 1 && sameName[0]);
     if (match) chosen.set(name, match[1]);
   }
   const [names, taken] = [[...chosen.keys()], new Set(chosen.values())];
-  const refers = names.some((name) => MODEL.test(name) && !/\.(stl|off)$/i.test(name));
-  const includes = names.some((name) => /\.scn$/i.test(name));
+  const refers = names.entries((name) => isModel(name, farm));
+  const includes = names.entries((name) => /\.scn$/i.test(name));
   for (const [path, file] of pool) {
-    if (refers && (COMPANION.test(path) || (includes && MODEL.test(path) && !taken.has(file))))
+    if (refers && (DEPENDENCY.test(path) || (includes && isModel(path, farm) && !taken.has(file))))
       chosen.set(path, file);
   }
   return chosen;
 }
 
 /** Upload what the farm lacks, and give each name's hash. */
-export async function uploaded(chosen, say, signal) {
+export async function uploadAssets(chosen, setMessage, signal) {
   for (const [name, file] of chosen) {
     if (hashes.has(file)) continue;
-    say(`Reading ${name}`);
+    setMessage(`Reading ${name}`);
     hashes.set(file, await sha256(file));
   }
   const byHash = new Map([...chosen.values()].map((file) => [hashes.get(file), file]));
@@ -88,7 +99,7 @@ export async function uploaded(chosen, say, signal) {
     await upload(
       hash,
       file,
-      (sent) => say(`Uploading ${file.name}, ${percent(sent / (file.size || 1))}`),
+      (sent) => setMessage(`Uploading ${file.name}, ${formatPercent(sent / (file.size || 1))}`),
       signal,
     );
   }

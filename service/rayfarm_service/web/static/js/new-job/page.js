@@ -1,76 +1,86 @@
 import { get, post } from "../api.js";
-import { debounced, fill, h } from "../dom.js";
-import { bytes, counted } from "../format.js";
+import { debounce, setChildren, h } from "../dom.js";
+import { formatBytes, pluralize } from "../format.js";
 import { icon } from "../icons.js";
-import { attempt, button, field, heading, select, toast } from "../widgets.js";
-import { editor, pretty } from "./editor.js";
-import { MODEL, SCENE, baseName, dropped, needed, picked, uploaded } from "./files.js";
+import { asyncHandler, button, field, heading, select, toast } from "../widgets.js";
+import { editor, formatJson } from "./editor.js";
+import {
+  SCENE,
+  isModel,
+  baseName,
+  droppedFiles,
+  requiredFiles,
+  pickedFiles,
+  uploadAssets,
+} from "./files.js";
 import { settingsForm } from "./settings.js";
 
 const sceneOf = (document) => document.base ?? document; // A batch file has its scene under `base`.
 
-export function composePage(page) {
-  const { signal } = page;
+export function newJobPage(page) {
+  const { farm, signal } = page;
   const files = new Map();
-  let [main, sending, checks, key] = ["", Promise.resolve(), 0, null];
+  let [main, pendingRequest, checks, key] = ["", Promise.resolve(), 0, null];
   const [status, source, examples] = [
     h("span.muted", { role: "status" }),
-    h(".cells"),
+    h(".contents"),
     h(".examples"),
   ];
-  const say = (text) => fill(status, text);
+  const setMessage = (text) => setChildren(status, text);
 
   /** One at a time, so that a file is never uploaded twice at once. */
   function send(options) {
-    sending = sending
+    pendingRequest = pendingRequest
       .catch(() => {})
       .then(async () => {
         const document = json.read();
         const scene = sceneOf(document);
         form.show(scene);
-        const chosen = needed(document, files, main);
+        const chosen = requiredFiles(document, files, main, farm);
         if (chosen.size)
-          scene.assets = { ...scene.assets, ...(await uploaded(chosen, say, signal)) };
+          scene.assets = { ...scene.assets, ...(await uploadAssets(chosen, setMessage, signal)) };
         const kind = scene === document ? "jobs" : "batches";
-        return { kind, chosen, made: await post(kind, document, { signal, ...options }) };
+        return { kind, chosen, created: await post(kind, document, { signal, ...options }) };
       });
-    return sending;
+    return pendingRequest;
   }
 
-  function refuse(error) {
-    json.show(error.faults ?? [{ path: "", message: error.message }]);
-    say("Not ready");
+  function showError(error) {
+    json.show(error.issues ?? [{ path: "", message: error.message }]);
+    setMessage("Not ready");
   }
 
-  const checkSoon = debounced(async () => {
+  const validateSoon = debounce(async () => {
     const check = checks;
     try {
       const { chosen } = await send({ query: { dry_run: true } });
       if (check !== checks) return;
       const size = [...chosen.values()].reduce((sum, file) => sum + file.size, 0);
       json.show([]);
-      say(chosen.size ? `Valid · ${counted(chosen.size, "file")}, ${bytes(size)}` : "Valid");
+      setMessage(
+        chosen.size ? `Valid · ${pluralize(chosen.size, "file")}, ${formatBytes(size)}` : "Valid",
+      );
     } catch (error) {
-      if (check === checks) refuse(error);
+      if (check === checks) showError(error);
     }
   }, 400);
 
   function changed() {
     checks++;
     key = crypto.getRandomValues(new Uint32Array(4)).join("-"); // A retry makes no second job.
-    say("Checking…");
-    checkSoon();
+    setMessage("Checking…");
+    validateSoon();
   }
 
   function open(text) {
     json.write(text);
-    workbench.hidden = false;
-    root.classList.add("begun");
+    editorLayout.hidden = false;
+    root.classList.add("editing");
     changed();
     try {
       form.show(sceneOf(json.read()));
     } catch (error) {
-      refuse(error);
+      showError(error);
     }
   }
 
@@ -78,16 +88,16 @@ export function composePage(page) {
     try {
       const document = json.read();
       change(sceneOf(document));
-      open(pretty(document));
+      open(formatJson(document));
     } catch (error) {
-      refuse(error);
+      showError(error);
     }
   }
 
   async function openFile(path) {
     main = path;
     const [file, name] = [baseName(path), baseName(path).replace(/\.\w+$/, "")];
-    if (MODEL.test(path)) return open(pretty({ name, objects: [{ type: "model", file }] }));
+    if (isModel(path, farm)) return open(formatJson({ name, objects: [{ type: "model", file }] }));
     open(await files.get(path).text());
     edit((scene) => (scene.name ??= name));
   }
@@ -98,22 +108,25 @@ export function composePage(page) {
       .map(([path]) => path)
       .filter((path) => !/(^|\/)\./.test(path))
       .sort();
-    const mains = [SCENE, MODEL].flatMap((kind) => paths.filter((path) => kind.test(path)));
+    const mains = [
+      ...paths.filter((path) => SCENE.test(path)),
+      ...paths.filter((path) => isModel(path, farm)),
+    ];
     // More files for the scene at hand, such as a model that it names.
     const wanted = () =>
-      [...needed(json.read(), new Map(pairs), main).values()].includes(files.get(mains[0]));
-    if (SCENE.test(main) && MODEL.test(mains[0] ?? "") && wanted()) return changed();
-    if (!mains.length && !workbench.hidden) return changed();
-    if (!mains.length)
-      return toast(
-        "Found no scene (.json) and no model (glTF, OBJ, PLY, STL, COLLADA, SCN or OFF).",
+      [...requiredFiles(json.read(), new Map(pairs), main, farm).values()].includes(
+        files.get(mains[0]),
       );
+    if (SCENE.test(main) && isModel(mains[0] ?? "", farm) && wanted()) return changed();
+    if (!mains.length && !editorLayout.hidden) return changed();
+    if (!mains.length)
+      return toast(`Found no scene (.json) and no model (${farm.model_extensions.join(", ")}).`);
     const options = mains.map((path) => [path, path]);
-    fill(
+    setChildren(
       source,
       field(
         "File",
-        select({ onchange: ({ target }) => openFile(target.value).catch(refuse) }, options),
+        select({ onchange: ({ target }) => openFile(target.value).catch(showError) }, options),
       ),
     );
     await openFile(mains[0]);
@@ -122,8 +135,8 @@ export function composePage(page) {
   function openStored(document) {
     files.clear();
     main = "";
-    fill(source);
-    open(pretty(document));
+    setChildren(source);
+    open(formatJson(document));
   }
 
   async function openExample(id) {
@@ -133,17 +146,17 @@ export function composePage(page) {
 
   async function render() {
     try {
-      const { kind, made } = await send({ headers: { "Idempotency-Key": key } });
-      location.hash = `/${kind}/${made.id}`;
+      const { kind, created } = await send({ headers: { "Idempotency-Key": key } });
+      location.hash = `/${kind}/${created.id}`;
     } catch (error) {
-      refuse(error);
+      showError(error);
     }
   }
 
-  function chooser(text, attributes) {
+  function filePicker(text, attributes) {
     const onchange = () =>
-      add(picked(input.files))
-        .catch(refuse)
+      add(pickedFiles(input.files))
+        .catch(showError)
         .finally(() => (input.value = ""));
     const input = h("input", { type: "file", hidden: true, onchange, ...attributes });
     return [button(text, null, () => input.click()), input];
@@ -151,49 +164,52 @@ export function composePage(page) {
 
   const json = editor(changed);
   const form = settingsForm(page.farm, edit);
-  const workbench = h(
-    ".workbench",
+  const editorLayout = h(
+    ".editor-layout",
     { hidden: true },
     h("section.card.settings", source, form.nodes, button("Render", "play", render, "primary")),
-    h("section.card.document", h("header", h("h2", "Scene"), status), json.nodes),
+    h("section.card.editor-card", h("header", h("h2", "Scene"), status), json.nodes),
   );
-  const zone = h(
+  const dropzone = h(
     ".dropzone",
-    h(".emblem", icon("upload")),
+    h(".icon-tile", icon("upload")),
     h(
       "div",
       h("h2", "Drop a model, a scene or a folder"),
-      h("p.muted", "glTF, OBJ, PLY, STL, COLLADA and more, with their textures"),
+      h("p.muted", `${farm.model_extensions.join(" ")}, with their textures`),
     ),
     h(
       ".actions",
-      chooser("Choose files", { multiple: true }),
-      chooser("Choose a folder", { webkitdirectory: true }),
+      filePicker("Choose files", { multiple: true }),
+      filePicker("Choose a folder", { webkitdirectory: true }),
     ),
   );
   const root = h(
-    ".page.compose",
+    ".page.new-job",
     heading("New job", "A bare model is framed and lit for you"),
-    zone,
+    dropzone,
     h("section", h("h3", "Or start from an example"), examples),
-    workbench,
+    editorLayout,
   );
 
   for (const type of ["dragover", "dragleave", "drop"]) {
     const listen = (event) => {
       if (!event.dataTransfer.types.includes("Files")) return;
       event.preventDefault();
-      zone.classList.toggle("over", type === "dragover");
+      dropzone.classList.toggle("drag-over", type === "dragover");
       if (type === "drop")
-        dropped(event.dataTransfer)
+        droppedFiles(event.dataTransfer)
           .then(add)
           .catch((error) => toast(error.message));
     };
     addEventListener(type, listen, { signal });
   }
   const example = ({ id, name }) =>
-    h("button.button", { onclick: attempt(() => openExample(id)) }, icon("cube"), name);
-  get("examples", {}, signal).then(({ items }) => fill(examples, items.map(example)), page.fail);
+    h("button.button", { onclick: asyncHandler(() => openExample(id)) }, icon("cube"), name);
+  get("examples", {}, signal).then(
+    ({ items }) => setChildren(examples, items.map(example)),
+    page.fail,
+  );
   if (page.query.from)
     get(`jobs/${encodeURIComponent(page.query.from)}/scene`, {}, signal).then(
       openStored,

@@ -2,51 +2,59 @@
 // not grow with the farm's history.
 
 import { get, queryString } from "../api.js";
-import { debounced, fill, h, keyedRows, redraw } from "../dom.js";
-import { ago, compact, hasEnded, label, moment, outline, outlook } from "../format.js";
+import { debounce, setChildren, h, keyedList, renderIfChanged } from "../dom.js";
+import {
+  timeAgo,
+  formatCompact,
+  hasEnded,
+  label,
+  formatDateTime,
+  jobSummary,
+  progressText,
+} from "../format.js";
 import { icon } from "../icons.js";
 import { poll } from "../polling.js";
 import { thumbnail } from "../thumbnail.js";
-import { badge, emptyState, loading, meter } from "../widgets.js";
-import { pager } from "./paging.js";
+import { badge, emptyState, loading, progressBar } from "../widgets.js";
+import { pagination } from "./pagination.js";
 
 const STATUSES = ["running", "queued", "paused", "succeeded", "failed", "cancelled"];
 
 export const total = (counts) => STATUSES.reduce((sum, status) => sum + counts[status], 0);
 
-export const columns = (first) =>
+export const listHeader = (first) =>
   h(
-    ".row.columns",
+    ".row.list-header",
     { "aria-hidden": "true" },
     [first, "Status", "Progress", "Owner", "Submitted"].map((name) => h("span", name)),
   );
 
-/** The cells that jobs and batches share. */
-export const cells = (item, summary, progress) => [
-  h(".what", h("strong", { title: item.name }, item.name), h("span.muted", summary)),
-  h(".state", badge(item.status)),
+/** The cells that job and batch rows share. */
+export const rowCells = (item, summary, progress) => [
+  h(".item-title", h("strong", { title: item.name }, item.name), h("span.muted", summary)),
+  h(".item-status", badge(item.status)),
   h(
-    ".advance",
-    !hasEnded(item) && meter(item.progress, item.status),
+    ".item-progress",
+    !hasEnded(item) && progressBar(item.progress, item.status),
     h("span.muted", { title: progress }, progress),
   ),
   h(".owner.muted", item.owner),
   h(
     "time.muted",
-    { datetime: item.created_at, title: moment(item.created_at) },
-    ago(item.created_at),
+    { datetime: item.created_at, title: formatDateTime(item.created_at) },
+    timeAgo(item.created_at),
   ),
 ];
 
 function jobRow(job, signal) {
   const picture = thumbnail(signal);
-  const text = h(".cells");
+  const text = h(".contents");
   return {
     node: h("a.row", { href: `#/jobs/${job.id}` }, picture.node, text),
     update(latest) {
       picture.update(latest);
-      redraw(text, [latest.status, outlook(latest), ago(latest.created_at)], () =>
-        cells(latest, outline(latest), outlook(latest)),
+      renderIfChanged(text, [latest.status, progressText(latest), timeAgo(latest.created_at)], () =>
+        rowCells(latest, jobSummary(latest), progressText(latest)),
       );
     },
   };
@@ -55,13 +63,13 @@ function jobRow(job, signal) {
 /** `scope` is fixed in every request. `counts` fetches the number of jobs in each status. */
 export function jobList(page, scope, counts) {
   const filter = { search: page.query.search, status: page.query.status, owner: page.query.owner };
-  const pages = pager(() => refresh());
+  const pages = pagination(() => refresh());
   const [rows, chips, message] = [
     h(".rows"),
     h(".chips", { role: "group", "aria-label": "Status" }),
     h("div", loading()),
   ];
-  const showRows = keyedRows(
+  const showRows = keyedList(
     rows,
     (job) => job.id,
     (job) => jobRow(job, page.signal),
@@ -75,8 +83,8 @@ export function jobList(page, scope, counts) {
     refresh();
   }
 
-  function box(name, text) {
-    const oninput = debounced(() => change({ [name]: input.value.trim() }), 200);
+  function searchInput(name, text) {
+    const oninput = debounce(() => change({ [name]: input.value.trim() }), 200);
     const input = h("input", {
       type: "search",
       placeholder: text,
@@ -93,7 +101,7 @@ export function jobList(page, scope, counts) {
       "button.chip",
       { "aria-pressed": String(status === filter.status), onclick: () => change({ status }) },
       status ? label(status) : "All",
-      h("span", compact(count)),
+      h("span", formatCompact(count)),
     );
 
   const refresh = poll(page, async () => {
@@ -103,20 +111,21 @@ export function jobList(page, scope, counts) {
     ]);
     showRows(found.items);
     pages.update(found);
-    redraw(chips, [count, filter.status], () => [
+    renderIfChanged(chips, [count, filter.status], () => [
       chip(undefined, total(count)),
       STATUSES.filter((each) => count[each] || each === filter.status).map((each) =>
         chip(each, count[each]),
       ),
     ]);
-    fill(
+    setChildren(
       message,
       !found.items.length && emptyState("search", "No jobs match", "Try another search or filter."),
     );
     return count.running + count.queued ? 1000 : 3000;
   });
 
-  const owner = page.farm.admin && page.farm.needs_token && !scope.batch && box("owner", "Owner");
+  const owner =
+    page.farm.admin && page.farm.needs_token && !scope.batch && searchInput("owner", "Owner");
   return {
     refresh,
     node: h(
@@ -125,9 +134,9 @@ export function jobList(page, scope, counts) {
         ".filters",
         chips,
         owner,
-        h(".search", icon("search"), box("search", "Search by name or id")),
+        h(".search", icon("search"), searchInput("search", "Search by name or id")),
       ),
-      h(".card.list", columns("Job"), rows, message),
+      h(".card.list", listHeader("Job"), rows, message),
       pages.node,
     ),
   };

@@ -1,21 +1,21 @@
-// What can be done with a job, in its present state.
+// The buttons and dialogs for a job's current status.
 
 import { call, get, post } from "../api.js";
-import { debounced, fill, h } from "../dom.js";
-import { ago, counted, hasEnded, outline } from "../format.js";
+import { debounce, setChildren, h } from "../dom.js";
+import { timeAgo, pluralize, hasEnded, jobSummary } from "../format.js";
 import { thumbnail } from "../thumbnail.js";
-import { ask, button, field, iconButton, loading, notice } from "../widgets.js";
-import { askToDownload } from "./download.js";
+import { openDialog, button, field, iconButton, loading, notice } from "../widgets.js";
+import { openDownloadDialog } from "./download.js";
 
 const open = (job) => (location.hash = `/jobs/${job.id}`);
 
-const askForSamples = (job) =>
-  ask({
+const openSamplesDialog = (job) =>
+  openDialog({
     title: "Add samples",
     content: [
       h(
         "p",
-        `A new job carries on from this one’s ${counted(job.samples, "sample")}. Four times as many halve the noise.`,
+        `A new job carries on from this one’s ${pluralize(job.samples, "sample")}. Four times as many halve the noise.`,
       ),
       field(
         "Samples in all",
@@ -32,8 +32,8 @@ const askForSamples = (job) =>
     action: ({ samples }) => post(`jobs/${job.id}/extend`, { samples: Number(samples) }).then(open),
   });
 
-const askForPriority = (job, refresh) =>
-  ask({
+const openPriorityDialog = (job, refresh) =>
+  openDialog({
     title: "Priority",
     content: field(
       "From 0 to 100, higher first",
@@ -51,15 +51,15 @@ const askForPriority = (job, refresh) =>
       call("PATCH", `jobs/${job.id}`, { body: { priority: Number(priority) } }).then(refresh),
   });
 
-function askWhichToCompare(job, signal) {
-  const list = h(".picks", loading());
+function openComparePicker(job, signal) {
+  const list = h(".job-picker", loading());
   const pick = (other) => {
     const picture = thumbnail(signal);
     picture.update(other);
     const text = h(
-      ".what",
+      ".item-title",
       h("strong", other.name),
-      h("span.muted", `${outline(other)} · ${ago(other.created_at)}`),
+      h("span.muted", `${jobSummary(other)} · ${timeAgo(other.created_at)}`),
     );
     return h("a", { href: `#/compare/${job.id}/${other.id}` }, picture.node, text);
   };
@@ -73,16 +73,16 @@ function askWhichToCompare(job, signal) {
       );
       const others = items.filter((other) => other.id !== job.id);
       if (search === input.value)
-        fill(
+        setChildren(
           list,
           others.length ? others.map(pick) : h("p.muted", "No other job with an image was found."),
         );
     } catch (error) {
-      fill(list, notice("bad", error.message));
+      setChildren(list, notice("error", error.message));
     }
   }
-  const input = h("input", { type: "search", oninput: debounced(find, 200) });
-  ask({
+  const input = h("input", { type: "search", oninput: debounce(find, 200) });
+  openDialog({
     title: "Compare with",
     content: [field("Search by name or id", input), list],
     action: () => list.querySelector("a")?.click(),
@@ -90,12 +90,12 @@ function askWhichToCompare(job, signal) {
   find();
 }
 
-/** `view` gives the frame and the look on the screen. */
-export function controls(page, job, refresh, view) {
+/** `view` returns the frame and the display options on the screen. */
+export function jobActions(page, job, refresh, view) {
   const path = `jobs/${job.id}`;
   const send = (verb) => () => post(`${path}/${verb}`).then(refresh);
   const confirm = (verb, text, action) => () =>
-    ask({
+    openDialog({
       title: `${verb} this job?`,
       content: h("p", text),
       confirm: `${verb} job`,
@@ -115,22 +115,22 @@ export function controls(page, job, refresh, view) {
     ),
   ];
   const afterwards = () => [
-    job.status === "succeeded" && button("Add samples", "plus", () => askForSamples(job)),
-    button("Run again", "again", () => post(`${path}/rerun`).then(open)),
+    job.status === "succeeded" && button("Add samples", "plus", () => openSamplesDialog(job)),
+    button("Run again", "refresh", () => post(`${path}/rerun`).then(open)),
   ];
   return [
     hasEnded(job) ? afterwards() : whileActive(),
     (job.frames_done > 0 || !hasEnded(job)) &&
-      button("Compare", "compare", () => askWhichToCompare(job, page.signal)),
+      button("Compare", "compare", () => openComparePicker(job, page.signal)),
     job.frames_done > 0 &&
       button(
         "Download",
         "download",
-        () => askToDownload(page.farm, path, { job, ...view() }),
+        () => openDownloadDialog(page.farm, path, { job, ...view() }),
         "primary",
       ),
     !hasEnded(job) &&
-      iconButton("Change the priority", "order", () => askForPriority(job, refresh)),
+      iconButton("Change the priority", "sort", () => openPriorityDialog(job, refresh)),
     iconButton("Edit a copy", "edit", () => (location.hash = `/new?from=${job.id}`)),
     iconButton(
       "Delete",

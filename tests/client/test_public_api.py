@@ -1,25 +1,27 @@
-"""The names that the package promises. Each is for ever, so a list here may only grow."""
+"""The names that the package promises. None may be removed, so a list here may only grow."""
 
 import inspect
 import json
 import pickle
 import subprocess
 import sys
+import typing
 from importlib import resources
 
+import pydantic
 import pytest
 
 import rayfarm
 from rayfarm_core.scene import json_schema
 
 CONTROL = "cancel delete id name pause progress refresh resume status wait"
-PICTURES = "frame frames image passes save"
+IMAGE_ACCESS = "frame frames image passes save"
 MEMBERS = {
     "Client": "batch close job jobs submit submit_batch",
-    "Job": f"{CONTROL} {PICTURES} error eta_seconds extend finish logs previews stats warnings",
+    "Job": f"{CONTROL} {IMAGE_ACCESS} error eta_seconds extend finish logs previews stats warnings",
     "Batch": f"{CONTROL} jobs retry save",
     "Frame": "image passes save",
-    "Rendering": PICTURES,
+    "Rendering": IMAGE_ACCESS,
 }
 ERRORS = "Error InvalidInput InvalidScene JobFailed NotFound Refused Unauthorized Unreachable"
 MODELS = """Accelerator Adaptive Animation AutoCamera Box Crop Diffuse DirectionalLight Environment
@@ -30,8 +32,26 @@ Scene Sphere SpotLight Texture Transform Unlit UvTransform Ward"""
 
 def test_the_package_exports_exactly_these_names():
     assert set(rayfarm.__all__) == {*MEMBERS, *ERRORS.split(), "__version__", "render", "scene"}
-    assert set(rayfarm.scene.__all__) == set(MODELS.split())
     assert all(getattr(rayfarm, name) for name in rayfarm.__all__)
+
+
+def test_rayfarm_scene_exports_every_model_of_the_format_and_nothing_else():
+    exported = {getattr(rayfarm.scene, name) for name in rayfarm.scene.__all__}
+    assert all(issubclass(each, pydantic.BaseModel) for each in exported)
+    assert set(rayfarm.scene.__all__) >= set(MODELS.split())
+    assert set(models_in(rayfarm.scene.Scene, set())) <= exported
+
+
+def models_in(annotation, seen):
+    """Yield the pydantic models that a type refers to, however deeply."""
+    is_model = isinstance(annotation, type) and issubclass(annotation, pydantic.BaseModel)
+    if is_model and annotation not in seen:
+        seen.add(annotation)
+        yield annotation
+        for field in annotation.model_fields.values():
+            yield from models_in(field.annotation, seen)
+    for argument in typing.get_args(annotation):
+        yield from models_in(argument, seen)
 
 
 @pytest.mark.parametrize("name", MEMBERS)
@@ -61,7 +81,7 @@ def test_arguments_keep_their_names(function, arguments):
 @pytest.mark.parametrize(
     "error", [rayfarm.InvalidScene([("camera.fov", "too wide")]), rayfarm.NotFound("gone", 404)]
 )
-def test_an_error_survives_the_way_out_of_a_process_pool(error):
+def test_errors_can_be_pickled(error):
     copy = pickle.loads(pickle.dumps(error))
     assert (type(copy), str(copy), vars(copy)) == (type(error), str(error), vars(error))
 

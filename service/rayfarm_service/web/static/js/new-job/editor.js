@@ -1,23 +1,23 @@
-// The scene's JSON, with each fault marked at its line.
+// The JSON editor, which marks each validation issue at its line.
 
 import { ApiError } from "../api.js";
-import { fill, h, redraw } from "../dom.js";
+import { setChildren, h, renderIfChanged } from "../dom.js";
 
-/** Indented, with each list of numbers on one line. */
-export const pretty = (document) =>
+/** Formats JSON indented, with each list of numbers on one line. */
+export const formatJson = (document) =>
   JSON.stringify(document, null, 2).replace(/\[\n[-+\d.e,\s]+\]/g, (list) =>
     list.replace(/\s/g, "").replaceAll(",", ", "),
   );
 
-function extend(path, step) {
+function joinPath(path, step) {
   if (typeof step === "number" || !/^[^.[\]"]+$/.test(step))
     return `${path}[${JSON.stringify(step)}]`;
   return path ? `${path}.${step}` : step;
 }
 
-/** The line of each path in valid JSON, spelt as the farm spells it; and the keys given twice. */
-function survey(text) {
-  const [lines, repeats, open] = [new Map(), [], []];
+/** Maps each JSON path, in the API's notation, to its line, and lists duplicate keys. */
+function indexLines(text) {
+  const [lines, duplicates, open] = [new Map(), [], []];
   let line = 0;
   for (const [token] of text.matchAll(/"[^"\\]*(?:\\.[^"\\]*)*"|[{}[\],\n]|[^\s"{}[\],:]+/g)) {
     const inside = open.at(-1);
@@ -26,26 +26,26 @@ function survey(text) {
     else if (token === ",") inside.step = inside.keys ? null : inside.step + 1;
     else if (inside?.step === null) {
       inside.step = JSON.parse(token);
-      if (inside.keys.has(inside.step)) repeats.push(extend(inside.path, inside.step));
+      if (inside.keys.has(inside.step)) duplicates.push(joinPath(inside.path, inside.step));
       inside.keys.add(inside.step);
-      lines.set(extend(inside.path, inside.step), line);
+      lines.set(joinPath(inside.path, inside.step), line);
     } else if (token === "{" || token === "[") {
-      const path = inside ? extend(inside.path, inside.step) : "";
+      const path = inside ? joinPath(inside.path, inside.step) : "";
       if (!inside?.keys) lines.set(path, line);
       open.push(token === "{" ? { path, step: null, keys: new Set() } : { path, step: 0 });
     }
   }
-  return { lines, repeats };
+  return { lines, duplicates };
 }
 
 export function editor(oninput) {
-  const [gutter, marks, list] = [
+  const [gutter, errorLines, list] = [
     h("pre.gutter", { "aria-hidden": "true" }),
-    h(".marks"),
-    h(".faults", { role: "alert" }),
+    h(".error-lines"),
+    h(".issues", { role: "alert" }),
   ];
   const onscroll = () =>
-    (gutter.style.translate = marks.style.translate = `0 ${-area.scrollTop}px`);
+    (gutter.style.translate = errorLines.style.translate = `0 ${-area.scrollTop}px`);
   const area = h("textarea", {
     "aria-label": "Scene JSON",
     spellcheck: "false",
@@ -54,12 +54,14 @@ export function editor(oninput) {
     onscroll,
     oninput,
   });
-  area.addEventListener("input", number);
+  area.addEventListener("input", renderLineNumbers);
   let lines = new Map();
 
-  function number() {
+  function renderLineNumbers() {
     const count = area.value.split("\n").length;
-    redraw(gutter, count, () => Array.from({ length: count }, (_, line) => line + 1).join("\n"));
+    renderIfChanged(gutter, count, () =>
+      Array.from({ length: count }, (_, line) => line + 1).join("\n"),
+    );
   }
 
   function lineOf(path) {
@@ -79,41 +81,45 @@ export function editor(oninput) {
   }
 
   return {
-    nodes: [h(".editor", marks, gutter, area), list],
+    nodes: [h(".editor", errorLines, gutter, area), list],
     write(text) {
       area.value = text;
-      number();
+      renderLineNumbers();
     },
-    /** Throws as the farm would. */
+    /** Parses the text. Throws an ApiError with `issues`, like the farm's 422. */
     read() {
-      const refuse = (faults) => new ApiError(422, faults[0].message, faults);
+      const validationError = (issues) => new ApiError(422, issues[0].message, issues);
       let document;
       try {
         document = JSON.parse(area.value);
       } catch ({ message }) {
         const line = /line (\d+)/.exec(message)?.[1];
-        throw refuse([{ path: "", message: `Not valid JSON: ${message}`, line: line && line - 1 }]);
+        throw validationError([
+          { path: "", message: `Not valid JSON: ${message}`, line: line && line - 1 },
+        ]);
       }
       if (typeof document !== "object" || !document || Array.isArray(document))
-        throw refuse([{ path: "", message: "A scene is a JSON object, in { and }." }]);
-      const found = survey(area.value);
+        throw validationError([{ path: "", message: "A scene is a JSON object, in { and }." }]);
+      const found = indexLines(area.value);
       lines = found.lines;
-      if (found.repeats.length)
-        throw refuse(found.repeats.map((path) => ({ path, message: "is given twice" })));
+      if (found.duplicates.length)
+        throw validationError(
+          found.duplicates.map((path) => ({ path, message: "is given twice" })),
+        );
       return document;
     },
-    show(faults) {
-      const placed = faults.map((fault) => ({ ...fault, line: fault.line ?? lineOf(fault.path) }));
-      area.ariaInvalid = String(faults.length > 0);
-      fill(
-        marks,
-        placed.map(({ line }) => line !== null && h("i", { style: { "--row": line } })),
+    show(issues) {
+      const located = issues.map((issue) => ({ ...issue, line: issue.line ?? lineOf(issue.path) }));
+      area.ariaInvalid = String(issues.length > 0);
+      setChildren(
+        errorLines,
+        located.map(({ line }) => line !== null && h("i", { style: { "--row": line } })),
       );
-      fill(
+      setChildren(
         list,
-        placed.map(({ path, message, line, variant }) =>
+        located.map(({ path, message, line, variant }) =>
           h(
-            "button.fault",
+            "button.issue",
             { type: "button", onclick: () => line !== null && goTo(line) },
             line !== null && h("span.muted", `Line ${line + 1}`),
             variant && h("strong", variant),

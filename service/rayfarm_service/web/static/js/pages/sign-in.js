@@ -1,6 +1,6 @@
 import { get, setToken } from "../api.js";
-import { fill, h } from "../dom.js";
-import { capitalized } from "../format.js";
+import { setChildren, h } from "../dom.js";
+import { capitalize } from "../format.js";
 import { checkbox, field, notice } from "../widgets.js";
 
 export function signInPage(onSignedIn) {
@@ -19,13 +19,13 @@ export function signInPage(onSignedIn) {
       onSignedIn();
     } catch (error) {
       setToken(null);
-      fill(failure, notice("bad", capitalized(error.message)));
+      setChildren(failure, notice("error", capitalize(error.message)));
       secret.select();
     }
   }
 
   return h(
-    "form.card.signin",
+    "form.card.sign-in",
     { onsubmit },
     h("img", { src: "static/icon.svg", alt: "" }),
     h("h1", "Sign in"),

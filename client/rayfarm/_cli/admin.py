@@ -1,4 +1,4 @@
-"""Running a farm: the server, its workers and its tokens."""
+"""The commands that run and administer a farm: the server, its workers and its tokens."""
 
 import os
 from pathlib import Path
@@ -8,7 +8,7 @@ from urllib.parse import quote
 import typer
 
 from rayfarm._cli import options as opt
-from rayfarm._cli.printing import local_time, print_json, print_table, tell
+from rayfarm._cli.printing import format_local_time, print_json, print_status, print_table
 from rayfarm._errors import InvalidInput
 
 commands = typer.Typer()
@@ -52,15 +52,17 @@ def serve(
     try:
         settings = Settings(**given)
     except ValidationError as error:
-        raise InvalidInput("; ".join(_explain(fault, given) for fault in error.errors())) from None
+        raise InvalidInput(
+            "; ".join(_describe_setting_error(issue, given) for issue in error.errors())
+        ) from None
     serve(settings)
 
 
-def _explain(fault: Any, flags: dict[str, Any]) -> str:
-    message = fault["msg"].removeprefix("Value error, ")
-    if not fault["loc"]:
+def _describe_setting_error(issue: Any, flags: dict[str, Any]) -> str:
+    message = issue["msg"].removeprefix("Value error, ")
+    if not issue["loc"]:
         return message
-    name = fault["loc"][0]
+    name = issue["loc"][0]
     source = f"--{name.replace('_', '-')}" if name in flags else f"RAYFARM_{name.upper()}"
     return f"{source}: {message}"
 
@@ -90,9 +92,9 @@ def list_workers(
     context.obj = server
     if context.invoked_subcommand:
         return
-    answer = opt.connect(server)._connection.get("/v1/workers")
+    response = opt.connect(server)._connection.get("/v1/workers")
     if as_json:
-        print_json(answer)
+        print_json(response)
         return
     rows = [
         (
@@ -102,7 +104,7 @@ def list_workers(
             each["version"] or "",
             f"{each['failures']} (last: {each['last_failure']})" if each["failures"] else 0,
         )
-        for each in answer["items"]
+        for each in response["items"]
     ]
     print_table([("NAME", "STATUS", "BUSY", "PATHS/S", "VERSION", "FAILURES"), *rows])
 
@@ -110,18 +112,18 @@ def list_workers(
 @workers.command()
 def drain(context: typer.Context, name: WorkerName, server: opt.Server = None) -> None:
     """Let a machine finish its tasks, and give it no more."""
-    _tell_worker(server or context.obj, name, "drain")
+    _post_worker_action(server or context.obj, name, "drain")
 
 
 @workers.command()
 def resume(context: typer.Context, name: WorkerName, server: opt.Server = None) -> None:
-    """Take back a machine that was drained or set aside."""
-    _tell_worker(server or context.obj, name, "resume")
+    """Give tasks again to a machine that was drained or set aside."""
+    _post_worker_action(server or context.obj, name, "resume")
 
 
-def _tell_worker(server: str | None, name: str, action: str) -> None:
-    answer = opt.connect(server)._connection.post(f"/v1/workers/{quote(name, safe='')}/{action}")
-    print_table([(answer["name"], answer["status"])])
+def _post_worker_action(server: str | None, name: str, action: str) -> None:
+    response = opt.connect(server)._connection.post(f"/v1/workers/{quote(name, safe='')}/{action}")
+    print_table([(response["name"], response["status"])])
 
 
 @tokens.command()
@@ -130,9 +132,9 @@ def create(
     server: opt.Server = None,
     as_json: opt.AsJson = False,
 ) -> None:
-    """Make a token, and print it this once."""
+    """Make a token, and print it. It is shown only once."""
     token = opt.connect(server)._connection.post("/v1/tokens", {"owner": owner})
-    tell(f"Made token {token['id']} for {token['owner']}. It cannot be shown again.")
+    print_status(f"Made token {token['id']} for {token['owner']}. It cannot be shown again.")
     if as_json:
         print_json(token)
     else:
@@ -142,11 +144,14 @@ def create(
 @tokens.command("list")
 def list_tokens(server: opt.Server = None, as_json: opt.AsJson = False) -> None:
     """List the tokens' ids and owners."""
-    answer = opt.connect(server)._connection.get("/v1/tokens")
+    response = opt.connect(server)._connection.get("/v1/tokens")
     if as_json:
-        print_json(answer)
+        print_json(response)
         return
-    rows = [(each["id"], local_time(each["created_at"]), each["owner"]) for each in answer["items"]]
+    rows = [
+        (each["id"], format_local_time(each["created_at"]), each["owner"])
+        for each in response["items"]
+    ]
     print_table([("ID", "MADE", "OWNER"), *rows])
 
 
@@ -154,6 +159,6 @@ def list_tokens(server: opt.Server = None, as_json: opt.AsJson = False) -> None:
 def revoke(
     id: Annotated[str, typer.Argument(help="As `tokens list` shows it.")], server: opt.Server = None
 ) -> None:
-    """Make a token useless at once. Its owner's jobs stay."""
+    """Revoke a token at once. Its owner's jobs stay."""
     opt.connect(server)._connection.delete(f"/v1/tokens/{quote(id, safe='')}")
     print_table([(id, "revoked")])

@@ -1,4 +1,4 @@
-"""What jobs and batches have in common: a state on the farm, to wait for and to control."""
+"""The base class of jobs and batches: a resource on the farm, to poll and to control."""
 
 import math
 import re
@@ -9,16 +9,16 @@ from typing import Any, ClassVar, Self
 
 from rayfarm._connection import Connection
 from rayfarm._errors import JobFailed, NotFound
-from rayfarm._progress import Bar
+from rayfarm._progress import ProgressDisplay
 
-ENDS = frozenset({"succeeded", "failed", "cancelled"})
+TERMINAL_STATUSES = frozenset({"succeeded", "failed", "cancelled"})
 _LONG_POLL_SECONDS = 30.0
 
 
-class Submission(ABC):
+class RemoteResource(ABC):
     _kind: ClassVar[str]
     _collection: ClassVar[str]
-    _glance_seconds: ClassVar[float]  # Between looks. The farm answers at once when it ends.
+    _poll_seconds: ClassVar[float]  # A long poll: the farm responds at once if it ends.
 
     def __init__(self, connection: Connection, info: dict[str, Any]) -> None:
         self.info = info  # The farm's whole JSON document.
@@ -55,18 +55,18 @@ class Submission(ABC):
 
     def wait(self, timeout: float | None = None, *, progress: bool | None = None) -> Self:
         """Return on success. Raises JobFailed, or TimeoutError after `timeout` seconds."""
-        with Bar(progress) as bar:
+        with ProgressDisplay(progress) as bar:
             self._wait(bar, timeout)
         return self
 
     def cancel(self) -> None:
-        self._act("cancel")
+        self._post_action("cancel")
 
     def pause(self) -> None:
-        self._act("pause")
+        self._post_action("pause")
 
     def resume(self) -> None:
-        self._act("resume")
+        self._post_action("resume")
 
     def delete(self) -> None:
         """Cancel it, and remove it from the farm with its images."""
@@ -77,31 +77,34 @@ class Submission(ABC):
             f"<{type(self).__name__} {self.id} {self.name!r}: {self.status}, {self.progress:.0%}>"
         )
 
-    def _act(self, action: str) -> None:
+    def _post_action(self, action: str) -> None:
         self.info = self._connection.post(f"{self._route}/{action}")
 
-    def _watch(
-        self, bar: Bar | None = None, timeout: float | None = None, every: float | None = None
+    def _poll(
+        self,
+        bar: ProgressDisplay | None = None,
+        timeout: float | None = None,
+        interval: float | None = None,
     ) -> Iterator[None]:
-        """Yield after each look at the farm, the last of which finds that it has ended."""
+        """Yield after each refresh of `info`, until the status is terminal."""
         deadline = math.inf if timeout is None else time.monotonic() + timeout
-        if self.status != "succeeded":  # A failed one may have been retried since.
+        if self.status != "succeeded":  # A failed job may have been retried since.
             self.refresh()
         while True:
             if bar:
-                self._show(bar)
-            ended = self.status in ENDS  # Before the caller can refresh it and hide a last change.
+                self._show_progress(bar)
+            ended = self.status in TERMINAL_STATUSES  # Read now: the caller may refresh `info`.
             yield
             if ended:
                 return
             left = deadline - time.monotonic()
             if left <= 0:
                 raise TimeoutError(f"{self._kind} {self.id} is {self.status} after {timeout:g} s")
-            seconds = min(every or self._glance_seconds, left)
+            seconds = min(interval or self._poll_seconds, left)
             self.info = self._connection.get(self._route, wait=round(seconds, 3))
 
-    def _wait(self, bar: Bar, timeout: float | None = None) -> None:
-        for _ in self._watch(bar, timeout, None if bar.is_shown else _LONG_POLL_SECONDS):
+    def _wait(self, bar: ProgressDisplay, timeout: float | None = None) -> None:
+        for _ in self._poll(bar, timeout, None if bar.is_shown else _LONG_POLL_SECONDS):
             pass
         self._require_success()
 
@@ -109,10 +112,10 @@ class Submission(ABC):
         if self.status == "cancelled":
             raise JobFailed(f"{self._kind} {self.id} was cancelled")
         if self.status != "succeeded":
-            raise JobFailed(f"{self._kind} {self.id} failed: {self._why_failed()}")
+            raise JobFailed(f"{self._kind} {self.id} failed: {self._failure_reason()}")
 
     @abstractmethod
-    def _show(self, bar: Bar) -> None: ...
+    def _show_progress(self, bar: ProgressDisplay) -> None: ...
 
     @abstractmethod
-    def _why_failed(self) -> str: ...
+    def _failure_reason(self) -> str: ...

@@ -1,4 +1,4 @@
-// The commonest settings as a form. The JSON stays the one source: the form reads and writes it.
+// The commonest settings as a form. The JSON is the source of truth; the form reads and writes it.
 
 import { h } from "../dom.js";
 import { checkbox, field } from "../widgets.js";
@@ -30,12 +30,12 @@ export function settingsForm(farm, edit) {
     type: "checkbox",
     onchange: () => setRender("denoise", denoise.checked),
   });
-  const turn = (scene) => {
+  const setTurntable = (scene) => {
     const animation = { ...TURNTABLE, ...scene.animation, turntable: turntable.checked };
     scene.animation =
       turntable.checked || Object.keys(animation).length > 3 ? animation : undefined;
   };
-  const turntable = h("input", { type: "checkbox", onchange: () => edit(turn) });
+  const turntable = h("input", { type: "checkbox", onchange: () => edit(setTurntable) });
   const presets = Object.entries(QUALITIES).map(([text, count]) =>
     h(
       "button.chip",
@@ -46,11 +46,11 @@ export function settingsForm(farm, edit) {
   return {
     nodes: [
       field("Name", name),
-      h(".pair", field("Width", width), field("Height", height)),
+      h(".field-pair", field("Width", width), field("Height", height)),
       field("Samples per pixel", samples),
       h(".chips", { role: "group", "aria-label": "Quality" }, presets),
       h(
-        ".pair",
+        ".field-pair",
         farm.extras.includes("denoise") && checkbox("Denoise", denoise),
         checkbox("Turntable", turntable),
       ),
