@@ -1,13 +1,12 @@
 """Scenes that Mitsuba 3 has rendered. Noise is averaged over blocks, so what is left is bias."""
 
 import json
-import os
-from pathlib import Path
 
 import numpy as np
 import OpenEXR
 import pytest
 
+from support.reference_scenes import NAMES, write_reference_scenes
 from support.rendering import picture
 
 BLOCK = 16
@@ -20,9 +19,13 @@ def blocks(image):
     return cropped.reshape(rows, BLOCK, columns, BLOCK, 3).mean(axis=(1, 3))
 
 
-def assert_agrees(name, overrides, slack):
-    folder = os.environ.get("RAYFARM_TEST_REFERENCE") or pytest.skip("no RAYFARM_TEST_REFERENCE")
-    image = picture(json.loads((Path(folder) / f"{name}.json").read_text()), folder, overrides)
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    return write_reference_scenes(tmp_path_factory.mktemp("reference"))
+
+
+def assert_agrees(folder, name, overrides, slack):
+    image = picture(json.loads((folder / f"{name}.json").read_text()), folder, overrides)
     channels = OpenEXR.File(f"{folder}/{name}.exr", separate_channels=True).channels()
     reference = np.stack([channels[name].pixels for name in "RGB"], axis=-1).astype(float)
     expected, floor = blocks(reference), 0.05 * reference.mean()
@@ -33,12 +36,13 @@ def assert_agrees(name, overrides, slack):
 
 
 @pytest.mark.parametrize(
-    "name", ["cornell", "caustic", "plates", "punctual", "knots", "outdoor", "lamps"]
+    "name",
+    [pytest.param(name, marks=[pytest.mark.slow] if name == "knots" else []) for name in NAMES],
 )
-def test_path_tracing_agrees_with_mitsuba(name):
-    assert_agrees(name, {"render.samples": 1024}, slack=2 if name == "lamps" else 1)
+def test_path_tracing_agrees_with_mitsuba(folder, name):
+    assert_agrees(folder, name, {"render.samples": 1024}, slack=2 if name == "lamps" else 1)
 
 
-def test_photon_mapping_agrees_with_mitsuba():
+def test_photon_mapping_agrees_with_mitsuba(folder):
     method = {f"render.integrator.{key}": value for key, value in PHOTON.items()}
-    assert_agrees("caustic", method | {"render.samples": 64}, slack=3)
+    assert_agrees(folder, "caustic", method | {"render.samples": 64}, slack=3)

@@ -1,6 +1,5 @@
 import copy
 import json
-import os
 import subprocess
 import sys
 from pathlib import Path
@@ -139,8 +138,8 @@ def test_an_override_value_is_json_or_else_a_string():
 
 @pytest.mark.parametrize("method", ["photon", "light_tracing"])
 def test_every_reference_scene_can_switch_its_integrator(method):
-    folder = os.environ.get("RAYFARM_TEST_REFERENCE") or pytest.skip("no RAYFARM_TEST_REFERENCE")
-    documents = [fmt.read_document(file.read_bytes()) for file in Path(folder).glob("*.json")]
+    folder = Path(__file__).parents[1] / "reference"
+    documents = [fmt.read_document(file.read_bytes()) for file in folder.glob("*.json")]
     scenes = [fmt.apply_overrides(each, {"render.integrator.type": method}) for each in documents]
     assert {fmt.parse(scene).render.integrator.type for scene in scenes} == {method}
 
