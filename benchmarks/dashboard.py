@@ -40,7 +40,7 @@ def main() -> None:
         page = browser.new_page()
         few, many = seconds_to_list(farm, page, PAGE), seconds_to_list(farm, page, MANY - PAGE)
     print(f"{PAGE} jobs: {few:.2f} s; {MANY:,} jobs: {many:.2f} s")
-    print(f"ratio {many / few:.2f} (target: under 2)")
+    print(f"ratio {many / few:.2f}")
 
 
 if __name__ == "__main__":

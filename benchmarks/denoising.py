@@ -19,7 +19,6 @@ from rayfarm_core.film import Film, read_aovs
 from rayfarm_core.plan.execution.local import render_frames
 from rayfarm_core.scene import parse
 
-TARGET = 4
 CORNELL = Path(__file__).parents[1] / "scenes/cornell.json"
 
 
@@ -52,7 +51,7 @@ def main() -> None:
         for denoised in (False, True)
     )
     print(f"Relative squared error at {arguments.samples} samples: {noisy:.5f}")
-    print(f"Denoised: {denoised:.5f}, which is {noisy / denoised:.1f} times less (target {TARGET})")
+    print(f"Denoised: {denoised:.5f}, which is {noisy / denoised:.1f} times less")
 
 
 if __name__ == "__main__":

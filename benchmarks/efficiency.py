@@ -59,7 +59,7 @@ def main() -> None:
             there.append(farm_seconds(farm, arguments.scene, samples))
     one_core, farm_time = statistics.median(here), statistics.median(there)
     print(f"{samples} samples: {one_core:.2f} s on one core, {farm_time:.2f} s through the farm")
-    print(f"Efficiency {one_core / CORES / farm_time:.3f} (target: at least 0.9)")
+    print(f"Efficiency {one_core / CORES / farm_time:.3f}")
 
 
 if __name__ == "__main__":

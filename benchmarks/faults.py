@@ -35,7 +35,7 @@ def main() -> int:
         f"{outcome.faults.total()} faults in {time.monotonic() - started:.0f} s, "
         f"{outcome.jobs} jobs, {outcome.frames} frames"
     )
-    print(f"Jobs that failed or differ from an undisturbed render: {len(outcome.wrong)} (target 0)")
+    print(f"Jobs that failed or differ from an undisturbed render: {len(outcome.wrong)}")
     return bool(outcome.wrong)
 
 

@@ -15,7 +15,7 @@ sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from support.farm import Farm, wait_for
 from support.farm_scenes import scene, uploaded
 
-TARGETS = {"First whole 1080p preview": 1, "Small urgent job, farm full": 4, "Cores free": 2}
+MEASURES = "First whole 1080p preview", "Small urgent job, farm full", "Cores free after a cancel"
 
 
 def one_round(farm: Farm, document: dict) -> tuple[float, float, float]:
@@ -46,9 +46,9 @@ def main() -> None:
         farm.image(farm.finish(farm.submit(warming))["id"], "png")
         document = uploaded(farm, arguments.scene, width=1920, height=1080, samples=4096)
         rounds = [one_round(farm, document) for _ in range(arguments.runs)]
-    for (name, target), times in zip(TARGETS.items(), zip(*rounds, strict=True), strict=True):
+    for name, times in zip(MEASURES, zip(*rounds, strict=True), strict=True):
         figures = f"median {statistics.median(times):.2f} s, worst {max(times):.2f} s"
-        print(f"{name:30}{figures} (target: under {target} s)")
+        print(f"{name:30}{figures}")
 
 
 if __name__ == "__main__":

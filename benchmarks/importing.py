@@ -38,7 +38,7 @@ FORMS = {
     "text.ply": {"encoding": "ascii"},
 }
 ROW = "{:28}{:>12}{:>8}{:>9}{:>15}"
-WITH_TARGETS = "terrain.glb", "terrain.ply"
+ALSO_TEN_TIMES_LARGER = "terrain.glb", "terrain.ply"
 
 
 def write_terrain(path: Path, triangles: int) -> Path:
@@ -108,16 +108,15 @@ def main() -> None:
             build(small.name, assets_of(small), Cache(0), copies)
         copied = options.models[0] if options.models else small
         added = (bytes_held(copied, COPIES) - bytes_held(copied, 1)) / 1e6
-        print(f"{COPIES:,} copies of {copied.name} add {added:.1f} MB (target: under 10)\n")
+        print(f"{COPIES:,} copies of {copied.name} add {added:.1f} MB\n")
         print(ROW.format("seconds", "triangles", "parse", "trimesh", "parse + build"))
         for path in options.models:
             measure(path)
         for form in () if options.models else FORMS:
             seconds = measure(write_terrain(folder / form, options.triangles))
-            if form in WITH_TARGETS:
+            if form in ALSO_TEN_TIMES_LARGER:
                 growth = measure(write_terrain(folder / form, 10 * options.triangles)) / seconds
-                print(f"  {seconds:.2f} s (target for a million triangles: under 5)")
-                print(f"  ten times as many take {growth:.1f} times as long (target: at most 13)")
+                print(f"  ten times as many take {growth:.1f} times as long")
 
 
 if __name__ == "__main__":

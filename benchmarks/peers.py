@@ -1,6 +1,6 @@
 """rayfarm beside Mitsuba 3 and Cycles on one core: paths per CPU second, and time to equal noise.
 
-python benchmarks/peers.py [SCENE or FOLDER ...] [--bpy PYTHON] [--plot OUT.png] [--rounds 3]
+python benchmarks/peers.py [SCENE ...] [--scenes NAME ...] [--bpy PYTHON] [--plot OUT.png]
 
 The renderers take turns, with a new seed in each round. Loading and compiling are not timed.
 Relative variance is the mean over pixels and channels of (a - b)^2 / 2 / (m^2 + 0.01), for two
@@ -33,12 +33,12 @@ from harness.measures import (
     relative_variance,
 )
 from harness.ours import Ours, read_scene
-from harness.remote import Peer, Uncovered
+from harness.remote import Peer, Unsupported
 
 US, MITSUBA, CYCLES = "rayfarm", "Mitsuba", "Cycles"
 COLORS = {US: "#d1495b", MITSUBA: "#00798c", CYCLES: "#edae49"}
 VARIANTS = "llvm_ad_rgb", "scalar_rgb"
-MOST_DIFFERENCE = 0.05  # In the mean or the median block. Beyond it, a peer draws another picture.
+MAX_DIFFERENCE = 0.05  # In the mean or the median block. Beyond it, a peer draws another picture.
 Curves = dict[str, list[list[Run]]]  # Each renderer's runs at each sample count, the full one last.
 
 
@@ -46,17 +46,17 @@ def note(text: str) -> None:
     print(f"- {text}", flush=True)
 
 
-def ready(
+def load_scene(
     path: Path, options: argparse.Namespace, peers: dict[str, Peer]
 ) -> dict[str, Ours | Peer]:
-    """Load a scene everywhere. Of Mitsuba's variants, keep the one that wins a trial."""
+    """Load a scene in every renderer. Of Mitsuba's variants, keep the one that wins a trial."""
     document = read_scene(path, options.width)
     loaded: dict[str, Ours | Peer] = {US: Ours(document, path.parent)}
     for name, peer in peers.items():
         try:
             peer.load(document, path.parent)
             loaded[name] = peer
-        except Uncovered as reason:
+        except Unsupported as reason:
             note(f"{path.stem}: {name} is left out, since it cannot take {reason}.")
     variants = {name: loaded.pop(name) for name in VARIANTS if name in loaded}
     # At the full sample count: `llvm` has a fixed cost for each call, which a short one would show.
@@ -69,7 +69,7 @@ def ready(
 
 
 def measure(path: Path, options: argparse.Namespace, peers: dict[str, Peer]) -> Curves:
-    renderers = ready(path, options, peers)
+    renderers = load_scene(path, options, peers)
     curves: Curves = {name: [] for name in renderers}
     previews = [(max(options.samples // part, 2), 2) for part in (32, 8) if options.plot]
     for samples, rounds in [*previews, (options.samples, options.rounds)]:
@@ -79,7 +79,7 @@ def measure(path: Path, options: argparse.Namespace, peers: dict[str, Peer]) -> 
     images = {name: np.mean([r.image for r in curves[name][-1]], axis=0) for name in curves}
     for name in [name for name in curves if name != US]:
         gap = difference(images[name], images[US])
-        agrees = max(gap.mean, gap.median_block) <= MOST_DIFFERENCE
+        agrees = max(gap.mean, gap.median_block) <= MAX_DIFFERENCE
         verdict = "" if agrees else ", so it is left out"
         note(f"{path.stem}: {name}'s image differs from ours by {gap}{verdict}.")
         if not agrees:
@@ -109,12 +109,13 @@ def print_table(results: dict[str, Curves]) -> None:
         rates = (f"{path_rate(runs[name]):.2f}" if name in runs else "-" for name in COLORS)
         variances = (f"{relative_variance(runs[n]):.2e}" if n in runs else "-" for n in COLORS)
         print_row(scene, *rates, speed, *variances, noise)
-    summaries = ("Lowest", min, 1.5, 2), ("Geometric mean", statistics.geometric_mean, 2.5, 3)
-    for title, summary, *targets in summaries:
-        speed, noise = (
-            f"**{summary(ratios):.2f}** (target {target})" if ratios else "-"
-            for ratios, target in zip((speeds, noises), targets, strict=True)
-        )
+    summaries = {
+        "Lowest": min,
+        "Median": statistics.median,
+        "Geometric mean": statistics.geometric_mean,
+    }
+    for title, summary in summaries.items():
+        speed, noise = (f"**{summary(each):.2f}**" if each else "-" for each in (speeds, noises))
         print_row(title, "", "", "", speed, "", "", "", noise)
 
 
@@ -145,16 +146,17 @@ def plot(results: dict[str, Curves], path: Path) -> None:
 
 def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("scenes", type=Path, nargs="*")
+    parser.add_argument("paths", type=Path, nargs="*", metavar="SCENE", help="files or folders")
     parser.add_argument("--bpy", type=Path, help="a Python with bpy; without it, no Cycles")
-    parser.add_argument("--generated", nargs="*", choices=["gltf", "instanced"])
+    parser.add_argument(
+        "--scenes", nargs="*", choices=workloads.NAMES, help="all, unless given files"
+    )
     parser.add_argument("--model", type=Path, help="a GLB file for the generated `gltf` scene")
     parser.add_argument("--sky", type=Path, help="an environment map for the generated scenes")
     parser.add_argument("--plot", type=Path, help="where to draw noise against time")
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--samples", type=int, default=256)
     parser.add_argument("--width", type=int, default=160, help="wider scenes are shrunk to it")
-    parser.set_defaults(generated=["gltf", "instanced"])
     options = parser.parse_args()
     if min(options.rounds, options.samples) < 2:
         parser.error("measuring noise takes at least two rounds and two samples")
@@ -166,15 +168,9 @@ def main() -> None:
     pin_to_one_core()
     with contextlib.ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        paths = workloads.scene_paths(options.scenes) or [
-            workloads.SCENES / "cornell.json",
-            workloads.knot_in_a_room(folder, 1_000_000),
-            workloads.field_of_lamps(folder, 400),
-        ]
-        if "gltf" in options.generated:
-            paths.append(workloads.gltf_under_a_sky(folder, options.model, options.sky))
-        if "instanced" in options.generated:
-            paths.append(workloads.instanced(folder, options.sky))
+        names = options.scenes or ([] if options.paths else workloads.NAMES)
+        paths = workloads.scene_paths(options.paths)
+        paths += workloads.benchmark_scenes(folder, names, options.model, options.sky)
         commands = {name: (sys.executable, "mitsuba_peer", name) for name in VARIANTS}
         if options.bpy:
             commands[CYCLES] = options.bpy, "cycles_peer"

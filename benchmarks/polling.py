@@ -43,11 +43,11 @@ def main() -> None:
         end = time.monotonic() + arguments.seconds
 
         def poll(client: int) -> list[float]:
-            chance, waits = random.Random(client), []
+            generator, waits = random.Random(client), []
             connection = http.client.HTTPConnection("127.0.0.1", farm.port)
             while time.monotonic() < end:
-                time.sleep(chance.uniform(0, 2 * arguments.interval))
-                job = running if client % 2 else chance.choice(stored)
+                time.sleep(generator.uniform(0, 2 * arguments.interval))
+                job = running if client % 2 else generator.choice(stored)
                 started = time.perf_counter()
                 connection.request("GET", f"/v1/jobs/{job}")
                 answer = connection.getresponse()
@@ -61,7 +61,7 @@ def main() -> None:
             waits = [wait for each in clients.map(poll, range(arguments.clients)) for wait in each]
     percentiles = statistics.quantiles(waits, n=100)
     print(f"{len(waits):,} polls by {arguments.clients} clients, with {len(stored):,} jobs stored")
-    print(f"median {percentiles[49]:.1f} ms, 99th {percentiles[98]:.1f} ms (target: under 100 ms)")
+    print(f"median {percentiles[49]:.1f} ms, 99th {percentiles[98]:.1f} ms")
 
 
 if __name__ == "__main__":

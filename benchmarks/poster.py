@@ -27,14 +27,13 @@ sys.path.insert(0, str(ROOT / "tests"))
 
 from support.farm import RAYFARM, Farm  # noqa: E402
 
-TARGET_GB, TARGET_CHECKPOINT_SHARE = 1.5, 0.03
 CHECKPOINT_SECONDS = 5
 DOWNLOADS = [{"format": "exr"}, {"format": "tiff", "bit_depth": 16}, {"format": "png"}]
 
 
 @contextmanager
 def watching_memory(what: str) -> Iterator[None]:
-    """Print the highest resident size that a child process reached, by the kernel's own mark."""
+    """Print the highest resident size that a child process reached, as Linux records it."""
     peaks: dict[str, float] = {}
     stop = threading.Event()
 
@@ -55,7 +54,7 @@ def watching_memory(what: str) -> Iterator[None]:
         watcher.join()
     name = max(peaks, key=peaks.__getitem__)
     seconds = time.monotonic() - start
-    print(f"{what}: {seconds:.0f} s; {peaks[name]:.2f} GB in {name} (target {TARGET_GB} GB)")
+    print(f"{what}: {seconds:.0f} s; {peaks[name]:.2f} GB in {name}")
 
 
 def check_and_delete(path: Path, scene: dict[str, Any]) -> None:
@@ -118,8 +117,8 @@ def checkpoints(scene: dict[str, Any], folder: Path) -> None:
         driver.run(save_if_due, stop.set)
     share = sum(cpu for cpu, _ in costs) / plan.stats.cpu_seconds
     print(
-        f"{len(costs)} checkpoints: {share:.2%} of the kernel's CPU time "
-        f"(target {TARGET_CHECKPOINT_SHARE:.0%}); the slowest took {max(s for _, s in costs):.2f} s"
+        f"{len(costs)} checkpoints: {share:.2%} of the kernel's CPU time; "
+        f"the slowest took {max(s for _, s in costs):.2f} s"
     )
 
 

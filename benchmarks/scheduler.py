@@ -30,7 +30,7 @@ def simulate(seconds: float) -> None:
     farm.run(until=WARM_UP_SECONDS + seconds)
     busy = (farm.busy_seconds - before) / seconds / (MACHINES * CORES)
     rate = (farm.tasks - tasks) / (time.process_time() - started)
-    print(f"{MACHINES * CORES} simulated cores: {busy:.1%} busy (target: over 95%)")
+    print(f"{MACHINES * CORES} simulated cores: {busy:.1%} busy")
     print(f"The scheduler alone: {rate:,.0f} tasks per CPU second, the simulation included")
 
 

@@ -23,11 +23,11 @@ ROWS = 10
 MB = 1e6
 
 
-def distinct_scene(chance: random.Random) -> dict:
+def distinct_scene(generator: random.Random) -> dict:
     document = scene(32, 32, samples=1)
-    vertices = [[chance.uniform(-1, 1) for _ in range(3)] for _ in range(60)]
+    vertices = [[generator.uniform(-1, 1) for _ in range(3)] for _ in range(60)]
     faces = [[first, first + 1, first + 2] for first in range(0, 60, 3)]
-    material = {"type": "diffuse", "color": [chance.random() for _ in range(3)]}
+    material = {"type": "diffuse", "color": [generator.random() for _ in range(3)]}
     mesh = {"type": "mesh", "vertices": vertices, "faces": faces, "material": material}
     document["objects"].append(mesh)
     return document
@@ -55,20 +55,20 @@ def footprint(farm: Farm) -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--jobs", type=int, default=1000)
-    jobs, chance, every = parser.parse_args().jobs, random.Random(0), []
+    jobs, generator, every = parser.parse_args().jobs, random.Random(0), []
     headings = ["overhead ms", "service MB", "actor MB", "others MB", "data MB", "logs MB", "files"]
     with tempfile.TemporaryDirectory() as folder, Farm(Path(folder)) as farm:
-        overhead(farm, distinct_scene(chance))
+        overhead(farm, distinct_scene(generator))
         print("  jobs" + "".join(f"{heading:>12}" for heading in headings))
         for _ in range(ROWS):
-            times = [overhead(farm, distinct_scene(chance)) for _ in range(jobs // ROWS)]
+            times = [overhead(farm, distinct_scene(generator)) for _ in range(jobs // ROWS)]
             every += times
             print(f"{len(every):6}{statistics.median(times):12.1f}{footprint(farm)}", flush=True)
         started = time.perf_counter()
-        for job in [farm.submit(distinct_scene(chance)) for _ in range(jobs // ROWS)]:
+        for job in [farm.submit(distinct_scene(generator)) for _ in range(jobs // ROWS)]:
             farm.finish(job)
         queued = 1000 * (time.perf_counter() - started) / (jobs // ROWS)
-    print(f"Overhead, one job at a time: {statistics.median(every):.1f} ms (target: under 50 ms)")
+    print(f"Overhead, one job at a time: {statistics.median(every):.1f} ms")
     print(f"Whole time per job, when they queue: {queued:.1f} ms")
 
 

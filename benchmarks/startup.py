@@ -27,21 +27,18 @@ def seconds(arguments: list[str], folder: str) -> float:
 
 def main() -> None:
     cases = {
-        "python": (["-c", "pass"], None),
-        "import rayfarm": (["-c", "import rayfarm"], 0.5),
-        "rayfarm.Client()": (["-c", "import rayfarm; rayfarm.Client()"], None),
-        "rayfarm --help": (["-m", "rayfarm", "--help"], 0.5),
-        "rayfarm render": (["-m", "rayfarm", "render", "pixel.json", "-o", "pixel.png"], 3.0),
+        "python": ["-c", "pass"],
+        "import rayfarm": ["-c", "import rayfarm"],
+        "rayfarm.Client()": ["-c", "import rayfarm; rayfarm.Client()"],
+        "rayfarm --help": ["-m", "rayfarm", "--help"],
+        "rayfarm render": ["-m", "rayfarm", "render", "pixel.json", "-o", "pixel.png"],
     }
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "pixel.json").write_text(json.dumps(ONE_PIXEL))
         # The first round compiles the kernels and fills the file cache, so it does not count.
-        rounds = [[seconds(case[0], folder) for case in cases.values()] for _ in range(RUNS + 1)]
-    for (name, (_, target)), times in zip(
-        cases.items(), zip(*rounds[1:], strict=True), strict=True
-    ):
-        goal = f"  (target: under {target} s)" if target else ""
-        print(f"{name:18}{statistics.median(times):6.2f} s{goal}")
+        rounds = [[seconds(case, folder) for case in cases.values()] for _ in range(RUNS + 1)]
+    for name, times in zip(cases, zip(*rounds[1:], strict=True), strict=True):
+        print(f"{name:18}{statistics.median(times):6.2f} s")
 
 
 if __name__ == "__main__":

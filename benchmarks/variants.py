@@ -41,7 +41,7 @@ def main() -> None:
 
         cold, every = seconds(variants[:1]), seconds(variants)
     print(f"The first, cold: {cold:.2f} s; {len(variants)} variants: {every:.2f} s")
-    print(f"Ratio {every / cold:.1f} (target: at most 15 for 50)")
+    print(f"Ratio {every / cold:.1f}")
 
 
 if __name__ == "__main__":

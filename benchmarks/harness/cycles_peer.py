@@ -1,7 +1,7 @@
 """Blender's Cycles as a peer: `python -m harness.cycles_peer`, with a Python that has bpy.
 
 Denoising, clamping and adaptive sampling are off, and the light tree is on. Spheres become smooth
-meshes of 20,480 triangles or, if they only glow, sphere lights. GLB files go through Blender's own
+meshes of 20,480 triangles or, if they only emit, sphere lights. GLB files go through Blender's own
 importer, whose principled material is close to glTF's but not the same.
 """
 
@@ -17,10 +17,10 @@ import trimesh
 from mathutils import Matrix, Vector
 
 from .measures import Json
-from .remote import Renderer, Uncovered, serve
-from .shapes import GREY, distinct_shapes, focus_distance, matrix, three, triangles
+from .remote import Renderer, Unsupported, serve
+from .shapes import DEFAULT_MATERIAL, distinct_shapes, focus_distance, matrix, triangles, vec3
 
-# The whole scene is turned so that its sky lies as Cycles maps one.
+# The whole scene is turned so that its environment lies as Cycles maps one.
 TO_BLENDER = np.array([[0, 0, -1, 0], [-1, 0, 0, 0], [0, 1, 0, 0], [0, 0, 0, 1]])
 UNDO_GLTF_IMPORT = matrix({"rotate": [-90, 0, 0]})
 
@@ -41,7 +41,7 @@ def node(tree: Any, kind: str, inputs: dict[str | int, Any], **settings: Any) ->
 def color(tree: Any, value: Any, folder: Path) -> Any:
     if isinstance(value, dict):
         return node(tree, "TexImage", {}, image=bpy.data.images.load(str(folder / value["file"])))
-    return [*three(value), 1]
+    return [*vec3(value), 1]
 
 
 def bsdf(tree: Any, spec: Json, folder: Path) -> Any:
@@ -56,20 +56,20 @@ def bsdf(tree: Any, spec: Json, folder: Path) -> Any:
             inputs = {"Color": [1] * 4, "IOR": spec.get("ior", 1.5)} | rough
             return node(tree, "BsdfGlass", inputs, distribution="GGX")
         case "metal" if "eta" in spec:
-            inputs = {"IOR": three(spec["eta"]), "Extinction": three(spec["k"])} | rough
+            inputs = {"IOR": vec3(spec["eta"]), "Extinction": vec3(spec["k"])} | rough
             exact = {"distribution": "GGX", "fresnel_type": "PHYSICAL_CONDUCTOR"}
             return node(tree, "BsdfMetallic", inputs, **exact)
-    raise Uncovered(f"this {spec['type']} material")
+    raise Unsupported(f"this {spec['type']} material")
 
 
 def material(shape: Json, folder: Path) -> Any:
     made = bpy.data.materials.new("material")
     tree = made.node_tree
-    surface = bsdf(tree, shape.get("material", GREY), folder)
+    surface = bsdf(tree, shape.get("material", DEFAULT_MATERIAL), folder)
     if "emission" in shape:
-        glow = node(tree, "Emission", {"Color": color(tree, shape["emission"], folder)})
+        emission = node(tree, "Emission", {"Color": color(tree, shape["emission"], folder)})
         is_back = tree.nodes.new("ShaderNodeNewGeometry").outputs["Backfacing"]
-        front = node(tree, "MixShader", {0: is_back, 1: glow})
+        front = node(tree, "MixShader", {0: is_back, 1: emission})
         surface = node(tree, "AddShader", {0: front, 1: surface})
         made.cycles.emission_sampling = "FRONT"
     tree.links.new(surface, tree.nodes["Material Output"].inputs["Surface"])
@@ -78,8 +78,8 @@ def material(shape: Json, folder: Path) -> Any:
 
 def mesh(shape: Json, folder: Path) -> Any:
     if shape["type"] == "sphere":
-        ball = trimesh.creation.icosphere(5, shape["radius"])
-        data = {"vertices": ball.vertices + shape["center"], "faces": ball.faces, "normals": ()}
+        sphere = trimesh.creation.icosphere(5, shape["radius"])
+        data = {"vertices": sphere.vertices + shape["center"], "faces": sphere.faces, "normals": ()}
     else:
         data = triangles(shape, folder)
     made, faces = bpy.data.meshes.new("mesh"), np.array(data["faces"])
@@ -99,12 +99,12 @@ def place(data: Any, to_world: Any) -> Any:
 
 
 def add_shape(shape: Json, matrices: list[np.ndarray], folder: Path) -> None:
-    only_glows = "emission" in shape and shape.get("material") == {"type": "diffuse", "color": 0}
-    if shape["type"] == "sphere" and only_glows and np.array_equal(matrices, [np.eye(4)]):
+    only_emits = "emission" in shape and shape.get("material") == {"type": "diffuse", "color": 0}
+    if shape["type"] == "sphere" and only_emits and np.array_equal(matrices, [np.eye(4)]):
         intensity = np.multiply(shape["emission"], math.pi * shape["radius"] ** 2)
-        lamp = add_light({"type": "point", "position": shape["center"], "intensity": intensity})
-        lamp.data.shadow_soft_size, lamp.data.use_soft_falloff = shape["radius"], False
-        lamp.visible_camera = True
+        light = add_light({"type": "point", "position": shape["center"], "intensity": intensity})
+        light.data.shadow_soft_size, light.data.use_soft_falloff = shape["radius"], False
+        light.visible_camera = True
     elif shape.get("file", "").lower().endswith(".glb") and "material" not in shape:
         for to_world in matrices:
             bpy.ops.import_scene.gltf(filepath=str(folder / shape["file"]))
@@ -119,21 +119,21 @@ def add_shape(shape: Json, matrices: list[np.ndarray], folder: Path) -> None:
 
 def add_light(spec: Json) -> Any:
     if spec["type"] == "directional":
-        light, strength = bpy.data.lights.new("sun", "SUN"), np.array(three(spec["irradiance"]))
+        light, strength = bpy.data.lights.new("sun", "SUN"), np.array(vec3(spec["irradiance"]))
         light.angle = math.radians(spec.get("angular_diameter", 0))
     else:
         light = bpy.data.lights.new("lamp", spec["type"].upper())
-        light.shadow_soft_size, strength = 0, 4 * math.pi * np.array(three(spec["intensity"]))
+        light.shadow_soft_size, strength = 0, 4 * math.pi * np.array(vec3(spec["intensity"]))
     if spec["type"] == "spot":
         inner, outer = np.radians([spec["inner_angle"], spec["outer_angle"]])
         light.spot_size = 2 * outer
         light.spot_blend = (math.cos(inner) - math.cos(outer)) / (1 - math.cos(outer))
     light.energy, light.color = strength.max(), strength / strength.max()
-    turn = Vector(spec.get("direction", [0, 0, -1])).to_track_quat("-Z", "Y")
-    return place(light, Matrix.LocRotScale(spec.get("position"), turn, None))
+    rotation = Vector(spec.get("direction", [0, 0, -1])).to_track_quat("-Z", "Y")
+    return place(light, Matrix.LocRotScale(spec.get("position"), rotation, None))
 
 
-def add_sky(spec: Json, folder: Path) -> None:
+def add_environment(spec: Json, folder: Path) -> None:
     world = bpy.context.scene.world = bpy.data.worlds.new("world")
     tree = world.node_tree
     if "color" in spec:
@@ -155,8 +155,8 @@ def add_camera(spec: Json) -> None:
     if radius := spec.get("aperture_radius"):
         lens.dof.use_dof, lens.dof.focus_distance = True, focus_distance(spec)
         lens.dof.aperture_fstop = lens.lens / 1000 / (2 * radius)
-    turn = Matrix([right, back.cross(right), back]).transposed()
-    bpy.context.scene.camera = place(lens, Matrix.LocRotScale(spec["position"], turn, None))
+    rotation = Matrix([right, back.cross(right), back]).transposed()
+    bpy.context.scene.camera = place(lens, Matrix.LocRotScale(spec["position"], rotation, None))
 
 
 def configure(render: Json) -> None:
@@ -196,7 +196,7 @@ def load(scene: Json, folder: Path) -> Renderer:
     for light in scene.get("lights", []):
         add_light(light)
     if "environment" in scene:
-        add_sky(scene["environment"], folder)
+        add_environment(scene["environment"], folder)
     add_camera(scene["camera"])
     configure(scene["render"])
     trace(1, 0)  # Builds the BVH.

@@ -22,14 +22,14 @@ class Run(NamedTuple):
 
 
 class Difference(NamedTuple):
-    """Between two images, as shares. Blocks average the noise away, which leaves the bias."""
+    """Relative differences of two images. Blocks average the noise away, which leaves the bias."""
 
     mean: float  # Of the worst channel.
     median_block: float
     worst_block: float
 
     def __str__(self) -> str:
-        return " / ".join(f"{share:.1%}" for share in self)
+        return " / ".join(f"{value:.1%}" for value in self)
 
 
 def difference(image: np.ndarray, reference: np.ndarray) -> Difference:
@@ -46,7 +46,7 @@ def difference(image: np.ndarray, reference: np.ndarray) -> Difference:
 
 
 def relative_variance(runs: Sequence[Run]) -> float:
-    """Of one image, from each pair of consecutive runs, which must differ in their seeds."""
+    """Estimate one image's relative variance from consecutive runs with different seeds."""
     pairs = pairwise(run.image for run in runs)
     return float(np.mean([(a - b) ** 2 / 2 / (((a + b) / 2) ** 2 + 0.01) for a, b in pairs]))
 
@@ -56,7 +56,7 @@ def median_seconds(runs: Sequence[Run]) -> float:
 
 
 def path_rate(runs: Sequence[Run]) -> float:
-    """In millions of paths per CPU second."""
+    """Return the median speed, in millions of paths per CPU second."""
     return statistics.median(run.paths / run.seconds for run in runs) / 1e6
 
 
@@ -65,7 +65,7 @@ def efficiency(runs: Sequence[Run]) -> float:
 
 
 def pin_to_one_core() -> None:
-    """Child processes inherit it."""
+    """Restrict this process, and the children that it starts later, to one core."""
     os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
 
 

@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 
 from .measures import Json
-from .remote import Renderer, Uncovered, serve
-from .shapes import GREY, distinct_shapes, focus_distance, three, triangles
+from .remote import Renderer, Unsupported, serve
+from .shapes import DEFAULT_MATERIAL, distinct_shapes, focus_distance, triangles, vec3
 
 for library in sorted(Path("/usr/lib").glob("*/libLLVM.so.19*")):
     os.environ.setdefault("DRJIT_LIBLLVM_PATH", str(library))
@@ -21,12 +21,12 @@ for library in sorted(Path("/usr/lib").glob("*/libLLVM.so.19*")):
 import drjit as dr  # noqa: E402
 import mitsuba as mi  # noqa: E402
 
-MOST_REPEATED = 4096  # Triangles that copies may add before they are instanced: flat is faster.
-MOST_LLVM_INSTANCES = 500  # Dr.Jit traces code for each: 2,500 did not finish in a CPU minute.
+MAX_FLATTENED = 4096  # Triangles that copies may add before instancing, which is slower.
+MAX_LLVM_INSTANCES = 500  # Dr.Jit traces code for each: 2,500 did not finish in a CPU minute.
 
 
 def rgb(value: Any) -> Json:
-    return {"type": "rgb", "value": three(value)}
+    return {"type": "rgb", "value": vec3(value)}
 
 
 def color(value: Any, folder: Path) -> Json:
@@ -51,7 +51,7 @@ def bsdf(material: Json, folder: Path) -> Json:
             fresnel = {"eta": rgb(material["eta"]), "k": rgb(material["k"])}
             side = {"type": f"{rough}conductor", **fresnel, **lobe}
         case _:
-            raise Uncovered(f"this {material['type']} material")
+            raise Unsupported(f"this {material['type']} material")
     return {"type": "twosided", "side": side}
 
 
@@ -81,7 +81,7 @@ def mesh(data: Json, parts: Json, to_world: np.ndarray) -> Any:
 
 
 def shapes(spec: Json, matrices: list[np.ndarray], folder: Path) -> list[Any]:
-    parts = {"bsdf": bsdf(spec.get("material", GREY), folder)}
+    parts = {"bsdf": bsdf(spec.get("material", DEFAULT_MATERIAL), folder)}
     if "emission" in spec:
         parts["emitter"] = {"type": "area", "radiance": rgb(spec["emission"])}
     places = [{"to_world": mi.ScalarTransform4f(to_world.tolist())} for to_world in matrices]
@@ -89,10 +89,10 @@ def shapes(spec: Json, matrices: list[np.ndarray], folder: Path) -> list[Any]:
         sphere = {key: spec[key] for key in ("type", "center", "radius")}
         return [sphere | parts | place for place in places]
     data = triangles(spec, folder)
-    if "emission" in spec or len(data["faces"]) * (len(matrices) - 1) <= MOST_REPEATED:
+    if "emission" in spec or len(data["faces"]) * (len(matrices) - 1) <= MAX_FLATTENED:
         return [mesh(data, parts, to_world) for to_world in matrices]
-    if len(matrices) > MOST_LLVM_INSTANCES and "llvm" in mi.variant():
-        raise Uncovered("so many instances in a reasonable time")
+    if len(matrices) > MAX_LLVM_INSTANCES and "llvm" in mi.variant():
+        raise Unsupported("so many instances in a reasonable time")
     group = mi.load_dict({"type": "shapegroup", "mesh": mesh(data, parts, np.eye(4))})
     return [group, *({"type": "instance", "group": group} | place for place in places)]
 
@@ -112,7 +112,7 @@ def light(spec: Json) -> Json:
                 "beam_width": spec["inner_angle"],
                 "cutoff_angle": spec["outer_angle"],
             }
-    raise Uncovered(f"this {spec['type']} light")
+    raise Unsupported(f"this {spec['type']} light")
 
 
 def environment(spec: Json, folder: Path) -> Json:

@@ -1,4 +1,4 @@
-"""A peer renderer in a process that lives on, so that it loads each scene once.
+"""A peer renderer in a long-lived process, which loads each scene once.
 
 Requests and replies are lines of JSON. The peer's side needs only NumPy.
 """
@@ -20,7 +20,7 @@ from .measures import Json, Run
 Renderer = Callable[[int, int], tuple[np.ndarray, float]]
 
 
-class Uncovered(Exception):
+class Unsupported(Exception):
     """The peer has no faithful equivalent of something in the scene."""
 
 
@@ -40,8 +40,8 @@ class Peer:
         self._process.wait()
 
     def load(self, document: Json, folder: Path) -> None:
-        if reason := self._ask(scene=document, folder=str(folder.resolve())).get("uncovered"):
-            raise Uncovered(reason)
+        if reason := self._ask(scene=document, folder=str(folder.resolve())).get("unsupported"):
+            raise Unsupported(reason)
 
     def render(self, samples: int, seed: int) -> Run:
         with tempfile.NamedTemporaryFile(suffix=".npy") as file:
@@ -69,8 +69,8 @@ def serve(version: str, load: Callable[[Json, Path], Renderer]) -> None:
         if "scene" in request:
             try:
                 render = load(request["scene"], Path(request["folder"]))
-            except Uncovered as reason:
-                reply["uncovered"] = str(reason)
+            except Unsupported as reason:
+                reply["unsupported"] = str(reason)
         else:
             image, reply["seconds"] = render(request["samples"], request["seed"])
             np.save(request["output"], image)

@@ -9,13 +9,13 @@ import numpy as np
 import trimesh
 
 from .measures import Json
-from .remote import Uncovered
+from .remote import Unsupported
 
 BOX_FACES = [(0, 1, 3, 2), (4, 6, 7, 5), (0, 4, 5, 1), (2, 3, 7, 6), (0, 2, 6, 4), (1, 5, 7, 3)]
-GREY = {"type": "diffuse", "color": 0.5}
+DEFAULT_MATERIAL = {"type": "diffuse", "color": 0.5}
 
 
-def three(value: Any) -> list[float]:
+def vec3(value: Any) -> list[float]:
     return np.broadcast_to(np.array(value, float), 3).tolist()
 
 
@@ -23,7 +23,7 @@ def matrix(transform: Json) -> np.ndarray:
     if "matrix" in transform:
         return np.array(transform["matrix"], float)
     return trimesh.transformations.compose_matrix(
-        scale=three(transform.get("scale", 1)),
+        scale=vec3(transform.get("scale", 1)),
         angles=np.radians(transform.get("rotate", [0, 0, 0])),
         translate=transform.get("translate"),
     )
@@ -39,7 +39,7 @@ def _placed(objects: list[Json], outer: np.ndarray) -> Iterator[tuple[Json, np.n
 
 
 def distinct_shapes(scene: Json) -> list[tuple[Json, list[np.ndarray]]]:
-    """Each shape, with its material written out, and the matrices of its copies."""
+    """Each shape, with its material written out, and the matrices of its instances."""
     shapes: dict[str, tuple[Json, list[np.ndarray]]] = {}
     for spec, to_world in _placed(scene["objects"], np.eye(4)):
         if spec["type"] == "sphere":
@@ -67,7 +67,7 @@ def triangles(shape: Json, folder: Path) -> Json:
             return {"vertices": model.vertices, "faces": model.faces, **normals}
         case "mesh":
             return shape
-    raise Uncovered("a model's own materials")
+    raise Unsupported("a model's own materials")
 
 
 def focus_distance(camera: Json) -> float:

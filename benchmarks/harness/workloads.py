@@ -1,8 +1,10 @@
-"""Scenes that the benchmarks write for themselves."""
+"""The benchmarks' scenes: the test suite's reference scenes, and generated ones."""
 
 import json
 import math
 import shutil
+import sys
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -12,12 +14,30 @@ from PIL import Image
 
 from .measures import Json
 
-SCENES = Path(__file__).resolve().parents[2] / "scenes"
+ROOT = Path(__file__).resolve().parents[2]
+sys.path.insert(0, str(ROOT / "tests"))
+
+from support import reference_scenes  # noqa: E402
+
+SCENES = ROOT / "scenes"
+NAMES = [*reference_scenes.NAMES, "gltf", "instanced"]
 GOLD = {"type": "metal", "eta": [0.143, 0.375, 1.442], "k": [3.983, 2.386, 1.603], "roughness": 0.3}
 
 
+def benchmark_scenes(
+    folder: Path, names: Sequence[str], model: Path | None = None, sky: Path | None = None
+) -> list[Path]:
+    """Write the scenes of these `NAMES` under `folder`, and return their paths."""
+    references = reference_scenes.write_reference_scenes(folder / "reference")
+    generators = {
+        "gltf": lambda: gltf_under_a_sky(folder, model, sky),
+        "instanced": lambda: instanced(folder, sky),
+    }
+    return [generators[n]() if n in generators else references / f"{n}.json" for n in names]
+
+
 def scene_paths(arguments: list[Path]) -> list[Path]:
-    """A folder stands for the scenes in it."""
+    """Replace each folder by the scene files in it."""
     return [p for a in arguments for p in (sorted(a.glob("*.json")) if a.is_dir() else [a])]
 
 
@@ -29,8 +49,8 @@ def quad(corner: list[float], u: list[float], v: list[float], color: float | lis
     return {"type": "quad", "corner": corner, "u": u, "v": v, "material": diffuse(color)}
 
 
-def floor(reach: float) -> Json:
-    return quad([-reach, 0, reach], [2 * reach, 0, 0], [0, 0, -2 * reach], 0.5)
+def floor(half_width: float) -> Json:
+    return quad([-half_width, 0, half_width], [2 * half_width, 0, 0], [0, 0, -2 * half_width], 0.5)
 
 
 def _write(path: Path, bounces: int, **parts: object) -> Path:
@@ -106,17 +126,19 @@ def _textured_knot(path: Path) -> None:
     is_metal = (np.sin(2 * np.pi * (3 * u + 2 * v)) > 0.4)[..., None]
     grain = np.random.default_rng(0).uniform(0.8, 1, (1024, 1024, 1))
     color = np.where(is_metal, [250, 200, 110], [40, 110, 150]) * grain
-    finish = np.where(is_metal, [0, 90, 255], [0, 140, 0]) * grain ** np.array([0, 1, 0])
+    metallic_roughness = np.where(is_metal, [0, 90, 255], [0, 140, 0]) * grain ** np.array(
+        [0, 1, 0]
+    )
     material = trimesh.visual.material.PBRMaterial(
         baseColorTexture=Image.fromarray(color.astype(np.uint8)),
-        metallicRoughnessTexture=Image.fromarray(finish.astype(np.uint8)),
+        metallicRoughnessTexture=Image.fromarray(metallic_roughness.astype(np.uint8)),
     )
     mesh.visual = trimesh.visual.TextureVisuals(uv=uvs, material=material)
     mesh.export(path, include_normals=True)
 
 
 def gltf_under_a_sky(folder: Path, model: Path | None, sky: Path | None) -> Path:
-    """A GLB file, scaled to stand on a floor. The default has colour and roughness maps."""
+    """A GLB file, scaled to stand on a floor. The default has color and roughness maps."""
     path = folder / "model.glb"
     if model:
         shutil.copy(model, path)
@@ -133,8 +155,8 @@ def gltf_under_a_sky(folder: Path, model: Path | None, sky: Path | None) -> Path
 
 
 def instanced(folder: Path, sky: Path | None, side: int = 50) -> Path:
-    """2,500 copies of a mesh of 20,000 triangles."""
-    knot(20_000)[0].export(folder / "copied.ply")
+    """2,500 instances of a mesh of 20,000 triangles."""
+    knot(20_000)[0].export(folder / "instance.ply")
     random, objects = np.random.default_rng(0), [floor(side)]
     for x, z in np.ndindex(side, side):
         placed = {
@@ -143,7 +165,7 @@ def instanced(folder: Path, sky: Path | None, side: int = 50) -> Path:
             "translate": [x - side / 2, 0.7, z - side / 2],
         }
         material = GOLD if random.random() < 0.25 else diffuse([0.7, 0.6, 0.5])
-        copy = {"type": "model", "file": "copied.ply", "smooth": True}
+        copy = {"type": "model", "file": "instance.ply", "smooth": True}
         objects.append(copy | {"material": material, "transform": placed})
     camera = {"position": [0, 6, side / 2 + 2], "look_at": [0, 0, side / 4], "fov": 40}
     parts = {"camera": camera, "objects": objects, "environment": _sky(folder, sky)}
