@@ -3,6 +3,7 @@ import struct
 import zlib
 
 import numpy as np
+import OpenEXR
 import OpenImageIO
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -93,3 +94,66 @@ def test_a_small_file_that_claims_a_huge_image_is_refused(tmp_path):
 def test_what_is_no_image_is_refused(tmp_path):
     with pytest.raises(AssetError, match="is not a PNG"):
         texels_of(tmp_path, "<html></html>")
+
+
+@pytest.mark.parametrize("y", "-+")
+@pytest.mark.parametrize("x", "+-")
+@pytest.mark.parametrize("by_columns", [False, True])
+def test_radiance_scanlines_may_run_in_any_direction(tmp_path, y, x, by_columns):
+    picture = np.arange(128, 134).reshape(2, 3)
+    stored = picture[:: 1 if y == "-" else -1, :: 1 if x == "+" else -1]
+    axes = [f"{y}Y 2", f"{x}X 3"]
+    header = f"#?RADIANCE\nFORMAT=32-bit_rle_rgbe\n\n{' '.join(axes[:: -1 if by_columns else 1])}\n"
+    body = b"".join(bytes([red, 0, 0, 136]) for red in (stored.T if by_columns else stored).flat)
+    assert_array_equal(texels_of(tmp_path, header.encode() + body)[..., 0], picture)
+
+
+def test_a_tiff_or_tga_stored_from_the_bottom_is_upright(tmp_path):
+    for data in (
+        image_bytes(RGBA[::-1], "tiff", tiffinfo={274: 4}),
+        image_bytes(RGBA, "tga", orientation=-1),
+        image_bytes(RGBA, "tga", orientation=1),
+    ):
+        assert_array_equal(texels_of(tmp_path, data), RGBA)
+
+
+def exr(folder, *parts):
+    """Each part is {channel: value}, and may have a "name"."""
+    made = [
+        OpenEXR.Part(
+            {},
+            {key: np.full((1, 1), value, "f4") for key, value in part.items() if key != "name"},
+            part.get("name", ""),
+        )
+        for part in parts
+    ]
+    OpenEXR.File(made).write(str(folder / "a.exr"))
+    return (folder / "a.exr").read_bytes()
+
+
+def layer(name, values=(9, 9, 9)):
+    return {f"{name}.{channel}".lstrip("."): v for channel, v in zip("RGB", values, strict=True)}
+
+
+@pytest.mark.parametrize(
+    "parts",
+    [
+        [layer("AO") | layer("", (1, 2, 3)) | {"Z": 9}],
+        [layer("View.AO") | layer("View.Combined", (1, 2, 3)) | {"View.Combined.A": 1}],
+        [{"Depth.Z": 9, "Normal.X": 9, "Normal.Y": 9, "Normal.Z": 9} | layer("sky", (1, 2, 3))],
+        [{"A": 1} | layer("sky", (1, 2, 3))],
+        [{"name": "albedo"} | layer(""), {"name": "beauty"} | layer("", (1, 2, 3))],
+        [{"name": "depth", "Z": 9}, {"name": "sky"} | layer("", (1, 2, 3))],
+    ],
+)
+def test_a_layered_exr_gives_its_colour(tmp_path, parts):
+    assert texels_of(tmp_path, exr(tmp_path, *parts)).tolist() == [[[1, 2, 3, 1]]]
+
+
+def test_an_exrs_depth_is_not_taken_for_alpha(tmp_path):
+    assert texels_of(tmp_path, exr(tmp_path, {"Y": 2, "Z": 0.5})).tolist() == [[[2, 2, 2, 1]]]
+
+
+def test_an_exr_whose_colour_layer_is_ambiguous_lists_its_layers(tmp_path):
+    with pytest.raises(AssetError, match="layers 'day', 'night'"):
+        texels_of(tmp_path, exr(tmp_path, layer("day") | layer("night")))

@@ -3,14 +3,17 @@
 import dataclasses
 import math
 from collections.abc import Mapping
+from functools import partial
 from pathlib import PurePosixPath
 
 from rayfarm_core import importers
 from rayfarm_core.assembly.world import Rgb, Shader
 from rayfarm_core.cache import Cache
 from rayfarm_core.geometry.normals import flat_shaded, smooth_shaded
+from rayfarm_core.importers.conversion.normal_maps import with_z
 from rayfarm_core.resources import Assets, Image, Mesh
 from rayfarm_core.scene import Material, Phong, Texture, Ward, textures_of
+from rayfarm_core.scene.textures import AT_MOST_ONE
 
 
 def suffix(file: str) -> str:
@@ -83,10 +86,36 @@ class FrameAssets:
             for texture in [*textures, wanted.emission]:
                 if isinstance(texture, Texture) and texture.file not in self.images:
                     self.images[texture.file] = images.get(texture.file) or self.image(texture.file)
-            material = self._energy_conserving(wanted.material, label)
+            self._warn_of_clamping(wanted.material, label)
+            material = self._with_full_normal_maps(self._energy_conserving(wanted.material, label))
             same = material is wanted.material
             self._shaders[key] = wanted if same else dataclasses.replace(wanted, material=material)
         return self._shaders[key]
+
+    def _warn_of_clamping(self, material: Material, label: str) -> None:
+        for name, texture in textures_of(material):
+            if max(texture.scale) > 1 and AT_MOST_ONE in type(material).model_fields[name].metadata:
+                self.warnings.append(
+                    f"{label}: `{name}` is at most 1, so where its texture's `scale` of "
+                    f"{max(texture.scale):g} gives more, it is 1"
+                )
+
+    def _with_full_normal_maps(self, material: Material) -> Material:
+        """Replace each normal map that stores only X and Y by one that has Z too."""
+        changes = {}
+        for name, texture in textures_of(material):
+            if name.endswith("normal"):
+                stored = self.images[texture.file]
+                image = self.cache.get(
+                    ("normal map", stored.key),
+                    partial(with_z, stored),
+                    lambda made: made.texels.nbytes if made else 100,
+                    self.sources,
+                )
+                if image:
+                    self.images[image.key] = image
+                    changes[name] = texture.model_copy(update={"file": image.key})
+        return material.model_copy(update=changes) if changes else material
 
     def _energy_conserving(self, material: Material, label: str) -> Material:
         if not isinstance(material, Ward | Phong):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -27,6 +27,7 @@ class Shader:
     emits_both_sides: bool = False
     vertex_colors: bool = False  # Whether the mesh's colours multiply the colour and opacity.
     shadow_catcher: bool = False
+    culling: Literal["none", "camera", "all"] = "none"  # Which rays pass through back faces.
 
 
 @dataclass(frozen=True, eq=False)

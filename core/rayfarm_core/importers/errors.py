@@ -11,6 +11,10 @@ import numpy as np
 from rayfarm_core.errors import AssetError
 
 
+class ResourceError(AssetError):
+    """A file that a model needs is missing or unreadable. Leaving a value out cannot mend it."""
+
+
 @contextmanager
 def error_context(place: str = "") -> Iterator[None]:
     """Prefix errors with `place`, and report a value of the wrong type or shape as damage."""
@@ -18,7 +22,7 @@ def error_context(place: str = "") -> Iterator[None]:
     try:
         yield
     except AssetError as error:
-        raise AssetError(f"{prefix}{error}") from None
+        raise type(error)(f"{prefix}{error}") from None
     except KeyError as error:
         raise AssetError(f"{prefix}{error} is missing or unknown") from None
     except (

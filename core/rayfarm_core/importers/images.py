@@ -9,9 +9,10 @@ import numpy as np
 
 from rayfarm_core.errors import AssetError
 from rayfarm_core.importers.errors import import_decoder, is_finite
+from rayfarm_core.importers.image_layout import color_channels, upright
 from rayfarm_core.importers.limits import MAX_PIXELS
 
-HEAD_BYTES = 32
+HEAD_BYTES = 132
 _SIGNATURES = {
     "png": rb"\x89PNG",
     "jpeg": rb"\xff\xd8\xff",
@@ -21,6 +22,7 @@ _SIGNATURES = {
     "gif": rb"GIF8[79]a",
     "openexr": rb"\x76\x2f\x31\x01",
     "hdr": rb"#\?(RADIANCE|RGBE|AUTOPANO)",
+    "signed bc5": rb"DDS \x7c\0\0\0.{76}(BC5S|DX10.{40}\x54\0\0\0)",
     "dds": rb"DDS \x7c\0\0\0",
     "ktx2": rb"\xabKTX 20\xbb",
     # TGA has no signature. These are its possible palette flags, image types and depths.
@@ -46,7 +48,8 @@ def decode_file(path: Path | str) -> np.ndarray:
         raise AssetError(
             "is not a PNG, JPEG, WebP, TGA, BMP, TIFF, GIF, DDS, EXR, HDR or KTX2 image"
         )
-    own_decoder = {"jpeg": _decode_jpeg, "ktx2": _decode_ktx2}.get(kind)
+    own_decoders = {"jpeg": _decode_jpeg, "ktx2": _decode_ktx2, "signed bc5": _decode_signed_bc5}
+    own_decoder = own_decoders.get(kind)
     return own_decoder(path) if own_decoder else _decode(str(path), kind)
 
 
@@ -65,6 +68,18 @@ def _decode_jpeg(path: Path | str) -> np.ndarray:
             return np.asarray(image.convert("RGBA"))
     except (OSError, SyntaxError) as error:
         raise _damaged("jpeg", str(error), str(path)) from None
+
+
+def _decode_signed_bc5(path: Path | str) -> np.ndarray:
+    """Decode a signed two-channel normal map with Pillow, since OpenImageIO has no decoder."""
+    from PIL.DdsImagePlugin import DdsImageFile
+
+    try:
+        with DdsImageFile(path) as image:
+            _check_size(*image.size)
+            return _to_rgba(np.asarray(image)[..., :2], has_alpha=False)
+    except (OSError, SyntaxError, NotImplementedError) as error:
+        raise _damaged("dds", str(error), str(path)) from None
 
 
 def _decode_ktx2(path: Path | str) -> np.ndarray:
@@ -89,15 +104,19 @@ def _decode(path: str, kind: str) -> np.ndarray:
         oiio.geterror()  # Clear the error, which would otherwise be printed at exit.
         raise _damaged(kind, "its header cannot be read", path)
     oiio.attribute("imageinput:strict", 1)  # Otherwise it pads a truncated file.
+    subimage, channels, has_alpha = color_channels(source, kind)
     spec = source.spec()
     _check_size(spec.width, spec.height * spec.depth)
     stored = str(spec.format)
     dtype = stored if stored in ("uint8", "uint16") else "float"
-    texels = source.read_image(0, 0, 0, min(spec.nchannels, 4), dtype)
+    first, last = min(channels), max(channels)
+    texels = source.read_image(subimage, 0, first, last + 1, dtype)
     if texels is None:
         raise _damaged(kind, source.geterror(), path)
+    if channels != list(range(first, last + 1)):
+        texels = texels[..., [channel - first for channel in channels]]
+    texels = upright(texels, source, kind)
     source.close()
-    has_alpha = spec.alpha_channel == texels.shape[2] - 1 > 0 or texels.shape[2] == 2
     if dtype == "float":
         _make_finite(texels)
     premultiplied = kind == "openexr" or (
@@ -129,8 +148,10 @@ def _to_rgba(texels: np.ndarray, has_alpha: bool) -> np.ndarray:
     if channels == 4 and has_alpha:
         return texels
     rgba = np.empty((height, width, 4), texels.dtype)
+    colors = channels - has_alpha
     for channel in range(3):
-        rgba[..., channel] = texels[..., channel if channels >= 3 else 0]
+        # Grey fills all three. Red and green alone, as in a BC5 normal map, leave blue at 0.
+        rgba[..., channel] = 0 if channel == colors == 2 else texels[..., min(channel, colors - 1)]
     rgba[..., 3] = texels[..., -1] if has_alpha else max_value(texels)
     return rgba
 

@@ -14,7 +14,9 @@ from rayfarm_core.scene.values import (
     Fraction,
     Reflectance,
     SchemaModel,
+    VectorOrOne,
     checker,
+    validation_error,
     whole_number,
 )
 
@@ -29,8 +31,8 @@ class Texture(SchemaModel):
     """An image. Integer texels are sRGB where they give a colour, and linear elsewhere."""
 
     file: FileName
-    scale: Color = Field(
-        default=WHITE, description="Multiplies the texel; a normal map's strength."
+    scale: VectorOrOne = Field(
+        default=WHITE, description="Multiplies the texel; a normal map's strength, of either sign."
     )
     channel: Literal["r", "g", "b", "a"] | None = Field(
         default=None, description="The one that a number is read from: r, but a for opacity."
@@ -60,15 +62,20 @@ def _or_texture(plain: Any) -> WrapValidator:
 
     def choose(given: Any, _: object) -> Any:
         if isinstance(given, Mapping | Texture):
-            return Texture.model_validate(given)
+            texture = Texture.model_validate(given)
+            if min(texture.scale) < 0:
+                raise validation_error("should be at least 0, except for a normal map", "scale")
+            return texture
         return check_plain(given)
 
     return WrapValidator(choose)
 
 
+AT_MOST_ONE = "at most 1"  # Marks the fields whose textured values the kernel clamps to 1.
+
 ColorOrTexture = Annotated[Color | Texture, _or_texture(Color)]
-ReflectanceOrTexture = Annotated[Reflectance | Texture, _or_texture(Reflectance)]
-FractionOrTexture = Annotated[Fraction | Texture, _or_texture(Fraction)]
+ReflectanceOrTexture = Annotated[Reflectance | Texture, _or_texture(Reflectance), AT_MOST_ONE]
+FractionOrTexture = Annotated[Fraction | Texture, _or_texture(Fraction), AT_MOST_ONE]
 
 
 def textures_of(part: SchemaModel) -> Iterator[tuple[str, Texture]]:

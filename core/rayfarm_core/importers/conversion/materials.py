@@ -6,12 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from rayfarm_core import deterministic_math
-from rayfarm_core.importers.builder import Json, ModelBuilder
+from rayfarm_core.importers.builder import Json
 from rayfarm_core.importers.images import max_value
 from rayfarm_core.resources import Image
-
-_BUMP_HEIGHT = 0.004  # The height of white above black, as a fraction of the image's width.
 
 
 def fraction(value: ArrayLike) -> Any:
@@ -58,28 +55,3 @@ def from_blinn_phong(diffuse: Any, specular: Any, exponent: float, **more: Any) 
         material["specular"] = fraction(2 * max(specular))
         material["specular_color"] = color(np.divide(specular, max(specular)) if is_specular else 1)
     return material | more
-
-
-def as_normal_map(builder: ModelBuilder, texture: Json, strength: float) -> Json:
-    """Return a bump slot's texture as a normal map. The slot may hold normals or heights."""
-    image = builder.images[texture["file"]]
-    sample = image.texels[::4, ::4, :3].astype(np.float32) / max_value(image.texels)
-    red, _, blue = sample.mean(axis=(0, 1), dtype=np.float64)
-    if blue - red > 0.15:
-        return texture | {"scale": abs(strength)}
-    key = f"{image.key}:bump:{strength}"
-    if key not in builder.images:
-        builder.add_image(key, _normals_of_heights(image.texels, strength))
-    return texture | {"file": key}
-
-
-def _normals_of_heights(texels: np.ndarray, strength: float) -> np.ndarray:
-    heights = texels[..., 0] * (_BUMP_HEIGHT * strength * texels.shape[1] / max_value(texels))
-    leftward = np.roll(heights, 1, axis=1) - np.roll(heights, -1, axis=1)
-    downward = np.roll(heights, -1, axis=0) - np.roll(heights, 1, axis=0)
-    normals = deterministic_math.unit(
-        np.stack([leftward, downward, np.full(heights.shape, 2.0)], axis=2)
-    )
-    result = np.full(texels.shape, 255, np.uint8)
-    result[..., :3] = np.rint((normals + 1) * 127.5)
-    return result

@@ -9,6 +9,7 @@ import numpy as np
 from rayfarm_core.importers.builder import DEFAULT_MATERIAL, Json, ModelBuilder
 from rayfarm_core.importers.conversion import lights, materials
 from rayfarm_core.importers.conversion.materials import color, fraction
+from rayfarm_core.importers.conversion.normal_maps import as_normal_map
 from rayfarm_core.importers.errors import error_context
 from rayfarm_core.importers.files import SourceFile
 from rayfarm_core.importers.formats.collada.document import (
@@ -94,7 +95,7 @@ class _CommonProfile:
         diffuse = self._slot(shader, "diffuse", 0.5)
         more = self._opacity(shader, diffuse)
         if bump := self._texture(self._effect.find(".//extra//bump/texture")):
-            more["normal"] = materials.as_normal_map(self._builder, bump, 1)
+            more["normal"] = as_normal_map(self._builder, bump, 1)
         if np.any(color(values(shader, "reflective/color", 0))) and number(
             shader, "reflectivity/float"
         ):

@@ -160,7 +160,7 @@ class MaterialReader:
 
     def _normal(self, info: Json | None) -> Json | None:
         texture = self._texture(info)
-        return scaled(abs(info.get("scale", 1)), texture) if info and texture else None
+        return scaled(info.get("scale", 1), texture) if info and texture else None
 
     def _texture(self, info: Json | None) -> Json | None:
         if not (info and self._builder.wants_textures):

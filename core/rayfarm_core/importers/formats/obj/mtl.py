@@ -11,6 +11,7 @@ from rayfarm_core.errors import AssetError
 from rayfarm_core.importers.builder import DEFAULT_MATERIAL, Json, ModelBuilder
 from rayfarm_core.importers.conversion import materials
 from rayfarm_core.importers.conversion.materials import color, fraction, scaled
+from rayfarm_core.importers.conversion.normal_maps import as_normal_map
 from rayfarm_core.importers.errors import error_context
 from rayfarm_core.importers.files import SourceFile
 from rayfarm_core.importers.formats import text
@@ -170,8 +171,8 @@ class _Converter:
             if texture := self._map(key):
                 self._keys.pop("bump", None)
                 if key == "norm":
-                    return {"normal": scaled(abs(strength), texture)}
-                return {"normal": materials.as_normal_map(self._builder, texture, strength)}
+                    return {"normal": scaled(strength, texture)}
+                return {"normal": as_normal_map(self._builder, texture, strength)}
         return {}
 
     def _physical(self) -> Json:
