@@ -3,6 +3,7 @@
 import asyncio
 import time
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import TypeVar, TypeVarTuple
 
@@ -23,6 +24,7 @@ class Retention:
         self._farm = farm
         self._job_ttl = settings.retention_days * DAY
         self._asset_ttl = settings.asset_retention_days * DAY
+        self._blob_deleter = ThreadPoolExecutor(1, thread_name_prefix="blob-deleter")
 
     def job_expiry(self, job: Job) -> float | None:
         return job.finished_at + self._job_ttl if job.finished_at and self._job_ttl else None
@@ -37,13 +39,15 @@ class Retention:
         )
         self._farm.release(ids)
         self._using_reserve(store.job_repository.delete, ids)
+        self._delete_remote_blobs_soon()
 
     def delete_asset(self, owner: str, sha256: str) -> None:
         if self._using_reserve(self._store.assets.delete, owner, sha256):
             self._farm.evict_assets([sha256])
+            self._delete_remote_blobs_soon()
 
     def sweep(self, now: float) -> None:
-        self._store.job_repository.finish_deleting()
+        self._delete_blobs()
         while self._job_ttl and (
             old := self._store.job_repository.ended_before(now - self._job_ttl, 500)
         ):
@@ -64,6 +68,15 @@ class Retention:
             except Exception:
                 log.exception("expired jobs and assets could not be deleted; trying again")
             await asyncio.sleep(pause)
+
+    def _delete_blobs(self) -> None:
+        self._store.job_repository.finish_deleting()
+        self._store.assets.finish_deleting()
+
+    def _delete_remote_blobs_soon(self) -> None:
+        """No request waits for S3. If this attempt fails, the next sweep tries again and logs."""
+        if not self._store.blobs.is_local:
+            self._blob_deleter.submit(self._delete_blobs)
 
     def _using_reserve(self, change: Callable[[*Arguments], T], *arguments: *Arguments) -> T:
         """Call `change`, freeing the database's reserve if the disk is full."""

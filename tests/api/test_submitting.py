@@ -1,4 +1,6 @@
+import hashlib
 import json
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -113,6 +115,40 @@ def test_queued_jobs_count_against_the_stored_bytes(start):
     assert_problem(api.post("/v1/jobs", json=scene()), 413)
     api.post(f"/v1/jobs/{job}/cancel")
     assert api.submit()
+
+
+def test_concurrent_jobs_and_uploads_cannot_pass_the_quota_together(start, monkeypatch):
+    api = start(over_tcp=True, max_stored_bytes=4000)
+    real = api.store.job_repository.stored_bytes
+
+    def slow_sum(owner):
+        total = real(owner)
+        time.sleep(0.05)
+        return total
+
+    def submit_job(_):
+        return api.post("/v1/jobs", json=scene()).status_code
+
+    def upload(number):
+        data = bytes([number]) * 3000
+        return api.put(f"/v1/assets/{hashlib.sha256(data).hexdigest()}", content=data).status_code
+
+    monkeypatch.setattr(api.store.job_repository, "stored_bytes", slow_sum)
+    with ThreadPoolExecutor(4) as pool:
+        assert sorted(pool.map(submit_job, range(4))) == [202, 413, 413, 413]
+        api.delete(f"/v1/jobs/{api.farm.woken[0]}")
+        assert sorted(pool.map(upload, range(4))) == [201, 413, 413, 413]
+    assert len(api.store.blobs.keys("assets")) == 1
+
+
+def test_retrying_a_batch_keeps_to_the_quota(start):
+    api = start(max_stored_bytes=4000)
+    batch = api.post("/v1/batches", json={"base": scene(), "variants": [{"name": "a"}]}).json()
+    api.store.jobs.transition(batch["jobs"][0], Status.FAILED, "bad file")
+    other = api.submit()
+    assert_problem(api.post(f"/v1/batches/{batch['id']}/retry"), 413)
+    api.delete(f"/v1/jobs/{other}")
+    assert api.post(f"/v1/batches/{batch['id']}/retry").json()["status"] == "queued"
 
 
 def test_a_full_queue_says_when_to_retry_and_still_answers_a_repeat(start):

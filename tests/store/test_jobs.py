@@ -116,6 +116,7 @@ def test_deleting_leaves_no_row_and_no_blob(store, add, film):
     store.job_repository.delete([first])
     assert store.jobs.spec(second).scene == {"objects": []}
     store.job_repository.delete([second])
+    store.job_repository.finish_deleting()
     with pytest.raises(NotFound):
         store.frames.add(first, 2, film, samples=1, report={})
     assert store.jobs.get(first) is None
@@ -131,6 +132,7 @@ def test_a_deletion_that_was_cut_short_is_finished_later(store, add, film, monke
     with monkeypatch.context() as patch, pytest.raises(StoreUnavailable):
         patch.setattr(store.blobs, "delete_under", outage)
         store.job_repository.delete([job])
+        store.job_repository.finish_deleting()
     assert store.blobs.keys("jobs")
     store.job_repository.finish_deleting()
     assert store.blobs.keys("jobs") == {}
@@ -150,4 +152,55 @@ def test_an_assets_bytes_go_with_their_last_owner(store, add):
     assert not store.assets.delete("bob", sha256)
     store.jobs.transition(job, Status.CANCELLED)
     assert store.assets.delete("ann", sha256)
+    store.assets.finish_deleting()
+    assert store.blobs.keys("assets") == {}
+
+
+def upload(store, owner, sha256, **options):
+    with store.blobs.staged() as path:
+        path.write_bytes(b"model")
+        store.assets.add(owner, sha256, path, **options)
+
+
+def test_the_blob_store_is_never_called_under_the_write_lock(store, add, film, monkeypatch):
+    calls = []
+
+    def spy(name, real):
+        def call(*arguments, **options):
+            calls.append((name, store.database.lock._is_owned()))
+            return real(*arguments, **options)
+
+        return call
+
+    for name in ("put_file", "delete", "delete_under", "keys"):
+        monkeypatch.setattr(store.blobs, name, spy(name, getattr(store.blobs, name)))
+    upload(store, "ann", "a" * 64)
+    store.assets.delete("ann", "a" * 64)
+    store.assets.finish_deleting()
+    with pytest.raises(ZeroDivisionError):
+        upload(store, "ann", "b" * 64, check=lambda: 1 / 0)
+    store.frames.add(job := add(), 1, film, samples=1, report={})
+    store.job_repository.delete([job])
+    store.job_repository.finish_deleting()
+    with pytest.raises(NotFound):
+        store.frames.add(job, 2, film, samples=1, report={})
+    assert calls.count(("delete", False)) == 3
+    assert [name for name, is_locked in calls if is_locked] == []
+    assert store.blobs.keys("assets") == store.blobs.keys("jobs") == {}
+
+
+def test_an_asset_that_is_uploaded_again_before_its_blob_is_deleted_stays(store, monkeypatch):
+    def outage(key):
+        raise StoreUnavailable
+
+    upload(store, "ann", "a" * 64)
+    with monkeypatch.context() as patch, pytest.raises(StoreUnavailable):
+        patch.setattr(store.blobs, "delete", outage)
+        store.assets.delete("ann", "a" * 64)
+        store.assets.finish_deleting()
+    upload(store, "bob", "a" * 64)
+    store.assets.finish_deleting()
+    assert list(store.blobs.keys("assets")) == [f"assets/{'a' * 64}"]
+    store.assets.delete("bob", "a" * 64)
+    store.assets.finish_deleting()
     assert store.blobs.keys("assets") == {}

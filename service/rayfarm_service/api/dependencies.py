@@ -30,6 +30,7 @@ class AppState:
     preview_threads: CapacityLimiter = field(default_factory=lambda: CapacityLimiter(2))
     validation_threads: CapacityLimiter = field(default_factory=lambda: CapacityLimiter(2))
     bulk_validation_threads: CapacityLimiter = field(default_factory=lambda: CapacityLimiter(1))
+    copy_threads: CapacityLimiter = field(default_factory=lambda: CapacityLimiter(4))
     # More threads for a burst of polls would only fight the event loop for the GIL.
     lookup_threads: CapacityLimiter = field(default_factory=lambda: CapacityLimiter(2))
     notifier: JobNotifier = field(default_factory=JobNotifier)

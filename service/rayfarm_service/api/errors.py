@@ -19,6 +19,7 @@ MAX_ISSUES = 50
 _STATUS_OF: Mapping[type[Exception], int] = {
     errors.NotFound: 404,
     errors.Conflict: 409,
+    errors.QuotaExceeded: 413,
     errors.KeyReused: 422,
     InputError: 422,
     errors.QueueFull: 429,

@@ -2,17 +2,19 @@
 
 import threading
 import time
-from collections.abc import Collection
+from collections.abc import Callable, Collection
+from contextlib import suppress
 from pathlib import Path
+from weakref import WeakValueDictionary
 
 import sqlalchemy as sa
 
 from rayfarm_service.store.blobs import BlobStore
 from rayfarm_service.store.database import Database
-from rayfarm_service.store.errors import Conflict, NotFound
+from rayfarm_service.store.errors import Conflict, NotFound, StoreError
 from rayfarm_service.store.jobs import chunks
 from rayfarm_service.store.records import UNFINISHED, Asset, asset_key
-from rayfarm_service.store.tables import assets, jobs, recipe_assets
+from rayfarm_service.store.tables import assets, deleted_assets, jobs, recipe_assets
 
 _COLUMNS = sa.select(assets.c.sha256, assets.c.size, assets.c.used_at)
 _IN_A_SPEC = sa.exists().where(
@@ -25,16 +27,29 @@ class AssetTable:
         self._db = database
         self._blobs = blobs
         # One owner's upload must not race the deletion of another's copy of the same blob.
-        self._blob_locks = {digit: threading.Lock() for digit in "0123456789abcdef"}
+        self._blob_locks: WeakValueDictionary[str, threading.Semaphore] = WeakValueDictionary()
+        self._blob_locks_lock = threading.Lock()
 
-    def add(self, owner: str, sha256: str, path: Path) -> Asset:
-        """Move a file, whose hash the caller has verified, into the store."""
+    def add(
+        self, owner: str, sha256: str, path: Path, check: Callable[[], object] = lambda: None
+    ) -> Asset:
+        """Move a file, whose hash the caller has verified, into the store.
+
+        `check` runs under the database's write lock, and raises to refuse the asset.
+        """
         asset = Asset(sha256, path.stat().st_size, time.time())
-        with self._blob_locks[sha256[0]]:
+        with self._blob_lock(sha256):
             self._blobs.put_file(asset_key(sha256), path, move=True)
-            with self._db.write() as connection:
-                connection.execute(assets.delete().where(_is(owner, sha256)))
-                connection.execute(assets.insert(), asset._asdict() | {"owner": owner})
+            try:
+                with self._db.write() as connection:
+                    check()
+                    connection.execute(assets.delete().where(_is(owner, sha256)))
+                    connection.execute(assets.insert(), asset._asdict() | {"owner": owner})
+                    connection.execute(deleted_assets.delete().filter_by(sha256=sha256))
+            except Exception:
+                with suppress(StoreError):
+                    self._delete_blob_if_unowned(sha256)
+                raise
         return asset
 
     def get(self, owner: str, sha256: str) -> Asset | None:
@@ -61,20 +76,44 @@ class AssetTable:
         return [(row.owner, row.sha256) for row in rows]
 
     def delete(self, owner: str, sha256: str) -> bool:
-        """Delete an owner's asset, and return whether its blob went too, having no other owner."""
+        """Delete an owner's asset, and return whether that was its last owner.
+
+        A blob in a folder is deleted at once, and one on S3 by the next `finish_deleting`.
+        """
         needed = sa.exists().where(
             (recipe_assets.c.owner == owner) & (recipe_assets.c.sha256 == sha256),
             (jobs.c.recipe == recipe_assets.c.recipe) & jobs.c.status.in_(UNFINISHED),
         )
-        with self._blob_locks[sha256[0]], self._db.write() as connection:
+        with self._db.write() as connection:
             if connection.scalar(sa.select(needed)):
                 raise Conflict("an unfinished job needs this asset: cancel that job first")
             if not connection.execute(assets.delete().where(_is(owner, sha256))).rowcount:
                 raise NotFound("there is no such asset")
             if connection.scalar(sa.select(sa.exists().where(assets.c.sha256 == sha256))):
                 return False
-            self._blobs.delete(asset_key(sha256))  # If this fails, the row stays.
+            connection.execute(deleted_assets.insert(), {"sha256": sha256})
+        if self._blobs.is_local:
+            self.finish_deleting()
         return True
+
+    def finish_deleting(self) -> None:
+        """Remove the blobs of deleted assets, also where a crash or an outage came in between."""
+        for (sha256,) in self._db.rows(deleted_assets.select()):
+            with self._blob_lock(sha256):
+                if self._delete_blob_if_unowned(sha256):
+                    with self._db.write() as connection:
+                        connection.execute(deleted_assets.delete().filter_by(sha256=sha256))
+
+    def _delete_blob_if_unowned(self, sha256: str) -> bool:
+        """Call it with the blob's lock, and never the database's: S3 can take a minute."""
+        if self._db.rows(sa.select(assets.c.owner).filter_by(sha256=sha256).limit(1)):
+            return False
+        self._blobs.delete(asset_key(sha256))
+        return True
+
+    def _blob_lock(self, sha256: str) -> threading.Semaphore:
+        with self._blob_locks_lock:
+            return self._blob_locks.setdefault(sha256, threading.Semaphore())
 
 
 def _is(owner: str, sha256: str) -> sa.ColumnElement[bool]:

@@ -1,5 +1,6 @@
 """Assets and films, in a folder or on S3. A blob appears whole or not at all."""
 
+import os
 import shutil
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
@@ -18,7 +19,10 @@ from rayfarm_service.store.files import FileCache, emptied, reporting_full_disk,
 # No request carries more than a chunk, so one that takes longer than this has stalled.
 _REQUEST_TIME = timedelta(seconds=60)
 _IDLE_TIME = timedelta(seconds=5)  # Servers and firewalls drop idle connections, some silently.
+_RETRY_TIME = timedelta(seconds=10)  # No retry starts later, so a timeout is never repeated.
 _CHUNK_BYTES = 8 * 2**20
+_MAX_PARTS = 10_000  # S3's limit for one multipart upload.
+_MAX_COPY_BYTES = 5 * 10**9  # S3's limit for CopyObject.
 
 
 class BlobStore:
@@ -28,6 +32,7 @@ class BlobStore:
         self._folder: Path | None = None
         self._store: ObjectStore
         if url and url.startswith("s3://"):
+            _check_credentials()
             with _translated_errors():  # An http:// endpoint is the operator's own choice.
                 self._store = S3Store.from_url(
                     url,
@@ -36,7 +41,7 @@ class BlobStore:
                         "pool_idle_timeout": _IDLE_TIME,
                         "allow_http": True,
                     },
-                    retry_config={"max_retries": 3},
+                    retry_config={"max_retries": 3, "retry_timeout": _RETRY_TIME},
                 )
         elif url and not url.startswith("file://"):
             raise StoreUnavailable("RAYFARM_BLOB_URL must start with s3:// or file://")
@@ -46,6 +51,10 @@ class BlobStore:
         self._staging = emptied((self._folder or data_dir) / ".staging")
         # Local copies and downloads. Deleting a blob evicts the keys that start with its key.
         self.cache = FileCache(data_dir / "downloads", cache_bytes)
+
+    @property
+    def is_local(self) -> bool:
+        return self._folder is not None
 
     def check(self) -> None:
         """Raise unless the store answers."""
@@ -61,7 +70,8 @@ class BlobStore:
             if self._folder:
                 _put_in_folder(self._folder / key, path, self._staging, move)
             else:
-                obstore.put(self._store, key, path, max_concurrency=4)
+                part_bytes = max(_CHUNK_BYTES, path.stat().st_size // _MAX_PARTS + 1)
+                obstore.put(self._store, key, path, chunk_size=part_bytes, max_concurrency=4)
         if move:
             path.unlink(missing_ok=True)
         self.cache.evict(key)
@@ -104,8 +114,13 @@ class BlobStore:
             raise NotFound(f"{key} is not in the blob store")
 
     def copy(self, key: str, to: str) -> None:
-        with _translated_errors():
-            obstore.copy(self._store, key, to)
+        if self.is_local or self.size(key) <= _MAX_COPY_BYTES:
+            with _translated_errors():
+                obstore.copy(self._store, key, to)
+        else:  # obstore has no UploadPartCopy, so the bytes pass through the server's disk.
+            with self.staged() as path:
+                self.download(key, path)
+                self.put_file(to, path)
 
     def keys(self, prefix: str) -> dict[str, float]:
         """List the blobs under a folder-like prefix, each with the time when it was written."""
@@ -121,9 +136,20 @@ class BlobStore:
     def delete_under(self, prefix: str) -> None:
         if self._folder:
             shutil.rmtree(self._folder / prefix, ignore_errors=True)
-        for key in self.keys(prefix):
-            self.delete(key)
         self.cache.evict(f"{prefix}/")
+        if keys := list(self.keys(prefix)):
+            with _translated_errors():
+                obstore.delete(self._store, keys)  # On S3, 1,000 keys to a request.
+
+
+def _check_credentials() -> None:
+    """Refuse a profile, which obstore would ignore in favour of the machine's own role."""
+    sources = ("AWS_ACCESS_KEY_ID", "AWS_WEB_IDENTITY_TOKEN_FILE", "AWS_CONTAINER_CREDENTIALS_")
+    if os.environ.get("AWS_PROFILE") and not any(name.startswith(sources) for name in os.environ):
+        raise StoreUnavailable(
+            "AWS_PROFILE and the files in ~/.aws are not read: set AWS_ACCESS_KEY_ID and "
+            "AWS_SECRET_ACCESS_KEY, or unset AWS_PROFILE to use the machine's role"
+        )
 
 
 def _put_in_folder(target: Path, source: Path, staging: Path, move: bool) -> None:

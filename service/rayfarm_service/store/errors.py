@@ -33,6 +33,10 @@ class QueueFull(StoreError):
     pass
 
 
+class QuotaExceeded(StoreError):
+    """An owner's stored bytes would pass their limit."""
+
+
 class KeyReused(StoreError):
     def __init__(self) -> None:
         super().__init__("this Idempotency-Key was already used for a different request")

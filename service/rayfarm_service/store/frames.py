@@ -45,10 +45,11 @@ class FrameTable:
             frames_done=jobs.c.frames_done + 1, stored_bytes=jobs.c.stored_bytes + size
         )
         with self._jobs.changing([job_id]) as connection:
-            if not connection.execute(counted.where(jobs.c.id == job_id)).rowcount:
-                self._blobs.delete(frame.key)
-                raise NotFound("there is no such job")
-            connection.execute(frames.insert(), dataclasses.asdict(frame))
+            if job_exists := connection.execute(counted.where(jobs.c.id == job_id)).rowcount:
+                connection.execute(frames.insert(), dataclasses.asdict(frame))
+        if not job_exists:
+            self._blobs.delete(frame.key)  # Not under the write lock, since S3 can take a minute.
+            raise NotFound("there is no such job")
         return frame
 
     def get(self, job_id: str, number: int) -> Frame | None:

@@ -12,10 +12,11 @@ from rayfarm_service.store import tables
 from rayfarm_service.store.assets import AssetTable
 from rayfarm_service.store.blobs import BlobStore
 from rayfarm_service.store.database import Database
-from rayfarm_service.store.errors import AssetsMissing, KeyReused, QueueFull
+from rayfarm_service.store.errors import AssetsMissing, KeyReused, QueueFull, QuotaExceeded
 from rayfarm_service.store.jobs import JobTable, chunks
 from rayfarm_service.store.records import (
     UNFINISHED,
+    Batch,
     IdempotencyKey,
     Job,
     JobSpec,
@@ -57,6 +58,7 @@ class JobRepository:
         batch: NewBatch | None = None,
         key: IdempotencyKey | None = None,
         max_queued: int | None = None,
+        max_stored_bytes: int | None = None,
     ) -> str:
         """Add all the jobs or none. Returns the id of the batch, or else of the first job: that of
         an earlier call if it had the same key."""
@@ -71,6 +73,9 @@ class JobRepository:
                 return earlier
             if max_queued is not None:
                 self.check_queue_limit(owner, len(rows), max_queued)
+            if max_stored_bytes is not None:
+                needed = sum(job.expected_bytes for job in new_jobs)
+                self.check_quota(owner, needed, max_stored_bytes)
             connection.execute(recipes.insert(), {"id": spec_id, "document": document})
             self._link_assets(connection, owner, spec_id, hashes, now)
             if batch:
@@ -104,6 +109,25 @@ class JobRepository:
                 f"the queue is full: you have {queued:,} unfinished jobs, and the limit is "
                 f"{max_queued:,} (RAYFARM_MAX_QUEUED_JOBS)"
             )
+
+    def check_quota(self, owner: str, needed: int, max_stored_bytes: int) -> None:
+        if (stored := self.stored_bytes(owner)) + needed > max_stored_bytes:
+            raise QuotaExceeded(
+                f"the frames need {needed:,} bytes and you have {stored:,} stored or queued, which "
+                f"is past the limit of {max_stored_bytes:,} (RAYFARM_MAX_STORED_BYTES): delete "
+                "some jobs or assets, or ask for less"
+            )
+
+    def retry_batch(self, batch: Batch, *, max_queued: int, max_stored_bytes: int) -> list[str]:
+        """Queue a batch's failed jobs again, within the owner's limits, and return their ids."""
+        is_failed = (jobs.c.batch == batch.id) & (jobs.c.status == Status.FAILED)
+        unstored = sa.select(sa.func.sum(jobs.c.expected_bytes - jobs.c.stored_bytes))
+        with self._db.lock:
+            if failed := self._jobs.select(is_failed):
+                self.check_queue_limit(batch.owner, len(failed), max_queued)
+                needed = int(self._db.rows(unstored.where(is_failed))[0][0])
+                self.check_quota(batch.owner, needed, max_stored_bytes)
+            return self._jobs.transition_all(failed, Status.QUEUED)
 
     def page(
         self,
@@ -157,7 +181,10 @@ class JobRepository:
         return sum(int(self._db.rows(query)[0][0] or 0) for query in sums)
 
     def delete(self, job_ids: Collection[str]) -> None:
-        """Remove jobs with their frames, logs and blobs, and a batch with its last job."""
+        """Remove jobs with their frames and logs, and a batch with its last job.
+
+        Blobs in a folder are deleted at once, and those on S3 by the next `finish_deleting`.
+        """
         for ids in chunks(job_ids):
             with self._jobs.changing(ids) as connection:
                 deleting = jobs.delete().where(jobs.c.id.in_(ids))
@@ -174,7 +201,8 @@ class JobRepository:
                 connection.execute(idempotency_keys.delete().where(used))
                 if gone:
                     connection.execute(deleted_jobs.insert(), [{"id": row.id} for row in gone])
-        self.finish_deleting()
+        if self._blobs.is_local:
+            self.finish_deleting()
 
     def finish_deleting(self) -> None:
         """Remove the blobs of deleted jobs, also where a crash or an outage came in between."""

@@ -183,6 +183,7 @@ deliveries = sa.Table(
 # Blobs still to be deleted. Sweeping up whatever has no row instead would empty the blob store
 # on the day that someone starts the server with the wrong database.
 deleted_jobs = sa.Table("deleted_jobs", metadata, _column("id", AnyText, primary_key=True))
+deleted_assets = sa.Table("deleted_assets", metadata, _column("sha256", AnyText, primary_key=True))
 
 workers = sa.Table(
     "workers",

@@ -91,10 +91,13 @@ def delete_asset(state: StateDep, caller: CallerDep, sha256: Sha256) -> None:
 
 
 def _store(state: AppState, owner: str, sha256: str, file: pathlib.Path) -> responses.Asset:
-    size_limit = _size_limit(state, owner, sha256)  # Other uploads may have finished since.
-    if file.stat().st_size > size_limit.size:
-        raise HTTPException(413, size_limit.message)
-    return _views(state, owner, [state.store.assets.add(owner, sha256, file)])[0]
+    size = file.stat().st_size
+
+    def check_quota() -> None:  # Other uploads may have finished since this one began.
+        if size > (size_limit := _size_limit(state, owner, sha256)).size:
+            raise HTTPException(413, size_limit.message)
+
+    return _views(state, owner, [state.store.assets.add(owner, sha256, file, check_quota)])[0]
 
 
 def _size_limit(state: AppState, owner: str, sha256: str) -> SizeLimit:

@@ -102,11 +102,12 @@ def resume_batch(state: StateDep, batch: BatchDep) -> responses.Batch:
 @router.post("/{id}/retry")
 def retry_batch(state: StateDep, batch: BatchDep) -> responses.Batch:
     """Queue the failed jobs again, under the same ids."""
-    if failed := _jobs(state, batch, Status.FAILED):
-        state.store.job_repository.check_queue_limit(
-            batch.owner, len(failed), state.settings.max_queued_jobs
-        )
-    return _transition_all(state, batch, failed, Status.QUEUED)
+    limits = state.settings
+    queued = state.store.job_repository.retry_batch(
+        batch, max_queued=limits.max_queued_jobs, max_stored_bytes=limits.max_stored_bytes
+    )
+    state.farm.wake(queued)
+    return _view(state, batch.id)
 
 
 @router.delete("/{id}", status_code=204)

@@ -92,7 +92,7 @@ async def extend_job(job: JobDep, submitter: SubmitterDep) -> responses.Job:
             submitter.state, job.owner, scene, id=job_id, parent=job.id, frames=kept
         )
 
-    return await submitter.submit_job(prepare)
+    return await submitter.submit_job(prepare, copies_films=True)
 
 
 @router.get("/examples", tags=["examples"])

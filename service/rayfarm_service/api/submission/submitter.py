@@ -64,8 +64,15 @@ class Submitter:
         """Store the job or batch and return its id, or an earlier request's with the same key."""
         return await self._on_thread(lambda: self._submit(prepare), bulk)
 
-    async def submit_job(self, prepare: Callable[[], ValidatedSubmission]) -> responses.Job:
-        if not (job := await self.state.job(await self.submit(prepare))):
+    async def submit_job(
+        self, prepare: Callable[[], ValidatedSubmission], *, copies_films: bool = False
+    ) -> responses.Job:
+        if copies_films:
+            threads = self.state.copy_threads
+            job_id = await to_thread.run_sync(self._submit, prepare, limiter=threads)
+        else:
+            job_id = await self.submit(prepare)
+        if not (job := await self.state.job(job_id)):
             raise NotFound("the job was deleted")
         self.response.headers["Location"] = f"/v1/jobs/{job.id}"
         return job_view(self.state, job)
@@ -84,8 +91,9 @@ class Submitter:
             if earlier := store.job_repository.find_by_key(key):
                 return earlier
         submission, created_id = prepare(), None
-        self._check_quota(submission)
         child_jobs = [job for job in submission.jobs if job.frames and job.parent]
+        if child_jobs:
+            self._check_quota(submission)  # Before the copies. `add` checks again, atomically.
         try:
             for job in child_jobs:
                 for frame in job.frames:
@@ -109,20 +117,15 @@ class Submitter:
                 batch=submission.batch,
                 key=key,
                 max_queued=self.state.settings.max_queued_jobs,
+                max_stored_bytes=self.state.settings.max_stored_bytes,
             )
         except AssetsMissing as error:
             raise HTTPException(409, f"an asset was deleted just now; {error}") from None
 
     def _check_quota(self, submission: ValidatedSubmission) -> None:
-        stored = self.state.store.job_repository.stored_bytes(submission.owner)
+        limit = self.state.settings.max_stored_bytes
         needed = sum(job.expected_bytes for job in submission.jobs)
-        if stored + needed > (limit := self.state.settings.max_stored_bytes):
-            raise HTTPException(
-                413,
-                f"the frames need {needed:,} bytes and you have {stored:,} stored or queued, which "
-                f"is past the limit of {limit:,} (RAYFARM_MAX_STORED_BYTES): delete some jobs or "
-                "assets, or ask for less",
-            )
+        self.state.store.job_repository.check_quota(submission.owner, needed, limit)
 
 
 async def _submitter(
