@@ -1,10 +1,12 @@
 import io
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
 import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +15,8 @@ import pytest
 from rayfarm_core.cache import Cache
 from rayfarm_core.errors import AssetError
 from rayfarm_core.importers import load_image
-from rayfarm_core.importers.isolation import ipc, parent
+from rayfarm_core.importers.errors import ImporterBugError
+from rayfarm_core.importers.isolation import ipc, parallel, parent
 from support.model_files import (
     TRIANGLE,
     Gltf,
@@ -33,6 +36,24 @@ def hang(note):
     pathlib.Path(note + "~").write_text(str(os.getpid()))
     os.rename(note + "~", note)
     time.sleep(600)
+def work(seconds):
+    import resource
+    end = time.process_time() + seconds
+    while time.process_time() < end: pass
+    return [os.getpid(), resource.getrlimit(resource.RLIMIT_CPU)[0]]
+calls = []
+def crash_on_second_call():
+    calls.append(1)
+    return os.getpid() if len(calls) == 1 else os.abort()
+def large_arrays():
+    import numpy
+    alone, whole = (numpy.full(20_000_001, 7, "u1") for _ in range(2))
+    return [alone[3:], whole, whole[5:]]
+def bug(): return misspelt_name
+def meet(folder, count):
+    pathlib.Path(folder, f"{os.getpid()}.pid").touch()
+    while len(list(pathlib.Path(folder).glob("*.pid"))) < count: time.sleep(0.01)
+    return os.getpid()
 """
 
 
@@ -133,3 +154,52 @@ def test_a_format_is_imported_only_when_a_file_needs_it(readers):
     (_, _, modules), _ = parent.run("odd_readers:look", {})
     assert "rayfarm_core.importers.registry" in modules
     assert not [name for name in modules if name.startswith("rayfarm_core.importers.formats")]
+
+
+def in_one_process(*calls):
+    """Return each call's result or error."""
+    outcomes = []
+    with parent.using(parent.ParserProcess()):
+        for function, arguments in calls:
+            try:
+                outcomes.append(parent.run(f"odd_readers:{function}", arguments)[0])
+            except AssetError as error:
+                outcomes.append(error)
+    return outcomes
+
+
+def test_each_file_in_a_reused_process_gets_the_whole_time_limit(readers, monkeypatch):
+    monkeypatch.setenv("RAYFARM_IMPORT_SECONDS", "60")
+    (first, first_limit), (second, second_limit) = in_one_process(
+        ("work", {"seconds": 1.1}), ("work", {"seconds": 0})
+    )
+    assert first == second
+    assert second_limit > first_limit > 60
+
+
+def test_a_crash_caused_by_an_earlier_file_is_not_blamed_on_the_next(readers):
+    first, second, crash, last = in_one_process(
+        ("crash_on_second_call", {}), ("crash_on_second_call", {}), ("crash", {}), ("look", {})
+    )
+    assert isinstance(second, int)
+    assert len({first, second, last[1]}) == 3
+    assert "crashed its reader" in str(crash)
+
+
+def test_large_arrays_arrive_whole_even_if_they_overlap(readers):
+    ((alone, whole, tail),) = in_one_process(("large_arrays", {}))
+    assert alone.min() == whole.min() == tail.min() == 7
+
+
+def test_an_importers_bug_is_reported_as_one_with_its_traceback(readers):
+    with pytest.raises(ImporterBugError) as caught:
+        parent.run("odd_readers:bug", {})
+    assert not isinstance(caught.value, AssetError)
+    assert re.search(r"bug in rayfarm.*NameError.*odd_readers\.py:\d+ bug", str(caught.value))
+
+
+def test_files_are_parsed_on_every_core_but_no_more(readers, tmp_path, monkeypatch):
+    monkeypatch.setattr(parallel, "GROWTH_SECONDS", 0.01)
+    meet = partial(parent.run, "odd_readers:meet", {"folder": str(tmp_path), "count": 3})
+    outcomes = parallel.load_all(dict.fromkeys(range(9), meet), cores=3)
+    assert len({outcomes[number].result()[0] for number in range(9)}) == 3

@@ -86,7 +86,7 @@ class Renderer:
         try:
             with self._ownership.loading(request.job) as cache:
                 scene = self._parse(request, scene_json)
-                world, report = assemble(scene, request.frame, assets, cache)
+                world, report = assemble(scene, request.frame, assets, cache, self._threads)
                 _check_triangles(world, request.max_triangles)
                 # One BVH may hold both inline meshes and models.
                 cache.owns_everything = any(isinstance(o, Mesh) for _, o in walk(scene.objects))

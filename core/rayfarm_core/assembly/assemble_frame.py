@@ -20,6 +20,7 @@ from rayfarm_core.assembly.report import Bounds, ModelReport, Report
 from rayfarm_core.assembly.warnings import gather_warnings
 from rayfarm_core.assembly.world import InstanceSet, World
 from rayfarm_core.cache import Cache
+from rayfarm_core.cpus import usable_cpus
 from rayfarm_core.errors import InputError, Problem, SceneError
 from rayfarm_core.geometry.transforms import rotation_about_vertical
 from rayfarm_core.resources import Assets
@@ -30,10 +31,15 @@ from rayfarm_core.scene.limits import MAX_NUMBER, MAX_TRIANGLES
 _TRIANGLE_BYTES, _INSTANCE_BYTES = 160, 300
 
 
-def assemble(scene: Scene, frame: int, files: Assets, cache: Cache) -> tuple[World, Report]:
-    """Assemble a frame. Raises InputError. The result depends on no machine or cache state."""
+def assemble(
+    scene: Scene, frame: int, files: Assets, cache: Cache, cores: int | None = None
+) -> tuple[World, Report]:
+    """Assemble a frame. Raises InputError. The result depends on no machine or cache state.
+
+    Files are parsed on up to `cores` cores, by default all that this process may use.
+    """
     _refuse_missing_files(scene, files)
-    assets = FrameAssets(files, cache)
+    assets = FrameAssets(files, cache, cores or usable_cpus())
     evaluated = evaluate_scene(scene, frame, assets)
     stored_triangles = _count_stored_triangles(evaluated.instance_sets)
     overall_bounds = functools.cache(lambda: animation_bounds(scene, evaluated))

@@ -2,15 +2,20 @@
 
 import dataclasses
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from concurrent.futures import Future
 from functools import partial
 from pathlib import PurePosixPath
+from typing import Any
 
 from rayfarm_core import importers
+from rayfarm_core.assembly.prefetch import ModelFile
 from rayfarm_core.assembly.world import Rgb, Shader
 from rayfarm_core.cache import Cache
 from rayfarm_core.geometry.normals import flat_shaded, smooth_shaded
 from rayfarm_core.importers.conversion.normal_maps import with_z
+from rayfarm_core.importers.files import AssetIndex
+from rayfarm_core.importers.isolation.parallel import load_all
 from rayfarm_core.resources import Assets, Image, Mesh
 from rayfarm_core.scene import Material, Phong, Texture, Ward, textures_of
 from rayfarm_core.scene.textures import AT_MOST_ONE
@@ -33,27 +38,41 @@ def _divided(color: Rgb | Texture, divisor: float) -> Rgb | Texture:
 
 
 class FrameAssets:
-    def __init__(self, files: Assets, cache: Cache) -> None:
-        self.files = files
+    def __init__(self, files: Assets, cache: Cache, cores: int) -> None:
+        self.files = AssetIndex.of(files)
         self.cache = cache
         self.images: dict[str, Image] = {}  # Those that some shader uses.
         self.sources: set[str] = set()
         self.models: dict[str, importers.ImportedModel] = {}
         self.warnings: list[str] = []
         self._shaders: dict[tuple[object, ...], Shader] = {}
-        self._loaded: dict[tuple[str, bool, bool], importers.ImportedModel] = {}
+        self._loaded: dict[ModelFile, importers.ImportedModel] = {}
+        self._cores = cores
+        self._prefetched: dict[ModelFile | str, Future[Any]] | None = None
+
+    def prefetch(self, files: Iterable[ModelFile | str]) -> None:
+        """Load files in parallel, once. An error is raised only when its file is asked for."""
+        if self._prefetched is None:
+            loads = {file: partial(self._load, file) for file in files}
+            self._prefetched = load_all(loads, self._cores)
+
+    def _load(self, file: ModelFile | str) -> Any:
+        if self._prefetched and file in self._prefetched:
+            return self._prefetched[file].result()
+        if isinstance(file, str):
+            return importers.load_image(file, self.files, self.cache)
+        options = {"allow_missing": file.allow_missing, "textures": file.textures}
+        return importers.load_model(file.name, self.files, self.cache, **options)
 
     def image(self, file: str) -> Image:
-        image = importers.load_image(file, self.files, self.cache)
+        image = self._load(file)
         self.sources.add(self.files[file].sha256)
         return image
 
     def model(self, file: str, *, allow_missing: bool, textures: bool) -> importers.ImportedModel:
-        key = (file, allow_missing, textures)
+        key = ModelFile(file, allow_missing, textures)
         if key not in self._loaded:
-            model = self._loaded[key] = importers.load_model(
-                file, self.files, self.cache, allow_missing=allow_missing, textures=textures
-            )
+            model = self._loaded[key] = self._load(key)
             self.sources |= model.sources
             if textures or file not in self.models:
                 self.models[file] = model

@@ -12,6 +12,7 @@ from rayfarm_core.assembly.assets import FrameAssets, max_color
 from rayfarm_core.assembly.flatten import FlatObject, Inherited, flatten
 from rayfarm_core.assembly.lights import transform_light
 from rayfarm_core.assembly.models import posed, refuse_unknown_names
+from rayfarm_core.assembly.prefetch import needed_files
 from rayfarm_core.assembly.shapes import SHAPE_TYPES, make_mesh
 from rayfarm_core.assembly.world import Shader
 from rayfarm_core.deterministic_math import Floats
@@ -73,6 +74,7 @@ def evaluate_scene(scene: fmt.Scene, frame: int, assets: FrameAssets) -> Evaluat
             source.inherited._replace(class_=None) if source.inherited.class_ else source.inherited
         )
         groups.setdefault((_instance_key(source.item), inherited), []).append(index)
+    assets.prefetch(needed_files(scene, (objects[indices[0]] for indices in groups.values())))
     with np.errstate(all="ignore"):
         for indices in groups.values():
             is_model = isinstance(objects[indices[0]].item, fmt.Model)

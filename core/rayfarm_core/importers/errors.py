@@ -2,17 +2,37 @@
 
 import importlib
 import struct
+import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from types import ModuleType
 
 import numpy as np
 
-from rayfarm_core.errors import AssetError
+from rayfarm_core.errors import AssetError, InputError
 
 
 class ResourceError(AssetError):
     """A file that a model needs is missing or unreadable. Leaving a value out cannot mend it."""
+
+
+class ImporterBugError(InputError):
+    """An importer raised an exception that it did not mean to. Retrying would raise it again."""
+
+
+def _describe_bug(error: Exception) -> str:
+    """Put an exception and its traceback on one line, without this machine's folders."""
+    frames = traceback.extract_tb(error.__traceback__)
+    places = [
+        f"{'/'.join(Path(frame.filename).parts[-2:])}:{frame.lineno} {frame.name}"
+        for frame in frames
+        if frame.name != "error_context"
+    ]
+    return (
+        "could not be read because of a bug in rayfarm; please report it, with the file."
+        f" {type(error).__name__}: {str(error)[:200]} (in {' > '.join(places[-12:])})"
+    )
 
 
 @contextmanager
@@ -21,7 +41,9 @@ def error_context(place: str = "") -> Iterator[None]:
     prefix = f"{place}: " if place else ""
     try:
         yield
-    except AssetError as error:
+    except (MemoryError, OSError):
+        raise
+    except InputError as error:
         raise type(error)(f"{prefix}{error}") from None
     except KeyError as error:
         raise AssetError(f"{prefix}{error} is missing or unknown") from None
@@ -35,6 +57,8 @@ def error_context(place: str = "") -> Iterator[None]:
         struct.error,
     ) as error:
         raise AssetError(f"{prefix}is damaged ({str(error)[:200]})") from None
+    except Exception as error:
+        raise ImporterBugError(f"{prefix}{_describe_bug(error)}") from error
 
 
 def check_indices(indices: np.ndarray, count: int, what: str = "vertex") -> None:

@@ -2,12 +2,13 @@
 
 import hashlib
 from collections.abc import Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
 from rayfarm_core.errors import AssetError
 from rayfarm_core.importers.references import AssetNames, suffix_of
-from rayfarm_core.resources import Assets
+from rayfarm_core.resources import Asset, Assets
 
 
 class SourceFile(NamedTuple):
@@ -23,10 +24,25 @@ class Lookup(NamedTuple):
     sha256: str | None
 
 
+class AssetIndex(dict[str, Asset]):
+    """A job's assets, with what the loading of each model would otherwise work out again."""
+
+    @classmethod
+    def of(cls, assets: Assets) -> "AssetIndex":
+        return assets if isinstance(assets, cls) else cls(assets)
+
+    @cached_property
+    def names(self) -> AssetNames:
+        return AssetNames(self)
+
+    @cached_property
+    def as_json(self) -> dict[str, list[str]]:
+        return {name: [sha256, str(path.absolute())] for name, (sha256, path) in self.items()}
+
+
 class SourceFiles:
     def __init__(self, name: str, assets: Assets) -> None:
-        self._assets = assets
-        self._names = AssetNames(assets)
+        self._assets = AssetIndex.of(assets)
         self.main = SourceFile(name, *assets[name], 0)
         self.lookups: list[Lookup] = []
         self._resolved: dict[tuple[int, str], SourceFile | None] = {}
@@ -37,7 +53,7 @@ class SourceFiles:
     def find(self, referrer: SourceFile, text: str) -> SourceFile | None:
         key = referrer.number, text
         if key not in self._resolved:
-            name = self._names.resolve(referrer.name, text)
+            name = self._assets.names.resolve(referrer.name, text)
             file = SourceFile(name, *self._assets[name], len(self.lookups) + 1) if name else None
             self._resolved[key] = file
             self.lookups.append(Lookup(*key, file.sha256 if file else None))

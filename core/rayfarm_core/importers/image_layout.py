@@ -71,16 +71,21 @@ def _color_layer(layers: list[_Layer]) -> _Layer:
     )
 
 
-def upright(texels: np.ndarray, source: Any, kind: str) -> np.ndarray:
-    """Return a view with the top row first, for formats whose rows may be stored in any order.
+def allocate_upright(source: Any, kind: str, dtype: Any) -> tuple[np.ndarray, np.ndarray]:
+    """Allocate RGBA texels with the top row first. Also return a view in the file's own order.
 
-    In other formats the orientation is a camera's EXIF tag, which textures do not follow.
+    Radiance and TIFF rows may be stored in any order. In other formats the orientation is a
+    camera's EXIF tag, which textures do not follow.
     """
-    orientation = source.spec().get_int_attribute("Orientation") if kind in ("hdr", "tiff") else 1
+    spec = source.spec()
+    orientation = spec.get_int_attribute("Orientation") if kind in ("hdr", "tiff") else 1
     if kind == "hdr":  # OpenImageIO's reader swaps the codes of "+X +Y" and "-X -Y".
         orientation = {6: 8, 8: 6}.get(orientation, orientation)
-    if orientation in (5, 6, 7, 8):
-        texels = texels.swapaxes(0, 1)
+    transposed = orientation in (5, 6, 7, 8)
+    shape = (spec.width, spec.height) if transposed else (spec.height, spec.width)
+    texels = stored = np.empty((*shape, 4), dtype)
+    if orientation in (2, 3, 6, 7):
+        stored = stored[:, ::-1]
     if orientation in (3, 4, 7, 8):
-        texels = texels[::-1]
-    return texels[:, ::-1] if orientation in (2, 3, 6, 7) else texels
+        stored = stored[::-1]
+    return texels, stored.swapaxes(0, 1) if transposed else stored

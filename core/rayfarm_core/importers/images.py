@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 
 from rayfarm_core.errors import AssetError
+from rayfarm_core.importers import decoded_size
 from rayfarm_core.importers.errors import import_decoder, is_finite
-from rayfarm_core.importers.image_layout import color_channels, upright
+from rayfarm_core.importers.image_layout import ColorChannels, allocate_upright, color_channels
 from rayfarm_core.importers.limits import MAX_PIXELS
 
 HEAD_BYTES = 132
@@ -53,19 +54,33 @@ def decode_file(path: Path | str) -> np.ndarray:
     return own_decoder(path) if own_decoder else _decode(str(path), kind)
 
 
-def _check_size(width: int, height: int) -> None:
+def _check_size(width: int, height: int, channel_bytes: int = 1) -> None:
+    """Refuse an image that is past a limit, from its header alone."""
     if not 0 < width * height <= MAX_PIXELS:
         raise AssetError(f"is {width} x {height} pixels; an image may have 1 to {MAX_PIXELS:,}")
+    decoded_size.reserve(width * height * 4 * channel_bytes)
 
 
 def _decode_jpeg(path: Path | str) -> np.ndarray:
     """Decode with Pillow: OpenImageIO either pads a truncated JPEG or rejects bad metadata."""
+    from PIL import Image
     from PIL.JpegImagePlugin import JpegImageFile
 
     try:
         with JpegImageFile(path) as image:
             _check_size(*image.size)
-            return np.asarray(image.convert("RGBA"))
+            texels = np.empty((image.height, image.width, 4), np.uint8)
+            if image.mode == "RGB":  # Pillow keeps RGB in four bytes, so it can decode in place.
+                image.im = Image.frombuffer("RGBA", image.size, texels, "raw", "RGBA", 0, 1).im
+                image.load()
+                texels[..., 3] = 255
+                return texels
+            top = 0
+            for strip in _strips(texels):
+                strip[:] = image.crop((0, top, image.width, top := top + len(strip))).convert(
+                    "RGBA"
+                )
+            return texels
     except (OSError, SyntaxError) as error:
         raise _damaged("jpeg", str(error), str(path)) from None
 
@@ -104,26 +119,59 @@ def _decode(path: str, kind: str) -> np.ndarray:
         oiio.geterror()  # Clear the error, which would otherwise be printed at exit.
         raise _damaged(kind, "its header cannot be read", path)
     oiio.attribute("imageinput:strict", 1)  # Otherwise it pads a truncated file.
-    subimage, channels, has_alpha = color_channels(source, kind)
+    layout = color_channels(source, kind)
     spec = source.spec()
-    _check_size(spec.width, spec.height * spec.depth)
-    stored = str(spec.format)
-    dtype = stored if stored in ("uint8", "uint16") else "float"
-    first, last = min(channels), max(channels)
-    texels = source.read_image(subimage, 0, first, last + 1, dtype)
-    if texels is None:
-        raise _damaged(kind, source.geterror(), path)
-    if channels != list(range(first, last + 1)):
-        texels = texels[..., [channel - first for channel in channels]]
-    texels = upright(texels, source, kind)
+    if spec.depth > 1:
+        raise AssetError(f"is a volume of {spec.depth} slices, where an image is needed")
+    dtype = np.dtype(str(spec.format) if str(spec.format) in ("uint8", "uint16") else "float32")
+    _check_size(spec.width, spec.height, dtype.itemsize)
+    texels, in_file_order = allocate_upright(source, kind, dtype)
+    rows = spec.tile_height if spec.tile_width else _strip_rows(spec.width)
+    for top in range(0, spec.height, rows):
+        strip = in_file_order[top : top + rows]
+        values = _read_rows(source, layout, top, len(strip), dtype)
+        if values is None:
+            raise _damaged(kind, source.geterror(), path)
+        _to_rgba(values, layout.has_alpha, strip)
     source.close()
-    if dtype == "float":
+    if dtype.kind == "f":
         _make_finite(texels)
     premultiplied = kind == "openexr" or (
         kind == "tiff" and not spec.get_int_attribute("oiio:UnassociatedAlpha")
     )
-    rgba = _to_rgba(texels, has_alpha)
-    return _unpremultiply(rgba) if has_alpha and premultiplied else rgba
+    if layout.has_alpha and premultiplied:
+        for strip in _strips(texels):
+            _unpremultiply(strip)
+    return texels
+
+
+def _read_rows(
+    source: Any, layout: ColorChannels, top: int, count: int, dtype: np.dtype[Any]
+) -> np.ndarray | None:
+    """Read the chosen channels of some rows, so that a large image is never held twice."""
+    spec, first, last = source.spec(), min(layout.indices), max(layout.indices)
+    level, rows = (layout.subimage, 0), (spec.y + top, spec.y + top + count)
+    channels = first, last + 1, "float" if dtype.kind == "f" else dtype.name
+    if spec.tile_width:
+        columns = spec.x, spec.x + spec.width
+        values = source.read_tiles(*level, *columns, *rows, spec.z, spec.z + 1, *channels)
+    else:
+        values = source.read_scanlines(*level, *rows, spec.z, *channels)
+    if values is None:
+        return None
+    values = values.reshape(count, spec.width, -1)
+    chosen = [index - first for index in layout.indices]
+    return values if chosen == list(range(values.shape[2])) else values[..., chosen]
+
+
+def _strip_rows(width: int) -> int:
+    """Return a multiple of 256 rows, which is the most that OpenEXR compresses together."""
+    return 256 * max(1, 1024 // width)
+
+
+def _strips(texels: np.ndarray) -> list[np.ndarray]:
+    rows = max(1, 2**18 // texels.shape[1])
+    return [texels[top : top + rows] for top in range(0, len(texels), rows)]
 
 
 def _damaged(kind: str, detail: str, path: str) -> AssetError:
@@ -138,16 +186,16 @@ def max_value(texels: np.ndarray) -> float:
 def _make_finite(texels: np.ndarray) -> None:
     """Replace infinity by the brightest finite value, and NaN and negative values by 0."""
     if not is_finite(texels):
-        brightest = max(65504.0, texels.max(where=np.isfinite(texels), initial=0))
-        np.nan_to_num(texels, copy=False, posinf=brightest, neginf=0)
+        strips = _strips(texels)
+        brightest = max(strip.max(where=np.isfinite(strip), initial=65504.0) for strip in strips)
+        for strip in strips:
+            np.nan_to_num(strip, copy=False, posinf=brightest, neginf=0)
     np.maximum(texels, 0, out=texels)
 
 
-def _to_rgba(texels: np.ndarray, has_alpha: bool) -> np.ndarray:
+def _to_rgba(texels: np.ndarray, has_alpha: bool, out: np.ndarray | None = None) -> np.ndarray:
     height, width, channels = texels.shape
-    if channels == 4 and has_alpha:
-        return texels
-    rgba = np.empty((height, width, 4), texels.dtype)
+    rgba = np.empty((height, width, 4), texels.dtype) if out is None else out
     colors = channels - has_alpha
     for channel in range(3):
         # Grey fills all three. Red and green alone, as in a BC5 normal map, leave blue at 0.
@@ -156,9 +204,8 @@ def _to_rgba(texels: np.ndarray, has_alpha: bool) -> np.ndarray:
     return rgba
 
 
-def _unpremultiply(rgba: np.ndarray) -> np.ndarray:
+def _unpremultiply(rgba: np.ndarray) -> None:
     white = max_value(rgba)
     partial = (rgba[..., 3] > white * 1e-6) & (rgba[..., 3] < white)
     colors = rgba[partial, :3] / rgba[partial, 3:].astype(np.float64) * white
     rgba[partial, :3] = np.minimum(colors, 1e38) if white == 1 else np.rint(colors.clip(0, white))
-    return rgba

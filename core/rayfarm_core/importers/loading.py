@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 from rayfarm_core.cache import Cache
 from rayfarm_core.errors import AssetError
-from rayfarm_core.importers.files import Lookup, SourceFiles
+from rayfarm_core.importers.errors import ImporterBugError
+from rayfarm_core.importers.files import AssetIndex, Lookup, SourceFiles
 from rayfarm_core.importers.isolation import parent, validation
 from rayfarm_core.importers.model import ImportedModel
 from rayfarm_core.importers.references import suffix_of
@@ -64,8 +65,7 @@ def load_image(name: str, assets: Assets, cache: Cache) -> Image:
 
 
 def _read(name: str, assets: Assets, options: dict[str, bool]) -> _ParsedModel:
-    paths = {key: [asset.sha256, str(asset.path.absolute())] for key, asset in assets.items()}
-    arguments = {"name": name, "assets": paths, **options}
+    arguments = {"name": name, "assets": AssetIndex.of(assets).as_json, **options}
     result, size = parent.run("rayfarm_core.importers.registry:read", arguments, validation.CLASSES)
     lookups = [Lookup(*lookup) for lookup in result.pop("lookups")]
     sources = frozenset(filter(None, [assets[name].sha256, *(each.sha256 for each in lookups)]))
@@ -79,5 +79,5 @@ def _file_context(name: str, assets: Assets) -> Iterator[None]:
         raise AssetError(f"{name}: is not among the job's files")
     try:
         yield
-    except AssetError as error:
-        raise AssetError(f"{name}: {error}") from None
+    except (AssetError, ImporterBugError) as error:
+        raise type(error)(f"{name}: {error}") from None

@@ -10,7 +10,7 @@ import numpy as np
 from rayfarm_core.errors import AssetError
 from rayfarm_core.importers.builder import Json, ModelBuilder
 from rayfarm_core.importers.errors import error_context
-from rayfarm_core.importers.files import SourceFiles
+from rayfarm_core.importers.files import AssetIndex, SourceFiles
 from rayfarm_core.importers.references import Reference, suffix_of
 from rayfarm_core.resources import Asset
 
@@ -43,10 +43,22 @@ def references(name: str, path: Path) -> Iterable[Reference]:
     return module.references(path) if hasattr(module, "references") else ()
 
 
+_last_assets: tuple[object, AssetIndex] = None, AssetIndex()
+
+
+def _index_of(assets: dict[str, list[str]]) -> AssetIndex:
+    """Index a job's assets once: the subprocess passes the same object for each of its models."""
+    global _last_assets
+    given, index = _last_assets
+    if given is not assets:
+        index = AssetIndex({key: Asset(sha, Path(path)) for key, (sha, path) in assets.items()})
+        _last_assets = assets, index
+    return index
+
+
 def read(name: str, assets: dict[str, list[str]], allow_missing: bool, textures: bool) -> Json:
     """Parse a model into plain data. This is the entry point of the parser subprocess."""
-    sources = {key: Asset(sha256, Path(path)) for key, (sha256, path) in assets.items()}
-    files = SourceFiles(name, sources)
+    files = SourceFiles(name, _index_of(assets))
     if not files.main.path.stat().st_size:
         raise AssetError("is empty")
     module = format_module(FORMATS[suffix_of(name)])

@@ -149,25 +149,33 @@ def _animated(owner: M, tracks: Sequence[Track], frame: int) -> M:
     return type(owner).model_validate(fields)
 
 
-def _replace_at(node: Any, steps: JsonPath, model: SchemaModel) -> Any:
-    if not steps:
-        return model
-    step = steps[0]
-    changed = _replace_at(child(node, step), steps[1:], model)
-    if isinstance(step, int):
-        return (*node[:step], changed, *node[step + 1 :])
-    return (
-        node.model_copy(update={step: changed})
-        if isinstance(node, SchemaModel)
-        else node | {step: changed}
-    )
+def _apply_below(node: Any, path: JsonPath, tracks: Sequence[Track], frame: int) -> Any:
+    """Apply the tracks whose owners are at or below a node, copying each container only once."""
+    own: list[Track] = []
+    by_step: dict[Any, list[Track]] = {}
+    for track in tracks:
+        if len(track.owner) == len(path):
+            own.append(track)
+        else:
+            by_step.setdefault(track.owner[len(path)], []).append(track)
+    if own:
+        try:
+            node = _animated(node, own, frame)
+        except ValidationError as error:
+            raise validation_error(f"at frame {frame}, {problems_in(error)[0]}", *path) from None
+    changes = {
+        step: _apply_below(_at(node, (step,)), (*path, step), below, frame)
+        for step, below in by_step.items()
+    }
+    if not changes:
+        return node
+    if isinstance(node, SchemaModel):
+        return node.model_copy(update=changes)
+    if isinstance(node, tuple | list):
+        return tuple(changes.get(index, item) for index, item in enumerate(node))
+    return node | changes
 
 
 def apply_tracks(scene: M, tracks: Sequence[Track], frame: int) -> M:
     """Return the scene at a frame. Raises a ValidationError if a blended value is invalid."""
-    for owner, owner_tracks in _by_owner(tracks):
-        try:
-            scene = _replace_at(scene, owner, _animated(_at(scene, owner), owner_tracks, frame))
-        except ValidationError as error:
-            raise validation_error(f"at frame {frame}, {problems_in(error)[0]}", *owner) from None
-    return scene
+    return _apply_below(scene, (), tracks, frame)

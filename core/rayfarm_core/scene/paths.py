@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterator, Mapping
+from functools import cache
 from typing import Any
 
 from rayfarm_core.errors import Problem, SceneError
@@ -44,14 +45,16 @@ def _split(path: str) -> list[str]:
     return words
 
 
-def _fields(model: SchemaModel) -> dict[str, Any]:
-    return {key: getattr(model, name) for name, key in json_keys(type(model)).items()}
+@cache
+def _field_names(model: type[SchemaModel]) -> dict[str | int, str]:
+    return {key: name for name, key in json_keys(model).items()}
 
 
 def child(node: Any, step: str | int) -> Any:
     """Return a child of a JSON value or of a model, or None if there is no such child."""
     if isinstance(node, SchemaModel):
-        node = _fields(node)
+        name = _field_names(type(node)).get(step)
+        return name and getattr(node, name)
     if isinstance(node, Mapping):
         return node.get(step)
     return node[step] if isinstance(node, list | tuple) and isinstance(step, int) else None

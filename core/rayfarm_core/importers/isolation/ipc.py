@@ -3,9 +3,12 @@
 Unlike a pickle, it can construct only plain data and the dataclasses that the receiver lists.
 """
 
+import ctypes
 import dataclasses
 import json
 import math
+import mmap
+import sys
 from collections.abc import Iterable
 from typing import IO, Any
 
@@ -13,6 +16,8 @@ import numpy as np
 
 from rayfarm_core.errors import AssetError
 
+LARGE_BYTES = 16 << 20
+_CHUNK_BYTES = 4 << 20
 _TAG = "\0"  # No name from a file contains NUL: `clean_name` removes control characters.
 _DTYPES = {"uint8", "uint16", "int32", "int64", "float32", "float64"}
 
@@ -21,7 +26,12 @@ class TooLargeError(Exception):
     pass
 
 
-def send(value: Any, stream: IO[bytes]) -> None:
+def send(value: Any, stream: IO[bytes], *, consume: bool = False) -> None:
+    """Write one message.
+
+    With `consume`, large arrays give up their memory as they are written, so that sender and
+    receiver together hold one copy. The arrays must not be read afterwards.
+    """
     arrays: list[np.ndarray] = []
     numbers: dict[int, int] = {}
 
@@ -46,8 +56,25 @@ def send(value: Any, stream: IO[bytes]) -> None:
     stream.write(len(tree).to_bytes(8, "little") + tree)
     for array in arrays:
         native = np.ascontiguousarray(array, array.dtype.newbyteorder("="))
-        stream.write(native.reshape(-1).view(np.uint8).data)
+        data = native.reshape(-1).view(np.uint8)
+        release = consume and len(data) >= LARGE_BYTES
+        release = release and not any(
+            a is not array and np.may_share_memory(a, data) for a in arrays
+        )
+        for start in range(0, len(data), _CHUNK_BYTES):
+            stream.write(data[start : start + _CHUNK_BYTES].data)
+            if release:
+                _release_pages(data[start : start + _CHUNK_BYTES])
     stream.flush()
+
+
+def _release_pages(data: np.ndarray) -> None:
+    """Return the whole pages inside an array to Linux. They read as zeros afterwards."""
+    skipped = -data.ctypes.data % mmap.PAGESIZE
+    length = (len(data) - skipped) // mmap.PAGESIZE * mmap.PAGESIZE
+    if sys.platform == "linux" and length > 0:
+        start = ctypes.c_void_p(data.ctypes.data + skipped)
+        ctypes.CDLL(None).madvise(start, ctypes.c_size_t(length), mmap.MADV_DONTNEED)
 
 
 def receive(stream: IO[bytes], classes: Iterable[type], max_bytes: int) -> tuple[Any, int]:

@@ -1,6 +1,7 @@
-"""Runs a parser in a subprocess, so that a crash, hang or memory bomb fails only its own job.
+"""Runs parsers in a subprocess, so that a crash, hang or memory bomb fails only its own job.
 
-The subprocess has resource limits and an empty environment. It is not a security sandbox.
+The subprocess has resource limits and an empty environment. It is not a security sandbox, so it
+parses the files of one frame at most, and never those of another job.
 """
 
 import json
@@ -10,17 +11,20 @@ import subprocess
 import sys
 import tempfile
 import threading
-from collections.abc import Iterable, Mapping
-from contextlib import suppress
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import ExitStack, closing, contextmanager, suppress
+from contextvars import ContextVar
 from typing import Any
 
 from rayfarm_core.errors import AssetError
+from rayfarm_core.importers import decoded_size
+from rayfarm_core.importers.errors import ImporterBugError
 from rayfarm_core.importers.isolation import ipc
 from rayfarm_core.importers.isolation.limits import GIB, ProcessLimits
 
 _START = (
-    "import json, sys; request = json.load(sys.stdin); sys.path[:] = request['path'];"
-    "from rayfarm_core.importers.isolation.child import main; main(request)"
+    "import json, sys; setup = json.loads(sys.stdin.readline()); sys.path[:] = setup['path'];"
+    "from rayfarm_core.importers.isolation.child import main; main(setup)"
 )
 # The subprocess's whole environment. Idle thread pools would use up its address space.
 _ENVIRONMENT = {"OPENBLAS_NUM_THREADS": "1", "OPENIMAGEIO_THREADS": "1"} | {
@@ -28,39 +32,117 @@ _ENVIRONMENT = {"OPENBLAS_NUM_THREADS": "1", "OPENIMAGEIO_THREADS": "1"} | {
 }
 
 
-def run(
-    function: str, arguments: Mapping[str, Any], classes: Iterable[type] = ()
-) -> tuple[Any, int]:
-    """Call "module:function" with JSON arguments. Return its result and the result's size."""
-    limits = ProcessLimits.from_environment()
-    request = {
-        "function": function,
-        "arguments": arguments,
-        "limits": limits,
-        "parent": os.getpid(),
-        "path": [os.path.abspath(entry) for entry in sys.path],  # noqa: PTH100
-    }
-    with (
-        tempfile.TemporaryDirectory(prefix="rayfarm-import-") as scratch,
-        subprocess.Popen(
+class ParserDiedError(AssetError):
+    """The subprocess crashed or ran out of memory, for which other files may share the blame."""
+
+
+class ParserProcess:
+    """A subprocess that parses one file after another, each with the whole of the limits.
+
+    Linux kills the subprocess when the thread that started it ends, so one thread makes all calls.
+    """
+
+    def __init__(self) -> None:
+        self._limits = ProcessLimits.from_environment()
+        self._child: subprocess.Popen[bytes] | None = None
+        self._cleanup = ExitStack()
+        self._sent: dict[str, Any] = {}  # The last value of each argument, by its name.
+        self._cancelled = False
+
+    def call(
+        self, function: str, arguments: Mapping[str, Any], classes: Iterable[type]
+    ) -> tuple[Any, int]:
+        """Do what `run` does. Only a failure in a new subprocess counts against the file."""
+        if self._child:
+            with suppress(ParserDiedError):
+                return self._call_once(function, arguments, classes)
+        return self._call_once(function, arguments, classes)
+
+    def cancel(self) -> None:
+        """Make the call in progress and all later calls fail. Any thread may do this."""
+        self._cancelled = True
+        if child := self._child:
+            child.kill()
+
+    def close(self) -> None:
+        self._child, self._sent = None, {}
+        with suppress(BrokenPipeError):
+            self._cleanup.close()
+
+    def _call_once(
+        self, function: str, arguments: Mapping[str, Any], classes: Iterable[type]
+    ) -> tuple[Any, int]:
+        # A job's list of assets is sent once, or else n files would cost n * n.
+        last = self._sent
+        unchanged = [name for name in arguments if name in last and last[name] is arguments[name]]
+        changed = {name: value for name, value in arguments.items() if name not in unchanged}
+        request = {"function": function, "arguments": changed, "unchanged": unchanged}
+        self._sent = last | changed
+        try:
+            child = self._child or self._start()
+            if self._cancelled:
+                raise InterruptedError("the reading of files was cancelled")
+            response, size = _exchange(child, request, classes, self._limits)
+            result = _result_of(response, self._limits)
+        except BaseException:
+            self.close()
+            raise
+        if size >= ipc.LARGE_BYTES:  # The subprocess has given up pages, and may hold many more.
+            self.close()
+        return result, size
+
+    def _start(self) -> subprocess.Popen[bytes]:
+        scratch = self._cleanup.enter_context(tempfile.TemporaryDirectory(prefix="rayfarm-import-"))
+        child = self._child = subprocess.Popen(
             [sys.executable, "-I", "-S", "-X", "utf8", "-c", _START],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
             env=_ENVIRONMENT | {"TMPDIR": scratch},
             cwd=scratch,
-        ) as child,
-    ):
-        response, size = _exchange(child, request, classes, limits)
-    if "error" in response:
-        raise AssetError(response["error"])
-    return response["result"], size
+        )
+        self._cleanup.enter_context(child)
+        self._cleanup.callback(child.kill)
+        path = [os.path.abspath(entry) for entry in sys.path]  # noqa: PTH100
+        _write_line(child, {"limits": self._limits, "parent": os.getpid(), "path": path})
+        return child
+
+
+_current: ContextVar[ParserProcess | None] = ContextVar("parser process", default=None)
+
+
+@contextmanager
+def using(process: ParserProcess) -> Iterator[None]:
+    """Send this thread's calls of `run` to one subprocess, and close the subprocess afterwards."""
+    token = _current.set(process)
+    with closing(process):
+        try:
+            yield
+        finally:
+            _current.reset(token)
+
+
+def run(
+    function: str, arguments: Mapping[str, Any], classes: Iterable[type] = ()
+) -> tuple[Any, int]:
+    """Call "module:function" with JSON arguments. Return its result and the result's size."""
+    if process := _current.get():
+        return process.call(function, arguments, classes)
+    with closing(ParserProcess()) as process:
+        return process.call(function, arguments, classes)
+
+
+def _write_line(child: subprocess.Popen[bytes], message: Any) -> None:
+    assert child.stdin
+    with suppress(BrokenPipeError):  # Reading the response finds out why.
+        child.stdin.write(json.dumps(message).encode() + b"\n")
+        child.stdin.flush()
 
 
 def _exchange(
     child: subprocess.Popen[bytes], request: Any, classes: Iterable[type], limits: ProcessLimits
 ) -> tuple[Any, int]:
-    assert child.stdin and child.stdout
+    assert child.stdout
     timed_out = threading.Event()
 
     def stop() -> None:
@@ -71,26 +153,34 @@ def _exchange(
     timer.daemon = True
     timer.start()
     try:
-        with suppress(BrokenPipeError), child.stdin:
-            child.stdin.write(json.dumps(request).encode())
+        _write_line(child, request)
         return ipc.receive(child.stdout, classes, limits.decoded)
     except ipc.TooLargeError:
-        raise AssetError(
-            f"decodes to more than the limit of {limits.decoded / GIB:g} GiB"
-            " (half of RAYFARM_IMPORT_MEMORY_GB)"
-        ) from None
+        raise decoded_size.error_past(limits.decoded) from None
     except EOFError:
         status = child.wait()
-        if timed_out.is_set():
+        if timed_out.is_set() or -status == getattr(signal, "SIGXCPU", None):
             raise AssetError(
                 f"took more than the limit of {limits.seconds:g} s to read (RAYFARM_IMPORT_SECONDS)"
             ) from None
         if -status in (signal.SIGINT, signal.SIGTERM):  # A shutdown, so the job may be retried.
             raise InterruptedError("the process that reads files was told to stop") from None
         cause = signal.strsignal(-status) if status < 0 else f"exit status {status}"
-        raise AssetError(f"crashed its reader ({cause}); it may be damaged or too big") from None
+        raise ParserDiedError(
+            f"crashed its reader ({cause}); it may be damaged or too big"
+        ) from None
     except (ValueError, KeyError, TypeError) as error:
-        raise AssetError(f"made its reader answer nonsense ({error})") from None
+        raise ParserDiedError(f"made its reader answer nonsense ({error})") from None
     finally:
         timer.cancel()
-        child.kill()
+
+
+def _result_of(response: Mapping[str, Any], limits: ProcessLimits) -> Any:
+    if "out_of_memory" in response:
+        limit = f"{limits.memory / GIB:g} GiB of memory (RAYFARM_IMPORT_MEMORY_GB)"
+        raise ParserDiedError(f"needs more than the limit of {limit} to read")
+    if "bug" in response:
+        raise ImporterBugError(response["bug"])
+    if "error" in response:
+        raise AssetError(response["error"])
+    return response["result"]

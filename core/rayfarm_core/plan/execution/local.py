@@ -102,7 +102,7 @@ class LocalRender:
         frame, fraction = self._frames[index], index / len(self._frames)
         self.on_progress(Progress("loading", fraction, self._eta(index, None, 0), frame))
         start = time.perf_counter()
-        world, report = assemble(self.scene, frame, self.assets, cache)
+        world, report = assemble(self.scene, frame, self.assets, cache, self.cores)
         load_seconds = time.perf_counter() - start
 
         # Imported late, so that an error in a model is reported without waiting for numba.

@@ -1,0 +1,29 @@
+"""Lists the files that a frame will load, so that they can be parsed ahead and in parallel."""
+
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from rayfarm_core.assembly.flatten import FlatObject
+from rayfarm_core.scene import Model, Scene, Texture, textures_of
+
+
+class ModelFile(NamedTuple):
+    name: str
+    allow_missing: bool
+    textures: bool
+
+
+def needed_files(scene: Scene, objects: Iterable[FlatObject]) -> Iterator[ModelFile | str]:
+    """Yield the models, and the names of the images, in the order of their use."""
+    for item, _, inherited in objects:
+        materials = [inherited.material]
+        if isinstance(item, Model):
+            yield ModelFile(item.file, item.allow_missing, inherited.material is None)
+            materials += item.materials.values()
+        for given in filter(None, materials):
+            material = scene.materials[given] if isinstance(given, str) else given
+            yield from (texture.file for _, texture in textures_of(material))
+        if isinstance(inherited.emission, Texture):
+            yield inherited.emission.file
+    if scene.environment and scene.environment.file:
+        yield scene.environment.file
