@@ -2,8 +2,13 @@
 
 import gc
 import sys
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+
+_gc_lock = threading.Lock()
+_gc_disablers = 0  # The `gc_disabled` blocks that are open, on any thread.
+_gc_was_enabled = False
 
 
 def tune_interpreter() -> None:
@@ -19,10 +24,16 @@ def gc_disabled() -> Iterator[None]:
     A big inline mesh is a million lists. Repeated collections over them take longer than the
     parse itself, and hold the GIL.
     """
-    was_enabled = gc.isenabled()
-    gc.disable()
+    global _gc_disablers, _gc_was_enabled
+    with _gc_lock:
+        if not _gc_disablers:
+            _gc_was_enabled = gc.isenabled()
+            gc.disable()
+        _gc_disablers += 1
     try:
         yield
     finally:
-        if was_enabled:
-            gc.enable()
+        with _gc_lock:
+            _gc_disablers -= 1
+            if not _gc_disablers and _gc_was_enabled:
+                gc.enable()

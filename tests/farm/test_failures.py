@@ -4,12 +4,14 @@ import errno
 import os
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import replace
 from itertools import count
 
 import pytest
 
 from rayfarm_core.plan import FramePlan
+from rayfarm_service.engine.worker_manager import WorkerManager
 from rayfarm_service.scheduling.failures import MAX_FAILURES
 from rayfarm_service.store import StoreUnavailable
 from rayfarm_service.store.blobs import BlobStore
@@ -272,6 +274,18 @@ def test_a_full_disk_blocks_work_with_a_reason_until_there_is_space(tmp_path, mo
         space.set()
         farm.finish(job)
         assert rendered_by(farm, job) == rendered_here(scene(frames=2))
+
+
+def test_a_storage_error_on_the_engines_thread_reaches_the_waiting_request(tmp_path, monkeypatch):
+    with ThreadFarm(tmp_path) as farm, ThreadPoolExecutor() as pool:
+        farm.wait_for_worker("a")
+        repaired = fail_until_set(monkeypatch, WorkerManager, "drain", StoreUnavailable("away"))
+        request = pool.submit(farm.http.post, "/v1/workers/a/drain")
+        if not wait([request], timeout=20).done:
+            farm.engine.stop()
+        assert request.result().json()["detail"] == "away"
+        repaired.set()
+        farm.finish(farm.submit(scene()))
 
 
 def test_rendering_stops_while_no_checkpoint_can_be_saved(tmp_path, monkeypatch):

@@ -1,5 +1,6 @@
 """A node's files and settings, with no Ray."""
 
+import gc
 import hashlib
 import os
 import shutil
@@ -12,6 +13,7 @@ import pytest
 import rayfarm_worker
 from rayfarm_core.cache import Cache
 from rayfarm_core.errors import InputError
+from rayfarm_core.interpreter import gc_disabled
 from rayfarm_worker.asset_cache import AssetCache
 from rayfarm_worker.cache_ownership import RECENT_JOBS, CacheOwnership
 from rayfarm_worker.cluster.versions import mismatch, versions
@@ -95,6 +97,16 @@ def test_workers_are_compared_on_the_code_of_their_messages(tmp_path, monkeypatc
     with (package / "cluster" / "messages.py").open("a") as messages:
         messages.write("    another_field: int = 0\n")
     assert "rayfarm_worker" in mismatch(versions(), server)
+
+
+def test_the_collector_is_off_until_the_last_of_overlapping_blocks_ends():
+    first, second = gc_disabled(), gc_disabled()
+    first.__enter__()
+    second.__enter__()
+    first.__exit__(None, None, None)
+    was_enabled_between = gc.isenabled()
+    second.__exit__(None, None, None)
+    assert gc.isenabled() and not was_enabled_between
 
 
 def test_a_bad_cache_size_names_its_variable(monkeypatch):

@@ -164,7 +164,15 @@ class Engine:
     def _call_sync(self, function: Callable[[], T]) -> T:
         """Call `function` on the engine's thread, and wait for its result."""
         result: Future[T] = Future()
-        self._io.post(lambda: result.set_result(function()))
+
+        def call() -> None:
+            try:
+                result.set_result(function())
+            except Exception as error:
+                result.set_exception(error)
+                raise  # The loop backs off or stops, as for any other action.
+
+        self._io.post(call)
         while not wait([result], timeout=0.5).done:
             if self._stopping.is_set():
                 raise StoreUnavailable("the server is stopping")
