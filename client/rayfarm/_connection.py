@@ -64,6 +64,8 @@ class Connection:
             headers=headers,
             timeout=_DEFAULT_TIMEOUT,
             trust_env=address.host not in ("127.0.0.1", "::1", "localhost"),  # No proxy.
+            # Made here, since SSL_CERT_FILE would otherwise be ignored along with the proxy.
+            verify=httpx2.create_ssl_context() if address.scheme == "https" else True,
         )
 
     def get(self, path: str, **query: Any) -> Any:

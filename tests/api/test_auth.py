@@ -6,8 +6,10 @@ from http.client import HTTPConnection
 
 import pytest
 import structlog
+from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.parser import text_string_to_metric_families
 from pydantic import ValidationError
+from starlette.responses import PlainTextResponse
 
 from rayfarm_service.logs import configure_logging
 from rayfarm_service.settings import Settings
@@ -31,6 +33,15 @@ def test_every_route_but_health_needs_a_token_and_the_join_token_is_none(locked)
         assert [p for p in answers if answers[p] != 401] == [*joins, "/healthz", "/readyz"]
     assert locked.get("/v1/jobs").headers["www-authenticate"] == "Bearer"
     assert locked.get("/v1/schema").json()["properties"]["render"]
+
+
+def test_a_new_route_outside_v1_is_private(locked):
+    locked.app.add_route("/usage", lambda _: PlainTextResponse("every owner's"))
+    assert locked.get("/usage").text == "every owner's"
+    del locked.headers["Authorization"]
+    assert_problem(locked.get("/usage"), 401)
+    for path in ("/", "/docs", "/static/icon.svg"):
+        assert locked.get(path).status_code == 200
 
 
 def test_only_the_join_token_admits_a_worker(locked):
@@ -149,6 +160,26 @@ def test_metrics_count_jobs_workers_and_requests(api):
     assert values["rayfarm_jobs", "succeeded"] == 1
     assert values["rayfarm_worker_cores", "ada"] == 4
     assert values["rayfarm_http_request_seconds_count", "GET", "/v1/jobs/{id}", "200"] == 1
+
+
+def test_an_owners_metrics_count_no_other_owners_work(locked):
+    def scrape(headers):
+        families = text_string_to_metric_families(locked.get("/metrics", headers=headers).text)
+        return {(s.name, *s.labels.values()): s.value for f in families for s in f.samples}
+
+    def metrics():
+        yield GaugeMetricFamily("rayfarm_held", "", 0)
+        yield GaugeMetricFamily("rayfarm_cores_wanted", "", len(locked.farm.woken))
+
+    ann, bob, locked.farm.metrics = locked.user("ann"), locked.user("bob"), metrics
+    locked.submit(ann)
+    before = scrape(ann)
+    locked.submit(bob)
+    locked.rendered(bob)
+    assert scrape(ann) == before
+    assert (before["rayfarm_jobs", "queued"], before["rayfarm_held",]) == (1, 0)
+    everything = scrape(None)
+    assert (everything["rayfarm_jobs", "queued"], everything["rayfarm_cores_wanted",]) == (2, 3)
 
 
 def test_the_log_is_json_and_holds_no_secret(locked, capsys, monkeypatch):

@@ -74,6 +74,19 @@ def test_schemathesis_finds_no_server_error_and_no_undescribed_answer(served, tm
     assert int(re.search(r"Tested: (\d+)", report)[1]) > 40
 
 
+def test_every_json_body_has_an_example_that_the_farm_accepts(locked):
+    sent = 0
+    for path, operations in locked.get("/openapi.json").json()["paths"].items():
+        for method, operation in operations.items():
+            if body := operation.get("requestBody", {}).get("content", {}).get("application/json"):
+                job = locked.rendered() if path.endswith("extend") else locked.submit()
+                url = path.replace("{id}", "cornell" if "examples" in path else job)
+                response = locked.request(method, url, json=body["example"])
+                assert response.is_success, (path, response.text)
+                sent += 1
+    assert sent >= 8
+
+
 def test_the_served_schema_accepts_a_scene_and_refuses_a_misspelt_key(api):
     validator = jsonschema.Draft202012Validator(api.get("/v1/schema").json())
     assert validator.is_valid(scene()) and not validator.is_valid(scene(rendr={}))

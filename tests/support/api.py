@@ -11,6 +11,7 @@ import uvicorn
 from fastapi.testclient import TestClient
 
 from rayfarm_service.api import create_app
+from rayfarm_service.serve.http_server import http_config
 from rayfarm_service.settings import Settings
 from rayfarm_service.store import Store
 from support.local_farm import LocalFarm
@@ -96,7 +97,7 @@ def running_api(folder, *, over_tcp=False, **options):
 
 @contextmanager
 def _served(app):
-    server = uvicorn.Server(uvicorn.Config(app, log_config=None, access_log=False))
+    server = uvicorn.Server(http_config(app))
     with socket.create_server(("127.0.0.1", 0)) as listener:
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         url = f"http://127.0.0.1:{listener.getsockname()[1]}"

@@ -53,6 +53,8 @@ class _WorkerAgent:
             headers={"Authorization": f"Bearer {join_token}"},
             timeout=3,
             trust_env=not is_loopback(self._url.host),
+            # Made here, since SSL_CERT_FILE would otherwise be ignored along with the proxy.
+            verify=httpx.create_ssl_context() if self._url.scheme == "https" else True,
         )
         self._cpus = cpus
         self._name = name or socket.gethostname()

@@ -5,18 +5,19 @@ import functools
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
-from anyio import CapacityLimiter
-from fastapi import FastAPI
+from fastapi import FastAPI, Request
 from fastapi.responses import JSONResponse
+from prometheus_client import CollectorRegistry, ProcessCollector
 
 from rayfarm_core import __version__
 from rayfarm_core.scene import json_schema
 from rayfarm_service.api.dependencies import AppState
+from rayfarm_service.api.download_queue import FairThreads
 from rayfarm_service.api.errors import install_error_handlers
-from rayfarm_service.api.farm_metrics import farm_registry
 from rayfarm_service.api.middleware.auth import SCHEMA_PATH, AuthMiddleware
 from rayfarm_service.api.middleware.lingering_close import LingeringCloseMiddleware
 from rayfarm_service.api.middleware.metrics import MetricsMiddleware
+from rayfarm_service.api.middleware.proxy_prefix import ProxyPrefixMiddleware, forwarded_prefix
 from rayfarm_service.api.openapi import openapi_document
 from rayfarm_service.api.routes import (
     archives,
@@ -55,7 +56,8 @@ _RESOURCES = (
 def create_app(settings: Settings, store: Store, farm: Farm) -> FastAPI:
     """Build the app. Setting `app.state.closing` ends event streams and long polls."""
     retention = Retention(settings, store, farm)
-    state = AppState(settings, store, farm, retention, CapacityLimiter(settings.download_threads))
+    threads = settings.download_threads
+    state = AppState(settings, store, farm, retention, FairThreads(threads), FairThreads(threads))
     store.jobs.listeners.append(state.notifier.notify)
 
     @asynccontextmanager
@@ -77,8 +79,10 @@ def create_app(settings: Settings, store: Store, farm: Farm) -> FastAPI:
     )
     app.state.rayfarm = state
     app.state.closing = state.closing
-    app.state.metrics = farm_registry(state)
+    app.state.metrics = CollectorRegistry()
+    ProcessCollector(registry=app.state.metrics)
     install_error_handlers(app)
+    app.add_middleware(ProxyPrefixMiddleware)
     app.add_middleware(AuthMiddleware, settings=settings, store=store)
     app.add_middleware(MetricsMiddleware, registry=app.state.metrics)
     app.add_middleware(LingeringCloseMiddleware)
@@ -88,7 +92,12 @@ def create_app(settings: Settings, store: Store, farm: Farm) -> FastAPI:
     # Both documents are slow to build, so each is built once, off the event loop.
     openapi = functools.cache(lambda: openapi_document(app))
     schema = functools.cache(json_schema)
-    app.add_route("/openapi.json", lambda _: JSONResponse(openapi()), include_in_schema=False)
+
+    def get_openapi(request: Request) -> JSONResponse:
+        prefix = forwarded_prefix(request.scope)
+        return JSONResponse(openapi() | ({"servers": [{"url": prefix}]} if prefix else {}))
+
+    app.add_route("/openapi.json", get_openapi, include_in_schema=False)
     app.add_route(SCHEMA_PATH, lambda _: JSONResponse(schema()), include_in_schema=False)
     mount(app)
     return app

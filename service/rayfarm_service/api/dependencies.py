@@ -8,6 +8,7 @@ from typing import Annotated, TypeVar
 from anyio import CapacityLimiter, to_thread
 from fastapi import Depends, HTTPException, Query, Request
 
+from rayfarm_service.api.download_queue import FairThreads, WaitingClients
 from rayfarm_service.api.middleware.auth import Caller
 from rayfarm_service.api.notifier import JobNotifier
 from rayfarm_service.farm import Farm
@@ -26,13 +27,15 @@ class AppState:
     farm: Farm
     retention: Retention
     # Each kind of slow work has its own threads, so that it cannot delay other kinds, or polls.
-    download_threads: CapacityLimiter
-    preview_threads: CapacityLimiter = field(default_factory=lambda: CapacityLimiter(2))
+    download_threads: FairThreads  # For one frame at a time.
+    sequence_threads: FairThreads  # For videos and resumed archives, which take every frame.
+    preview_threads: FairThreads = field(default_factory=lambda: FairThreads(2))
     validation_threads: CapacityLimiter = field(default_factory=lambda: CapacityLimiter(2))
     bulk_validation_threads: CapacityLimiter = field(default_factory=lambda: CapacityLimiter(1))
     copy_threads: CapacityLimiter = field(default_factory=lambda: CapacityLimiter(4))
     # More threads for a burst of polls would only fight the event loop for the GIL.
     lookup_threads: CapacityLimiter = field(default_factory=lambda: CapacityLimiter(2))
+    waiting_clients: WaitingClients = field(default_factory=WaitingClients)
     notifier: JobNotifier = field(default_factory=JobNotifier)
     closing: threading.Event = field(default_factory=threading.Event)
 

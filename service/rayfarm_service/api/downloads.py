@@ -7,7 +7,7 @@ from dataclasses import astuple
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from anyio import CapacityLimiter, to_thread
+from anyio import to_thread
 from fastapi import Request, Response
 from fastapi.responses import FileResponse
 from starlette.datastructures import Headers
@@ -15,6 +15,7 @@ from starlette.types import Message, Receive, Scope, Send
 
 from rayfarm_core.film import Film, Output, write_image
 from rayfarm_service.api.dependencies import AppState
+from rayfarm_service.api.download_queue import FairThreads
 from rayfarm_service.api.errors import problem_response
 from rayfarm_service.store import Frame, Store, job_prefix
 from rayfarm_service.store.files import CachedFile, sha256_of
@@ -75,14 +76,14 @@ async def serve(
     artifact: Artifact,
     media_type: str,
     name: str,
-    threads: CapacityLimiter,
+    threads: FairThreads,
 ) -> Response:
     with ExitStack() as pin:
-        file = await to_thread.run_sync(
-            pin.enter_context,
-            artifact.open(state.store),
-            limiter=None if artifact.key in state.store.blobs.cache else threads,
-        )
+        if artifact.key in state.store.blobs.cache:
+            file = await to_thread.run_sync(pin.enter_context, artifact.open(state.store))
+        else:
+            async with state.waiting_clients.waiting_for(artifact.key, request):
+                file = await threads.run(request, pin.enter_context, artifact.open(state.store))
         if unchanged := not_modified(request, file.etag):
             return unchanged
         response = _PinnedFileResponse(

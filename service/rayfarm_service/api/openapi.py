@@ -11,6 +11,7 @@ from pydantic.json_schema import models_json_schema
 from rayfarm_service.api.bodies import BODY_MODELS
 from rayfarm_service.api.errors import MEDIA_TYPE
 from rayfarm_service.api.middleware.auth import JOIN_PATH
+from rayfarm_service.api.schemas.examples import REQUEST_EXAMPLES
 from rayfarm_service.api.schemas.responses import ProblemDetails
 
 _REFERENCE = "#/components/schemas/{model}"
@@ -45,7 +46,17 @@ def openapi_document(app: FastAPI) -> dict[str, Any]:
             operation["responses"].pop("422", None)
             operation["responses"] |= _ERRORS
             operation.setdefault("security", [{"join_token" if path == JOIN_PATH else "token": []}])
-    return _with_released_names(document)
+    document = _with_released_names(document)
+    _add_examples(document)
+    return document
+
+
+def _add_examples(document: dict[str, Any]) -> None:
+    for operations in document["paths"].values():
+        for operation in operations.values():
+            content = operation.get("requestBody", {}).get("content", {})
+            if body := content.get("application/json"):
+                body["example"] = REQUEST_EXAMPLES[body["schema"]["$ref"].rpartition("/")[2]]
 
 
 def _with_released_names(document: dict[str, Any]) -> dict[str, Any]:

@@ -14,6 +14,7 @@ from rayfarm_core.interpreter import tune_interpreter
 from rayfarm_service.api import create_app
 from rayfarm_service.engine import Engine
 from rayfarm_service.logs import configure_logging
+from rayfarm_service.serve.http_server import http_config
 from rayfarm_service.settings import Settings
 from rayfarm_service.store import Store, StoreError
 from rayfarm_worker.cluster.versions import versions
@@ -21,8 +22,6 @@ from rayfarm_worker.node import Cluster
 from rayfarm_worker.processes import Message, ParentPipe
 
 _SHUTDOWN_SECONDS = 15.0  # A stuck shutdown must end itself if the supervisor is gone.
-# Longer than clients and proxies keep a connection, so that none reuses one as we close it.
-_IDLE_SECONDS = 95
 
 log = structlog.get_logger()
 
@@ -72,15 +71,7 @@ def main() -> NoReturn:
             engine.stop()  # Before open requests finish, since checkpoints matter most.
             await super().shutdown(sockets)
 
-    server = HttpServer(
-        uvicorn.Config(
-            app,
-            log_config=None,
-            access_log=False,
-            timeout_keep_alive=_IDLE_SECONDS,
-            timeout_graceful_shutdown=3,
-        )
-    )
+    server = HttpServer(http_config(app))
 
     def on_cluster(message: Message) -> None:
         arguments = (engine, settings, parent, Cluster(**message))

@@ -16,6 +16,9 @@ from rayfarm_service.store import Store
 ADMIN = "admin"  # Owns what is sent with the administrator's token, or to a farm with no token.
 JOIN_PATH = "/v1/workers/join"
 SCHEMA_PATH = "/v1/schema"
+# Every other path needs a token, so a new route is private unless it is listed here.
+_PUBLIC_PATHS = {"/", "/docs", "/openapi.json", "/healthz", "/readyz", SCHEMA_PATH}
+_PUBLIC_PREFIX = "/static/"
 
 
 @dataclass(frozen=True)
@@ -57,7 +60,7 @@ class AuthMiddleware:
         return await self._app(scope, receive, send)
 
     def _authenticate(self, path: str, headers: Headers) -> Caller | None:
-        private = path.startswith(("/v1/", "/metrics")) and path != SCHEMA_PATH
+        private = path not in _PUBLIC_PATHS and not path.startswith(_PUBLIC_PREFIX)
         locked = needs_token(self._settings, self._store)
         if not locked:
             self._reject_cross_site(headers, private)

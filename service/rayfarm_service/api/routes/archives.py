@@ -96,21 +96,24 @@ async def _respond(request: Request, state: AppState, archive: Archive, output: 
     if unchanged := downloads.not_modified(request, etag):
         return unchanged
     name = f"{safe_name(archive.name)}.tar"
+    key = downloads.artifact_key(archive.entries[0].job.id, etag)
 
     def make(path: Path) -> str:
         with path.open("wb") as file:
-            file.writelines(_tar(state.store, archive, output))
+            for chunk in _tar(state.store, archive, output):
+                state.waiting_clients.raise_if_abandoned(key)
+                file.write(chunk)
         return etag
 
     # A range needs the whole length, which is known only once every file has been encoded.
     if "range" in request.headers and request.headers.get("if-range") in (None, f'"{etag}"'):
-        artifact = downloads.Artifact(downloads.artifact_key(archive.entries[0].job.id, etag), make)
-        return await downloads.serve(request, state, artifact, TAR, name, state.download_threads)
+        artifact = downloads.Artifact(key, make)
+        return await downloads.serve(request, state, artifact, TAR, name, state.sequence_threads)
 
     chunks = _tar(state.store, archive, output)
 
     async def next_chunk() -> bytes | None:
-        return await to_thread.run_sync(next, chunks, None, limiter=state.download_threads)
+        return await state.download_threads.run(request, next, chunks, None)
 
     async def stream(chunk: bytes | None) -> AsyncIterator[bytes]:
         try:

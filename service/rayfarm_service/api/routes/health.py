@@ -5,12 +5,13 @@ from importlib.util import find_spec
 import structlog
 from fastapi import APIRouter, HTTPException, Request, Response
 from fastapi.responses import PlainTextResponse
-from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 
 from rayfarm_core import __version__
 from rayfarm_core.importers.registry import FORMATS
 from rayfarm_core.plan import denoiser_is_installed, renderer_version
 from rayfarm_service.api.dependencies import CallerDep, StateDep
+from rayfarm_service.api.farm_metrics import metrics_text
 from rayfarm_service.api.middleware.auth import needs_token
 from rayfarm_service.api.schemas import responses
 from rayfarm_service.settings import FarmLimits
@@ -44,9 +45,10 @@ def check_readiness(state: StateDep) -> responses.Health:
 
 
 @router.get("/metrics", response_class=PlainTextResponse)
-def get_metrics(request: Request) -> Response:
-    """In Prometheus's text format."""
-    return Response(generate_latest(request.app.state.metrics), media_type=CONTENT_TYPE_PLAIN_0_0_4)
+def get_metrics(request: Request, state: StateDep, caller: CallerDep) -> Response:
+    """In Prometheus's text format: your jobs and the workers; everything for the administrator."""
+    text = metrics_text(state, caller, request.app.state.metrics)
+    return Response(text, media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
 
 @router.get("/v1/farm")

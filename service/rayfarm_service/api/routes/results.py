@@ -88,9 +88,11 @@ async def download_video(
     if job.status != Status.SUCCEEDED:
         raise Conflict(f"a video needs every frame, and the job is {job.status}")
     output, store = replace(display, format="mp4", max_size=max_size), state.store
+    key = downloads.artifact_key(job.id, astuple(output), fps)
 
     def films() -> Iterator[Film]:
         for frame in store.frames.of(job.id):
+            state.waiting_clients.raise_if_abandoned(key)
             with downloads.open_film(store, frame) as film:
                 yield film
 
@@ -99,10 +101,10 @@ async def download_video(
         write_video(films(), output, path, fps or (animation.fps if animation else DEFAULT_FPS))
         return sha256_of(path)
 
-    artifact = downloads.Artifact(downloads.artifact_key(job.id, astuple(output), fps), make)
+    artifact = downloads.Artifact(key, make)
     name = f"{safe_name(job.name)}.mp4"
     return await downloads.serve(
-        request, state, artifact, output.media_type, name, state.download_threads
+        request, state, artifact, output.media_type, name, state.sequence_threads
     )
 
 
@@ -153,9 +155,7 @@ async def _preview_response(
 ) -> Response:
     now = live(state, job)
     if not job.status.ended and number in (None, now.frame):
-        picture = await to_thread.run_sync(
-            _live_preview, state, job, output, limiter=state.preview_threads
-        )
+        picture = await state.preview_threads.run(request, _live_preview, state, job, output)
         if picture:
             return Response(picture, 200, {"Cache-Control": "no-store"}, output.media_type)
     frame = await to_thread.run_sync(_frame_to_show, state, job, number)

@@ -35,6 +35,27 @@ function fieldRow(name, schema, required, description = schema?.description) {
 
 const bodyOf = ({ content }) => (content ? Object.values(content)[0].schema : { type: "empty" });
 
+const farmUrl = new URL(".", location.href).href.slice(0, -1);
+const shellPath = (path) => path.replace(/{(\w+)}/g, (_, name) => `$${name.toUpperCase()}`);
+const jsonLines = (body) =>
+  Object.entries(body).map(([key, value]) => `  "${key}": ${JSON.stringify(value)}`);
+
+/** Returns a curl command for the operation, with shell variables for the path's parameters. */
+function curlExample({ path, method, requestBody, responses, security }) {
+  const body = requestBody?.content["application/json"]?.example;
+  const isDownload = responses[200]?.content?.["application/octet-stream"];
+  const token = security[0]?.join_token ? "$RAYFARM_JOIN_TOKEN" : "$RAYFARM_TOKEN";
+  const words = [
+    "curl",
+    method === "head" ? "-I" : method !== "get" && `-X ${method.toUpperCase()}`,
+    `"${farmUrl}${shellPath(path)}"`,
+    security.length > 0 && `-H "Authorization: Bearer ${token}"`,
+    body ? `-d '{\n${jsonLines(body).join(",\n")}\n}'` : requestBody && '-T "$FILE"',
+    isDownload && "-OJ",
+  ];
+  return h("pre.curl-example", words.filter(Boolean).join(" "));
+}
+
 const operation = ({
   path,
   method,
@@ -44,6 +65,7 @@ const operation = ({
   parameters = [],
   requestBody,
   responses,
+  security,
 }) =>
   h(
     "article.card",
@@ -55,6 +77,7 @@ const operation = ({
       h("span.muted", summary),
     ),
     description && h("p", inlineCode(description)),
+    curlExample({ path, method, requestBody, responses, security }),
     (parameters.length > 0 || requestBody) && h("h3", "Request"),
     parameters.map((each) =>
       fieldRow(each.name, each.schema, each.required, each.description ?? `In the ${each.in}.`),
