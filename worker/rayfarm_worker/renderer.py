@@ -32,9 +32,10 @@ from rayfarm_worker.cluster.messages import (
     LoadResult,
     TaskDone,
 )
-from rayfarm_worker.cluster.versions import versions
+from rayfarm_worker.cluster.versions import decoder_versions, versions
 from rayfarm_worker.limits import cache_limits
 from rayfarm_worker.node import DRAIN_REQUEST, DRAINED, FOLDER_VARIABLE
+from rayfarm_worker.scene_digest import scene_digests
 from rayfarm_worker.scratch import Scratch, assets_parent
 
 _PARSED_BYTES_PER_JSON_BYTE = 4
@@ -59,6 +60,7 @@ class Renderer:
         self._stops: dict[str, launch.StopFlag] = {}
         self._lock = threading.Lock()
         self._versions = versions()
+        self._libraries = decoder_versions()
         self._compiling = not launch.kernels_are_compiled()
         folder = os.environ.get(FOLDER_VARIABLE)  # Unset on a node that we did not start.
         self._node_folder = Path(folder) if folder else None
@@ -69,7 +71,7 @@ class Renderer:
 
     def heartbeat(self) -> Heartbeat:
         leaving = bool(self._node_folder and (self._node_folder / DRAIN_REQUEST).exists())
-        return Heartbeat(self._versions, self._compiling, leaving)
+        return Heartbeat(self._versions, self._libraries, self._compiling, leaving)
 
     def confirm_drained(self) -> None:
         """Tell `rayfarm worker` that the service has all its results."""
@@ -94,9 +96,11 @@ class Renderer:
         finally:
             self.evict_sources([sha256 for sha256 in sha256s if sha256 not in self._assets])
         self._keep(request.key, compiled)
-        warnings = list(report.warnings)
+        warnings, digests = list(report.warnings), scene_digests(world)
         seconds = time.monotonic() - started
-        return LoadResult(world.render, scene.has_shadow_catcher, report, warnings, seconds)
+        return LoadResult(
+            world.render, scene.has_shadow_catcher, report, warnings, seconds, digests
+        )
 
     def run(self, key: str, task: Task, oversubscribe: bool, *shared: Any) -> TaskDone | Failure:
         with nullcontext() if oversubscribe else self._cores:

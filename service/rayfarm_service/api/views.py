@@ -7,7 +7,7 @@ from rayfarm_service.api.dependencies import AppState
 from rayfarm_service.api.schemas import responses
 from rayfarm_service.farm import LiveStatus
 from rayfarm_service.store import Frame, Job, Status
-from rayfarm_service.store.records import Batch
+from rayfarm_service.store.records import BUILD_KEY, Batch
 
 _NO_LIVE_STATUS = LiveStatus()
 _PREVIEWS_PER_FRAME = 2**24
@@ -40,9 +40,8 @@ def frame_view(job: Job, frame: Frame) -> responses.Frame:
         "film_sha256": frame.sha256,
         "finished_at": frame.finished_at,
     }
-    return responses.Frame.model_validate(
-        {"renderer_version": job.renderer_version} | frame.report | own
-    )
+    report = {key: value for key, value in frame.report.items() if key != BUILD_KEY}
+    return responses.Frame.model_validate({"renderer_version": job.renderer_version} | report | own)
 
 
 def batch_fields(batch: Batch) -> dict[str, Any]:

@@ -15,8 +15,10 @@ from typing import Any, Protocol
 from rayfarm_core.film import Film
 from rayfarm_core.plan import FramePlan, Stats, Task
 from rayfarm_service.engine.preview_snapshot import SNAPSHOT_SIZE, save_snapshot
+from rayfarm_service.engine.scene_builds import SceneBuild, checkpoint_build, stored_build
 from rayfarm_service.engine.timing import Clock
 from rayfarm_service.store import Job, NotFound, Store
+from rayfarm_service.store.records import BUILD_KEY
 from rayfarm_worker.cluster.client import WorkerClient
 from rayfarm_worker.cluster.messages import LoadResult
 
@@ -59,6 +61,7 @@ class ActiveFrame:
         self.workers: set[str] = set()  # The names of the workers that rendered part of it.
         self.shared: dict[str, Any] = {}
         self.loaded: LoadResult | None = None
+        self.build: SceneBuild | None = None  # That of the first worker to load the frame.
         self.plan: FramePlan | None = None
         self.commits = 0
         self.spent_seconds = 0.0  # Wall time, summed over cores.
@@ -139,12 +142,15 @@ class ActiveFrame:
     def make_plan(self, store: Store) -> FramePlan | None:
         """Create the plan, resuming from the folder's checkpoint or from the parent job's film."""
         row, loaded = self._job.row, self.loaded
-        assert loaded
+        assert loaded and self.build
         with self._files, ExitStack() as stack:
             if self.closed:
                 return None
+            if not self._may_continue(checkpoint_build(self.folder)):
+                shutil.rmtree(self.folder)
             parent = None
-            if row.parent and (stored := store.frames.get(row.parent, self.number)):
+            stored = store.frames.get(row.parent, self.number) if row.parent else None
+            if stored and self._may_continue(stored_build(stored)):
                 with suppress(NotFound):  # Rendering from sample 0 gives the same bits.
                     path = stack.enter_context(store.blobs.local(stored.key))
                     parent = stack.enter_context(Film.open(path))
@@ -158,6 +164,7 @@ class ActiveFrame:
                 metadata=self._manifest(),
             )
             stack.callback(plan.close)
+            self.build.save(self.folder)
             self._resources = stack.pop_all()
             return plan
 
@@ -169,12 +176,13 @@ class ActiveFrame:
                 self.saved_commits, self.saved_progress = commits, progress
 
     def store(self, store: Store) -> None:
-        assert self.plan
+        assert self.plan and self.build
         with self._files:
             if self.closed:
                 return
             film = self.plan.finish()
             report = self._manifest() | {"workers": sorted(self.workers), "stats": self.stats}
+            report[BUILD_KEY] = self.build._asdict()
             # The store moves a hard link: no byte is copied, and the original is still there for
             # a retry if the database write fails.
             hard_link = self.folder / "storing"
@@ -209,6 +217,10 @@ class ActiveFrame:
             self._resources.close()
             if not keep_checkpoint:
                 shutil.rmtree(self.folder, ignore_errors=True)
+
+    def _may_continue(self, earlier: SceneBuild | None) -> bool:
+        """Whether this frame's samples may be added to samples from the `earlier` build."""
+        return not (earlier and self.build and self.build.conflicts_with(earlier))
 
     def _manifest(self) -> dict[str, Any]:
         assert self.loaded

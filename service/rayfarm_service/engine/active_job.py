@@ -14,6 +14,7 @@ from pydantic_core import to_json
 from rayfarm_core.interpreter import gc_disabled
 from rayfarm_core.scene import Animation, Scene
 from rayfarm_service.engine.active_frame import ActiveFrame, FrameState
+from rayfarm_service.engine.scene_builds import SceneBuild, recorded_builds
 from rayfarm_service.engine.timing import Clock
 from rayfarm_service.farm import LiveStatus
 from rayfarm_service.scheduling import QueueEntry
@@ -48,6 +49,7 @@ class ActiveJob:
         self.assets: dict[str, str] = {}
         self.frames: dict[int, ActiveFrame] = {}  # Not yet stored, in frame order.
         self.frames_stored = row.frames_done
+        self.builds: dict[str, SceneBuild] = {}  # The first build with each digest, by its name.
         self.unsaved: dict[str, Any] = {}  # Arguments for `JobTable.update`.
         self._warnings: set[str] = set()
         self.has_report = False
@@ -73,10 +75,23 @@ class ActiveJob:
         for frame in stored:
             self._stored_stats.update(frame.report.get("stats", {}))
         self.frames_stored, done = len(stored), {frame.number for frame in stored}
+        inherited = store.frames.of(self.row.parent) if self.row.parent else []
+        for build in recorded_builds([*stored, *inherited], self.folder):
+            self.record_build(build)
         self._numbers = numbers
         self._unopened = deque(number for number in numbers if number not in done)
         self.assets = spec.assets
         self.scene = to_json(spec.scene)
+
+    def record_build(self, build: SceneBuild) -> None:
+        for name in build.digests:
+            self.builds.setdefault(name, build)
+
+    def replace_frame(self, frame: ActiveFrame) -> ActiveFrame:
+        """Put a new, unloaded frame in the place of `frame`."""
+        self._initial_progress = 0.0
+        self.frames[frame.number] = ActiveFrame(self, frame.number)
+        return self.frames[frame.number]
 
     def next_frame(self) -> ActiveFrame | None:
         assert self.entry
@@ -95,6 +110,10 @@ class ActiveJob:
         self.frames_stored += 1
         self._stored_stats.update(frame.stats)
         self._timed_frame_seconds = frame.spent_seconds
+
+    @property
+    def is_storing(self) -> bool:
+        return any(frame.state is FrameState.STORING for frame in self.frames.values())
 
     @property
     def preview_frame(self) -> ActiveFrame | None:

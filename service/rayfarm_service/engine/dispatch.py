@@ -9,7 +9,9 @@ from rayfarm_service import scheduling
 from rayfarm_service.engine.active_frame import ActiveFrame, FrameState
 from rayfarm_service.engine.active_job import ActiveJob
 from rayfarm_service.engine.background_io import BackgroundIO
+from rayfarm_service.engine.build_check import BuildCheck
 from rayfarm_service.engine.job_manager import JobManager
+from rayfarm_service.engine.scene_builds import SceneBuild
 from rayfarm_service.engine.timing import Clock, Timing
 from rayfarm_service.engine.worker_manager import WorkerHandle, WorkerManager
 from rayfarm_service.scheduling import FailureTracker, Scheduler
@@ -49,6 +51,7 @@ class Dispatcher:
         self.task_counts: Counter[str] = Counter()  # By outcome.
         self.cpu_seconds = 0.0
         self._jobs_with_failures: set[str] = set()
+        self._build_check = BuildCheck(jobs, workers, failures)
         self._jobs = jobs
         self._workers = workers
         self._scheduler = scheduler
@@ -121,8 +124,7 @@ class Dispatcher:
         if is_current and isinstance(reply, TaskDone):
             self._commit(assignment, attempt, reply)
         elif is_current and isinstance(reply, LoadResult):
-            self._scheduler.loaded(assignment, reply.seconds)
-            self._jobs.on_loaded(frame, reply)
+            self._on_loaded(assignment, attempt, reply)
         else:
             self._requeue(assignment)
             if is_current:
@@ -131,6 +133,18 @@ class Dispatcher:
                 attempt.client.release(attempt.key)  # The load may have ended after the release.
                 if frame.job_id not in self._jobs.active:
                     attempt.client.evict_sources([frame.job_id])
+
+    def _on_loaded(self, assignment: Assignment, attempt: _Attempt, loaded: LoadResult) -> None:
+        job, worker = attempt.job, attempt.worker
+        assert worker.heartbeat
+        build = SceneBuild(worker.name, worker.heartbeat.libraries, loaded.digests)
+        if self._build_check.accept(job, build):
+            self._scheduler.loaded(assignment, loaded.seconds)
+            self._jobs.on_loaded(assignment.frame.work, loaded, build)
+        else:
+            self._requeue(assignment)
+            self._jobs_with_failures.add(job.id)
+            self._apply_blocklist(job)
 
     def _complete(self, assignment: Assignment, seconds: float) -> None:
         attempt = self.attempts.pop(assignment)

@@ -15,6 +15,7 @@ from rayfarm_service.engine.active_frame import ActiveFrame, FrameState
 from rayfarm_service.engine.active_job import ActiveJob
 from rayfarm_service.engine.background_io import BackgroundIO, transient_error
 from rayfarm_service.engine.preview_snapshot import find_snapshot
+from rayfarm_service.engine.scene_builds import SceneBuild
 from rayfarm_service.engine.timing import Clock, Timing
 from rayfarm_service.scheduling import FailureTracker, QueueEntry, Scheduler
 from rayfarm_service.store import DiskFull, Job, NotFound, Status, Store, StoreUnavailable
@@ -88,12 +89,12 @@ class JobManager:
                 self.advance(frame)
             self._save(job)
 
-    def on_loaded(self, frame: ActiveFrame, loaded: LoadResult) -> None:
+    def on_loaded(self, frame: ActiveFrame, loaded: LoadResult, build: SceneBuild) -> None:
         frame.clear_error()
         if frame.loaded:
             return
         job = self.active[frame.job_id]
-        frame.loaded = loaded
+        frame.loaded, frame.build = loaded, build
         job.load_seconds += loaded.seconds
         job.triangles = max(job.triangles, loaded.report.triangles)
         job.warn(loaded.warnings)
@@ -123,6 +124,16 @@ class JobManager:
         ):
             frame.saved_at = now
             self._start_io(frame, frame.checkpoint, self._on_checkpointed)
+
+    def reload_frames(self, job: ActiveJob) -> None:
+        """Load the open frames again. Each drops its checkpoint if the new build differs."""
+        self._unschedule(job)
+        for frame in list(job.frames.values()):
+            if frame.state is not FrameState.STORING:
+                self._set_state(frame, FrameState.CLOSED)
+                close = partial(frame.close, keep_checkpoint=True)
+                self._start_io(job.replace_frame(frame), close, lambda *_: None)
+        self._sync(job.row)
 
     def mark_running(self, job: ActiveJob) -> None:
         if not job.marked_running:

@@ -43,6 +43,7 @@ class WorkerHandle:
     unconfirmed: bool = False  # An actor was lost on this node, and no other has answered since.
     failed_starts: int = 0
     start_error: str | None = None  # Why no usable actor can be started on this node.
+    rejection: str | None = None  # Why the current actor gets no work, although it runs.
     missed_heartbeats: int = 0  # In a row. Each doubles the timeout, in case of mere overload.
     cached_scenes: set[str] = field(default_factory=set)  # Ids of jobs.
 
@@ -134,6 +135,11 @@ class WorkerManager:
         self._failures.quarantine(worker.name, reason, self._clock.now + seconds)
         self._update_scheduler(worker)
 
+    def reject(self, worker: WorkerHandle, reason: str) -> None:
+        """Give a worker no work until its actor is replaced, or an administrator resumes it."""
+        worker.rejection = reason
+        self._update_scheduler(worker)
+
     def drain(self, name: str, draining: bool) -> None:
         if record := self.registry.records.get(name):
             self.registry.set_draining(record, draining)
@@ -141,6 +147,8 @@ class WorkerManager:
             self._failures.reinstate(name)
         if worker := self.handles.get(name):
             worker.next_heartbeat = 0.0
+            if not draining:
+                worker.rejection = None
             self._update_scheduler(worker)
 
     def evict_assets(self, sha256s: Collection[str]) -> None:
@@ -190,7 +198,7 @@ class WorkerManager:
             if status == "set_aside":
                 # A task's error may quote another owner's scene.
                 by_a_job = self._failures.is_quarantined_by_a_job(worker.name)
-                is_private = by_a_job and not worker.start_error
+                is_private = by_a_job and not (worker.start_error or worker.rejection)
                 why = "it keeps failing" if is_private else self._quarantine_reason(worker)
                 return f"No worker can take work. {worker.name} is set aside: {why}"
         if any(status != "offline" for status, _ in workers):
@@ -198,7 +206,8 @@ class WorkerManager:
         return "No worker is connected. Add one with `rayfarm worker`."
 
     def _quarantine_reason(self, worker: WorkerHandle) -> str | None:
-        return worker.start_error or self._failures.quarantine_reason(worker.name, self._clock.now)
+        quarantine = self._failures.quarantine_reason(worker.name, self._clock.now)
+        return worker.start_error or worker.rejection or quarantine
 
     def _update_scheduler(self, worker: WorkerHandle) -> None:
         if worker.warm and self.status(worker) == "ready":
@@ -282,6 +291,7 @@ class WorkerManager:
 
     def _on_warm(self, worker: WorkerHandle, _: None) -> None:
         worker.warm, worker.failed_starts, worker.start_error = True, 0, None
+        self._failures.clear_exclusions(worker.name)  # The new actor may have new libraries.
         self._update_scheduler(worker)
         log.info("A worker is ready", worker=worker.name)
 
@@ -296,7 +306,7 @@ class WorkerManager:
     def _stop_actor(self, worker: WorkerHandle) -> None:
         if worker.client:
             worker.client.close()
-        worker.client = worker.heartbeat = worker.heartbeat_sent_at = None
+        worker.client = worker.heartbeat = worker.heartbeat_sent_at = worker.rejection = None
         worker.warm, worker.next_heartbeat = False, 0.0
         worker.cached_scenes.clear()
         self._scheduler.remove_machine(worker.machine)

@@ -26,6 +26,7 @@ class _JobFailures:
     consecutive: Counter[str] = field(default_factory=Counter)  # By worker, since its last success.
     reasons: dict[str, str] = field(default_factory=dict)
     recent: Counter[str] = field(default_factory=Counter)  # Since the last success anywhere.
+    excluded: set[str] = field(default_factory=set)  # Workers that build its scene differently.
 
     @property
     def exhausted(self) -> set[str]:
@@ -44,6 +45,14 @@ class FailureTracker:
         record.reasons[worker] = reason
         record.recent[worker] += 1
 
+    def exclude(self, job: str, worker: str) -> None:
+        """Put a worker on a job's blocklist at once, with no failure counted against the job."""
+        self._records.setdefault(job, _JobFailures()).excluded.add(worker)
+
+    def clear_exclusions(self, worker: str) -> None:
+        for record in self._records.values():
+            record.excluded.discard(worker)
+
     def succeeded(self, job: str, worker: str, now: float) -> list[str]:
         """Record a task's success, and return the workers that are quarantined as a result."""
         del self._attributed[worker]
@@ -61,8 +70,10 @@ class FailureTracker:
         return at_fault
 
     def blocklist(self, job: str) -> set[str]:
-        consecutive = self._records[job].consecutive if job in self._records else {}
-        return {worker for worker, count in consecutive.items() if count >= MAX_FAILURES}
+        if not (record := self._records.get(job)):
+            return set()
+        failing = {worker for worker, count in record.consecutive.items() if count >= MAX_FAILURES}
+        return failing | record.excluded
 
     def retries_exhausted(self, job: str, workers: Collection[str]) -> bool:
         """Whether the job has failed permanently, given the workers that could take it."""
@@ -88,6 +99,7 @@ class FailureTracker:
     def reinstate(self, worker: str) -> None:
         self._quarantined.pop(worker, None)
         del self._attributed[worker]
+        self.clear_exclusions(worker)
         for record in self._records.values():
             del record.consecutive[worker], record.recent[worker]
 

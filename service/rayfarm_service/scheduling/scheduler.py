@@ -118,6 +118,8 @@ class Scheduler(Generic[W]):
     def waiting_reason(self, job: QueueEntry[W]) -> str:
         """Say why a job has no task running although workers are ready. Safe on any thread."""
         queue = self._fair_share.queue(job)
+        if job.blocklist and all(machine.name in job.blocklist for machine in list(self.machines)):
+            return "Every ready worker is kept out of this job. Its log says why."
         if ahead := queue.position(job):
             return f"Waiting behind {ahead} earlier job{'s' * (ahead > 1)} of the same priority."
         if queue.weight < 1:

@@ -7,6 +7,7 @@ from enum import StrEnum
 from typing import Any, NamedTuple
 
 Json = dict[str, Any]
+BUILD_KEY = "build"  # In a frame's report: the engine's record of it, which no manifest shows.
 
 
 class Status(StrEnum):

@@ -32,6 +32,7 @@ class LoadResult:
     report: Report
     warnings: list[str]
     seconds: float
+    digests: Mapping[str, str]  # Of what the worker built.
 
 
 @dataclass(frozen=True)
@@ -47,7 +48,8 @@ class TaskDone:
 
 @dataclass(frozen=True)
 class Heartbeat:
-    versions: Mapping[str, str]
+    versions: Mapping[str, str]  # These must equal the server's.
+    libraries: Mapping[str, str]  # These decide between two builds that differ.
     compiling: bool
     leaving: bool  # Its `rayfarm worker` was told to stop.
 

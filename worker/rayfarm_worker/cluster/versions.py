@@ -2,12 +2,15 @@
 
 import sys
 from collections.abc import Mapping
-from importlib.metadata import version
+from contextlib import suppress
+from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 
 import rayfarm_worker
 from rayfarm_core.plan import renderer_version
 from rayfarm_core.plan.version import hash_sources
+
+_DECODERS = ("numpy", "pillow", "OpenImageIO", "DracoPy", "meshopt", "opengl-basisu")
 
 
 def versions() -> dict[str, str]:
@@ -18,6 +21,15 @@ def versions() -> dict[str, str]:
         "Ray": version("ray"),
         "Python": f"{sys.version_info.major}.{sys.version_info.minor}",
     }
+
+
+def decoder_versions() -> dict[str, str]:
+    """List the installed libraries that scenes are built with. They may differ between machines."""
+    installed = {}
+    for name in _DECODERS:
+        with suppress(PackageNotFoundError):
+            installed[name] = version(name)
+    return installed
 
 
 def mismatch(worker: Mapping[str, str], server: Mapping[str, str]) -> str | None:
