@@ -134,7 +134,7 @@ class AssetFinder:
         for message in found.missing:
             self._incomplete.add(name)
             # The worker reports missing files, but cannot know why an existing one was not sent.
-            if message.endswith("was not found"):
+            if ", which was not found" in message:
                 self.missing_files.append(message)
             else:
                 log.warning("%s", message)

@@ -49,6 +49,7 @@ def large_arrays():
     import numpy
     alone, whole = (numpy.full(20_000_001, 7, "u1") for _ in range(2))
     return [alone[3:], whole, whole[5:]]
+def allocate(size): return len(bytes(size))
 def bug(): return misspelt_name
 def meet(folder, count):
     pathlib.Path(folder, f"{os.getpid()}.pid").touch()
@@ -98,13 +99,10 @@ def test_a_hang_is_an_error(readers, monkeypatch, tmp_path):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces the limit on memory")
-def test_a_small_file_that_needs_much_memory_is_an_error(tmp_path, monkeypatch):
+def test_needing_too_much_memory_is_an_error(readers, monkeypatch):
     monkeypatch.setenv("RAYFARM_IMPORT_MEMORY_GB", "1")
-    gltf = Gltf()
-    zeros = gltf.add("accessors", componentType=5126, type="VEC3", count=300_000_000)
-    gltf.add("nodes", mesh=gltf.mesh(POSITION=zeros))
-    with pytest.raises(AssetError, match=r"^model\.glb: needs more than the limit of 1 GiB"):
-        load(gltf.save(tmp_path))
+    with pytest.raises(AssetError, match=r"needs more than the limit of 1 GiB"):
+        parent.run("odd_readers:allocate", {"size": 2**31})
 
 
 def wait_until(condition):

@@ -7,15 +7,61 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rayfarm_core import deterministic_math
+from rayfarm_core.deterministic_math import Floats
+from rayfarm_core.geometry.adjacency import (
+    connected_components,
+    hash_integers,
+    next_corner,
+    opposite_half_edges,
+)
+from rayfarm_core.geometry.vertices import distinct
 from rayfarm_core.resources import Mesh
 
+FOLD_COSINE = -0.9998  # Normals within about a degree of opposite belong to two sides of a sheet.
 
-def smooth_normals(positions: np.ndarray, faces: np.ndarray, slots: np.ndarray) -> np.ndarray:
-    """Add each face's normal, weighted by its area, to the slot of each of its corners."""
+
+def area_vectors(positions: np.ndarray, faces: np.ndarray) -> Floats:
+    """Return each face's normal times twice its area."""
     a, b, c = (positions[faces[:, corner]].astype(np.float64) for corner in range(3))
-    areas = deterministic_math.cross(b - a, c - a)
-    sums = [np.bincount(slots.ravel(), np.repeat(areas[:, axis], 3)) for axis in range(3)]
-    return deterministic_math.unit(np.stack(sums, axis=1))
+    return deterministic_math.cross(b - a, c - a)
+
+
+def _sum_by_slot(slots: np.ndarray, vectors: Floats) -> Floats:
+    """Add each face's vector to the slot of each of its corners."""
+    sums = [np.bincount(slots.ravel(), np.repeat(vectors[:, axis], 3)) for axis in range(3)]
+    return np.stack(sums, axis=1)
+
+
+def _fans(slots: np.ndarray, areas: Floats, min_cosine: float) -> np.ndarray:
+    """Label each corner by its fan: the faces around a slot that no sharper edge separates."""
+    normals = deterministic_math.unit(areas)
+    first, second = opposite_half_edges(hash_integers(slots))
+    a, b = normals[first // 3], normals[second // 3]
+    smooth = (deterministic_math.dot(a, b) >= min_cosine) & a.any(axis=1) & b.any(axis=1)
+    first, second = first[smooth], second[smooth]
+    pairs = np.hstack([[first, next_corner(second)], [next_corner(first), second]])
+    return connected_components(slots.size, *pairs).reshape(-1, 3)
+
+
+def smooth_normals(
+    positions: np.ndarray, faces: np.ndarray, slots: np.ndarray
+) -> tuple[Floats, np.ndarray]:
+    """Average the faces by their area at each of `slots`, which is (faces, 3).
+
+    Return the normals, and each corner's row among them. That is its slot, unless faces stored in
+    both windings would cancel there: each side of those gets a row of its own.
+    """
+    areas = area_vectors(positions, faces)
+    sums = _sum_by_slot(slots, areas)
+    totals = np.bincount(slots.ravel(), np.repeat(deterministic_math.length(areas), 3))
+    cancelled = deterministic_math.length(sums) < 1e-3 * totals
+    if cancelled.any():
+        chosen = np.flatnonzero(cancelled[slots].any(axis=1))
+        sides = distinct(_fans(slots[chosen], areas[chosen], FOLD_COSINE).ravel())[1].reshape(-1, 3)
+        slots = slots.astype(np.int64)
+        slots[chosen] = np.where(cancelled[slots[chosen]], len(sums) + sides, slots[chosen])
+        sums = _sum_by_slot(slots, areas)
+    return deterministic_math.unit(sums), slots
 
 
 def position_ids(positions: NDArray[Any]) -> NDArray[np.intp]:
@@ -36,8 +82,27 @@ def flat_shaded(mesh: Mesh) -> Mesh:
 def smooth_shaded(mesh: Mesh, *, weld: bool) -> Mesh:
     """Average the faces at each vertex by their area. `weld` also averages across seams."""
     ids = position_ids(mesh.positions) if weld else np.arange(len(mesh.positions))
-    sums = smooth_normals(mesh.positions, mesh.faces, ids[mesh.faces])
-    # Vertices that no face uses may lie past the end; any normal will do for them.
-    normals = sums.astype(np.float32).take(ids, axis=0, mode="clip")
+    slots = ids[mesh.faces]
+    normals, rows = smooth_normals(mesh.positions, mesh.faces, slots)
     key = f"{mesh.key}:{'welded' if weld else 'smooth'}"
-    return dataclasses.replace(mesh, key=key, normals=normals)
+    if rows is not slots:
+        return _with_corner_normals(mesh, key, normals, rows)
+    # Vertices that no face uses may lie past the end; any normal will do for them.
+    normals = normals.take(ids, axis=0, mode="clip")
+    return dataclasses.replace(mesh, key=key, normals=normals.astype(np.float32))
+
+
+def _with_corner_normals(mesh: Mesh, key: str, normals: Floats, rows: np.ndarray) -> Mesh:
+    """Give each corner its row of `normals`, splitting the vertices that get several."""
+    vertex_of_corner = mesh.faces.ravel().astype(np.int64)
+    corners, faces = distinct(vertex_of_corner * len(normals) + rows.ravel())
+    vertices = vertex_of_corner[corners]
+    return Mesh(
+        key,
+        mesh.positions[vertices],
+        faces.reshape(-1, 3).astype(np.int32),
+        normals[rows.ravel()[corners]].astype(np.float32),
+        tuple(uvs[vertices] for uvs in mesh.uvs),
+        None if mesh.colors is None else mesh.colors[vertices],
+        None if mesh.tangents is None else mesh.tangents[vertices],
+    )

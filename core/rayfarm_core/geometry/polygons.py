@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rayfarm_core import deterministic_math
+from rayfarm_core.geometry.adjacency import is_repeated, position_keys
 
 Indices = NDArray[np.int64]
 
@@ -36,9 +37,48 @@ def strips(sizes: Indices) -> Indices:
 
 
 def triangulate(sizes: Indices, vertex_of_corner: np.ndarray, positions: np.ndarray) -> Indices:
-    """Split each polygon of n corners, concave or not, into n - 2 consecutive triangles."""
+    """Split each polygon of n corners, concave or not, into n - 2 consecutive triangles.
+
+    A polygon that is stored in both windings is split along the same diagonals in each.
+    """
     if (sizes == 3).all():
         return np.arange(3 * len(sizes)).reshape(-1, 3)
+    if sizes.max() < 4 or not (canonical := _canonical_twins(sizes, vertex_of_corner, positions)):
+        return _triangulate(sizes, vertex_of_corner, positions)
+    order, is_reversed = canonical
+    triangles = order[_triangulate(sizes, vertex_of_corner[order], positions)]
+    flipped = np.repeat(is_reversed, triangle_counts(sizes))
+    triangles[flipped] = triangles[flipped, ::-1]
+    return triangles
+
+
+def _canonical_twins(
+    sizes: Indices, vertex_of_corner: np.ndarray, positions: np.ndarray
+) -> tuple[Indices, np.ndarray] | None:
+    """Reorder the corners of repeated polygons, so that all copies start and run the same way.
+
+    Return the new order and a mask of the reversed polygons, or None if no polygon is repeated.
+    """
+    if len(positions) < len(vertex_of_corner):
+        keys = position_keys(positions)[vertex_of_corner]
+    else:
+        keys = position_keys(positions[vertex_of_corner])
+    starts, sums = starts_of(sizes), np.concatenate([np.zeros(1, np.uint64), np.cumsum(keys)])
+    repeated = is_repeated(sums[starts + sizes] - sums[starts]) & (sizes > 3)
+    if not repeated.any():
+        return None
+    order, is_reversed = np.arange(len(keys)), np.zeros(len(sizes), bool)
+    for size in np.unique(sizes[repeated]):
+        chosen = np.flatnonzero(repeated & (sizes == size))
+        first, steps = starts[chosen, None], np.arange(size)
+        lowest = keys[first + steps].argmin(axis=1)[:, None]
+        backward = keys[first + (lowest - 1) % size] < keys[first + (lowest + 1) % size]
+        order[first + steps] = first + (lowest + np.where(backward, -steps, steps)) % size
+        is_reversed[chosen] = backward[:, 0]
+    return order, is_reversed
+
+
+def _triangulate(sizes: Indices, vertex_of_corner: np.ndarray, positions: np.ndarray) -> Indices:
     triangles = fans(sizes)
     first_corner, first_triangle = starts_of(sizes), starts_of(triangle_counts(sizes))
     for size in np.unique(sizes[sizes > 3]):

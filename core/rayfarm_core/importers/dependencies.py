@@ -10,7 +10,14 @@ from rayfarm_core.errors import AssetError
 from rayfarm_core.importers import images, registry
 from rayfarm_core.importers.errors import error_context
 from rayfarm_core.importers.names import clean_name
-from rayfarm_core.importers.references import Reference, candidates, fold_name, suffix_of
+from rayfarm_core.importers.references import (
+    Reference,
+    candidates,
+    escape_non_utf8,
+    fold_name,
+    suffix_of,
+    why_missing,
+)
 from rayfarm_core.importers.registry import format_module, is_model
 
 _BUFFER_SUFFIXES = ".bin", ".glbin", ".glbuf"
@@ -33,19 +40,23 @@ def find_files(name: str | Path, folder: Path | None = None) -> Dependencies:
     spelling = disk.locate(name)
     if spelling is None:
         raise AssetError(f"{name}: there is no such file in {folder.absolute()}")
-    found = Dependencies({name: folder / spelling}, [])
+    found = Dependencies({name: disk.path(spelling)}, [])
     pending = [name] if is_model(name) else []
     while pending:
         referrer = pending.pop()
         for reference in dict.fromkeys(_references(referrer, found.files[referrer])):
             existing = list(filter(None, map(disk.locate, candidates(referrer, reference.text))))
-            chosen = next((each for each in existing if _is_kind(folder / each, reference)), None)
+            chosen = next((each for each in existing if _is_kind(disk.path(each), reference)), None)
             if chosen is None:
-                problem = f"is not a valid {reference.kind} file" if existing else "was not found"
+                problem = (
+                    f"is not a valid {reference.kind} file"
+                    if existing
+                    else why_missing(reference.text, "was not found")
+                )
                 text = clean_name(reference.text)
                 found.missing.append(f'{referrer} refers to "{text}", which {problem}')
             elif chosen not in found.files:
-                found.files[chosen] = folder / chosen
+                found.files[chosen] = disk.path(chosen)
                 if reference.kind in ("materials", "model"):
                     pending.append(chosen)
     return found
@@ -86,6 +97,10 @@ class _Disk:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._listings: dict[Path, dict[str, str]] = {}
+        self._escaped: dict[str, Path] = {}  # The files whose names on disk are not UTF-8.
+
+    def path(self, spelling: str) -> Path:
+        return self._folder / self._escaped.get(spelling, spelling)
 
     def locate(self, name: str) -> str | None:
         """Return a name as the disk spells it, ignoring letter case, or None if there is none."""
@@ -97,11 +112,14 @@ class _Disk:
                 here = self._folder / path
                 path /= step if (here / step).exists() else self._listing(here)[fold_name(step)]
             if (self._folder / path).is_file():
-                return path.as_posix()
+                spelling = escape_non_utf8(path.as_posix())
+                if spelling != path.as_posix():
+                    self._escaped[spelling] = path
+                return spelling
         return None
 
     def _listing(self, folder: Path) -> dict[str, str]:
         if folder not in self._listings:
             names = sorted((entry.name for entry in folder.iterdir()), reverse=True)
-            self._listings[folder] = {fold_name(name): name for name in names}
+            self._listings[folder] = {fold_name(escape_non_utf8(name)): name for name in names}
         return self._listings[folder]

@@ -61,10 +61,25 @@ def error_context(place: str = "") -> Iterator[None]:
         raise ImporterBugError(f"{prefix}{_describe_bug(error)}") from error
 
 
+@contextmanager
+def resource_context(place: str) -> Iterator[None]:
+    """Like `error_context`, around the reading of a file that the model cannot do without."""
+    try:
+        with error_context(place):
+            yield
+    except AssetError as error:
+        raise ResourceError(str(error)) from None
+
+
 def check_indices(indices: np.ndarray, count: int, what: str = "vertex") -> None:
     if indices.size and not 0 <= indices.min() <= indices.max() < count:
         wrong = indices.max() if indices.max() >= count else indices.min()
         raise AssetError(f"refers to {what} {wrong} (counting from 0), but there are {count}")
+
+
+def is_stray(bad: int | np.integer, total: int) -> bool:
+    """Tell a few bad values, which can be left out, from so many that the file is damaged."""
+    return bool(4 * bad <= total and (bad <= 8 or 100 * bad <= total))
 
 
 def is_finite(values: np.ndarray) -> bool:

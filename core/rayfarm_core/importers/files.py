@@ -6,8 +6,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
-from rayfarm_core.errors import AssetError
-from rayfarm_core.importers.references import AssetNames, suffix_of
+from rayfarm_core.importers.errors import ResourceError
+from rayfarm_core.importers.references import AssetNames, suffix_of, why_missing
 from rayfarm_core.resources import Asset, Assets
 
 
@@ -62,7 +62,8 @@ class SourceFiles:
     def geometry(self, referrer: SourceFile, text: str) -> SourceFile:
         file = self.find(referrer, text)
         if not file:
-            raise AssetError(f"needs the file {text[:300]!r}, which is not among the job's files")
+            problem = why_missing(text, "is not among the job's files")
+            raise ResourceError(f"needs the file {text[:300]!r}, which {problem}")
         self._geometry = _digest(self._geometry + file.sha256)
         return file
 

@@ -28,6 +28,7 @@ class ImportedMaterial:
     material: Material  # Each Texture's `file` is a key of `ImportedModel.images`.
     emission: Rgb | Texture = (0.0, 0.0, 0.0)
     double_sided: bool = False  # Whether it emits from its back too.
+    cull_back_faces: bool = False  # Whether the format hides its back from the camera.
     vertex_colors: bool = False  # Whether a mesh's vertex colours multiply the base colour.
 
 
@@ -40,10 +41,11 @@ class ImportedModel:
     images: Mapping[str, Image]  # By `Image.key`, which is unique across models.
     cameras: Sequence[ImportedCamera] = ()  # The first is the default.
     lights: Sequence[Light] = ()
+    light_nodes: Sequence[Sequence[str]] = ()  # For each light: its nodes' names, then its own.
     background: Rgb | None = None  # What camera rays that hit nothing see.
     ambient: Rgb | None = None  # The radiance of a uniform sky.
     variants: Sequence[str] = ()
-    nodes: Sequence[str] = ()  # Every name in the parts' `names`, once.
+    nodes: Sequence[str] = ()  # Every name by which a part or a light can be hidden, once.
     warnings: Sequence[str] = ()  # What was converted or replaced, without the file's name.
     ignored: Sequence[str] = ()  # What was left out, as phrases such as "12 points".
     sources: frozenset[str] = frozenset()  # The SHA-256 of each asset that it was made from.

@@ -25,6 +25,20 @@ def fold_name(name: str) -> str:
     return unicodedata.normalize("NFC", posixpath.normpath(name.replace("\\", "/"))).casefold()
 
 
+def escape_non_utf8(name: str) -> str:
+    """Spell each byte that "surrogateescape" kept as %XX, so different names stay different."""
+    return re.sub("[\udc80-\udcff]", lambda byte: f"%{ord(byte[0]) - 0xDC00:02X}", name)
+
+
+def why_missing(text: str, plain: str = "is missing") -> str:
+    """Say that a file was not found, and also if its name is not UTF-8."""
+    try:
+        unquote(text, errors="strict")
+    except UnicodeDecodeError:
+        return f"{plain} (its name is not UTF-8: save the file that names it as UTF-8)"
+    return plain
+
+
 def candidates(referrer: str, text: str) -> Iterator[str]:
     """List the asset names that a path in the file `referrer` may mean, likeliest first.
 

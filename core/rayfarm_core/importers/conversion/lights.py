@@ -53,7 +53,7 @@ def spot_cone(cutoff: float, exponent: float) -> Json:
 
 
 def add_area_light(
-    builder: ModelBuilder, shape: Mesh, to_model: Floats, radiance: Floats, name: str
+    builder: ModelBuilder, shape: Mesh, to_model: Floats, radiance: Floats, names: Sequence[str]
 ) -> None:
     """Add an area light as an emissive mesh. `shape` is centred on the origin, facing -Z.
 
@@ -85,8 +85,8 @@ def add_area_light(
         builder.warn("an area light and a glowing mesh describe the same lamp, which lights once")
         return
     builder.warn("its area lights can be seen, unlike in the program that it was made for")
-    material = builder.add_material(name, BLACK_MATERIAL, emission=color(radiance))
-    builder.add_part(shape, material, to_model, [name], authored=False)
+    material = builder.add_material(names[-1], BLACK_MATERIAL, emission=color(radiance))
+    builder.add_part(shape, material, to_model, names, authored=False)
 
 
 def _area_vectors(mesh: Mesh, matrix: Floats) -> Floats:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from rayfarm_core.importers.builder import Json
+from rayfarm_core.importers.builder import Json, ModelBuilder
 from rayfarm_core.importers.images import max_value
 from rayfarm_core.resources import Image
 
@@ -19,6 +19,19 @@ def fraction(value: ArrayLike) -> Any:
 def color(value: ArrayLike) -> list[float]:
     """Make a non-negative RGB colour from one, three or four numbers."""
     return np.broadcast_to(np.maximum(np.ravel(value)[:3], 0.0), 3).tolist()
+
+
+def reflectance(builder: ModelBuilder, value: ArrayLike, place: str) -> list[float]:
+    """Make a colour within [0, 1]. One written from 0 to 255 is divided by 255, with a warning."""
+    rgb = np.array(color(value))
+    peak = rgb.max()
+    # An over-bright colour from 0 to 1 is only a little above 1, and seldom in whole numbers.
+    if 2 < peak <= 255 and (peak > 16 or (rgb == np.rint(rgb)).all()):
+        builder.warn(f"{place} is above 1, so it was read as running from 0 to 255")
+        return (rgb / 255).tolist()
+    if 1.01 < peak < np.inf:
+        builder.warn(f"{place} is above 1, which would create light, so it was clamped to 1")
+    return fraction(rgb) if peak < np.inf else rgb.tolist()
 
 
 def index_of_refraction(value: float) -> float:

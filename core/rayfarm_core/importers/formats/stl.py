@@ -6,11 +6,14 @@ import numpy as np
 
 from rayfarm_core.errors import AssetError
 from rayfarm_core.geometry import vertices
+from rayfarm_core.importers.bad_values import finite_faces
 from rayfarm_core.importers.builder import ModelBuilder
+from rayfarm_core.importers.errors import is_stray
 from rayfarm_core.importers.files import SourceFile
 from rayfarm_core.importers.formats import text
 
 _HEADER = 84
+_VERTEX = re.compile(rb"vertex\s+((?:(?!vertex|end)\S++[ \t]*){1,3})")
 _FACET = np.dtype([("normal", "<f4", 3), ("corners", "<f4", (3, 3)), ("color", "<u2")])
 
 
@@ -28,7 +31,8 @@ def read(file: SourceFile, builder: ModelBuilder) -> None:
     ):
         _read_text(text.read_text(file.path), builder)
         return
-    if count > capacity:
+    count = count or max(capacity, 0)  # Exporters that stream leave the count at 0.
+    if count > capacity or capacity < 0:
         raise AssetError(
             f"is truncated or not STL: it promises {count:,} triangles"
             f" and holds {max(capacity, 0):,}"
@@ -46,12 +50,21 @@ def _read_text(data: bytes, builder: ModelBuilder) -> None:
         if end < 0:
             raise AssetError("is truncated: a solid has no endsolid")
         solid = lower[body:end]
-        corners = re.findall(rb"vertex\s+(\S+\s+\S+\s+\S+)", solid)
-        if len(corners) != 3 * solid.count(b"endfacet"):
-            raise AssetError("has a facet that does not have three vertices")
-        positions = text.numbers(b" ".join(corners), whole_file=lower).reshape(-1, 3)
-        _place(positions, builder, text.decode(data[start + len("solid") : body]))
+        name = text.decode(data[start + len("solid") : body])
+        _place(_text_corners(solid, lower), builder, name)
         at = lower.index(b"\n", end)
+
+
+def _text_corners(solid: bytes, whole_file: bytes) -> np.ndarray:
+    """Return the (3 n, 3) corners of a solid's n facets. Those of a malformed facet are NaN."""
+    corners = _VERTEX.findall(solid)
+    if len(corners) != 3 * solid.count(b"endfacet"):
+        facets = [_VERTEX.findall(facet) for facet in solid.split(b"endfacet")[:-1]]
+        if not facets or not is_stray(sum(len(facet) != 3 for facet in facets), len(facets)):
+            raise AssetError("has a facet that does not have three vertices")
+        corners = [row for facet in facets for row in (facet if len(facet) == 3 else [b"nan"] * 3)]
+    values, counts = text.number_rows(b"\n".join([*corners, b""]), whole_file)
+    return text.padded_rows(values, counts, 3) if corners else np.empty((0, 3))
 
 
 def _colors(header: bytes, words: np.ndarray) -> np.ndarray | None:
@@ -68,7 +81,9 @@ def _colors(header: bytes, words: np.ndarray) -> np.ndarray | None:
 def _place(
     positions: np.ndarray, builder: ModelBuilder, name: str = "", colors: np.ndarray | None = None
 ) -> None:
-    if len(positions):
-        faces = np.arange(len(positions), dtype=np.int32).reshape(-1, 3)
+    faces = np.arange(len(positions), dtype=np.int32).reshape(-1, 3)
+    solid = f'solid "{name.strip()}", ' if name.strip() else ""
+    faces = faces[finite_faces(builder, positions, faces, lambda n: f"{solid}facet {n // 3}")]
+    if len(faces):
         mesh = builder.make_mesh(positions, faces, colors=colors)
         builder.add_part(mesh, builder.default_material(colors is not None), names=[name])

@@ -29,6 +29,10 @@ def validate_model(result: dict[str, Any]) -> ImportedModel:
                 )
         with error_context("a light"):
             lights = [_parse("light", light) for light in result["lights"]]
+        light_nodes = [
+            (*path, light.name) for path, light in zip(result["light_nodes"], lights, strict=True)
+        ]
+        paths = [*(part.names for part in result["parts"]), *light_nodes]
         model = ImportedModel(
             parts=result["parts"],
             materials=materials,
@@ -38,7 +42,8 @@ def validate_model(result: dict[str, Any]) -> ImportedModel:
             background=result["background"] and _parse("emission", result["background"]),
             ambient=result["ambient"] and _parse("emission", result["ambient"]),
             variants=result["variants"],
-            nodes=list(dict.fromkeys(name for part in result["parts"] for name in part.names)),
+            light_nodes=light_nodes,
+            nodes=list(dict.fromkeys(name for path in paths for name in path)),
             warnings=result["warnings"],
             ignored=result["ignored"],
             rig=result["rig"],

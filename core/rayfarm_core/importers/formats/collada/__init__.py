@@ -1,10 +1,7 @@
 """COLLADA 1.4 and 1.5, and the dialect of Berkeley's CS184 and CMU's 15-462 path tracers."""
 
-import mmap
-import re
 from collections.abc import Iterator
 from functools import cache, partial
-from html import unescape
 from pathlib import Path
 from xml.etree.ElementTree import Element
 
@@ -18,41 +15,34 @@ from rayfarm_core.importers.builder import ModelBuilder
 from rayfarm_core.importers.conversion.lights import normalize_exposure
 from rayfarm_core.importers.errors import error_context
 from rayfarm_core.importers.files import SourceFile
-from rayfarm_core.importers.formats import text
 from rayfarm_core.importers.formats.collada import effects, geometry
 from rayfarm_core.importers.formats.collada.cameras import add_camera
 from rayfarm_core.importers.formats.collada.document import (
     ColladaDocument,
     floats,
+    image_path,
     name_of,
     number,
     teaching_block,
 )
 from rayfarm_core.importers.formats.collada.lights import add_light
-from rayfarm_core.importers.limits import MAX_DEPTH
+from rayfarm_core.importers.formats.collada.size import check_size
+from rayfarm_core.importers.limits import MAX_DEPTH, MAX_VALUE
 from rayfarm_core.importers.names import node_names
 from rayfarm_core.importers.references import Reference
 from rayfarm_core.resources import Mesh
 
 _TO_Y_UP = {"Z_UP": [[1, 0, 0], [0, 0, 1], [0, -1, 0]], "X_UP": [[0, -1, 0], [1, 0, 0], [0, 0, 1]]}
+_TRANSFORM_SIZES = {"matrix": 16, "translate": 3, "scale": 3, "rotate": 4, "lookat": 9}
 _COURSE_Y_UP = {
     "Z_UP": [[-1, 0, 0], [0, 0, 1], [0, 1, 0]],
     "X_UP": [[0, 1, 0], [1, 0, 0], [0, 0, -1]],
 }
-_IMAGE = re.compile(
-    rb"<image\b(?:(?!</image>).){0,2000}?<init_from[^>]*>\s*(?:<ref>)?(?:<!\[CDATA\[(.*?)]]>|([^<]+))",
-    re.DOTALL,
-)
 
 
 def references(path: Path) -> Iterator[Reference]:
-    """Find the image paths by a regular expression, which is faster than parsing a large file."""
-    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
-        names = [
-            text.decode(raw) or unescape(text.decode(escaped))
-            for raw, escaped in _IMAGE.findall(data)
-        ]
-    return (Reference("image", name.strip()) for name in names if name.strip())
+    names = map(image_path, ColladaDocument(path).root.iter("image"))
+    return (Reference("image", name) for name in names if name)
 
 
 def read(file: SourceFile, builder: ModelBuilder) -> None:
@@ -66,7 +56,7 @@ class _SceneReader:
             partial(effects.add_material, self._document, file=file, builder=builder)
         )
         self._meshes = cache(self._read_meshes)
-        self._cameras_and_lights: dict[str, list[tuple[Element, str, Floats]]] = {
+        self._cameras_and_lights: dict[str, list[tuple[Element, tuple[str, ...], Floats]]] = {
             "camera": [],
             "light": [],
         }
@@ -80,7 +70,7 @@ class _SceneReader:
         axes = _COURSE_Y_UP if document.is_teaching else _TO_Y_UP
         to_model = np.eye(4)
         to_model[:3, :3] = np.multiply(
-            axes.get(root.findtext("asset/up_axis", "").strip(), np.eye(3)), unit
+            axes.get(root.findtext("asset/up_axis", "").strip().upper(), np.eye(3)), unit
         )
         use = root.find("scene/instance_visual_scene")
         scene = (
@@ -90,44 +80,48 @@ class _SceneReader:
         )
         if scene is None:
             raise AssetError("has no visual scene")
-        self._visit(scene, to_model, (), 0)
+        check_size(document, scene)
+        self._visit(scene, to_model, ())
         for kind, add in [("camera", add_camera), ("light", add_light)]:
-            for source, name, matrix in self._cameras_and_lights[kind]:
-                add(self._builder, source, name, matrix, unit, document.is_teaching)
+            for source, names, matrix in self._cameras_and_lights[kind]:
+                with self._builder.optional(f'{kind} "{names[-1]}"', "it was left out"):
+                    add(self._builder, source, names, matrix, unit, document.is_teaching)
         if not document.is_teaching:  # Blender writes watts where a colour belongs.
             normalize_exposure(self._builder)
         if root.find("library_animations//channel") is not None:
             self._builder.ignore("animations")
 
-    def _visit(self, node: Element, matrix: Floats, names: tuple[str, ...], depth: int) -> None:
-        if depth > MAX_DEPTH:
-            raise AssetError(
-                f"has nodes that contain themselves, or nest more than {MAX_DEPTH} deep"
-            )
+    def _visit(self, node: Element, matrix: Floats, names: tuple[str, ...]) -> None:
         if node.tag == "node":
             names += node_names([name_of(node)])
-            with error_context(f"node {name_of(node)!r}"):
-                matrix = self._node_transform(node, matrix)
+            transformed = None
+            with self._builder.optional(
+                f'node "{name_of(node)}"', "it was left out", is_geometry=True
+            ):
+                transformed = self._node_transform(node, matrix)
+            if transformed is None:
+                return
+            matrix = transformed
         for child in node:
             kind, url = child.tag.removeprefix("instance_"), child.get("url", "#")
             if child.tag == "node":
-                self._visit(child, matrix, names, depth + 1)
+                self._visit(child, matrix, names)
             elif url.partition("#")[0] and "#" in url:
                 self._builder.report_missing(f"the {kind} {url!r}", "is in another file")
             elif child.tag == "instance_node":
-                self._visit(self._document.get(kind, url), matrix, names, depth + 1)
+                self._visit(self._document.get(kind, url), matrix, names)
             elif kind in ("geometry", "controller"):
                 self._place(child, matrix, names)
             elif kind in self._cameras_and_lights:
                 if (source := self._document.find(kind, url)) is None:
                     self._builder.ignore(f"the {kind} {url!r}, which is not defined")
                 else:
-                    self._cameras_and_lights[kind].append(
-                        (source, names[-1] if names else kind, matrix)
-                    )
+                    self._cameras_and_lights[kind].append((source, names or (kind,), matrix))
 
     def _node_transform(self, node: Element, matrix: Floats) -> Floats:
         for step in node:
+            if step.tag in _TRANSFORM_SIZES and len(floats(step)) != _TRANSFORM_SIZES[step.tag]:
+                raise AssetError(f"<{step.tag}> needs {_TRANSFORM_SIZES[step.tag]} numbers")
             match step.tag:
                 case "matrix":
                     local = transforms.affine(floats(step))
@@ -146,6 +140,8 @@ class _SceneReader:
                         self._builder.ignore("<skew> transforms")
                     continue
             matrix = deterministic_math.matmul(matrix, local)
+        if not (abs(matrix) < MAX_VALUE).all():
+            raise AssetError("has a transform that is not finite")
         return matrix
 
     def _place(self, use: Element, matrix: Floats, names: tuple[str, ...]) -> None:
@@ -188,5 +184,7 @@ class _SceneReader:
             return (
                 []
                 if mesh is None
-                else list(geometry.read_meshes(self._document, mesh, self._builder))
+                else list(
+                    geometry.read_meshes(self._document, mesh, name_of(source), self._builder)
+                )
             )

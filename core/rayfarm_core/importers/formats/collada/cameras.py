@@ -8,12 +8,16 @@ from rayfarm_core.errors import AssetError
 from rayfarm_core.geometry import transforms
 from rayfarm_core.importers.builder import ModelBuilder
 from rayfarm_core.importers.formats.collada.document import number
-from rayfarm_core.importers.names import unique_name
 from rayfarm_core.importers.parts import ImportedCamera
 
 
 def add_camera(
-    builder: ModelBuilder, source: Element, name: str, matrix: Floats, unit: float, teaching: bool
+    builder: ModelBuilder,
+    source: Element,
+    names: tuple[str, ...],
+    matrix: Floats,
+    unit: float,
+    teaching: bool,
 ) -> None:
     lens = source.find("optics/technique_common/*")
     if lens is None:
@@ -23,13 +27,12 @@ def add_camera(
     if orthographic:
         width, height = (number(lens, f"{axis}mag") * unit for axis in "xy")
     else:
-        width, height = (
-            float(deterministic_math.tan_degrees(number(lens, f"{axis}fov") / 2)) for axis in "xy"
-        )
+        angles = [number(lens, f"{axis}fov") for axis in "xy"]
+        if not 0 <= min(angles) <= max(angles) < 180:
+            raise AssetError(f"has a field of view of {max(angles, key=abs):g} degrees")
+        width, height = (float(deterministic_math.tan_degrees(angle / 2)) for angle in angles)
     aspect = width / height if width and height else number(lens, "aspect_ratio")
     height = height or width / (aspect or 1)
-    if height <= 0:
-        raise AssetError(f"the camera {name!r} has no field of view")
     frame, near, far = (
         transforms.rigid(matrix),
         number(lens, "znear") * unit,
@@ -40,10 +43,9 @@ def add_camera(
         toward_eye = deterministic_math.unit(course_direction(matrix))
         frame, near, far = transforms.facing(center + 3 * radius * toward_eye, -toward_eye), 0, 0
         builder.warn("its camera is placed as the course's program places it, not as the file says")
-    name = unique_name(name, {camera.name for camera in builder.cameras})
     half_width = height * aspect if aspect else width
     camera = ImportedCamera(
-        name,
+        names[-1],
         frame,
         height,
         half_width or None,
@@ -52,9 +54,9 @@ def add_camera(
         far or None,
         aspect or None,
     )
-    builder.cameras.insert(
-        0 if teaching else len(builder.cameras), camera
-    )  # The course uses the last.
+    builder.add_camera(camera)
+    if teaching:  # The course's program uses the last camera.
+        builder.cameras.insert(0, builder.cameras.pop())
 
 
 def course_direction(matrix: Floats) -> Floats:

@@ -1,5 +1,7 @@
 """A COLLADA file's XML, without its namespaces."""
 
+import codecs
+import re
 from pathlib import Path
 from urllib.parse import unquote
 from xml.etree import ElementTree
@@ -9,17 +11,43 @@ import numpy as np
 
 from rayfarm_core.errors import AssetError
 from rayfarm_core.importers.formats import text
+from rayfarm_core.importers.limits import MAX_VALUE
 
 _TEACHING_PROFILES = "CGL", "CMU462"
 
 
+def _parse_xml(data: bytes) -> Element:
+    """Expat opens no external entity, and limits how far the others may expand."""
+    encoding = None  # Overrides the declaration, which editors and .NET leave wrong.
+    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        encoding = "UTF-16"
+    elif b"\0" not in data[:2]:
+        has_mark = data.startswith(codecs.BOM_UTF8)
+        data = data.removeprefix(codecs.BOM_UTF8).strip(b" \t\r\n\0\x1a")
+        encoding = "UTF-8" if has_mark or _declared(data).upper().startswith("UTF") else None
+    try:
+        try:
+            return ElementTree.fromstring(data, ElementTree.XMLParser(encoding=encoding))
+        except ValueError:  # Expat knows no multi-byte encoding but UTF-8 and UTF-16.
+            return ElementTree.fromstring(data.decode(_declared(data)))
+    except (LookupError, UnicodeError):
+        raise AssetError(f"is not in {_declared(data)}, the encoding that it declares") from None
+    except ElementTree.ParseError as error:
+        number = error.position[0]
+        line = b"".join(data.splitlines()[number - 1 : number])
+        if encoding == "UTF-8" and text.decode(line) != line.decode(errors="ignore"):
+            raise AssetError(f"line {number} is not UTF-8; save the file as UTF-8") from None
+        raise AssetError(f"is truncated or is not XML ({error})") from None
+
+
+def _declared(data: bytes) -> str:
+    found = re.match(rb"<\?xml[^>]*?encoding\s*=\s*[\"']([\w.-]+)", data)
+    return found[1].decode() if found else "UTF-8"
+
+
 class ColladaDocument:
     def __init__(self, path: Path) -> None:
-        # Expat opens no external entity, and limits how far the others may expand.
-        try:
-            self.root = ElementTree.fromstring(path.read_bytes().strip(b" \t\r\n\0\x1a"))
-        except (ElementTree.ParseError, LookupError) as error:
-            raise AssetError(f"is truncated or is not XML ({error})") from None
+        self.root = _parse_xml(path.read_bytes())
         self._by_id: dict[tuple[str, str], Element] = {}
         for element in self.root.iter():
             element.tag = element.tag.rpartition("}")[2]
@@ -54,19 +82,19 @@ def name_of(element: Element) -> str:
     return element.get("name") or element.get("id") or ""
 
 
-def floats(element: Element) -> np.ndarray:
-    return text.numbers((element.text or "").encode())
+def floats(element: Element, *, lenient: bool = False) -> np.ndarray:
+    return text.numbers((element.text or "").encode(), lenient=lenient)
 
 
-def integers(element: Element) -> np.ndarray:
-    return text.numbers((element.text or "").encode(), np.int64)
+def integers(element: Element, *, lenient: bool = False) -> np.ndarray:
+    return text.numbers((element.text or "").encode(), np.int64, lenient=lenient)
 
 
 def values(parent: Element, path: str, default: float) -> np.ndarray:
     element = parent.find(path)
     found = np.empty(0) if element is None else floats(element)
-    if not np.isfinite(found).all():
-        raise AssetError(f"has a number that is not finite in <{parent.tag}>")
+    if not (abs(found) < MAX_VALUE).all():
+        raise AssetError(f"has a number that is not finite in <{path}>")
     return found if len(found) else np.array([default], np.float64)
 
 

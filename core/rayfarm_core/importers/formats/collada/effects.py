@@ -4,13 +4,11 @@ import math
 from typing import Any
 from xml.etree.ElementTree import Element
 
-import numpy as np
-
+from rayfarm_core.errors import AssetError
 from rayfarm_core.importers.builder import DEFAULT_MATERIAL, Json, ModelBuilder
 from rayfarm_core.importers.conversion import lights, materials
 from rayfarm_core.importers.conversion.materials import color, fraction
 from rayfarm_core.importers.conversion.normal_maps import as_normal_map
-from rayfarm_core.importers.errors import error_context
 from rayfarm_core.importers.files import SourceFile
 from rayfarm_core.importers.formats.collada.document import (
     ColladaDocument,
@@ -34,11 +32,13 @@ def add_material(
     if material is None or effect is None:
         builder.warn(f'the material "{url}" is not defined, so it is grey')
         return builder.add_material(url.removeprefix("#"), DEFAULT_MATERIAL)
-    with error_context(f"material {name_of(material)!r}"):
+    fields: Json = {"material": DEFAULT_MATERIAL}
+    place = f'material "{name_of(material)}"'
+    with builder.optional(place, "it is grey"):
         if document.is_teaching:
             fields = _teaching(effect, builder)
         else:
-            fields = _CommonProfile(document, effect, file, builder).convert()
+            fields = _CommonProfile(document, effect, file, builder, place).convert()
     return builder.add_material(name_of(material), **fields)
 
 
@@ -78,8 +78,14 @@ def _teaching(effect: Element, builder: ModelBuilder) -> Json:
 
 class _CommonProfile:
     def __init__(
-        self, document: ColladaDocument, effect: Element, file: SourceFile, builder: ModelBuilder
+        self,
+        document: ColladaDocument,
+        effect: Element,
+        file: SourceFile,
+        builder: ModelBuilder,
+        place: str,
     ) -> None:
+        self._place = place
         self._document, self._effect, self._file, self._builder = document, effect, file, builder
         self._parameters = {each.get("sid"): each for each in effect.iter("newparam")}
 
@@ -92,48 +98,64 @@ class _CommonProfile:
         emission = self._slot(shader, "emission", 0)
         if shader.tag == "constant":
             return {"material": {"type": "unlit", "color": emission, **self._opacity(shader, None)}}
-        diffuse = self._slot(shader, "diffuse", 0.5)
+        diffuse = self._reflectance(shader, "diffuse", 0.5)
         more = self._opacity(shader, diffuse)
         if bump := self._texture(self._effect.find(".//extra//bump/texture")):
             more["normal"] = as_normal_map(self._builder, bump, 1)
-        if np.any(color(values(shader, "reflective/color", 0))) and number(
-            shader, "reflectivity/float"
-        ):
+        reflective = self._values(shader, "reflective/color", 0)[:3]
+        if any(reflective) and self._values(shader, "reflectivity/float", 0)[0]:
             self._builder.ignore("<reflective> colours")
         material = materials.from_blinn_phong(
-            diffuse if isinstance(diffuse, dict) else fraction(diffuse),
-            self._slot(shader, "specular", 0),
-            number(shader, "shininess/float", 10),
+            diffuse,
+            self._reflectance(shader, "specular", 0),
+            self._values(shader, "shininess/float", 10)[0],
             **more,
         )
-        both = self._effect.findtext(".//double_sided", "").strip() in ("1", "true")
+        both = self._effect.findtext(".//double_sided", "").strip().lower() in ("1", "true")
         return {"material": material, "emission": emission, "double_sided": both}
+
+    def _values(self, parent: Element, path: str, default: float) -> list[float]:
+        with self._builder.optional(self._place, "that was left out"):
+            found = values(parent, path, default)
+            if len(found) == 2:
+                raise AssetError(f"has two numbers in <{path}>")
+            return found.tolist()
+        return [default]
+
+    def _reflectance(self, shader: Element, name: str, default: float) -> Any:
+        value = self._slot(shader, name, default)
+        if isinstance(value, dict):
+            return value
+        return materials.reflectance(self._builder, value, f"{self._place}: <{name}>")
 
     def _slot(self, shader: Element, name: str, default: float) -> Any:
         if texture := self._texture(shader.find(f"{name}/texture")):
             return texture
         use = shader.find(f"{name}/param")
         if use is not None and use.get("ref") in self._parameters:
-            return color(values(self._parameters[use.get("ref")], "float4", default))
-        return color(values(shader, f"{name}/color", default))
+            return color(self._values(self._parameters[use.get("ref")], "float4", default))
+        return color(self._values(shader, f"{name}/color", default))
 
     def _opacity(self, shader: Element, diffuse: Any) -> Json:
-        transparent, amount = shader.find("transparent"), number(shader, "transparency/float", 1)
-        mode = "A_ONE" if transparent is None else transparent.get("opaque", "A_ONE")
+        transparent, amount = (
+            shader.find("transparent"),
+            self._values(shader, "transparency/float", 1)[0],
+        )
+        mode = "A_ONE" if transparent is None else transparent.get("opaque", "A_ONE").upper()
         texture = self._texture(shader.find("transparent/texture"))
         images = self._builder.images
         if texture:
             channel = "a" if materials.has_alpha(images[texture["file"]]) else "r"
-            return (
-                {"opacity": texture | {"channel": channel}}
-                if mode != "A_ONE" or channel == "a"
-                else {}
-            )
+            # Exporters name the colour map here for an alpha that it lacks.
+            is_color_map = isinstance(diffuse, dict) and diffuse["file"] == texture["file"]
+            if channel == "r" and (mode == "A_ONE" or is_color_map):
+                return {}
+            return {"opacity": texture | {"channel": channel}}
         if isinstance(diffuse, dict) and materials.is_alpha_mask(images[diffuse["file"]]):
             return {"opacity": diffuse | {"channel": "a"}}
         if transparent is None:
             return {}
-        rgba = values(transparent, "color", 1)
+        rgba = self._values(transparent, "color", 1)
         coverage = amount * (sum(color(rgba)) / 3 if mode.startswith("RGB") else [*rgba[3:], 1][0])
         opacity = fraction(1 - coverage if mode.endswith("ZERO") else coverage)
         # Several exporters invert transparency, so an opacity of 0 is taken to mean opaque.
@@ -145,7 +167,10 @@ class _CommonProfile:
             return None
         name, wrap = use.get("texture", ""), ["repeat", "repeat"]
         if (sampler := self._parameters.get(name)) is not None:
-            wrap = [_WRAPS.get(sampler.findtext(f"*/wrap_{a}", "").strip(), "repeat") for a in "st"]
+            wrap = [
+                _WRAPS.get(sampler.findtext(f"*/wrap_{a}", "").strip().upper(), "repeat")
+                for a in "st"
+            ]
             direct = sampler.find("*/instance_image")
             name = sampler.findtext("*/source", name) if direct is None else direct.get("url", "")
         if (surface := self._parameters.get(name.strip())) is not None:

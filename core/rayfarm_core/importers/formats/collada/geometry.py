@@ -8,30 +8,38 @@ import numpy as np
 
 from rayfarm_core.errors import AssetError
 from rayfarm_core.geometry import polygons, vertices
+from rayfarm_core.importers.bad_values import faces_in_range, finite_faces, replace_bad_rows
 from rayfarm_core.importers.builder import ModelBuilder
-from rayfarm_core.importers.errors import check_indices
-from rayfarm_core.importers.formats.collada.document import ColladaDocument, floats, integers
+from rayfarm_core.importers.errors import check_indices, is_stray
+from rayfarm_core.importers.formats.collada.document import (
+    ColladaDocument,
+    floats,
+    integers,
+    name_of,
+)
 from rayfarm_core.resources import Mesh
 
 _FIELDS = {"POSITION": "positions", "NORMAL": "normals", "TEXCOORD": "uvs", "COLOR": "colors"}
-_SURFACES = "triangles", "polylist", "polygons", "tristrips", "trifans"
+SURFACES = "triangles", "polylist", "polygons", "tristrips", "trifans"
+_STRIPS_AND_FANS = {"tristrips": polygons.strips, "trifans": polygons.fans}
 
 
 def read_meshes(
-    document: ColladaDocument, mesh: Element, builder: ModelBuilder
+    document: ColladaDocument, mesh: Element, name: str, builder: ModelBuilder
 ) -> Iterator[tuple[Mesh, str]]:
     """Yield each primitive's mesh, and the symbol of its material."""
     own = {source.get("id"): source for source in mesh.iterfind("source")}
 
     @cache
     def table(url: str, field: str) -> np.ndarray:
-        name = url.removeprefix("#")
-        return _read_source(own[name] if name in own else document.get("source", url), field)
+        key = url.removeprefix("#")
+        source = own[key] if key in own else document.get("source", url)
+        return _read_source(source, field, builder)
 
     for primitive in mesh:
         if primitive.tag in ("lines", "linestrips"):
             builder.ignore_count(1, "sets of lines, which have no surface")
-        if primitive.tag not in _SURFACES:
+        if primitive.tag not in SURFACES:
             continue
         inputs, stride = _inputs(primitive, mesh)
         url, column = inputs["positions"]
@@ -39,31 +47,77 @@ def read_meshes(
         if not (sizes >= 3).any():
             continue
         tables = {field: (table(url, field), rows[:, at]) for field, (url, at) in inputs.items()}
-        for field, (values, indices) in list(tables.items()):
-            if field != "positions":  # Exporters write -1 for a corner that has none.
-                indices[indices == -1] = 0
-                if not len(values):
-                    del tables[field]
-                    continue
-            check_indices(indices, len(values), f"row of its {field},")
-        if primitive.tag in ("tristrips", "trifans"):
-            triangles = (polygons.strips if primitive.tag == "tristrips" else polygons.fans)(sizes)
-        else:
-            triangles = polygons.triangulate(sizes, *tables["positions"][::-1])
+        place = f'geometry "{name}"'
+        _drop_bad_attributes(tables, place, builder)
+        triangles = _usable_triangles(primitive.tag, sizes, *tables["positions"], place, builder)
+        if not len(triangles):
+            continue
         corners = {field: (v, indices[triangles.ravel()]) for field, (v, indices) in tables.items()}
         yield builder.make_mesh(**vertices.weld(corners)), primitive.get("material", "")
+
+
+def _drop_bad_attributes(
+    tables: dict[str, tuple[np.ndarray, np.ndarray]], place: str, builder: ModelBuilder
+) -> None:
+    """Remove empty attributes, and point stray indices of the others at a row of zeros."""
+    for field, (values, indices) in list(tables.items()):
+        if field == "positions":
+            continue
+        indices = np.where(indices == -1, 0, indices)  # Exporters write -1 for a corner with none.
+        bad = (indices < 0) | (indices >= len(values))
+        if not len(values):
+            del tables[field]
+            continue
+        if bad.any():
+            if not is_stray(np.count_nonzero(bad), len(bad)):
+                check_indices(indices, len(values), f"row of its {field},")
+            builder.warn(
+                f"{place}: corner {bad.argmax()} has a bad index of {field}, which was left out"
+            )
+            indices[bad], values = len(values), np.vstack([values, np.zeros_like(values[:1])])
+        tables[field] = values, indices
+
+
+def _usable_triangles(
+    tag: str,
+    sizes: np.ndarray,
+    positions: np.ndarray,
+    indices: np.ndarray,
+    place: str,
+    builder: ModelBuilder,
+) -> np.ndarray:
+    """Triangulate a primitive, leaving out the triangles that have a bad vertex."""
+    bad = np.count_nonzero((indices < 0) | (indices >= len(positions)))
+    if not is_stray(bad, len(sizes) if tag not in _STRIPS_AND_FANS else len(indices)):
+        check_indices(indices, len(positions), "row of its positions,")
+    if tag in _STRIPS_AND_FANS:
+        triangles = _STRIPS_AND_FANS[tag](sizes)
+    else:
+        triangles = polygons.triangulate(sizes, indices.clip(0, len(positions) - 1), positions)
+    triangles = triangles[
+        faces_in_range(
+            builder, indices[triangles], len(positions), lambda n: f"{place}, triangle {n}"
+        )
+    ]
+    return triangles[
+        finite_faces(builder, positions, indices[triangles], lambda n: f"{place}, vertex {n}")
+    ]
+
+
+def _semantic(element: Element) -> str:
+    return element.get("semantic", "").strip().upper()
 
 
 def _inputs(primitive: Element, mesh: Element) -> tuple[dict[str, tuple[str, int]], int]:
     """Return each field's source and offset, positions first, and the indices per corner."""
     found: dict[str, tuple[str, int]] = {}
     stride = 1
-    for each in sorted(primitive.iterfind("input"), key=lambda e: e.get("semantic") != "VERTEX"):
+    for each in sorted(primitive.iterfind("input"), key=lambda e: _semantic(e) != "VERTEX"):
         offset = int(each.get("offset", 0))
         stride = max(stride, offset + 1)
-        shared = each.get("semantic") == "VERTEX"
+        shared = _semantic(each) == "VERTEX"
         for source in mesh.iterfind("vertices/input") if shared else [each]:
-            if field := _FIELDS.get(source.get("semantic", "")):
+            if field := _FIELDS.get(_semantic(source)):
                 found.setdefault(field, (source.attrib["source"], offset))
     if "positions" not in found:
         raise AssetError(f"has <{primitive.tag}> with no positions")
@@ -74,7 +128,7 @@ def _read_corners(
     primitive: Element, stride: int, positions: np.ndarray, column: int, builder: ModelBuilder
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return each polygon's number of corners, and a row of indices for each corner."""
-    lists = [integers(each) for each in primitive.iterfind("p")]
+    lists = [integers(each, lenient=True) for each in primitive.iterfind("p")]
     for with_holes in primitive.iterfind("ph"):
         outline, *holes = (integers(ring).reshape(-1, stride) for ring in with_holes)
         for hole in holes:
@@ -97,13 +151,23 @@ def _read_corners(
     return sizes, indices.reshape(-1, stride)
 
 
-def _read_source(source: Element, field: str) -> np.ndarray:
+def _read_source(source: Element, field: str, builder: ModelBuilder) -> np.ndarray:
     width = 2 if field == "uvs" else 3
     array, accessor = source.find("float_array"), source.find("technique_common/accessor")
     layout = {} if accessor is None else accessor.attrib
-    values = np.empty(0) if array is None else floats(array)[int(layout.get("offset", 0)) :]
+    values = (
+        np.empty(0)
+        if array is None
+        else floats(array, lenient=True)[int(layout.get("offset", 0)) :]
+    )
     stride = int(layout.get("stride", width))
     if stride < width:
         raise AssetError(f"has {field} of {stride} numbers each")
     rows = values[: len(values) // stride * stride].reshape(-1, stride)[:, :width]
-    return vertices.linear_colors(rows, 1) if field == "colors" else rows
+    if field == "positions":
+        return rows
+    place = f'source "{name_of(source)}", row'
+    rows = replace_bad_rows(builder, rows, "a value", lambda n: f"{place} {n}", field == "colors")
+    if field != "colors":
+        return rows
+    return vertices.linear_colors(rows, 255 if (rows >= 2).any() else 1)

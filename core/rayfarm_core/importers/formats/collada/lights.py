@@ -16,7 +16,12 @@ from rayfarm_core.importers.formats.collada.document import number, teaching_blo
 
 
 def add_light(
-    builder: ModelBuilder, source: Element, name: str, matrix: Floats, unit: float, teaching: bool
+    builder: ModelBuilder,
+    source: Element,
+    names: tuple[str, ...],
+    matrix: Floats,
+    unit: float,
+    teaching: bool,
 ) -> None:
     block = teaching_block(source)
     light = source.find("technique_common/*") if block is None else block
@@ -27,7 +32,9 @@ def add_light(
     if not strength.any():
         return
     if light.tag == "area":
-        lights.add_area_light(builder, builder.make_mesh(**shapes.square()), matrix, strength, name)
+        lights.add_area_light(
+            builder, builder.make_mesh(**shapes.square()), matrix, strength, names
+        )
         return
     if light.tag == "ambient":
         builder.ambient = color(strength + (builder.ambient or 0))
@@ -38,13 +45,12 @@ def add_light(
         strength *= math.pi
     fields = {
         "type": light.tag,
-        "name": name or None,
         **light_placement(matrix, PUNCTUAL_FIELDS[light.tag]),
     }
     if light.tag == "directional":
         if teaching and course_direction(matrix).any():
             fields["direction"] = (-course_direction(matrix)).tolist()
-        builder.lights.append(fields | {"irradiance": color(strength)})
+        builder.add_light(fields | {"irradiance": color(strength)}, names)
         return
     falloff = [
         number(light, "constant_attenuation", 1),
@@ -57,4 +63,4 @@ def add_light(
     if light.tag == "spot":
         cutoff = math.radians(number(light, "falloff_angle", 180) / 2)
         fields |= lights.spot_cone(cutoff, number(light, "falloff_exponent"))
-    builder.lights.append(fields | {"intensity": color(strength)})
+    builder.add_light(fields | {"intensity": color(strength)}, names)

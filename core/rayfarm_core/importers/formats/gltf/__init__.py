@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from rayfarm_core.errors import AssetError
 from rayfarm_core.geometry import transforms
 from rayfarm_core.importers.animation.rig import Binding, Rig
 from rayfarm_core.importers.animation.skinning import Deformable
+from rayfarm_core.importers.bad_values import bad_rows, first_place, replace_bad_rows
 from rayfarm_core.importers.builder import Json, ModelBuilder
 from rayfarm_core.importers.conversion.lights import normalize_exposure
 from rayfarm_core.importers.errors import check_indices, error_context
@@ -27,6 +29,7 @@ from rayfarm_core.importers.formats.gltf.document import (
 from rayfarm_core.importers.formats.gltf.lights import add_light
 from rayfarm_core.importers.formats.gltf.materials import MaterialReader
 from rayfarm_core.importers.formats.gltf.primitives import DRACO, PrimitiveReader
+from rayfarm_core.importers.formats.gltf.size import check_size
 from rayfarm_core.importers.names import node_names, unique_name
 from rayfarm_core.importers.parts import ModelPart
 from rayfarm_core.importers.references import Reference, ReferenceKind
@@ -76,14 +79,21 @@ def read(file: SourceFile, builder: ModelBuilder) -> None:
     _SceneReader(document, builder).read()
 
 
+class _SceneNode(NamedTuple):
+    number: int
+    node: Json
+    names: tuple[str, ...]  # From its root down.
+    is_visible: bool
+
+
 class _SceneReader:
     def __init__(self, document: GltfDocument, builder: ModelBuilder) -> None:
         self._document, self._builder = document, builder
         self._materials = MaterialReader(document, builder)
         self._primitives = PrimitiveReader(document, builder)
-        self._graph = animations.read_scene_graph(document)
+        self._graph, self._broken_nodes = animations.read_scene_graph(document, builder)
         self._matrices = self._graph.to_model({})
-        self._skin = cache(partial(animations.read_skin, document))
+        self._skin = cache(partial(animations.read_skin, document, builder))
         self._mesh_primitives = cache(self._read_mesh)
         self._bindings: list[Binding] = []
 
@@ -91,24 +101,24 @@ class _SceneReader:
         document, builder = self._document, self._builder
         for variant in self._extension_list("KHR_materials_variants", "variants"):
             builder.variants.append(unique_name(variant["name"], builder.variants))
+        nodes = list(self._walk())
+        check_size(document, [(each.number, each.node) for each in nodes if each.is_visible])
         camera_nodes, light_nodes = [], []
-        for index, node, names in self._walk():
-            matrix = self._matrices[index]
-            with error_context(f"nodes[{index}]"):
-                if "mesh" in node:
+        for index, node, names, is_visible in nodes:
+            matrix, place = self._matrices[index], f"nodes[{index}]"
+            if "mesh" in node and is_visible:
+                with error_context(place):
                     self._place(index, node, names)
-                if "camera" in node:
+            if "camera" in node:  # KHR_node_visibility does not hide cameras.
+                with builder.optional(f"{place}, camera {node['camera']}", "it was left out"):
                     camera = document.item("cameras", node["camera"])
                     name = node.get("name") or camera.get("name") or f"camera {node['camera']}"
                     add_camera(builder, camera, name, matrix)
                     camera_nodes.append(index)
-                if use := extension(node, "KHR_lights_punctual"):
-                    light = item_at(
-                        self._extension_list("KHR_lights_punctual", "lights"),
-                        use["light"],
-                        "lights",
-                    )
-                    add_light(builder, light, matrix)
+            if is_visible and (use := extension(node, "KHR_lights_punctual")):
+                with builder.optional(f"{place}, light", "it was left out"):
+                    lights = self._extension_list("KHR_lights_punctual", "lights")
+                    add_light(builder, item_at(lights, use["light"], "lights"), matrix, names)
                     light_nodes.append(index)
         builder.parts = [binding.part for binding in self._bindings if len(binding.part.to_model)]
         builder.ignore_count(len(self._bindings) - len(builder.parts), "shapes scaled to nothing")
@@ -119,37 +129,40 @@ class _SceneReader:
     def _extension_list(self, name: str, key: str) -> list[Json]:
         return (extension(self._document.root, name) or {}).get(key, [])
 
-    def _walk(self) -> Iterator[tuple[int, Json, tuple[str, ...]]]:
-        """Yield the visible nodes of the default scene, each with the names from its root down."""
+    def _walk(self) -> Iterator[_SceneNode]:
+        """Yield the nodes of the default scene, but for those under a broken transform."""
         document = self._document
         roots = np.flatnonzero(self._graph.parents < 0).tolist()
         if scenes := document.all("scenes"):
             roots = document.item("scenes", document.root.get("scene", 0)).get("nodes", [])
             self._builder.ignore_count(len(scenes) - 1, "scenes other than the default")
-        pending: list[tuple[int, tuple[str, ...]]] = [(root, ()) for root in reversed(roots)]
-        seen = set()
+        pending = [_SceneNode(root, {}, (), True) for root in reversed(roots)]
+        seen = set(self._broken_nodes)
         while pending:
-            index, names = pending.pop()
+            index, _, names, is_visible = pending.pop()
             node = document.item("nodes", index)
-            if index in seen or not (extension(node, "KHR_node_visibility") or {}).get(
-                "visible", 1
-            ):
+            if index in seen:
                 continue
             seen.add(index)
+            is_visible &= bool((extension(node, "KHR_node_visibility") or {}).get("visible", True))
             name = node.get("name")
             if not name and "mesh" in node:
                 name = document.item("meshes", node["mesh"]).get("name") or f"node {index}"
             names += node_names([name or ""])
-            yield index, node, names
-            pending += [(child, names) for child in reversed(node.get("children", []))]
+            yield _SceneNode(index, node, names, is_visible)
+            children = reversed(node.get("children", []))
+            pending += [_SceneNode(child, {}, names, is_visible) for child in children]
 
     def _read_mesh(self, index: int) -> list[tuple[Deformable, str, dict[str, str]]]:
         """Return each primitive's shape, its material, and its materials by variant."""
         primitives = []
         for number, primitive in enumerate(self._document.item("meshes", index)["primitives"]):
-            with error_context(f"meshes[{index}].primitives[{number}]"):
-                material = primitive.get("material")
-                shape = self._primitives.shape(primitive, self._materials.is_opaque(material))
+            place = f"meshes[{index}].primitives[{number}]"
+            with error_context(place):
+                material = self._materials.existing(primitive.get("material"), place)
+                shape = self._primitives.shape(
+                    primitive, self._materials.is_opaque(material), place
+                )
             if not shape:
                 continue
             name_of = partial(self._materials.name, vertex_colors=shape.mesh.colors is not None)
@@ -166,7 +179,8 @@ class _SceneReader:
     def _place(self, index: int, node: Json, names: tuple[str, ...]) -> None:
         mesh = self._document.item("meshes", node["mesh"])
         weights = np.array(node.get("weights", mesh.get("weights", [])), np.float64)
-        instances = self._instance_matrices(node)
+        weights = replace_bad_rows(self._builder, weights, "a weight", lambda n: f"nodes[{index}]")
+        instances = self._instance_matrices(index, node)
         for shape, material, variants in self._mesh_primitives(node["mesh"]):
             skin = None
             if "skin" in node and shape.joints is not None:
@@ -183,7 +197,7 @@ class _SceneReader:
             part = replace(part, to_model=binding.placed(self._matrices))
             self._bindings.append(replace(binding, part=part))
 
-    def _instance_matrices(self, node: Json) -> np.ndarray | None:
+    def _instance_matrices(self, index: int, node: Json) -> np.ndarray | None:
         attributes = (extension(node, "EXT_mesh_gpu_instancing") or {}).get("attributes", {})
         trs = {
             path: self._document.floats(attributes[path.upper()], len(rest)).astype(np.float64)
@@ -192,4 +206,13 @@ class _SceneReader:
         }
         if len({len(values) for values in trs.values()}) > 1:
             raise AssetError("has instance attributes of different lengths")
-        return transforms.compose(**trs) if trs else None
+        if not trs:
+            return None
+        matrices = transforms.compose(**trs)
+        if (bad := bad_rows(matrices)) is not None:
+            place = first_place(bad, lambda n: f"nodes[{index}], instance {n}")
+            self._builder.leave_out(
+                f"{place}: has a transform that is not finite", "it was left out"
+            )
+            matrices = matrices[~bad]
+        return matrices

@@ -2,7 +2,9 @@
 
 import base64
 import json
+import re
 import struct
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote_to_bytes
@@ -13,10 +15,17 @@ from rayfarm_core.errors import AssetError
 from rayfarm_core.importers.builder import Json
 from rayfarm_core.importers.errors import check_indices, error_context, import_decoder
 from rayfarm_core.importers.files import SourceFile, SourceFiles
-from rayfarm_core.importers.limits import MAX_ELEMENTS
+from rayfarm_core.importers.formats import text
+from rayfarm_core.importers.limits import MAX_ELEMENTS, check_count
 
 _COMPONENTS = {5120: "i1", 5121: "u1", 5122: "<i2", 5123: "<u2", 5125: "<u4", 5126: "<f4"}
 _WIDTHS = {"SCALAR": 1, "VEC2": 2, "VEC3": 3, "VEC4": 4, "MAT4": 16}
+# C's printf writes nan and inf, which are not JSON.
+_STRING_OR_NOT_FINITE = re.compile(
+    r'("(?:[^"\\]|\\.)*+")|-?(?:nan(?:\(\w*\))?|inf\b|1\.#[A-Z]+\d*)'
+)
+_MAX_MESHOPT_RATIO = 1024  # The codec stores at least one byte for so many that it decodes.
+_MIN_UNSTORED_LIMIT = 1 << 20
 MESHOPT = "EXT_meshopt_compression", "KHR_meshopt_compression"
 
 
@@ -38,9 +47,21 @@ def read_json(path: Path) -> tuple[Json, slice | None]:
     return root, slice(start, start + int.from_bytes(chunk[:4], "little")) if has_binary else None
 
 
+def _number(spelling: str) -> float:
+    """glTF allows an integer to be written as 1.0 or 1e2."""
+    value = float(spelling)
+    return int(value) if value.is_integer() and abs(value) < 2**53 else value
+
+
 def _parse(data: bytes) -> Json:
     try:
-        root = json.loads(data)
+        encoding = json.detect_encoding(data)
+        source = text.decode(data) if encoding.startswith("utf-8") else data.decode(encoding)
+        try:
+            root = json.loads(source, parse_float=_number)
+        except json.JSONDecodeError:
+            source = _STRING_OR_NOT_FINITE.sub(lambda found: found[1] or "NaN", source)
+            root = json.loads(source.rstrip("\0\x1a"), parse_float=_number)
     except json.JSONDecodeError as error:
         place = f"line {error.lineno}, column {error.colno}"
         raise AssetError(f"is not valid JSON: {error.msg} ({place})") from None
@@ -81,6 +102,13 @@ class GltfDocument:
         self._buffers: dict[int, np.ndarray] = {}
         self._views: dict[int, np.ndarray] = {}
 
+    @cached_property
+    def _max_unstored(self) -> int:
+        """The limit on an accessor of zeros. A real one is as long as a stored accessor."""
+        buffers = (index for index, buffer in enumerate(self.all("buffers")) if "uri" in buffer)
+        stored = self.file.path.stat().st_size + sum(len(self._buffer(index)) for index in buffers)
+        return max(stored, _MIN_UNSTORED_LIMIT)
+
     def all(self, kind: str) -> list[Json]:
         return self.root.get(kind) or []
 
@@ -111,7 +139,7 @@ class GltfDocument:
     def _accessor(self, index: int, widths: tuple[int, ...], decoded: Any) -> np.ndarray:
         accessor = self.item("accessors", index)
         with error_context(f"accessors[{index}]"):
-            count, width = accessor["count"], _WIDTHS[accessor["type"]]
+            count, width = accessor["count"], _WIDTHS[str(accessor["type"]).upper()]
             if width not in widths:
                 raise AssetError(f"is a {accessor['type']}, where {widths[0]} numbers are needed")
             if decoded is not None:
@@ -122,7 +150,8 @@ class GltfDocument:
             if "bufferView" in accessor:
                 values = self._strided(accessor, component, count, width)
             else:
-                values = np.zeros((count, width), _COMPONENTS[component])
+                check_count(count, self._max_unstored, "elements that the file does not store")
+                values = np.broadcast_to(np.zeros(1, _COMPONENTS[component]), (count, width))
             if sparse := accessor.get("sparse"):
                 where = sparse["indices"]
                 rows = self._strided(where, where["componentType"], sparse["count"], 1)[:, 0]
@@ -150,8 +179,11 @@ class GltfDocument:
         count, stride, mode = packed["count"], packed["byteStride"], packed["mode"]
         if not 0 <= count <= MAX_ELEMENTS or stride not in (2, *range(4, 257, 4)):
             raise AssetError(f"has {count} meshopt elements of {stride} bytes")
+        data = self._slice(packed)
+        if count * stride > _MAX_MESHOPT_RATIO * len(data):
+            raise AssetError(f"has {len(data):,} meshopt bytes, too few for {count:,} elements")
         rows = import_decoder("meshopt", "meshopt compression").decode_gltf_buffer(
-            self._slice(packed).tobytes(), count, stride, mode, packed.get("filter", "NONE")
+            data.tobytes(), count, stride, mode, packed.get("filter", "NONE")
         )
         return np.ascontiguousarray(rows).reshape(-1).view(np.uint8)
 

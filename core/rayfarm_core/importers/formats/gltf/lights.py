@@ -1,21 +1,26 @@
 """glTF's lights (KHR_lights_punctual)."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
+from rayfarm_core.errors import AssetError
 from rayfarm_core.importers.builder import Json, ModelBuilder
 from rayfarm_core.importers.conversion import lights
 from rayfarm_core.importers.conversion.materials import color
 from rayfarm_core.importers.conversion.placement import PUNCTUAL_FIELDS, light_placement
-from rayfarm_core.importers.names import clean_name
 
 
-def add_light(builder: ModelBuilder, source: Json, matrix: np.ndarray) -> None:
-    kind = source["type"]
+def add_light(
+    builder: ModelBuilder, source: Json, matrix: np.ndarray, nodes: Sequence[str]
+) -> None:
+    kind = str(source.get("type")).lower()
+    if kind not in PUNCTUAL_FIELDS:
+        raise AssetError(f"has the unknown type {kind!r}")
     light = {
         "type": kind,
-        "name": clean_name(source.get("name", "")) or None,
+        "name": source.get("name"),
         **light_placement(matrix, PUNCTUAL_FIELDS[kind]),
     }
     light[lights.strength_key(light)] = color(
@@ -25,8 +30,8 @@ def add_light(builder: ModelBuilder, source: Json, matrix: np.ndarray) -> None:
         cone = source.get("spot", {})
         light["outer_angle"] = math.degrees(cone.get("outerConeAngle", math.pi / 4))
         light["inner_angle"] = min(
-            math.degrees(cone.get("innerConeAngle", 0)), light["outer_angle"]
+            max(math.degrees(cone.get("innerConeAngle", 0)), 0), light["outer_angle"]
         )
     if source.get("range"):
         builder.ignore("the range of lights, which fall off with the square of the distance")
-    builder.lights.append(light)
+    builder.add_light(light, nodes)

@@ -6,14 +6,14 @@ import numpy as np
 
 from rayfarm_core import deterministic_math
 from rayfarm_core.importers import images
-from rayfarm_core.importers.builder import Json, ModelBuilder
+from rayfarm_core.importers.builder import DEFAULT_MATERIAL, Json, ModelBuilder
 from rayfarm_core.importers.conversion import materials
 from rayfarm_core.importers.conversion.materials import color, fraction, scaled
-from rayfarm_core.importers.errors import error_context
+from rayfarm_core.importers.errors import resource_context
 from rayfarm_core.importers.formats.gltf.document import GltfDocument, data_of, extension
 from rayfarm_core.resources import Image
 
-_WRAPS = {10497: "repeat", 33071: "clamp", 33648: "mirror"}
+_WRAPS: dict[Any, str] = {10497: "repeat", 33071: "clamp", 33648: "mirror"}
 _NEAREST = 9728
 _DIELECTRIC_REFLECTANCE = 0.04
 
@@ -24,24 +24,36 @@ class MaterialReader:
     def __init__(self, document: GltfDocument, builder: ModelBuilder) -> None:
         self._document, self._builder = document, builder
         self._names: dict[int | None, str] = {}
+        self._place = ""  # The material that is being converted.
         self._images: dict[int, Image | None] = {}
 
     def name(self, index: int | None, vertex_colors: bool) -> str:
         if index not in self._names:
             source = self._source(index)
-            with error_context(f"materials[{index}]"):
-                self._names[index] = self._builder.add_material(
-                    source.get("name") or f"material {index}",
-                    self._convert(source),
-                    emission=self._emission(source),
-                    double_sided=bool(source.get("doubleSided")),
-                )
+            self._place = f"materials[{index}]"
+            fields: Json = {"material": DEFAULT_MATERIAL}
+            with self._builder.optional(self._place, "the material is grey"):
+                fields = {"material": self._convert(source), "emission": self._emission(source)}
+            double_sided = bool(source.get("doubleSided"))
+            self._names[index] = self._builder.add_material(
+                source.get("name") or f"material {index}",
+                double_sided=double_sided,
+                cull_back_faces=not double_sided,
+                **fields,
+            )
         if vertex_colors:
             self._builder.materials[self._names[index]]["vertex_colors"] = True
         return self._names[index]
 
+    def existing(self, index: int | None, place: str) -> int | None:
+        """Return a primitive's material index, or None for the default if there is no such one."""
+        with self._builder.optional(place, "it has the default material"):
+            self._source(index)
+            return index
+        return None
+
     def is_opaque(self, index: int | None) -> bool:
-        return self._source(index).get("alphaMode", "OPAQUE") == "OPAQUE"
+        return _alpha_mode(self._source(index)) == "OPAQUE"
 
     def _source(self, index: int | None) -> Json:
         return {"name": "default"} if index is None else self._document.item("materials", index)
@@ -50,7 +62,9 @@ class MaterialReader:
         pbr = source.get("pbrMetallicRoughness") or {}
         specular_gloss = extension(source, "KHR_materials_pbrSpecularGlossiness")
         holder, stem = (pbr, "baseColor") if specular_gloss is None else (specular_gloss, "diffuse")
-        *rgb, alpha = fraction(holder.get(f"{stem}Factor", [1, 1, 1, 1]))
+        rgba = np.array(holder.get(f"{stem}Factor", [1, 1, 1]), np.float64).ravel()
+        rgb = materials.reflectance(self._builder, rgba, f"{self._place}: {stem}Factor")
+        alpha = fraction([*rgba[3:], 1][0] / (255 if rgba[3:].sum() > 2 else 1))
         texture = self._texture(holder.get(f"{stem}Texture"))
         opacity = self._opacity(source, alpha, texture)
         if extension(source, "KHR_materials_unlit") is not None:
@@ -71,7 +85,7 @@ class MaterialReader:
         }
 
     def _opacity(self, source: Json, alpha: float, texture: Json | None) -> Json:
-        mode = source.get("alphaMode", "OPAQUE")
+        mode = _alpha_mode(source)
         if mode == "OPAQUE":
             return {}
         has_alpha = texture and materials.has_alpha(self._builder.images[texture["file"]])
@@ -79,7 +93,7 @@ class MaterialReader:
             "opacity": scaled(alpha, texture | {"channel": "a"} if texture and has_alpha else None)
         }
         if mode == "MASK":
-            cutoff = source.get("alphaCutoff", 0.5)
+            cutoff = float(source.get("alphaCutoff", 0.5))
             return (
                 fields | {"alpha_cutoff": fraction(cutoff)} | ({"opacity": 0} if cutoff > 1 else {})
             )
@@ -135,7 +149,7 @@ class MaterialReader:
             fields["clearcoat_roughness"] = self._slot(coat, "clearcoatRoughness", 0, "g")
             fields["clearcoat_normal"] = self._normal(coat.get("clearcoatNormalTexture"))
         if sheen := extension(source, "KHR_materials_sheen"):
-            tint = fraction(sheen.get("sheenColorFactor", 0))
+            tint = fraction(color(sheen.get("sheenColorFactor", 0)))
             fields["sheen_color"] = scaled(tint, self._texture(sheen.get("sheenColorTexture")))
             fields["sheen_roughness"] = self._slot(sheen, "sheenRoughness", 0, "a")
         return fields
@@ -156,11 +170,11 @@ class MaterialReader:
 
     def _number(self, factor: float, info: Json | None, channel: str) -> Any:
         texture = self._texture(info) if factor else None
-        return scaled(fraction(factor), texture and texture | {"channel": channel})
+        return scaled(fraction(float(factor)), texture and texture | {"channel": channel})
 
     def _normal(self, info: Json | None) -> Json | None:
         texture = self._texture(info)
-        return scaled(info.get("scale", 1), texture) if info and texture else None
+        return scaled(float(info.get("scale", 1)), texture) if info and texture else None
 
     def _texture(self, info: Json | None) -> Json | None:
         if not (info and self._builder.wants_textures):
@@ -186,7 +200,7 @@ class MaterialReader:
             self._builder.warn(f"a texture uses TEXCOORD_0 in place of TEXCOORD_{uv_set}")
         return {
             "file": image.key,
-            "wrap": [_WRAPS[sampler.get(axis, 10497)] for axis in ("wrapS", "wrapT")],
+            "wrap": [_WRAPS.get(sampler.get(axis), "repeat") for axis in ("wrapS", "wrapT")],
             "filter": "nearest" if sampler.get("magFilter") == _NEAREST else "bilinear",
             "uv_set": int(uv_set == 1),
             "transform": {"matrix": _uv_matrix(transform)} if transform else None,
@@ -199,12 +213,16 @@ class MaterialReader:
             if data is None and "uri" in source:
                 image = self._builder.image(self._document.file, source["uri"])
             else:
-                with error_context(f"images[{index}]"):
+                with resource_context(f"images[{index}]"):
                     if data is None:
                         data = self._document.view(source["bufferView"]).tobytes()
                     image = self._builder.embedded_image(data)
             self._images[index] = image
         return self._images[index]
+
+
+def _alpha_mode(source: Json) -> str:
+    return str(source.get("alphaMode") or "OPAQUE").upper()
 
 
 def _uv_matrix(transform: Json) -> list[list[float]]:

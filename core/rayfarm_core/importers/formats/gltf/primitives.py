@@ -8,8 +8,9 @@ import numpy as np
 from rayfarm_core.errors import AssetError
 from rayfarm_core.geometry import polygons, vertices
 from rayfarm_core.importers.animation.skinning import Deformable
+from rayfarm_core.importers.bad_values import faces_in_range, finite_faces, replace_bad_rows
 from rayfarm_core.importers.builder import Json, ModelBuilder
-from rayfarm_core.importers.errors import check_indices, import_decoder
+from rayfarm_core.importers.errors import import_decoder
 from rayfarm_core.importers.formats.gltf.document import GltfDocument, extension
 
 DRACO = "KHR_draco_mesh_compression"
@@ -33,7 +34,7 @@ class PrimitiveReader:
         self._document, self._builder = document, builder
         self._shapes: dict[str, Deformable | None] = {}
 
-    def shape(self, primitive: Json, opaque: bool) -> Deformable | None:
+    def shape(self, primitive: Json, opaque: bool, place: str) -> Deformable | None:
         """Return a primitive's geometry, or None if it has no triangles."""
         opaque &= "COLOR_0" in primitive["attributes"]
         geometry = [primitive.get(key) for key in ("attributes", "indices", "mode", "targets")]
@@ -45,7 +46,7 @@ class PrimitiveReader:
                 self._builder.ignore_count(1, f"sets of {kind}, which have no surface")
             has_triangles = mode not in range(_TRIANGLES) and "POSITION" in primitive["attributes"]
             self._shapes[key] = (
-                _AttributeReader(self._document, primitive).read(self._builder, opaque)
+                _AttributeReader(self._document, primitive, self._builder, place).read(opaque)
                 if has_triangles
                 else None
             )
@@ -53,7 +54,10 @@ class PrimitiveReader:
 
 
 class _AttributeReader:
-    def __init__(self, document: GltfDocument, primitive: Json) -> None:
+    def __init__(
+        self, document: GltfDocument, primitive: Json, builder: ModelBuilder, place: str
+    ) -> None:
+        self._builder, self._place = builder, place
         self._document, self._primitive = document, primitive
         self._attributes: Json = primitive["attributes"]
         self._decoded: dict[str, np.ndarray] = {}
@@ -63,11 +67,13 @@ class _AttributeReader:
         self._count = len(document.floats(positions, 3, decoded=self._decoded.get("POSITION")))
         self._rows: np.ndarray | slice = slice(None)
 
-    def read(self, builder: ModelBuilder, opaque: bool) -> Deformable | None:
-        faces = self._faces()
+    def read(self, opaque: bool) -> Deformable | None:
+        builder, faces = self._builder, self._faces()
+        faces = faces[
+            faces_in_range(builder, faces, self._count, lambda n: f"{self._place}, triangle {n}")
+        ]
         if not len(faces):
             return None
-        check_indices(faces, self._count)
         if faces.size < self._count:  # Drop unused vertices: primitives often share one accessor.
             first_use, ranks = vertices.distinct(faces.ravel().astype(np.int64))
             self._rows, faces = faces.ravel()[first_use], ranks.reshape(-1, 3)
@@ -76,6 +82,9 @@ class _AttributeReader:
             for name, (field, widths) in _FIELDS.items()
             if name in self._attributes
         }
+        faces = faces[finite_faces(builder, arrays["positions"], faces, self._locate_vertex)]
+        if not len(faces):
+            return None
         for field in arrays.keys() & {"uvs", "second_uvs"}:
             arrays[field] = arrays[field] * _FLIP_V[0] + _FLIP_V[1]
         if "second_uvs" in arrays:
@@ -84,10 +93,12 @@ class _AttributeReader:
             arrays.pop("tangents", None)
         # The tangent's sign is kept: glTF's bitangent also points to the top of the image.
         if (stored := arrays.get("colors")) is not None:
+            if stored[:, :3].max() >= 2:  # Bytes or shorts that are not marked as normalized.
+                stored = stored / (255 if stored.max() <= 255 else 65535)
             channels = 3 if opaque else stored.shape[1]
             arrays["colors"] = np.ones((len(stored), 4), np.float32)
             arrays["colors"][:, :channels] = stored[:, :channels].clip(0, 1)
-        targets = [self._target(target, builder) for target in self._primitive.get("targets", [])]
+        targets = [self._target(target) for target in self._primitive.get("targets", [])]
         return Deformable(builder.make_mesh(faces=faces, **arrays), targets, *self._skinning())
 
     def _faces(self) -> np.ndarray:
@@ -99,17 +110,18 @@ class _AttributeReader:
             indices = np.arange(self._count, dtype=np.int32)
         mode = self._primitive.get("mode", _TRIANGLES)
         if mode == _TRIANGLES:
-            if len(indices) % 3:
-                raise AssetError(f"has {len(indices):,} corners, which is not a multiple of three")
-            return indices.reshape(-1, 3)
+            self._builder.ignore_count(len(indices) % 3 > 0, "faces with fewer than three corners")
+            return indices[: len(indices) // 3 * 3].reshape(-1, 3)
         corners = {_STRIP: polygons.strips, _FAN: polygons.fans}[mode]
         return indices[corners(np.array([len(indices)]))]
 
-    def _target(self, target: Json, builder: ModelBuilder) -> dict[str, np.ndarray]:
+    def _target(self, target: Json) -> dict[str, np.ndarray]:
         if target.keys() - _MORPHED:
-            builder.ignore("morphs of colours and texture coordinates")
+            self._builder.ignore("morphs of colours and texture coordinates")
         return {
-            _FIELDS[name][0]: self._used(name, self._document.floats(target[name], 3))
+            _FIELDS[name][0]: self._finite(
+                f"a morph of {name}", self._used(name, self._document.floats(target[name], 3))
+            )
             for name in _MORPHED
             if name in target
         }
@@ -130,9 +142,15 @@ class _AttributeReader:
 
     def _floats(self, name: str, *widths: int) -> np.ndarray:
         index = self._attributes[name]
-        return self._used(
-            name, self._document.floats(index, *widths, decoded=self._decoded.get(name))
-        )
+        values = self._document.floats(index, *widths, decoded=self._decoded.get(name))
+        values = self._used(name, values)
+        return values if name == "POSITION" else self._finite(name, values)
+
+    def _finite(self, name: str, values: np.ndarray) -> np.ndarray:
+        return replace_bad_rows(self._builder, values, name, self._locate_vertex, name == "COLOR_0")
+
+    def _locate_vertex(self, row: int) -> str:
+        return f"{self._place}, vertex {row if isinstance(self._rows, slice) else self._rows[row]}"
 
     def _used(self, name: str, values: np.ndarray) -> np.ndarray:
         if len(values) != self._count:

@@ -11,10 +11,12 @@ import numpy as np
 from rayfarm_core.errors import AssetError
 from rayfarm_core.geometry import polygons, vertices
 from rayfarm_core.geometry.normals import smooth_normals
+from rayfarm_core.importers.bad_values import finite_faces, replace_bad_rows
 from rayfarm_core.importers.builder import ModelBuilder
 from rayfarm_core.importers.files import SourceFile
 from rayfarm_core.importers.formats import text
 from rayfarm_core.importers.formats.obj import mtl
+from rayfarm_core.importers.formats.obj.materials import MaterialLibrary
 from rayfarm_core.importers.formats.obj.statements import Statements
 from rayfarm_core.importers.references import Reference
 
@@ -35,12 +37,15 @@ class _States(NamedTuple):
 
 def references(path: Path) -> Iterator[Reference]:
     with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
-        at = -1
-        while (at := data.find(b"mtllib", at + 1)) >= 0:
-            before = re.split(rb"[\r\n]", data[max(at - 80, 0) : at])[-1]
-            rest = re.split(rb"[\r\n]", data[at + len("mtllib") : at + 4096])[0]
-            if not text.decode(before).strip():
-                yield from (Reference("materials", n) for n in _library_names(text.decode(rest)))
+        # Much faster than one search that ignores case.
+        for keyword in b"mtllib", b"MTLLIB", b"Mtllib":
+            at = -1
+            while (at := data.find(keyword, at + 1)) >= 0:
+                before = re.split(rb"[\r\n]", data[max(at - 80, 0) : at])[-1]
+                rest = re.split(rb"[\r\n]", data[at + len(keyword) : at + 4096])[0]
+                if not text.decode(before).strip():
+                    names = _library_names(text.decode(rest))
+                    yield from (Reference("materials", name) for name in names)
 
 
 def _library_names(line: str) -> list[str]:
@@ -50,11 +55,11 @@ def _library_names(line: str) -> list[str]:
 
 
 def read(file: SourceFile, builder: ModelBuilder) -> None:
-    statements = Statements(text.read_text(file.path))
-    points = statements.table(b"v", 3, 7)
+    statements = Statements(text.read_text(file.path), builder)
+    points, value_counts = statements.table(b"v", 3, 7)
     if not len(points):
         raise AssetError("is not an OBJ model: it has no vertices")
-    library = mtl.MaterialLibrary(builder)
+    library = MaterialLibrary(builder)
     states = _follow_states(statements, file, library, builder)
     lines, sizes, corners = statements.faces()
     builder.ignore_count(len(statements.lines[b"l"]), "lines, which have no surface")
@@ -64,21 +69,23 @@ def read(file: SourceFile, builder: ModelBuilder) -> None:
 
     positions = points[:, :3]
     corners = corners[polygons.triangulate(sizes, corners[:, 0], positions)]
-    state = np.searchsorted(states.lines, lines) - 1
-    state = np.repeat(state, polygons.triangle_counts(sizes))
+    state = np.repeat(np.searchsorted(states.lines, lines) - 1, polygons.triangle_counts(sizes))
+    kept = finite_faces(builder, positions, corners[..., 0], statements.locator(b"v"))
+    corners, state = corners[kept], state[kept]
     smoothing = np.array(states.smoothing)[state]
     shaded = (corners[..., 2] >= 0).any(axis=1) | (smoothing > 0)
-    normals = statements.table(b"vn", 3, 3)
+    normals, _ = statements.table(b"vn", 3, 3)
+    normals = replace_bad_rows(builder, normals, "a normal", statements.locator(b"vn"))
     if shaded.any():
         normals = _complete_normals(positions, normals, corners, smoothing)
-    given_uvs = statements.table(b"vt", 1, 2)
-    uvs = np.zeros((len(given_uvs) + 1, 2))  # The first row is for corners without any.
-    uvs[1:, : given_uvs.shape[1]] = np.nan_to_num(given_uvs)
-    colors = _colors(points)
+    uvs = _uvs(statements, builder)
+    colors = _colors(points, value_counts, statements, builder)
 
     numbers = {key: number for number, key in enumerate(dict.fromkeys(states.keys))}
     keys = list(numbers)
-    for number, chosen in vertices.groups(np.array([numbers[o] for o in states.keys])[state]):
+    groups = list(vertices.groups(np.array([numbers[key] for key in states.keys])[state]))
+    library.prepare(keys[number].material for number, _ in groups)
+    for number, chosen in groups:
         v, vt, vn = corners[chosen].reshape(-1, 3).T.copy()
         tables = {"positions": (positions, v)}
         if colors is not None:
@@ -95,10 +102,10 @@ def read(file: SourceFile, builder: ModelBuilder) -> None:
 
 
 def _follow_states(
-    statements: Statements, file: SourceFile, library: mtl.MaterialLibrary, builder: ModelBuilder
+    statements: Statements, file: SourceFile, library: MaterialLibrary, builder: ModelBuilder
 ) -> _States:
     states = _States([-1], [_PartKey()], [0])
-    smoothing_groups = {"off": 0, "0": 0, "": 0}
+    smoothing_groups = {"off": 0, "0": 0, "": 0, "false": 0, "null": 0}
     for line, keyword, rest in statements.others():
         key, smoothing = states.keys[-1], states.smoothing[-1]
         name = mtl.without_comment(rest)
@@ -132,13 +139,34 @@ def _complete_normals(
     # Corners share a normal where they share a vertex and a group. A flat face is its own group.
     group = np.where(smoothing[missing] > 0, smoothing[missing], -missing)
     _, slots = vertices.distinct((group[:, None] * len(positions) + faces).ravel())
-    corners[missing, :, 2] = len(normals) + slots.reshape(-1, 3)
-    return np.concatenate([normals, smooth_normals(positions, faces, slots)])
+    derived, rows = smooth_normals(positions, faces, slots.reshape(-1, 3))
+    corners[missing, :, 2] = len(normals) + rows
+    return np.concatenate([normals, derived])
 
 
-def _colors(points: np.ndarray) -> np.ndarray | None:
-    if points.shape[1] < 6:
-        return None
-    stored = points[:, 3:6]
-    white = 255 if np.nanmax(stored) >= 2 else 1
-    return vertices.linear_colors(np.where(np.isnan(stored[:, 2:]), white, stored), white)
+def _uvs(statements: Statements, builder: ModelBuilder) -> np.ndarray:
+    """Return the texture coordinates, after a first row of zeros for corners that have none."""
+    given, counts = statements.table(b"vt", 1, 2)
+    uvs = np.zeros((len(given) + 1, 2))
+    uvs[1:, : given.shape[1]] = given
+    uvs[1:][counts == 1, 1] = 0
+    uvs[1:] = replace_bad_rows(builder, uvs[1:], "a texture coordinate", statements.locator(b"vt"))
+    return uvs
+
+
+def _colors(
+    points: np.ndarray, value_counts: np.ndarray, statements: Statements, builder: ModelBuilder
+) -> np.ndarray | None:
+    """Return the vertex colours that follow the positions, or else ZBrush's, or None."""
+    if points.shape[1] >= 6:
+        stored = points[:, 3:6]
+        white = 255 if (stored >= 2).any() else 1
+        stored = np.where(value_counts[:, None] < 6, white, stored)
+        stored = replace_bad_rows(builder, stored, "a colour", statements.locator(b"v"), white)
+        return vertices.linear_colors(stored, white)
+    painted = statements.polypaint()
+    if len(painted) == len(points):
+        return vertices.linear_colors(painted, 255)
+    if len(painted):
+        builder.ignore(f"the {len(painted):,} #MRGB colours, as there are {len(points):,} vertices")
+    return None

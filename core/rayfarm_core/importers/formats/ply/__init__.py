@@ -7,10 +7,17 @@ import numpy as np
 
 from rayfarm_core.errors import AssetError
 from rayfarm_core.geometry import polygons, vertices
+from rayfarm_core.importers.bad_values import (
+    faces_in_range,
+    finite_faces,
+    replace_bad_rows,
+    triangulate_usable,
+)
 from rayfarm_core.importers.builder import DEFAULT_MATERIAL, ModelBuilder
-from rayfarm_core.importers.errors import check_indices
+from rayfarm_core.importers.errors import is_stray
 from rayfarm_core.importers.files import SourceFile
 from rayfarm_core.importers.formats.ply.elements import Column, Table, read_header, read_tables
+from rayfarm_core.importers.formats.text import NOT_AN_INDEX
 from rayfarm_core.importers.references import Reference
 
 _UV_NAMES = [("s", "t"), ("u", "v"), ("texture_u", "texture_v"), ("texture_s", "texture_t")]
@@ -36,13 +43,16 @@ def read(file: SourceFile, builder: ModelBuilder) -> None:
         "positions": positions,
         "normals": _take(vertex, [("nx", "ny", "nz")]),
         "uvs": _take(vertex, _UV_NAMES),
-        "colors": _colors(vertex),
+        "colors": _colors(vertex, "vertex", builder),
     }
     shared = {name: values for name, values in arrays.items() if values is not None}
+    for name, what in ("normals", "a normal"), ("uvs", "a texture coordinate"):
+        if name in shared:
+            shared[name] = replace_bad_rows(builder, shared[name], what, "vertex {}".format)
     if not (face or strip):
         builder.ignore_count(len(positions), "points, which have no surface")
     if strip:
-        faces = _strip_faces(_index_list(strip))
+        faces = _usable(_strip_faces(_index_list(strip)), positions, builder)
         if len(faces):
             material = _material(file, builder, header.textures[:1], shared)
             builder.add_part(builder.make_mesh(faces=faces, **shared), material)
@@ -56,6 +66,11 @@ def read(file: SourceFile, builder: ModelBuilder) -> None:
         builder.ignore(f"the properties {', '.join(unused)}")
 
 
+def _usable(faces: np.ndarray, positions: np.ndarray, builder: ModelBuilder) -> np.ndarray:
+    faces = faces[faces_in_range(builder, faces, len(positions), "face {}".format)]
+    return faces[finite_faces(builder, positions, faces, "vertex {}".format)]
+
+
 def _take(table: Table, choices: Sequence[Sequence[str]]) -> np.ndarray | None:
     """Remove and return the first of the sets of scalar columns that the table has."""
     for names in choices:
@@ -64,12 +79,13 @@ def _take(table: Table, choices: Sequence[Sequence[str]]) -> np.ndarray | None:
     return None
 
 
-def _colors(table: Table) -> np.ndarray | None:
+def _colors(table: Table, element: str, builder: ModelBuilder) -> np.ndarray | None:
     declared = next((table[red].declared for red, *_ in _COLOR_NAMES if red in table), None)
     stored = _take(table, [(*_COLOR_NAMES[0], "alpha"), *_COLOR_NAMES])
     if stored is None or declared is None:
         return None
-    fractions = declared.kind == "f" and stored.max() < 2
+    stored = replace_bad_rows(builder, stored, "a colour", lambda n: f"{element} {n}")
+    fractions = declared.kind == "f" and stored[:, :3].max() < 2
     colors = vertices.linear_colors(stored, 1 if fractions else 65535 if declared == "u2" else 255)
     colors[:, 3] = 1  # Scanners write 0 for opaque, and viewers pay no attention to it.
     return colors
@@ -81,9 +97,10 @@ def _index_list(table: Table) -> Column:
         raise AssetError("has faces with no list of vertex_indices")
     values = column.values
     if values.dtype.kind == "f":
-        values = values.astype(np.int64)
-        if (values != column.values).any():
+        whole = (values == np.rint(values)) & (abs(values) < 2**31)
+        if not whole.all() and not is_stray(np.count_nonzero(~whole), len(column.sizes)):
             raise AssetError("has a vertex index that is not a whole number")
+        values = np.where(whole, values, NOT_AN_INDEX).astype(np.int64)
     return column._replace(values=values)
 
 
@@ -102,15 +119,14 @@ def _polygon_meshes(
     """Yield each texture number, with the arrays of the mesh that uses the texture."""
     indices, _, sizes = _index_list(face)
     assert sizes is not None
-    colors, uvs, numbers = _colors(face), face.pop("texcoord", None), _take(face, [["texnumber"]])
+    colors, uvs = _colors(face, "face", builder), face.pop("texcoord", None)
+    numbers = _take(face, [["texnumber"]])
     if indices.shape[1:] == (3,) and colors is None and uvs is None:
-        yield 0, shared | {"faces": indices}
+        if len(faces := _usable(indices, shared["positions"], builder)):
+            yield 0, shared | {"faces": faces}
         return
     indices = indices.ravel().astype(np.int64)
-    check_indices(indices, len(shared["positions"]))
-    builder.ignore_count((sizes < 3).sum(), "faces with fewer than three corners")
-    triangles = polygons.triangulate(sizes, indices, shared["positions"])
-    polygon = np.repeat(np.arange(len(sizes)), polygons.triangle_counts(sizes))
+    triangles, polygon = triangulate_usable(builder, sizes, indices, shared["positions"])
     labels = np.zeros_like(polygon) if numbers is None else numbers[polygon, 0].astype(np.int64)
     corner_uvs = None
     if uvs is not None and uvs.sizes is not None:
@@ -119,6 +135,12 @@ def _polygon_meshes(
             raise AssetError("has a face whose texcoord list is not two numbers for each corner")
         corner_uvs = np.zeros((len(indices), 2), np.float32)
         corner_uvs[np.repeat(textured, sizes)] = uvs.values.reshape(-1, 2)
+        corner_uvs = replace_bad_rows(
+            builder,
+            corner_uvs,
+            "a texture coordinate",
+            lambda n: f"face {np.searchsorted(np.cumsum(sizes), n, 'right')}",
+        )
     for number, chosen in vertices.groups(labels):
         corners = triangles[chosen].ravel()
         rows = indices[corners]

@@ -18,6 +18,7 @@ _TYPES = {
     "char": "i1", "uchar": "u1", "short": "i2", "ushort": "u2", "int": "i4", "uint": "u4",
     "float": "f4", "double": "f8", "int8": "i1", "uint8": "u1", "int16": "i2", "uint16": "u2",
     "int32": "i4", "uint32": "u4", "float32": "f4", "float64": "f8",
+    "int64": "i8", "uint64": "u8", "half": "f2", "float16": "f2",
 }  # fmt: skip
 _ORDERS = {"ascii": "=", "binary_little_endian": "<", "binary_big_endian": ">"}
 _MAX_HEADER = 1 << 20
@@ -61,15 +62,15 @@ def read_header(path: Path) -> Header:
         raise AssetError('is not a PLY file: it does not start with "ply"')
     # Binary data may start with a line feed, so it is not skipped if the header's lines end in CR.
     ending = rb"\r" if start[1] == b"\r" else rb"\r?\n"
-    end = re.search(rb"[\r\n][ \t]*end_header[ \t]*(" + ending + rb"|\Z)", head)
+    end = re.search(rb"[\r\n][ \t]*end_header[ \t]*(" + ending + rb"|\Z)", head, re.I)
     if not end:
         raise AssetError("is truncated: its header has no end_header line")
     form, elements, textures = "", [], []
     for line in text.decode(head[: end.start()]).splitlines():
-        match line.split():
+        match line.lower().split():
             case ["format", form, *_]:
                 pass
-            case ["comment", word, _, *_] if word.lower() == "texturefile":
+            case ["comment", "texturefile", _, *_]:
                 textures.append(line.split(maxsplit=2)[2].strip())
             case ["element", name, rows] if rows.isdecimal() and form in _ORDERS:
                 elements.append(Element(name, int(rows), []))
@@ -97,8 +98,8 @@ def read_tables(path: Path, header: Header, builder: ModelBuilder) -> dict[str, 
     elements = [element for element in header.elements if element.rows and element.properties]
     if header.is_text:
         characters = np.append(np.where(data == 13, np.uint8(10), data), np.uint8(10))
-        values = text.numbers(characters.tobytes(), whole_file=path.read_bytes())
-        counts = text.tokens_per_line(characters, text.token_starts(characters))
+        body = text.without_comments(characters.tobytes())
+        values, counts = text.number_rows(body, whole_file=path.read_bytes())
         if np.count_nonzero(counts) == sum(element.rows for element in elements):
             return _tables_of_lines(values, counts[counts > 0], elements, builder)
         data = values.view(np.uint8)
@@ -204,4 +205,5 @@ def _row_layout(
 def _length_reader(dtype: np.dtype | None) -> struct.Struct | None:
     if dtype is None:
         return None
-    return struct.Struct((">" if dtype.str[0] == ">" else "<") + dtype.char)
+    code = {"i8": "q", "u8": "Q"}.get(dtype.str[1:], dtype.char)
+    return struct.Struct((">" if dtype.str[0] == ">" else "<") + code)

@@ -1,6 +1,6 @@
 """The scenes of Princeton's graphics courses."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
@@ -14,13 +14,19 @@ from rayfarm_core.errors import AssetError
 from rayfarm_core.geometry import shapes, transforms
 from rayfarm_core.importers.builder import ModelBuilder
 from rayfarm_core.importers.conversion.materials import color
-from rayfarm_core.importers.errors import error_context
+from rayfarm_core.importers.errors import error_context, is_finite
 from rayfarm_core.importers.files import SourceFile
 from rayfarm_core.importers.formats import obj, off, ply, stl
 from rayfarm_core.importers.formats.scn import conversion
 from rayfarm_core.importers.formats.scn.commands import Command, read_commands
-from rayfarm_core.importers.limits import MAX_DEPTH
-from rayfarm_core.importers.parts import ImportedCamera
+from rayfarm_core.importers.limits import (
+    MAX_DEPTH,
+    MAX_INSTANCES,
+    MAX_LIGHTS,
+    MAX_PARTS,
+    MAX_VALUE,
+    check_count,
+)
 from rayfarm_core.importers.references import Reference, suffix_of
 from rayfarm_core.resources import Mesh
 
@@ -48,7 +54,8 @@ def references(path: Path) -> Iterator[Reference]:
 
 def read(file: SourceFile, builder: ModelBuilder) -> None:
     reader = _Reader(builder)
-    reader.read(file, _Group(np.eye(4), None), [])
+    reader.check_size(file)
+    reader.read(file, _Group(np.eye(4), None))
     reader.finish()
 
 
@@ -56,10 +63,11 @@ class _Reader:
     def __init__(self, builder: ModelBuilder) -> None:
         self._builder = builder
         self._triangles: dict[str, list[Floats]] = defaultdict(list)  # By material.
-        self._instances: dict[tuple[str, str], list[Floats]] = defaultdict(
-            list
-        )  # By shape and material.
+        # By shape and material.
+        self._instances: dict[tuple[str, str], list[Floats]] = defaultdict(list)
+        self._commands = cache(lambda path: list(read_commands(path)))
         self._lights: list[Command] = []
+        self._cameras: list[Command] = []
         self._ambient = np.zeros(3)
         self._ka_and_kd_sums = np.zeros((2, 3))
         self._meshes: dict[str, list[Mesh | None]] = {}
@@ -67,23 +75,58 @@ class _Reader:
             lambda: builder.add_material("default", {"type": "diffuse", "color": 0.8})
         )
 
-    def read(self, file: SourceFile, outer: _Group, including: list[str]) -> None:
-        if file.sha256 in including or len(including) > MAX_DEPTH:
-            raise AssetError("includes itself")
+    def check_size(self, file: SourceFile) -> None:
+        """Count the commands that the includes expand to, without expanding them."""
+        counted: dict[str, Counter[str]] = {}
+
+        def count(file: SourceFile, including: list[str]) -> Counter[str]:
+            if file.sha256 in including or len(including) > MAX_DEPTH:
+                raise AssetError("includes itself")
+            if file.name not in counted:
+                commands = self._commands(file.path)
+                total = Counter(command.keyword for command in commands)
+                for command in (each for each in commands if each.keyword == "include"):
+                    if other := self._builder.files.find(file, command.file):
+                        with error_context(f"line {command.line}: {other.name}"):
+                            total += count(other, [*including, file.sha256])
+                counted[file.name] = total
+            return counted[file.name]
+
+        total = count(file, [])
+        lights = sum(count for keyword, count in total.items() if keyword.endswith("_light"))
+        check_count(lights, MAX_LIGHTS, "lights")
+        check_count(total["mesh"] + total["material"], MAX_PARTS, "meshes and materials")
+        check_count(total.total(), MAX_INSTANCES, "commands, with those of its includes")
+
+    def read(self, file: SourceFile, outer: _Group) -> None:
         groups = [outer]
         materials: list[str] = []
-        for command in read_commands(file.path):
+        for command in self._commands(file.path):
             with error_context(f"line {command.line}"):
-                if command.keyword == "include":
+                if not (abs(command.values) < MAX_VALUE).all():
+                    self._leave_out(command, file, groups, materials)
+                elif command.keyword == "include":
                     other = self._builder.files.geometry(file, command.file)
                     with error_context(other.name):
-                        self.read(other, groups[-1], [*including, file.sha256])
+                        self.read(other, groups[-1])
                 elif command.keyword == "material":
                     materials.append(self._material(command, file))
                 else:
                     self._execute(command, file, groups, materials)
         if len(groups) > 1:
             raise AssetError("is truncated: a group has a begin and no end")
+
+    def _leave_out(
+        self, command: Command, file: SourceFile, groups: list[_Group], materials: list[str]
+    ) -> None:
+        """Skip a command that has a bad number, keeping the count of materials and groups."""
+        place = f"{file.name}: " * bool(file.number) + f"line {command.line}"
+        error = f"{place}: {command.keyword} has a number that is not finite"
+        self._builder.leave_out(error, "it was left out")
+        if command.keyword == "material":
+            materials.append(self._default_material())
+        elif command.keyword == "begin":
+            groups.append(_Group(np.full((4, 4), np.nan), None))
 
     def finish(self) -> None:
         builder = self._builder
@@ -97,11 +140,15 @@ class _Reader:
         )
         for (shape, material), instances in self._instances.items():
             builder.add_part(mesh_of(shape), material, np.array(instances), [shape], authored=False)
+        for command in self._cameras[-1:]:  # Each replaces the one before.
+            with builder.optional(f"line {command.line}", "the camera was left out"):
+                builder.add_camera(conversion.camera(command.values))
         if not (self._lights or self._has_emitters()):
             builder.warn("it has no light, so it gets the format's two directional ones")
             self._lights = conversion.DEFAULT_LIGHTS
         for number, command in enumerate(self._lights):
-            conversion.add_light(command, f"light {number}", builder)
+            with builder.optional(f"line {command.line}", "the light was left out"):
+                conversion.add_light(command, f"light {number}", builder)
         if builder.parts and not self._has_emitters():
             conversion.normalize_exposure(builder)
         ka, kd = (sum(row) for row in self._ka_and_kd_sums)
@@ -123,12 +170,7 @@ class _Reader:
                     raise AssetError("end has no begin")
                 groups.pop()
             case "camera":
-                half, far = float(deterministic_math.tan(values[9])), float(values[11])
-                frame = transforms.facing(values[:3], values[3:6], values[6:9])
-                near = max(float(values[10]), 0)
-                builder.cameras = [
-                    ImportedCamera("camera", frame, half, half, False, near, far or None, 1.0)
-                ]
+                self._cameras.append(command)
             case "background":
                 builder.background = color(values)
             case "ambient":
@@ -148,7 +190,7 @@ class _Reader:
                             material,
                         )
                     )
-                else:
+                elif is_finite(matrix):
                     self._shape(command, file, matrix, material or self._default_material())
 
     def _shape(self, command: Command, file: SourceFile, matrix: Floats, material: str) -> None:
@@ -174,8 +216,11 @@ class _Reader:
                     reader(file, scratch)
                 else:
                     off.read(file, scratch, smooth=True)
-            for note in scratch.result()["ignored"]:
-                self._builder.ignore(note)
+                scratch.check_not_emptied()
+            for what in scratch.result()["ignored"]:
+                self._builder.ignore(what)
+            for error in scratch.geometry_warnings:
+                self._builder.warn(f"{file.name}: {error}")
             self._meshes[file.sha256] = [part.mesh for part in scratch.parts]
         return self._meshes[file.sha256]
 

@@ -32,7 +32,7 @@ def read_commands(path: Path) -> Iterator[Command]:
     at = authored = 0
     line = 1
     while (found := _KEYWORD.match(data, at)) and found[1]:
-        keyword = text.decode(found[1])
+        keyword = text.decode(found[1]).lower()
         line += data.count(b"\n", authored, found.end())
         authored = found.end()
         if keyword not in _NUMBERS:
@@ -46,8 +46,8 @@ def read_commands(path: Path) -> Iterator[Command]:
             if not arguments:
                 raise AssetError("the file ends")
             values = text.numbers(arguments[1])
-            if not np.isfinite(values).all():
-                raise AssetError("one is not finite")
+            if len(values) != _NUMBERS[keyword]:
+                raise AssetError(f"has {len(values)}")
         except AssetError as error:
             needs = f"line {line}: {keyword} needs {_NUMBERS[keyword]} numbers"
             raise AssetError(f"{needs}, but {error}") from None

@@ -10,6 +10,7 @@ from rayfarm_core.importers.builder import Json, ModelBuilder
 from rayfarm_core.importers.conversion import lights, materials
 from rayfarm_core.importers.conversion.materials import color, fraction
 from rayfarm_core.importers.formats.scn.commands import Command
+from rayfarm_core.importers.parts import ImportedCamera
 
 _MIRROR_EXPONENT = 500
 DEFAULT_LIGHTS = [
@@ -20,6 +21,8 @@ DEFAULT_LIGHTS = [
 
 def material(values: np.ndarray, texture: Json | None, builder: ModelBuilder) -> Json:
     _, kd, ks, kt, _ = np.maximum(values[:15], 0).reshape(5, 3)
+    if kd.max() > 2:
+        kd = np.array(materials.reflectance(builder, kd, "a material's kd"))
     exponent, ior = min(max(values[15], 0), 1e9), materials.index_of_refraction(values[16])
     if not (ks.any() or kt.any()):
         return {"type": "diffuse", "color": materials.scaled(fraction(kd), texture)}
@@ -43,6 +46,13 @@ def material(values: np.ndarray, texture: Json | None, builder: ModelBuilder) ->
     }
 
 
+def camera(values: np.ndarray) -> ImportedCamera:
+    half = float(deterministic_math.tan(values[9])) if 0 < values[9] < math.pi / 2 else 0
+    frame = transforms.facing(values[:3], values[3:6], values[6:9])
+    near, far = max(float(values[10]), 0), float(values[11]) or None
+    return ImportedCamera("camera", frame, half, half, False, near, far, 1.0)
+
+
 def normalize_exposure(builder: ModelBuilder) -> None:
     """Scale lights that are far too bright or dim. The course's photon mapper auto-exposes."""
     brightness = lights.irradiance_at_center(builder) / math.pi
@@ -62,7 +72,7 @@ def add_light(command: Command, name: str, builder: ModelBuilder) -> None:
             "direction": position.tolist(),
             "irradiance": color(strength),
         }
-        builder.lights.append(light | {"name": name})
+        builder.add_light(light | {"name": name})
         return
     falloff = values[9:12] if keyword == "spot_light" else values[-3:]
     strength = strength * lights.inverse_square_factor(builder, position, falloff.tolist())
@@ -73,10 +83,10 @@ def add_light(command: Command, name: str, builder: ModelBuilder) -> None:
         "intensity": color(strength),
     }
     if keyword == "point_light":
-        builder.lights.append(light)
+        builder.add_light(light)
     elif keyword == "spot_light":
         cone = lights.spot_cone(*values[12:14])
-        builder.lights.append(light | {"type": "spot", "direction": direction.tolist(), **cone})
+        builder.add_light(light | {"type": "spot", "direction": direction.tolist(), **cone})
     else:
         if keyword == "area_light":
             shape, frame, size = (
@@ -89,4 +99,4 @@ def add_light(command: Command, name: str, builder: ModelBuilder) -> None:
             shape, frame = shapes.square(), transforms.facing(position, normal, values[9:12])
             size = list(values[12:14])
         to_model = frame * np.abs([*size, 1, 1])
-        lights.add_area_light(builder, builder.make_mesh(**shape), to_model, strength, name)
+        lights.add_area_light(builder, builder.make_mesh(**shape), to_model, strength, [name])

@@ -1,0 +1,87 @@
+"""Leaves stray bad values out of a model's geometry, with a warning that says where they are."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from rayfarm_core.geometry import polygons
+from rayfarm_core.importers.builder import ModelBuilder
+from rayfarm_core.importers.errors import check_indices, is_stray
+from rayfarm_core.importers.limits import MAX_VALUE
+
+Locate = Callable[[int], str]  # From a row's index to its place in the file, such as "line 7".
+Selection = np.ndarray | slice
+
+
+def bad_rows(values: np.ndarray) -> np.ndarray | None:
+    """Mark the rows that hold NaN, infinity or an enormous number. Return None if none does."""
+    if not values.size or -MAX_VALUE < float(values.min()) <= float(values.max()) < MAX_VALUE:
+        return None
+    return ~np.all(abs(values.reshape(len(values), -1)) < MAX_VALUE, axis=1)
+
+
+def first_place(bad: np.ndarray, locate: Locate) -> str:
+    """Name the first marked row, and count the others."""
+    others = int(np.count_nonzero(bad)) - 1
+    return locate(int(bad.argmax())) + (f" (and {others:,} more)" if others else "")
+
+
+def replace_bad_rows(
+    builder: ModelBuilder, values: np.ndarray, what: str, locate: Locate, fill: float = 0
+) -> np.ndarray:
+    """Return an attribute's table with its bad rows set to `fill`. A zero normal is not used."""
+    bad = bad_rows(values)
+    if bad is None:
+        return values
+    builder.warn(f"{first_place(bad, locate)}: {what} is not a finite number, so it was left out")
+    values = values.copy()
+    values[bad] = fill
+    return values
+
+
+def faces_in_range(
+    builder: ModelBuilder, faces: np.ndarray, count: int, locate_face: Locate
+) -> Selection:
+    """Select the triangles whose vertices exist. Raises AssetError unless nearly all do."""
+    if not faces.size or 0 <= faces.min() <= faces.max() < count:
+        return slice(None)
+    bad = np.any((faces < 0) | (faces >= count), axis=1)
+    if not is_stray(np.count_nonzero(bad), len(faces)):
+        check_indices(faces, count)
+    place = first_place(bad, locate_face)
+    builder.leave_out(f"{place}: refers to a vertex that does not exist", "the face was left out")
+    return ~bad
+
+
+def finite_faces(
+    builder: ModelBuilder, positions: np.ndarray, faces: np.ndarray, locate_vertex: Locate
+) -> Selection:
+    """Select the triangles whose vertices have finite positions."""
+    bad = bad_rows(positions)
+    if bad is None:
+        return slice(None)
+    kept = ~bad[faces].any(axis=1)
+    lost = len(faces) - int(np.count_nonzero(kept))
+    triangles = {0: "it was", 1: "its 1 triangle was"}.get(lost, f"{lost:,} triangles were")
+    error = f"{first_place(bad, locate_vertex)}: a position is not a finite number"
+    builder.leave_out(error, f"{triangles} left out")
+    return kept
+
+
+def triangulate_usable(
+    builder: ModelBuilder,
+    sizes: np.ndarray,
+    indices: np.ndarray,
+    positions: np.ndarray,
+    place: str = "",
+) -> tuple[np.ndarray, np.ndarray]:
+    """Triangulate polygons, leaving out bad ones. Return the triangles and the polygon of each."""
+    builder.ignore_count(np.count_nonzero(sizes < 3), "faces with fewer than three corners")
+    if not len(positions):
+        check_indices(indices, 0)
+    triangles = polygons.triangulate(sizes, indices.clip(0, len(positions) - 1), positions)
+    polygon = np.repeat(np.arange(len(sizes)), polygons.triangle_counts(sizes))
+    faces = indices[triangles]
+    kept = faces_in_range(builder, faces, len(positions), lambda n: f"{place}face {polygon[n]}")
+    finite = finite_faces(builder, positions, faces[kept], lambda n: f"{place}vertex {n}")
+    return triangles[kept][finite], polygon[kept][finite]
