@@ -1,9 +1,11 @@
-"""How fast models are imported, beside trimesh, and what copies of one cost.
+"""How fast models are imported, beside trimesh, and what instances and many files cost.
 
 python benchmarks/importing.py [MODEL...] [--triangles 1000000]
+python benchmarks/importing.py --many [FOLDER...]
 
 Without models, it writes a terrain in each format, and one ten times as large as GLB and PLY.
 "Parse" includes starting the child; "parse + build" goes on to the BVH, ready to render.
+`--many` compares scenes of one small file and of 200, and of every model and image in a folder.
 """
 
 import argparse
@@ -22,6 +24,7 @@ from typing import Any
 import numpy as np
 import trimesh
 
+from harness import many_files
 from rayfarm_core import launch, scene
 from rayfarm_core.assembly.assemble_frame import assemble
 from rayfarm_core.cache import Cache
@@ -100,9 +103,13 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("models", nargs="*", type=Path)
     parser.add_argument("--triangles", type=int, default=1_000_000)
+    parser.add_argument("--many", nargs="*", type=Path, metavar="FOLDER")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
+        if options.many is not None:
+            many_files.measure(folder, options.many)
+            return
         small = write_terrain(folder / "terrain.ply", 20_000)
         for copies in (1, 2):  # Compiles the kernels.
             build(small.name, assets_of(small), Cache(0), copies)

@@ -17,6 +17,7 @@ from rayfarm_core.assembly.shapes import SHAPE_TYPES, make_mesh
 from rayfarm_core.assembly.world import Shader
 from rayfarm_core.deterministic_math import Floats
 from rayfarm_core.errors import Problem, SceneError
+from rayfarm_core.interpreter import gc_disabled
 from rayfarm_core.resources import Mesh
 from rayfarm_core.scene.limits import MAX_INSTANCES, MAX_LIGHTS, MAX_NUMBER
 from rayfarm_core.scene.root import at_frame
@@ -65,8 +66,9 @@ class EvaluatedScene:
 
 
 def evaluate_scene(scene: fmt.Scene, frame: int, assets: FrameAssets) -> EvaluatedScene:
-    scene = at_frame(scene, frame)
-    objects, matrices = flatten(scene)
+    with gc_disabled():  # These make several objects for each of the scene's, and no cycles.
+        scene = at_frame(scene, frame)
+        objects, matrices = flatten(scene)
     evaluated = EvaluatedScene(scene, frame, assets, objects)
     groups: dict[Hashable, list[int]] = {}
     for index, source in enumerate(objects):
