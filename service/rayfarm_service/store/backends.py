@@ -20,7 +20,12 @@ _OPTIONS: dict[str, Any] = {"hide_parameters": True, "pool_size": 8, "max_overfl
 # Left to the system, each end takes two hours to notice that the other has lost its power or its
 # cable. All that time our queries would hang, and PostgreSQL would keep a dead server's lock.
 _KEEPALIVES = {"keepalives_idle": 10, "keepalives_interval": 5, "keepalives_count": 4}
-_CLIENT_OPTIONS = {"connect_timeout": 10, "tcp_user_timeout": 30_000, **_KEEPALIVES}
+_CLIENT_OPTIONS = {
+    "connect_timeout": 10,
+    "tcp_user_timeout": 30_000,
+    "client_encoding": "utf8",  # Under SQL_ASCII, the driver would return bytes for all text.
+    **_KEEPALIVES,
+}
 
 
 class DatabaseBackend(ABC):
@@ -120,6 +125,14 @@ class Postgresql(DatabaseBackend):
         self._lock_connection = self.engine.connect().execution_options(
             isolation_level="AUTOCOMMIT"
         )
+        encoding = self._lock_connection.exec_driver_sql("SHOW server_encoding").scalar()
+        if encoding != "UTF8":
+            self.release()
+            raise StoreUnavailable(
+                f"the database's encoding is {encoding}, and rayfarm needs UTF8: make one with "
+                "`createdb --encoding=UTF8 --template=template0 NAME`, and copy any jobs into it "
+                "with `pg_dump --encoding=UTF8 OLD | psql NAME`"
+            )
         for name, value in _KEEPALIVES.items():
             self._lock_connection.exec_driver_sql(f"SET tcp_{name} = {value}")
         deadline = time.monotonic() + LOCK_WAIT

@@ -17,6 +17,16 @@ from rayfarm_service.store.backends import backend_for
 from rayfarm_service.store.errors import DiskFull, StoreUnavailable
 
 _FULL = ("SQLITE_FULL", "SQLITE_IOERR_SHMSIZE", "53100")
+# PostgreSQL reports these mistakes of an operator as programming errors.
+_NEEDS_RIGHTS = (
+    "its user must be able to create and change tables, as after `ALTER DATABASE NAME OWNER TO "
+    "USER` or `GRANT ALL ON SCHEMA public TO USER`"
+)
+_ADVICE = {
+    "42501": _NEEDS_RIGHTS,  # insufficient_privilege
+    "3F000": _NEEDS_RIGHTS,  # invalid_schema_name: the user may use no schema.
+    "42P07": "give rayfarm a database of its own",  # duplicate_table
+}
 
 
 class Database:
@@ -26,7 +36,7 @@ class Database:
         self.lock = threading.RLock()  # Held by every write, so rows commit in sequence order.
         self._last_sequence = 0
         try:
-            with _translated_errors():
+            with _translated_errors(starting=True):
                 self._backend.claim()
                 self._migrate()
         except BaseException:
@@ -91,14 +101,17 @@ class Database:
 
 
 @contextmanager
-def _translated_errors() -> Iterator[None]:
+def _translated_errors(*, starting: bool = False) -> Iterator[None]:
+    """Turn the driver's errors into the store's. Unless `starting`, a bug keeps its traceback."""
     try:
         yield
     except (sa.exc.DatabaseError, sqlite3.DatabaseError) as error:
-        if isinstance(error, sa.exc.IntegrityError | sa.exc.ProgrammingError | sa.exc.DataError):
-            raise  # A bug in rayfarm, and no outage.
         cause = getattr(error, "orig", error)
-        if (getattr(cause, "sqlite_errorname", None) or getattr(cause, "sqlstate", "")) in _FULL:
+        code = getattr(cause, "sqlite_errorname", None) or getattr(cause, "sqlstate", "")
+        if code in _FULL:
             raise DiskFull from error
-        reason = str(cause).partition("\n")[0]
+        bugs = sa.exc.IntegrityError | sa.exc.ProgrammingError | sa.exc.DataError
+        if isinstance(error, bugs) and not starting and code not in _ADVICE:
+            raise
+        reason = str(cause).partition("\n")[0] + (f": {_ADVICE[code]}" if code in _ADVICE else "")
         raise StoreUnavailable(f"the database cannot be used: {reason}") from error
