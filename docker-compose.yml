@@ -1,8 +1,12 @@
-# A farm on one machine. Make its three secrets once, then start as many workers as you like:
+# A farm on one machine. Make its three secrets once, then start it:
 #
 #   for name in RAYFARM_TOKEN RAYFARM_JOIN_TOKEN POSTGRES_PASSWORD; do
 #     echo "$name=$(openssl rand -hex 24)"; done > .env
-#   docker compose up --scale worker=4
+#   docker compose up
+#
+# One worker takes every core, and holds one copy of each scene. To try several, divide the cores:
+#
+#   WORKERS=4 WORKER_CPUS=2 docker compose up
 name: rayfarm
 
 x-rayfarm: &rayfarm
@@ -55,6 +59,8 @@ services:
     command: [worker, --server, "http://server:8000"]
     environment:
       RAYFARM_JOIN_TOKEN: ${RAYFARM_JOIN_TOKEN:?see the top of docker-compose.yml}
+    scale: ${WORKERS:-1}
+    cpus: ${WORKER_CPUS:-0} # A worker starts as many threads as this quota allows. 0 is no limit.
     volumes: ["cache:/cache"] # Shared, so that the kernels are compiled once.
     depends_on:
       server: { condition: service_healthy }

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, IPvAnyNetwork, SecretStr, field_validator, model_validator
+from pydantic_core import PydanticUseDefault
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from rayfarm_core.scene import limits
@@ -47,6 +48,7 @@ class Settings(FarmLimits):
     ray_address: str | None = Field(None, description="An existing Ray cluster to attach to.")
     ray_host: str | None = Field(None, description="Where workers reach Ray; found if unset.")
     ray_port: int = Field(0, ge=0, le=65535, description="Ray's first port; 0 takes free ones.")
+    autoscale_max_cores: int = Field(500, ge=0, description="The most asked of Ray's autoscaler.")
 
     database_url: SecretStr | None = Field(None, description="SQLite in the data folder if unset.")
     blob_url: str | None = Field(None, description="s3://bucket/prefix; the data folder if unset.")
@@ -68,6 +70,14 @@ class Settings(FarmLimits):
     @classmethod
     def _split_at_commas(cls, value: object) -> object:
         return value.replace(",", " ").split() if isinstance(value, str) else value
+
+    @field_validator("port", "ray_port", mode="before")
+    @classmethod
+    def _ignore_service_links(cls, value: object) -> object:
+        """Kubernetes sets RAYFARM_PORT=tcp://HOST:PORT in pods beside a Service named `rayfarm`."""
+        if isinstance(value, str) and value.startswith("tcp://"):
+            raise PydanticUseDefault
+        return value
 
     @field_validator("data_dir")
     @classmethod

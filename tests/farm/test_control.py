@@ -187,6 +187,13 @@ def test_an_autoscaler_is_asked_for_cores_and_gets_idle_nodes_back(tmp_path):
         farm.finish(farm.submit(scene()))
 
 
+def test_the_request_to_an_autoscaler_is_capped_and_withdrawn_at_a_stop(tmp_path):
+    with ThreadFarm(tmp_path, ray_address="127.0.0.1:1", autoscale_max_cores=7) as farm:
+        farm.submit(scene(400, 300, ENDLESS))
+        wait_for(lambda: any(farm.pool.requests), "a request")
+    assert farm.pool.requests[-2:] == [7, 0]
+
+
 def test_the_metrics_count_tasks(small):
     small.finish(small.submit(scene()))
     metrics = small.http.get("/metrics").text

@@ -6,6 +6,7 @@ import os
 import re
 import shutil
 import subprocess
+import sys
 import tempfile
 from contextlib import ExitStack
 from pathlib import Path
@@ -15,7 +16,7 @@ import pytest
 from rayfarm_core.cache import cache_folder
 from rayfarm_core.resources import Asset
 from rayfarm_worker.addresses import is_loopback
-from support.farm import RAYFARM, Farm, wait_for
+from support.farm import RAYFARM, Command, Farm, clean_environment, wait_for
 from support.farm_scenes import TETRAHEDRON, rendered_by, rendered_here, scene
 
 CLONE_NEWNET = 0x40000000
@@ -91,6 +92,55 @@ def test_alone_it_stays_on_loopback_and_out_of_the_users_home(own_network, tmp_p
         assert addresses
         assert all(map(is_loopback, addresses)), addresses
     assert list(home.iterdir()) == []
+
+
+HEAD = """
+import sys, time
+from rayfarm_worker.node import Node, NodeSpec
+head = Node(NodeSpec(sys.argv[1], 1, sys.argv[2], first_port=6400), "their-token")
+while not head.cluster:
+    time.sleep(0.1)
+print("up", flush=True)
+time.sleep(3600)
+"""
+
+
+@pytest.mark.slow
+def test_an_attached_server_finds_a_head_that_was_replaced_at_another_address(machine, tmp_path):
+    hosts = tmp_path / "hosts"
+
+    def start_head(name, number):
+        address = f"10.77.0.{number}"
+        arguments = [*machine(number), sys.executable, "-c", HEAD, name, address]
+        head = Command(arguments, clean_environment(), tmp_path / f"{name}.log").launch()
+        stack.callback(head.stop)
+        wait_for(lambda: "up" in head.log, "the head")
+        hosts.write_text(f"127.0.0.1 localhost\n{address} head-svc\n")
+        return head
+
+    own_hosts = [
+        "unshare",
+        "--mount",
+        "sh",
+        "-c",
+        'mount --bind "$0" /etc/hosts && exec "$@"',
+        hosts,
+    ]
+    env = {
+        "RAYFARM_RAY_ADDRESS": "head-svc:6400",
+        "RAY_AUTH_TOKEN": "their-token",
+        "RAY_gcs_rpc_server_reconnect_timeout_s": "3",
+    }
+    with ExitStack() as stack:
+        first = start_head("first", 2)
+        farm = stack.enter_context(Farm(tmp_path, cpus=0, env=env, prefix=own_hosts))
+        farm.wait_for_worker("first")
+        first.stop()
+        wait_for(lambda: "Waiting for the Ray cluster" in farm.log, "the head to be missed")
+        job = farm.submit(scene())
+        start_head("second", 3)
+        farm.finish(job)
+        assert farm.get(f"/v1/jobs/{job}/frames/1")["workers"] == ["second"]
 
 
 def test_machines_that_share_only_a_network_survive_a_cut_cable(machine, tmp_path):

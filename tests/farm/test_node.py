@@ -14,10 +14,11 @@ import rayfarm_worker
 from rayfarm_core.cache import Cache
 from rayfarm_core.errors import InputError
 from rayfarm_core.interpreter import gc_disabled
+from rayfarm_service.settings import Settings
 from rayfarm_worker.asset_cache import AssetCache
 from rayfarm_worker.cache_ownership import RECENT_JOBS, CacheOwnership
 from rayfarm_worker.cluster.versions import mismatch, versions
-from rayfarm_worker.limits import cache_limits
+from rayfarm_worker.limits import cache_limits, whole_number
 from rayfarm_worker.ray_env import node_environment
 from rayfarm_worker.scratch import Scratch, prune_logs
 
@@ -107,6 +108,13 @@ def test_the_collector_is_off_until_the_last_of_overlapping_blocks_ends():
     was_enabled_between = gc.isenabled()
     second.__exit__(None, None, None)
     assert gc.isenabled() and not was_enabled_between
+
+
+def test_the_variables_of_a_kubernetes_service_are_not_taken_for_settings(monkeypatch):
+    for name in ("RAYFARM_PORT", "RAYFARM_RAY_PORT", "RAYFARM_PORT_8000_TCP"):
+        monkeypatch.setenv(name, "tcp://10.96.0.7:8000")
+    assert (Settings().port, Settings().ray_port) == (8000, 0)
+    assert whole_number("RAYFARM_RAY_PORT", 0) == 0
 
 
 def test_a_bad_cache_size_names_its_variable(monkeypatch):

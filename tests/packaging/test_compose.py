@@ -50,6 +50,12 @@ def test_a_worker_gets_the_join_token_and_no_other_secret(services):
     assert secrets == {"join"}
 
 
+def test_one_worker_has_every_core_and_several_each_have_a_quota(services):
+    assert (services["worker"]["scale"], services["worker"].get("cpus", 0)) == (1, 0)
+    several = json.loads(resolve(SECRETS | {"WORKERS": "4", "WORKER_CPUS": "2"}).stdout)
+    assert (several["services"]["worker"]["scale"], several["services"]["worker"]["cpus"]) == (4, 2)
+
+
 def test_every_service_has_a_health_check_and_a_volume(services):
     assert all(
         service["healthcheck"]["test"] and service["volumes"] for service in services.values()

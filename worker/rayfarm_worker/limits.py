@@ -23,6 +23,8 @@ def cache_limits() -> CacheLimits:
 
 def whole_number(variable: str, default: int) -> int:
     text = os.environ.get(variable, "").strip()
+    if text.startswith("tcp://"):  # Kubernetes sets NAME_PORT so for each Service NAME.
+        return default
     if text and not text.isdecimal():
         raise InputError(f"{variable} must be a whole number, not {text!r}.")
     return int(text) if text else default

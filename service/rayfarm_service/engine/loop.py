@@ -49,6 +49,9 @@ class Engine:
         self._timing = timing = timing or Timing()
         self._folder = settings.data_dir / "work"
         self._autoscaled = bool(settings.ray_address)
+        self._max_cores_requested = settings.autoscale_max_cores
+        self._cores_requested: int | None = None  # None until the first request replaces any other.
+        self._nodes_thread: threading.Thread | None = None
         self._on_crash = on_crash
         self._clock = clock = Clock()
         self._io = io = BackgroundIO(timing.retry)
@@ -71,7 +74,7 @@ class Engine:
 
     def connect(self, pool: Pool, join_info: Mapping[str, Any]) -> None:
         """Start using the cluster. Until then jobs are accepted, and wait."""
-        nodes, requested = pool.nodes(), None
+        nodes = pool.nodes()
 
         def attach() -> None:
             self._workers.pool = pool
@@ -79,15 +82,19 @@ class Engine:
             self._tick()
 
         def poll_nodes() -> None:
-            nonlocal requested
             self._io.post(self._workers.sync_nodes, pool.nodes())
-            if self._autoscaled and (wanted := self._cores_wanted) != requested:
-                pool.request_cores(requested := wanted)
+            self._request_cores(pool, min(self._cores_wanted, self._max_cores_requested))
             self._stopping.wait(self._timing.nodes)
+
+        def withdraw_request() -> None:  # Ray keeps a request for ever, even after its driver ends.
+            try:
+                self._request_cores(pool, 0)
+            except Exception as error:  # A crash now would cut the last checkpoints short.
+                log.warning("The autoscaler's request was not withdrawn", reason=str(error))
 
         self._call_sync(attach)
         self._join_info = join_info
-        self._spawn(poll_nodes, "nodes")
+        self._nodes_thread = self._spawn(poll_nodes, "nodes", on_stop=withdraw_request)
 
     def stop(self) -> None:
         self._stopping.set()
@@ -95,6 +102,8 @@ class Engine:
         self._thread.join(_JOIN_SECONDS)
         self._jobs.close()
         self._io.close()
+        if self._nodes_thread:
+            self._nodes_thread.join(_JOIN_SECONDS)
 
     def wake(self, job_ids: Collection[str]) -> None:
         self._io.post(self._jobs.stale.update, dict.fromkeys(job_ids))
@@ -149,11 +158,19 @@ class Engine:
             tasks, cpu_seconds, self._cores, self._cores_wanted, self._blocked
         )
 
-    def _spawn(self, step: Callable[[], None], name: str) -> threading.Thread:
+    def _request_cores(self, pool: Pool, cores: int) -> None:
+        if self._autoscaled and cores != self._cores_requested:
+            pool.request_cores(cores)
+            self._cores_requested = cores
+
+    def _spawn(
+        self, step: Callable[[], None], name: str, on_stop: Callable[[], None] = lambda: None
+    ) -> threading.Thread:
         def repeat() -> None:
             try:
                 while not self._stopping.is_set():
                     step()
+                on_stop()
             except Exception:
                 self._on_crash()
 

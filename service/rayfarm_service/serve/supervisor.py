@@ -27,6 +27,7 @@ from rayfarm_worker.ray_env import ray_environment, ray_token
 JOIN_TOKEN_FILE = "join-token"
 _FIRST_ATTEMPTS = 3  # For the first start. Once the farm has been up, restarts never stop.
 _SERVICE_GRACE_SECONDS = 20.0
+_HEAD_RETRY_SECONDS = 5.0
 
 log = structlog.get_logger()
 
@@ -53,7 +54,7 @@ class _Supervisor:
     def __init__(self, settings: Settings, listener: socket.socket) -> None:
         self._settings = settings
         self._listener = listener  # Held here, so that clients wait through a restart.
-        self._spec = _node_spec(settings)
+
         self._node: Node | None = None
         self._service: ChildProcess | None = None
         self._cluster_sent = False
@@ -87,21 +88,38 @@ class _Supervisor:
     def _start(self) -> None:
         settings = self._settings
         if not self._node:
-            assert settings.join_token
-            token = ray_token(settings.join_token.get_secret_value())
-            self._node = Node(self._spec, None if settings.ray_address else token)
+            self._start_node()
+        if not (self._node or settings.ray_address):
+            return  # The service needs the token file of our own head. Attached, it can go ahead.
         if not self._service:
             descriptor = self._listener.fileno()
-            environment = ray_environment(self._node.token_file)
+            environment = ray_environment(self._node.token_file if self._node else None)
             self._service = ChildProcess(
                 f"{__package__}.service", environment, pass_fds=[descriptor]
             )
             self._service.send({"settings": _with_secrets(settings), "listener": descriptor})
             self._cluster_sent = False
+        if not self._node:
+            return
         if not self._cluster_sent and (cluster := self._node.cluster):
             self._service.send(asdict(cluster))
             self._cluster_sent = True
         self._node.prune_logs()
+
+    def _start_node(self) -> None:
+        """Look the head up afresh: a replaced one has a new address, and none until it is back."""
+        settings = self._settings
+        try:
+            spec = _node_spec(settings)
+        except InputError as error:
+            if not self.has_been_up:
+                raise
+            log.warning("Waiting for the Ray cluster", reason=str(error))
+            self._next_start = time.monotonic() + _HEAD_RETRY_SECONDS
+            return
+        assert settings.join_token
+        token = ray_token(settings.join_token.get_secret_value())
+        self._node = Node(spec, None if settings.ray_address else token)
 
     def _on_message(self, message: Message) -> None:
         if error := message.get("error"):
@@ -153,11 +171,11 @@ def _node_spec(settings: Settings) -> NodeSpec:
         head_host = resolve(head_host)
         try:
             socket.create_connection((head_host, int(port)), timeout=10).close()
+            host = host if settings.ray_host else address_toward(head_host)
         except OSError as error:
             message = f"No Ray cluster answers at {settings.ray_address}: {_cause(error)}."
             raise InputError(message) from None
         head = f"{head_host}:{port}"
-        host = host if settings.ray_host else address_toward(head_host)
     return NodeSpec(socket.gethostname(), cpus, host, head, settings.ray_port)
 
 
