@@ -1,6 +1,7 @@
 """Digests of an assembled frame, by which the server checks that all workers built the same."""
 
 import dataclasses
+import functools
 import hashlib
 import weakref
 from collections.abc import Iterable, Mapping, Set
@@ -11,74 +12,75 @@ import numpy as np
 from pydantic import BaseModel
 
 from rayfarm_core.assembly.world import World
+from rayfarm_core.interpreter import gc_disabled
 from rayfarm_core.resources import Image, Mesh
 
 # Meshes and images never change, and the cache hands the same objects to every frame.
-_resource_digests: weakref.WeakKeyDictionary[Mesh | Image, bytes] = weakref.WeakKeyDictionary()
-_SCALARS = (str, bytes, int, float, Enum, type(None))
+_resource_digests: weakref.WeakKeyDictionary[Mesh | Image, str] = weakref.WeakKeyDictionary()
+_SCALARS = {str, bytes, int, float, bool, type(None)}
 
 
+@gc_disabled()
 def scene_digests(world: World) -> dict[str, str]:
     """Hash the frame, and separately its meshes and its images, which other frames may share.
 
     The last two are named after their resources' keys, so equal names must have equal digests.
     """
-    hasher = _WorldHasher()
+    walker = _WorldWalker()
     # `render` is left out, so that a job with more samples has its parent's digests.
-    parts = [getattr(world, f.name) for f in dataclasses.fields(world) if f.name != "render"]
-    digests = {f"frame {world.frame}": hasher.digest(parts).hex()}
+    parts = [getattr(world, name) for name in _field_names(World) if name != "render"]
+    digests = {f"frame {world.frame}": _digest(walker.plain(parts))}
     for name, kind in (("meshes", Mesh), ("images", Image)):
-        found = {each.key: digest for each, digest in hasher.seen.items() if isinstance(each, kind)}
-        if keys := sorted(found):
-            digests[f"{name} {hasher.digest(keys).hex()}"] = _hash(found[k] for k in keys).hex()
+        found = {each.key: d for each, d in walker.resources.items() if isinstance(each, kind)}
+        if found:
+            digests[f"{name} {_digest(sorted(found))}"] = _digest(sorted(found.items()))
     return digests
 
 
-class _WorldHasher:
+class _WorldWalker:
     """Walks any field of a World by value, so that a new field is covered with no change here."""
 
     def __init__(self) -> None:
-        self.seen: dict[Mesh | Image, bytes] = {}
-        self._by_id: dict[int, tuple[object, bytes]] = {}  # Many instances share one material.
+        self.resources: dict[Mesh | Image, str] = {}
 
-    def digest(self, value: Any) -> bytes:
-        if isinstance(value, np.generic):
-            value = value.item()
-        if isinstance(value, _SCALARS):
-            return _hash([ascii(value).encode()])
-        if isinstance(value, np.ndarray):
-            return self._of_array(value)
-        if isinstance(value, list | tuple):
-            return _hash(map(self.digest, value))
-        if isinstance(value, Mapping):
-            return _hash(sorted(map(self.digest, value.items())))
-        if isinstance(value, Set):
-            return _hash(sorted(map(self.digest, value)))
-        if isinstance(value, Mesh | Image):
+    def plain(self, value: Any) -> Any:
+        """Reduce `value` to nested lists of scalars, with a digest in the place of each array."""
+        kind: type = type(value)
+        if kind in _SCALARS:
+            return value
+        if kind is Mesh or kind is Image:
             if value not in _resource_digests:
-                _resource_digests[value] = self._of_fields(value)
-            return self.seen.setdefault(value, _resource_digests[value])
-        if id(value) not in self._by_id:
-            self._by_id[id(value)] = (value, self._of_fields(value))
-        return self._by_id[id(value)][1]
+                _resource_digests[value] = _digest(self._fields(value))
+            return self.resources.setdefault(value, _resource_digests[value])
+        if _field_names(kind):
+            return self._fields(value)
+        if isinstance(value, list | tuple):
+            return self._list(value)
+        if isinstance(value, np.ndarray):
+            if value.dtype.names:  # Field by field, since padding bytes hold anything.
+                return self._list(value[name] for name in value.dtype.names)
+            data = hashlib.sha256(np.ascontiguousarray(value).data).hexdigest()
+            return [value.dtype.str, value.shape, data]
+        if isinstance(value, Mapping | Set):
+            items = value.items() if isinstance(value, Mapping) else value
+            return sorted(map(ascii, self._list(items)))
+        # Any other object, such as a path, may differ between machines for no fault of theirs.
+        return ascii(value) if isinstance(value, np.generic | Enum) else kind.__name__
 
-    def _of_fields(self, value: Any) -> bytes:
-        """Hash a dataclass or a model. Of anything else, such as a local path, only the type."""
-        names: Iterable[str] = ()
-        if isinstance(value, BaseModel):
-            names = type(value).model_fields
-        elif dataclasses.is_dataclass(value):
-            names = (field.name for field in dataclasses.fields(value))
-        return self.digest([type(value).__name__, *(getattr(value, name) for name in names)])
+    def _fields(self, value: Any) -> list[Any]:
+        kind: type = type(value)
+        return [kind.__name__, *self._list([getattr(value, name) for name in _field_names(kind)])]
 
-    def _of_array(self, array: np.ndarray) -> bytes:
-        if array.dtype.names:  # Field by field, since padding bytes hold anything.
-            return self.digest([array[name] for name in array.dtype.names])
-        return _hash([f"{array.dtype.str}{array.shape}".encode(), np.ascontiguousarray(array)])
+    def _list(self, values: Iterable[Any]) -> list[Any]:
+        return [each if type(each) in _SCALARS else self.plain(each) for each in values]
 
 
-def _hash(parts: Iterable[Any]) -> bytes:
-    digest = hashlib.sha256()
-    for part in parts:
-        digest.update(part)
-    return digest.digest()[:16]
+@functools.cache
+def _field_names(kind: type) -> tuple[str, ...]:
+    if issubclass(kind, BaseModel):
+        return tuple(kind.model_fields)
+    return tuple(f.name for f in dataclasses.fields(kind)) if dataclasses.is_dataclass(kind) else ()
+
+
+def _digest(plain: object) -> str:
+    return hashlib.sha256(ascii(plain).encode()).hexdigest()[:32]
