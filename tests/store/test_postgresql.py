@@ -2,12 +2,13 @@
 
 import os
 import secrets
+from contextlib import closing
 
 import pytest
 import sqlalchemy as sa
 
 from rayfarm_service.settings import Settings
-from rayfarm_service.store import Store, StoreUnavailable
+from rayfarm_service.store import JobSpec, NewJob, Status, Store, StoreUnavailable, backends
 
 NAME = f"test_{secrets.token_hex(6)}"  # Of a database, and of a user with no rights.
 
@@ -41,10 +42,28 @@ def error_of(url, folder):
 
 
 @pytest.mark.parametrize("encoding", ["SQL_ASCII", "LATIN1"])
-def test_another_encoding_is_named_with_the_way_to_convert(server, tmp_path, encoding):
+def test_another_encoding_is_refused_for_a_new_farm(server, tmp_path, encoding):
     execute(server, f"CREATE DATABASE {NAME} ENCODING '{encoding}' LOCALE 'C' TEMPLATE template0")
     message = error_of(server.set(database=NAME), tmp_path)
-    assert encoding in message and "pg_dump" in message
+    assert encoding in message and "createdb" in message
+
+
+def test_a_latin1_database_that_is_in_use_still_opens_and_takes_any_text(
+    server, tmp_path, monkeypatch
+):
+    execute(server, f"CREATE DATABASE {NAME} ENCODING 'LATIN1' LOCALE 'C' TEMPLATE template0")
+    url = server.set(database=NAME).render_as_string(hide_password=False)
+    settings = Settings(data_dir=tmp_path, database_url=url)
+    with monkeypatch.context() as earlier_release:
+        earlier_release.setattr(backends.Postgresql, "_check_encoding", lambda *_: None)
+        with closing(Store(settings)) as store:
+            jobs = [NewJob("été", 1, 1, 1)]
+            job = store.job_repository.add("ann", JobSpec({}, {}), jobs, renderer_version="1")
+    with closing(Store(settings)) as store:
+        store.jobs.update(job, warnings=["鞋.mtl is missing"])
+        failed = store.jobs.transition(job, Status.FAILED, "é ❤")
+    assert (failed.name, failed.error) == ("été", "é \\u2764")
+    assert failed.warnings == ["鞋.mtl is missing"]
 
 
 @pytest.mark.parametrize("revoked", ["CREATE", "ALL"])

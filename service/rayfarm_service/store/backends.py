@@ -8,8 +8,12 @@ from typing import Any
 
 import filelock
 import sqlalchemy as sa
+import structlog
 
 from rayfarm_service.store.errors import StoreUnavailable
+from rayfarm_service.store.tables import TEXT_ENCODINGS
+
+log = structlog.get_logger()
 
 WAL_BYTES = 16 * 2**20
 RESERVE_BYTES = 4 * 2**20
@@ -125,14 +129,7 @@ class Postgresql(DatabaseBackend):
         self._lock_connection = self.engine.connect().execution_options(
             isolation_level="AUTOCOMMIT"
         )
-        encoding = self._lock_connection.exec_driver_sql("SHOW server_encoding").scalar()
-        if encoding != "UTF8":
-            self.release()
-            raise StoreUnavailable(
-                f"the database's encoding is {encoding}, and rayfarm needs UTF8: make one with "
-                "`createdb --encoding=UTF8 --template=template0 NAME`, and copy any jobs into it "
-                "with `pg_dump --encoding=UTF8 OLD | psql NAME`"
-            )
+        self._check_encoding(self._lock_connection)
         for name, value in _KEEPALIVES.items():
             self._lock_connection.exec_driver_sql(f"SET tcp_{name} = {value}")
         deadline = time.monotonic() + LOCK_WAIT
@@ -159,6 +156,27 @@ class Postgresql(DatabaseBackend):
 
     def free_reserve(self) -> None:
         """There is none: PostgreSQL's disk is not the server's to manage."""
+
+    def _check_encoding(self, connection: sa.Connection) -> None:
+        """Refuse a new database that cannot hold all text. One that is in use must still open."""
+        encoding = connection.exec_driver_sql("SHOW server_encoding").scalar()
+        if encoding == "UTF8":
+            return
+        message = (
+            f"the database's encoding is {encoding}, and rayfarm needs UTF8: make one with "
+            "`createdb --encoding=UTF8 --template=template0 NAME`"
+        )
+        if not sa.inspect(connection).has_table("jobs"):
+            self.release()
+            raise StoreUnavailable(message)
+        log.warning(
+            "Characters that the database cannot hold are stored as escapes",
+            reason=f"{message}, and fill it with `pg_dump --encoding=UTF8 OLD | psql NAME`",
+        )
+        if encoding != "SQL_ASCII":  # That one stores any bytes as they are.
+            connection.execute(sa.select(sa.func.set_config("client_encoding", encoding, False)))
+            driver: Any = connection.connection.driver_connection
+            TEXT_ENCODINGS[self.engine.dialect] = driver.info.encoding
 
 
 def backend_for(where: str | Path) -> DatabaseBackend:

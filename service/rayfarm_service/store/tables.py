@@ -2,8 +2,12 @@
 
 import json
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import sqlalchemy as sa
+
+# The Python codec of each open database that does not hold UTF-8.
+TEXT_ENCODINGS: WeakKeyDictionary[sa.Dialect, str] = WeakKeyDictionary()
 
 
 class AnyText(sa.TypeDecorator[str]):
@@ -13,11 +17,11 @@ class AnyText(sa.TypeDecorator[str]):
     cache_ok = True
 
     def process_bind_param(self, value: str | None, dialect: sa.Dialect) -> str | None:
-        return value and storable(value)
+        return value and storable(value, TEXT_ENCODINGS.get(dialect, "utf-8"))
 
 
-def storable(text: str) -> str:
-    return text.replace("\0", "\\0").encode(errors="backslashreplace").decode()
+def storable(text: str, encoding: str = "utf-8") -> str:
+    return text.replace("\0", "\\0").encode(encoding, "backslashreplace").decode(encoding)
 
 
 def storable_json(value: Any) -> Any:
