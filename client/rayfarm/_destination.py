@@ -9,7 +9,8 @@ from typing import Any, Literal, Self, TypedDict
 
 from rayfarm._connection import without_none
 from rayfarm._errors import InvalidInput, public_errors
-from rayfarm_core.film import Output, frame_path
+from rayfarm_core.file_names import frame_path, has_frame_number
+from rayfarm_core.film import Output
 from rayfarm_core.scene import Scene
 
 NAME_PLACEHOLDER = "{name}"
@@ -51,8 +52,8 @@ class Destination:
             del choices["format"], choices["bit_depth"]
         return without_none(choices)
 
-    def for_frame(self, number: int) -> Path:
-        return frame_path(self.path, number)
+    def for_frame(self, number: int, in_animation: bool) -> Path:
+        return frame_path(self.path, number, in_animation=in_animation)
 
     def for_name(self, safe_name: str) -> Self:
         other = copy.copy(self)
@@ -68,7 +69,7 @@ class Destination:
 
     def check(self, frames: int, width: int, height: int) -> None:
         """Raise InvalidInput if the file name or the format cannot hold a job of this size."""
-        if frames > 1 and not (self.is_archive or self.is_video or "#" in self.path.name):
+        if frames > 1 and not (self.is_archive or self.is_video or has_frame_number(self.path)):
             example = self.path.with_stem(f"{self.path.stem}_####")
             raise InvalidInput(
                 f"there are {frames} frames, and {self.path} can hold one: "

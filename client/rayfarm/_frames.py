@@ -20,10 +20,11 @@ MAX_NOTEBOOK_SIZE = 1024
 class Frame(ABC):
     """One finished image. `info` is its manifest: the samples, the camera, the ids' names."""
 
-    def __init__(self, info: dict[str, Any], size: tuple[int, int]) -> None:
+    def __init__(self, info: dict[str, Any], size: tuple[int, int], in_animation: bool) -> None:
         self.number: int = info["frame"]
         self.info = info
         self._size = size
+        self._in_animation = in_animation
 
     def image(self) -> NDArray[np.float32]:
         """Linear radiance, (height, width, 3), and alpha as a fourth channel if it has any."""

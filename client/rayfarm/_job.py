@@ -13,7 +13,7 @@ from typing import Any, Unpack
 import numpy as np
 from numpy.typing import NDArray
 
-from rayfarm._connection import without_none
+from rayfarm._connection import log, without_none
 from rayfarm._destination import Destination, SaveOptions
 from rayfarm._errors import NotFound, Refused
 from rayfarm._frames import MAX_NOTEBOOK_SIZE, Frame, HasFrames
@@ -86,7 +86,11 @@ class Job(RemoteResource, HasFrames):
 
     def finish(self) -> None:
         """Stop sampling early, with an even image. The job then succeeds."""
+        known = set(self.warnings)
         self._post_action("finish")
+        for warning in self.warnings:
+            if warning not in known:
+                log.warning("warning: %s", warning)
 
     def extend(self, samples: int, frames: Iterable[int] | None = None) -> "Job":
         """Start a new job that continues this one, or some of its frames, to `samples` in all."""
@@ -188,7 +192,7 @@ class Job(RemoteResource, HasFrames):
 
 class _FarmFrame(Frame):
     def __init__(self, job: Job, info: dict[str, Any]) -> None:
-        super().__init__(info, job._size)
+        super().__init__(info, job._size, job.info["frames_total"] > 1)
         self._connection = job._connection
         self._route = f"{job._route}/image"
 
@@ -200,7 +204,7 @@ class _FarmFrame(Frame):
             return {name: arrays[name] for name in arrays if name != "metadata"}
 
     def _save(self, destination: Destination, bar: ProgressDisplay) -> Path:
-        path = destination.for_frame(self.number)
+        path = destination.for_frame(self.number, self._in_animation)
         download(
             self._connection, self._route, destination.query | {"frame": self.number}, path, bar
         )

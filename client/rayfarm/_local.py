@@ -33,7 +33,7 @@ class Rendering(HasFrames):
 
     def frames(self) -> Iterator[Frame]:
         """Yield the frames in order."""
-        return (_LocalFrame(number, film) for number, film in self._films.items())
+        return (_LocalFrame(number, film, self._scene) for number, film in self._films.items())
 
     def frame(self, number: int | None = None) -> Frame:
         """One frame, by default the first."""
@@ -41,7 +41,7 @@ class Rendering(HasFrames):
             return next(self.frames())
         if number not in self._films:
             raise InvalidInput(f"the scene has no frame {number}")
-        return _LocalFrame(number, self._films[number])
+        return _LocalFrame(number, self._films[number], self._scene)
 
     def save(self, path: str | os.PathLike[str], **options: Unpack[SaveOptions]) -> list[Path]:
         """Write the frames as images (`####` is the frame's number), or as an .mp4."""
@@ -112,21 +112,21 @@ def write(
         fps = scene.animation.fps if scene.animation else 24.0
         write_video((film for _, film in films), destination.output, destination.path, fps)
         return [destination.path]
-    return [_LocalFrame(number, film)._save(destination, bar) for number, film in films]
+    return [_LocalFrame(number, film, scene)._save(destination, bar) for number, film in films]
 
 
 class _LocalFrame(Frame):
-    def __init__(self, number: int, film: Film) -> None:
+    def __init__(self, number: int, film: Film, scene: Scene) -> None:
         info = film.info
         manifest = {"frame": number, "samples": info.samples, "renderer_version": info.renderer}
-        super().__init__(info.metadata | manifest, (info.width, info.height))
+        super().__init__(info.metadata | manifest, (info.width, info.height), len(scene.frames) > 1)
         self._film = film
 
     def _arrays(self) -> dict[str, NDArray[Any]]:
         return read_aovs(self._film)
 
     def _save(self, destination: Destination, bar: ProgressDisplay) -> Path:
-        path = destination.for_frame(self.number)
+        path = destination.for_frame(self.number, self._in_animation)
         bar.note(f"saving {path.name}")
         with public_errors():
             write_image(self._film, destination.output, path)

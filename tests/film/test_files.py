@@ -18,7 +18,6 @@ from rayfarm_core.film import (
     Output,
     Rect,
     encode_image,
-    frame_path,
     read_aovs,
     write_image,
     write_video,
@@ -175,13 +174,6 @@ def test_the_extension_picks_the_format_however_it_is_spelt():
     assert [Output.for_path(name).format for name in names] == ["png", "jpg", "tiff", "exr"]
     with pytest.raises(InputError, match=r"\.png, \.jpg"):
         Output.for_path("picture")
-
-
-def test_every_frame_has_a_file_of_its_own():
-    frames = [-10000, -1, 0, 1, 9999, 10000, 100000]
-    names = [frame_path("take#2/f_####.png", frame).as_posix() for frame in frames]
-    numbers = ["-10000", "-0001", "0000", "0001", "9999", "10000", "100000"]
-    assert names == [f"take#2/f_{number}.png" for number in numbers]
 
 
 def test_a_write_that_fails_anywhere_raises_and_leaves_the_old_file(tmp_path):

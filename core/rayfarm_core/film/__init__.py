@@ -5,7 +5,6 @@ A `Film` is a finished frame, or a preview of one. An `Output` says how to encod
 
 from rayfarm_core.film.buffers import Rect
 from rayfarm_core.film.encode import encode_image, write_image
-from rayfarm_core.film.files import frame_path
 from rayfarm_core.film.linear import read_aovs
 from rayfarm_core.film.options import FORMATS, Output
 from rayfarm_core.film.stored import Film, FilmInfo
@@ -18,7 +17,6 @@ __all__ = [
     "Output",
     "Rect",
     "encode_image",
-    "frame_path",
     "read_aovs",
     "require_video_encoder",
     "write_image",
