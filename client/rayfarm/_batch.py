@@ -95,6 +95,8 @@ class Batch(RemoteResource):
         note = f"{counts['succeeded']} of {self.info['total']} done"
         if counts["failed"]:
             note += f", {counts['failed']} failed"
+        if waiting := self.info.get("waiting"):
+            note += f". {waiting}"
         bar.show(self.name or self.id, self.progress, note=note)
 
     def _failure_reason(self) -> str:

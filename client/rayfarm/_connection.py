@@ -15,6 +15,7 @@ from typing import Any, TypeVar
 import httpx2
 
 from rayfarm._errors import (
+    DeletedResource,
     Error,
     InvalidInput,
     InvalidScene,
@@ -173,6 +174,8 @@ class Connection:
                     for issue in issues
                 )
             return InvalidInput(message)
+        if problem.get("code") == "deleted":
+            return DeletedResource(message, status)
         if status == 401:
             message = f"{message.rstrip('.')}. Set RAYFARM_TOKEN to a token of this farm"
         return _ERRORS_BY_STATUS.get(status, Refused)(message, status)

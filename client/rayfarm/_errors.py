@@ -54,6 +54,10 @@ class NotFound(Refused):
     """The job, batch or frame does not exist, or belongs to another owner."""
 
 
+class DeletedResource(NotFound):
+    """The job or batch was deleted, or has expired. Programs see a NotFound."""
+
+
 class Unreachable(Error):
     """No farm answers at the URL, or it was down for longer than the client retries."""
 

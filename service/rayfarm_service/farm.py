@@ -8,6 +8,7 @@ are called on the event loop: they read a snapshot, and wait for nothing.
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from concurrent.futures import Future
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import TYPE_CHECKING, Any, Protocol
@@ -18,6 +19,8 @@ from rayfarm_service.store import Job
 
 if TYPE_CHECKING:
     from rayfarm_core.film import Film
+    from rayfarm_core.importers.asset_references import AssetReference
+    from rayfarm_worker.cluster.messages import CheckReply
 
 
 @dataclass(frozen=True)
@@ -74,6 +77,16 @@ class Farm(Protocol):
 
     def preview(self, job_id: str, max_size: int) -> Film | None:
         """Return the frame in progress, at most `max_size` pixels a side, if there is one."""
+
+    def list_references(
+        self, assets: Mapping[str, str], models: Sequence[str]
+    ) -> Future[list[AssetReference]] | None:
+        """Have a worker list the files that the models refer to. None if no worker is up."""
+
+    def check(
+        self, sha256s: Collection[str], scene_json: bytes, variants: Sequence[Mapping[str, Any]]
+    ) -> Future[CheckReply] | None:
+        """Have a worker open the scene's files, with each variant. None if no worker is up."""
 
     def workers(self) -> Sequence[Worker]:
         """List the workers, with those that left recently. Cheap."""

@@ -13,6 +13,8 @@ from rayfarm_service.farm import Farm
 from rayfarm_service.settings import DAY, Settings
 from rayfarm_service.store import Conflict, DiskFull, Job, NotFound, Status, Store
 
+TOMBSTONE_DAYS = 90  # For this long, the 404 of a deleted job says that it was deleted.
+
 log = structlog.get_logger()
 T = TypeVar("T")
 Arguments = TypeVarTuple("Arguments")
@@ -32,13 +34,13 @@ class Retention:
     def asset_expiry(self, used_at: float) -> float | None:
         return used_at + self._asset_ttl if self._asset_ttl else None
 
-    def delete_jobs(self, jobs: Sequence[Job]) -> None:
+    def delete_jobs(self, jobs: Sequence[Job], *, expired: bool = False) -> None:
         store, ids = self._store, [job.id for job in jobs]
         self._farm.wake(
             self._using_reserve(store.jobs.transition_all, jobs, Status.CANCELLED, "deleted")
         )
         self._farm.release(ids)
-        self._using_reserve(store.job_repository.delete, ids)
+        self._using_reserve(store.job_repository.delete, ids, expired)
         self._delete_remote_blobs_soon()
 
     def delete_asset(self, owner: str, sha256: str) -> None:
@@ -51,12 +53,13 @@ class Retention:
         while self._job_ttl and (
             old := self._store.job_repository.ended_before(now - self._job_ttl, 500)
         ):
-            self.delete_jobs(old)
+            self.delete_jobs(old, expired=True)
             log.info("jobs expired", count=len(old))
         if self._asset_ttl:
             for owner, sha256 in self._store.assets.unused_since(now - self._asset_ttl):
                 with suppress(Conflict, NotFound):  # A request came in between.
                     self.delete_asset(owner, sha256)
+        self._store.tombstones.delete_before(now - TOMBSTONE_DAYS * DAY)
         self._store.database.vacuum()
 
     async def run(self) -> None:

@@ -78,6 +78,15 @@ def test_stored_jobs_assets_tokens_and_pixels_read_as_they_did(record, idle_farm
         assert without_additions(current, recorded) == recorded, request
 
 
+def test_stored_jobs_report_the_samples_of_their_frames(idle_farm):
+    jobs = [job for job in idle_farm.get("/v1/jobs")["items"] if job["frames_done"]]
+    assert jobs
+    for job in jobs:
+        frames = idle_farm.get(f"/v1/jobs/{job['id']}/frames")["items"]
+        samples = [frame["samples"] for frame in frames]
+        assert job["samples_rendered"] == {"min": min(samples), "max": max(samples)}
+
+
 def test_a_stored_idempotency_key_gives_its_job(record, idle_farm):
     request = record["still_request"]
     headers = request["headers"] | bearer(record["tokens"]["shop"])

@@ -107,7 +107,7 @@ def test_a_batch_is_announced_once_when_its_last_job_ends(store, add):
     assert store.batches.get(batch).progress == 1
 
 
-def test_deleting_leaves_no_row_and_no_blob(store, add, film):
+def test_deleting_leaves_only_tombstones_and_no_blob(store, add, film):
     batch = add("a", "b", batch=NewBatch("b"), key=IdempotencyKey("ann", "k", "f"))
     first, second = store.batches.job_ids(batch)
     store.frames.add(first, 1, film, samples=1, report={})
@@ -120,7 +120,11 @@ def test_deleting_leaves_no_row_and_no_blob(store, add, film):
     with pytest.raises(NotFound):
         store.frames.add(first, 2, film, samples=1, report={})
     assert store.jobs.get(first) is None
-    assert not any(store.database.rows(table.select()) for table in tables.metadata.sorted_tables)
+    filled = [
+        table for table in tables.metadata.sorted_tables if store.database.rows(table.select())
+    ]
+    assert filled == [tables.tombstones]
+    assert store.tombstones.get("job", first).owner == store.tombstones.get("batch", batch).owner
     assert store.blobs.keys("jobs") == {}
 
 

@@ -77,6 +77,12 @@ class LocalFarm:
             write_film(path, render, self.state[job_id].frame)
             return Film.open(path)
 
+    def list_references(self, assets, models):
+        return None
+
+    def check(self, sha256s, scene_json, variants):
+        return None
+
     def workers(self):
         return list(self.machines.values())
 

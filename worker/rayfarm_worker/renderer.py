@@ -12,24 +12,25 @@ from typing import Any, NamedTuple
 
 from rayfarm_core import launch
 from rayfarm_core.assembly.assemble_frame import assemble
-from rayfarm_core.assembly.world import World
 from rayfarm_core.cache import Cache
-from rayfarm_core.errors import InputError
 from rayfarm_core.interpreter import gc_disabled
 from rayfarm_core.plan import Task
 from rayfarm_core.plan.execution.run import run_task
 from rayfarm_core.resources import Asset
 from rayfarm_core.scene import Mesh, Scene, parse
 from rayfarm_core.scene.objects import walk
+from rayfarm_worker import inspection
 from rayfarm_worker.asset_cache import AssetCache
 from rayfarm_worker.cache_ownership import CacheOwnership
 from rayfarm_worker.cluster.messages import (
     AssetsNeeded,
+    CheckRequest,
     Failure,
     FailureKind,
     Heartbeat,
     LoadRequest,
     LoadResult,
+    ScanRequest,
     TaskDone,
 )
 from rayfarm_worker.cluster.versions import decoder_versions, versions
@@ -89,7 +90,7 @@ class Renderer:
             with self._ownership.loading(request.job) as cache:
                 scene = self._parse(request, scene_json)
                 world, report = assemble(scene, request.frame, assets, cache, self._threads)
-                _check_triangles(world, request.max_triangles)
+                inspection.check_triangles(world, request.max_triangles)
                 # One BVH may hold both inline meshes and models.
                 cache.owns_everything = any(isinstance(o, Mesh) for _, o in walk(scene.objects))
                 compiled = launch.compile_scene(world, cache)
@@ -101,6 +102,21 @@ class Renderer:
         return LoadResult(
             world.render, scene.has_shadow_catcher, report, warnings, seconds, digests
         )
+
+    def inspect(self, request: ScanRequest | CheckRequest) -> Any:
+        """Open a scene's files without compiling the scene. A later load finds them cached."""
+        sha256s = set(request.sha256s)
+        self._assets.evict_missing(sha256s)
+        if missing := self._assets.pin(request.key, sha256s):
+            return AssetsNeeded(missing)
+        try:
+            with self._ownership.loading(request.key) as cache:
+                if isinstance(request, ScanRequest):
+                    return inspection.scan(request, self._assets.path, cache)
+                return inspection.check(request, self._assets.path, cache, self._threads)
+        finally:
+            self.evict_sources([sha256 for sha256 in sha256s if sha256 not in self._assets])
+            self._ownership.evict_jobs([request.key])
 
     def run(self, key: str, task: Task, oversubscribe: bool, *shared: Any) -> TaskDone | Failure:
         with nullcontext() if oversubscribe else self._cores:
@@ -157,12 +173,3 @@ class Renderer:
                 > self._cache.max_bytes
             ):
                 self._frames.popitem(last=False)
-
-
-def _check_triangles(world: World, limit: int) -> None:
-    meshes = {part.mesh.key: len(part.mesh.faces) for part in world.instance_sets if part.mesh}
-    if (total := sum(meshes.values())) > limit:
-        raise InputError(
-            f"The scene has {total:,} distinct triangles, past this farm's limit of {limit:,} "
-            "(max_triangles)."
-        )

@@ -11,6 +11,7 @@ from rayfarm._cli import options as opt
 from rayfarm._cli.printing import (
     format_duration,
     format_local_time,
+    format_samples,
     format_stats,
     print_fields,
     print_json,
@@ -67,13 +68,13 @@ def status(id: opt.Id, server: opt.Server = None, as_json: opt.AsJson = False) -
     fields = [("name", info["name"]), ("status", f"{info['status']}, {_percent(info)}")]
     if "counts" in info:
         counts = (f"{count} {state}" for state, count in info["counts"].items() if count)
-        fields += [("jobs", ", ".join(counts))]
+        fields += [("jobs", ", ".join(counts)), ("waiting", info.get("waiting"))]
     else:
         fields += [
             ("left", _eta(info)),
             ("waiting", info["waiting"]),
             ("error", info["error"]),
-            ("image", f"{info['width']} x {info['height']}, {info['samples']} samples"),
+            ("image", f"{info['width']} x {info['height']}, {format_samples(info)}"),
             ("frames", f"{info['frames_done']} of {info['frames_total']}"),
             ("rendered", format_stats(info["stats"]) if info["stats"]["paths"] else None),
             ("priority", info["priority"]),

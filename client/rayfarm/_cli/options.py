@@ -56,13 +56,14 @@ def connect(server: str | None) -> Client:
 
 
 def find(server: str | None, id: str) -> Job | Batch:
-    from rayfarm._errors import NotFound
+    from rayfarm._errors import DeletedResource, NotFound
 
     client = connect(server)
-    try:
-        return client.job(id)
-    except NotFound:
+    for fetch in (client.job, client.batch):
         try:
-            return client.batch(id)
+            return fetch(id)
+        except DeletedResource as error:
+            raise NotFound(f"{id}: {error}", 404) from None
         except NotFound:
-            raise NotFound(f"you have no job or batch {id!r}; see `rayfarm jobs`", 404) from None
+            continue
+    raise NotFound(f"you have no job or batch {id!r}; see `rayfarm jobs`", 404)

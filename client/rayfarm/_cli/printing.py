@@ -60,10 +60,21 @@ def print_saved(paths: Sequence[Path], stats: Mapping[str, Any] | None = None) -
 
 
 def format_stats(stats: Mapping[str, Any]) -> str:
-    return (
-        f"{stats['paths']:,} paths in {format_duration(stats['render_seconds'])}, "
-        f"{format_duration(stats['cpu_seconds'])} of CPU"
-    )
+    wall, cpu = format_duration(stats["render_seconds"]), format_duration(stats["cpu_seconds"])
+    inherited = stats.get("inherited_paths", 0)
+    if inherited is None:  # An older release's extension, whose own paths are unknown.
+        return f"{wall}, {cpu} of CPU"
+    paths = f"{stats['paths'] - inherited:,} {'more paths' if inherited else 'paths'}"
+    return f"{paths} in {wall}, {cpu} of CPU"
+
+
+def format_samples(job: Mapping[str, Any]) -> str:
+    """Say how many samples a job's finished frames got, and how many were asked for."""
+    asked, rendered = job["samples"], job.get("samples_rendered")
+    if not rendered or rendered["min"] == rendered["max"] == asked:
+        return f"{asked:,} samples"
+    counts = " to ".join(f"{count:,}" for count in sorted(set(rendered.values())))
+    return f"{counts} samples, of {asked:,} asked for"
 
 
 def format_duration(seconds: float) -> str:

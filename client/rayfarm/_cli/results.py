@@ -1,9 +1,10 @@
 """Waiting for a job or a batch and saving it, as `submit`, `extend` and `download` do."""
 
+import shlex
 from pathlib import Path
 
 from rayfarm._batch import Batch
-from rayfarm._cli.printing import fail, print_json, print_saved, print_status, warn
+from rayfarm._cli.printing import fail, format_samples, print_json, print_saved, print_status, warn
 from rayfarm._destination import NAME_PLACEHOLDER, Destination, SaveOptions
 from rayfarm._errors import JobFailed, Unreachable
 from rayfarm._job import Job
@@ -37,7 +38,7 @@ def follow(
         return
     warn(resource.info.get("warnings", ()))
     if destination:
-        command = f"rayfarm download {resource.id} -o {destination.path}"
+        command = f"rayfarm download {resource.id} -o {shlex.quote(str(destination.path))}"
         print_status(f"--detach saves nothing: later, `{command}`.")
     if as_json:
         print_json(resource.info)
@@ -48,6 +49,11 @@ def follow(
 def wait_and_save(
     resource: Job | Batch, destination: Destination, as_json: bool, *, is_new: bool = False
 ) -> None:
+    if resource.status == "paused":
+        remedy = "`rayfarm resume` continues it"
+        if isinstance(resource, Job):
+            remedy += ", and `rayfarm finish` ends it with the samples that it has"
+        print_status(f"The {resource._kind} is paused: {remedy}.")
     later = f"`rayfarm download {resource.id}` fetches it"
     try:
         if is_new:
@@ -73,4 +79,14 @@ def wait_and_save(
 
 def _warnings(resource: Job | Batch) -> list[str]:
     jobs = resource.jobs() if isinstance(resource, Batch) else [resource]
-    return [warning for job in jobs for warning in job.warnings]
+    warnings = [warning for job in jobs for warning in job.warnings]
+    short = [job for job in jobs if _has_fewer_samples_than_asked(job)]
+    if short:
+        others = f", and {len(short) - 1:,} more jobs are short too" if short[1:] else ""
+        warnings.append(f"{short[0].name} has {format_samples(short[0].info)}{others}")
+    return warnings
+
+
+def _has_fewer_samples_than_asked(job: Job) -> bool:
+    rendered = job.info.get("samples_rendered")
+    return rendered is not None and rendered["min"] < job.info["samples"]

@@ -44,7 +44,7 @@ def find_files(name: str | Path, folder: Path | None = None) -> Dependencies:
     pending = [name] if is_model(name) else []
     while pending:
         referrer = pending.pop()
-        for reference in dict.fromkeys(_references(referrer, found.files[referrer])):
+        for reference in dict.fromkeys(references_in(referrer, found.files[referrer])):
             existing = list(filter(None, map(disk.locate, candidates(referrer, reference.text))))
             chosen = next((each for each in existing if _is_kind(disk.path(each), reference)), None)
             if chosen is None:
@@ -62,7 +62,8 @@ def find_files(name: str | Path, folder: Path | None = None) -> Dependencies:
     return found
 
 
-def _references(name: str, path: Path) -> Iterator[Reference]:
+def references_in(name: str, path: Path) -> Iterator[Reference]:
+    """List the references of a model or a material file, up to any damage in the file."""
     with suppress(AssetError, OSError), error_context():
         if is_model(name):
             yield from registry.references(name, path)

@@ -1,8 +1,11 @@
 """The routes' dependencies: the app's state, the caller, and the job or batch in the path."""
 
+import asyncio
 import threading
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from typing import Annotated, TypeVar
 
 from anyio import CapacityLimiter, to_thread
@@ -15,6 +18,7 @@ from rayfarm_service.farm import Farm
 from rayfarm_service.retention import Retention
 from rayfarm_service.settings import Settings
 from rayfarm_service.store import Job, NotFound, Store
+from rayfarm_service.store.errors import Deleted
 from rayfarm_service.store.records import Batch
 
 T = TypeVar("T")
@@ -36,6 +40,9 @@ class AppState:
     # More threads for a burst of polls would only fight the event loop for the GIL.
     lookup_threads: CapacityLimiter = field(default_factory=lambda: CapacityLimiter(2))
     waiting_clients: WaitingClients = field(default_factory=WaitingClients)
+    inspection_locks: defaultdict[str, asyncio.Lock] = field(  # By owner.
+        default_factory=lambda: defaultdict(asyncio.Lock)
+    )
     notifier: JobNotifier = field(default_factory=JobNotifier)
     closing: threading.Event = field(default_factory=threading.Event)
 
@@ -62,10 +69,23 @@ async def administrator_only(request: Request) -> None:
 
 
 async def _job(id: str, request: Request) -> Job:
-    job = await (await _state(request)).job(id)
-    if job and (await _caller(request)).may_see(job.owner):
+    state, caller = await _state(request), await _caller(request)
+    job = await state.job(id)
+    if job and caller.may_see(job.owner):
         return job
-    raise NotFound("there is no such job")
+    raise await to_thread.run_sync(
+        _not_found, state, caller, "job", id, limiter=state.lookup_threads
+    )
+
+
+def _not_found(state: AppState, caller: Caller, kind: str, id: str) -> NotFound:
+    """Make the error for a missing job or batch. Only its owner learns that it was deleted."""
+    tombstone = state.store.tombstones.get(kind, id)
+    if not (tombstone and caller.may_see(tombstone.owner)):
+        return NotFound(f"there is no such {kind}")
+    when = f"{datetime.fromtimestamp(tombstone.deleted_at, UTC):%Y-%m-%d at %H:%M} UTC"
+    cause = " because it expired (RAYFARM_RETENTION_DAYS)" if tombstone.expired else ""
+    return Deleted(f"the {kind} was deleted with its images on {when}{cause}")
 
 
 StateDep = Annotated[AppState, Depends(_state)]
@@ -77,7 +97,7 @@ def _batch(id: str, state: StateDep, caller: CallerDep) -> Batch:
     batch = state.store.batches.get(id)
     if batch and caller.may_see(batch.owner):
         return batch
-    raise NotFound("there is no such batch")
+    raise _not_found(state, caller, "batch", id)
 
 
 BatchDep = Annotated[Batch, Depends(_batch)]

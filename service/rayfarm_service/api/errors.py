@@ -45,10 +45,13 @@ def problem_response(
     detail: str,
     issues: Sequence[ValidationIssue] = (),
     headers: Mapping[str, str] | None = None,
+    code: str | None = None,
 ) -> Response:
     title = HTTPStatus(status).phrase
     errors = [issue.model_copy(update=_printable_fields(issue)) for issue in issues] or None
-    document = ProblemDetails(title=title, status=status, detail=_printable(detail), errors=errors)
+    document = ProblemDetails(
+        title=title, status=status, detail=_printable(detail), errors=errors, code=code
+    )
     response = Response(document.model_dump_json(exclude_none=True), status, headers, MEDIA_TYPE)
     if status in _RETRY_AFTER:
         response.headers["Retry-After"] = str(_RETRY_AFTER[status])
@@ -76,6 +79,8 @@ async def _handle(request: Request, error: Exception) -> Response:
             return _unprocessable(
                 [ValidationIssue(path=path, message=message) for path, message in found]
             )
+        case errors.Deleted():
+            return problem_response(404, str(error), code="deleted")
         case ClientDisconnect():
             return problem_response(400, "the request was cut short")
     for kind, status in _STATUS_OF.items():

@@ -19,13 +19,18 @@ def live(state: AppState, job: Job) -> LiveStatus:
 
 def job_view(state: AppState, job: Job) -> responses.Job:
     now = live(state, job)
+    samples = {"min": job.min_frame_samples, "max": job.max_frame_samples}
     return responses.Job.model_validate(
         vars(job)
         | {
             "progress": min(job.progress if now.progress is None else now.progress, 1.0),
             "eta_seconds": 0.0 if job.status == Status.SUCCEEDED else now.eta_seconds,
             "waiting": now.waiting or ("It is paused." if job.status == Status.PAUSED else None),
-            "stats": job.stats | dict(now.stats or {}),
+            "stats": ({} if job.parent else {"inherited_paths": 0})
+            | job.stats
+            | dict(now.stats or {}),
+            "samples_rendered": samples if job.frames_done else None,
+            "finish_requested": job.finish_now,
             "current_frame": now.frame,
             "preview_version": job.frames_done * _PREVIEWS_PER_FRAME + now.preview_version,
             "expires_at": state.retention.job_expiry(job),
@@ -44,8 +49,15 @@ def frame_view(job: Job, frame: Frame) -> responses.Frame:
     return responses.Frame.model_validate({"renderer_version": job.renderer_version} | report | own)
 
 
-def batch_fields(batch: Batch) -> dict[str, Any]:
-    return vars(batch) | {"status": batch.status, "total": sum(batch.counts.values())}
+def batch_fields(state: AppState, batch: Batch) -> dict[str, Any]:
+    waiting = None
+    if batch.counts[Status.QUEUED] and not batch.counts[Status.RUNNING]:
+        for job in state.store.job_repository.page(
+            None, batch=batch.id, statuses=[Status.QUEUED], oldest_first=True, limit=1
+        ):
+            waiting = live(state, job).waiting
+    total = sum(batch.counts.values())
+    return vars(batch) | {"status": batch.status, "total": total, "waiting": waiting}
 
 
 def to_datetime(seconds: float | None) -> datetime | None:

@@ -73,6 +73,7 @@ class ActiveFrame:
         self.retry_at = 0.0
         self._job = job
         self._finish_now_applied = False
+        self._parent_paths = 0
         self._files = threading.Lock()
         self._resources = ExitStack()
 
@@ -100,7 +101,8 @@ class ActiveFrame:
     @property
     def stats(self) -> dict[str, float]:
         stats = self.plan.stats if self.plan else Stats()
-        return {name: getattr(stats, name) for name in _PLAN_STATS}
+        own = {name: getattr(stats, name) for name in _PLAN_STATS}
+        return own | {"inherited_paths": min(self._parent_paths, stats.paths)}
 
     def start_rendering(self) -> None:
         """Let tasks go out. The preview is shown once it is whole, which also times the frame."""
@@ -165,6 +167,7 @@ class ActiveFrame:
             )
             stack.callback(plan.close)
             self.build.save(self.folder)
+            self._parent_paths = parent.info.paths if parent else 0
             self._resources = stack.pop_all()
             return plan
 

@@ -73,7 +73,10 @@ class ActiveJob:
         timeline = animation and Animation.model_validate(animation)
         numbers = Scene.model_construct(animation=timeline).frames
         for frame in stored:
-            self._stored_stats.update(frame.report.get("stats", {}))
+            stats = frame.report.get("stats", {})
+            if self.row.parent and frame.finished_at < self.row.created_at:  # The parent's frame.
+                stats = stats | {"inherited_paths": stats.get("paths", 0), "cpu_seconds": 0.0}
+            self._stored_stats.update(stats)
         self.frames_stored, done = len(stored), {frame.number for frame in stored}
         inherited = store.frames.of(self.row.parent) if self.row.parent else []
         for build in recorded_builds([*stored, *inherited], self.folder):
@@ -178,9 +181,11 @@ class ActiveJob:
         return eta + len(self._unopened) * self.load_seconds / max(loads, 1) / cores
 
     def progress(self, *, saved: bool = False) -> float:
-        """Return the fraction done. With `saved`, count only checkpointed work."""
+        """Return the fraction done. With `saved`, count only checkpointed samples."""
         parts = (f.saved_progress if saved else f.progress for f in self.frames.values())
         progress = (self.frames_stored + sum(parts)) / self.row.frames_total
+        if self.row.time_limit:
+            progress = max(progress, self.render_seconds / self.row.time_limit)
         # After a restart, frames find their checkpoints only as they are opened.
         return min(max(progress, self._initial_progress), 0.999)
 

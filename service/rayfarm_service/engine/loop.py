@@ -14,7 +14,7 @@ import structlog
 from prometheus_client import Metric
 
 from rayfarm_core.film import Film
-from rayfarm_service.engine import views
+from rayfarm_service.engine import inspection, views
 from rayfarm_service.engine.active_frame import ActiveFrame
 from rayfarm_service.engine.background_io import BackgroundIO, transient_error
 from rayfarm_service.engine.dispatch import Dispatcher
@@ -52,6 +52,7 @@ class Engine:
         self._max_cores_requested = settings.autoscale_max_cores
         self._cores_requested: int | None = None  # None until the first request replaces any other.
         self._nodes_thread: threading.Thread | None = None
+        self._max_triangles = settings.max_triangles
         self._on_crash = on_crash
         self._clock = clock = Clock()
         self._io = io = BackgroundIO(timing.retry)
@@ -135,6 +136,19 @@ class Engine:
         with suppress(FileNotFoundError):  # Its frame has been stored since.
             return Film.open(job.preview_snapshot) if job.preview_snapshot else None
         return None
+
+    def list_references(
+        self, assets: Mapping[str, str], models: Sequence[str]
+    ) -> Future[Any] | None:
+        client = self._call_sync(self._workers.inspection_client)
+        return inspection.list_references(client, assets, models) if client else None
+
+    def check(
+        self, sha256s: Collection[str], scene_json: bytes, variants: Sequence[Mapping[str, Any]]
+    ) -> Future[Any] | None:
+        if not (client := self._call_sync(self._workers.inspection_client)):
+            return None
+        return inspection.check(client, sha256s, scene_json, variants, self._max_triangles)
 
     def workers(self) -> Sequence[Worker]:
         return self._worker_views

@@ -177,6 +177,13 @@ class WorkerManager:
             return "ready"
         return "offline" if worker.unconfirmed else "starting"
 
+    def inspection_client(self) -> WorkerClient | None:
+        """Choose the same usable worker each time, since it has the files of the last request."""
+        for _, worker in sorted(self.handles.items()):
+            if worker.heartbeat and self.status(worker) in ("ready", "starting"):
+                return worker.client
+        return None
+
     def views(self) -> list[Worker]:
         views = []
         for name, record in sorted(self.registry.records.items()):

@@ -28,6 +28,7 @@ from rayfarm_service.store.records import (
     job_prefix,
 )
 from rayfarm_service.store.tokens import TokenTable
+from rayfarm_service.store.tombstones import TombstoneTable
 from rayfarm_service.store.workers import WorkerTable
 
 __all__ = [
@@ -74,6 +75,7 @@ class Store:
         self.batches = BatchTable(self.database)
         self.workers = WorkerTable(self.database)
         self.tokens = TokenTable(self.database)
+        self.tombstones = TombstoneTable(self.database)
         self.outbox = Outbox(self.database)
 
     def close(self) -> None:

@@ -20,6 +20,10 @@ class NotFound(StoreError):
     pass
 
 
+class Deleted(NotFound):
+    """The job or batch existed, and was deleted or has expired."""
+
+
 class Conflict(StoreError):
     """The request conflicts with the current state."""
 

@@ -41,8 +41,12 @@ class FrameTable:
         size, checksum = film.stat().st_size, sha256_of(film)
         self._blobs.put_file(film_key(job_id, number), film, move=move)
         frame = Frame(job_id, number, checksum, size, samples, storable_json(report), time.time())
+        lowest, highest = jobs.c.min_frame_samples, jobs.c.max_frame_samples
         counted = jobs.update().values(
-            frames_done=jobs.c.frames_done + 1, stored_bytes=jobs.c.stored_bytes + size
+            frames_done=jobs.c.frames_done + 1,
+            stored_bytes=jobs.c.stored_bytes + size,
+            min_frame_samples=sa.case((lowest < samples, lowest), else_=samples),
+            max_frame_samples=sa.case((highest > samples, highest), else_=samples),
         )
         with self._jobs.changing([job_id]) as connection:
             if job_exists := connection.execute(counted.where(jobs.c.id == job_id)).rowcount:

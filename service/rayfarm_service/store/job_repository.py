@@ -4,6 +4,7 @@ import dataclasses
 import time
 import zlib
 from collections.abc import Collection, Sequence
+from typing import Any
 
 import sqlalchemy as sa
 from pydantic_core import to_json
@@ -24,6 +25,7 @@ from rayfarm_service.store.records import (
     NewBatch,
     NewJob,
     Status,
+    Tombstone,
     job_prefix,
     new_id,
 )
@@ -141,16 +143,9 @@ class JobRepository:
         oldest_first: bool = False,
         limit: int | None = None,
     ) -> list[Job]:
-        conditions = _of(owner)
+        conditions = _matching(owner, batch, batched, search)
         if statuses:
             conditions.append(jobs.c.status.in_(statuses))
-        if batch is not None:
-            conditions.append(jobs.c.batch == batch)
-        if batched is not None:
-            conditions.append(jobs.c.batch.is_not(None) if batched else jobs.c.batch.is_(None))
-        if text := search.casefold():
-            named = jobs.c.search.contains(text, autoescape=True)
-            conditions.append(named | jobs.c.id.startswith(text, autoescape=True))
         if cursor is not None:
             conditions.append(jobs.c.seq > cursor if oldest_first else jobs.c.seq < cursor)
         order = jobs.c.seq if oldest_first else jobs.c.seq.desc()
@@ -166,8 +161,16 @@ class JobRepository:
     def ended_before(self, cutoff: float, limit: int) -> list[Job]:
         return self._jobs.select(jobs.c.finished_at < cutoff, order=jobs.c.finished_at, limit=limit)
 
-    def counts(self, owner: str | None) -> dict[Status, int]:
-        query = sa.select(jobs.c.status, sa.func.count()).where(*_of(owner)).group_by(jobs.c.status)
+    def counts(
+        self,
+        owner: str | None,
+        *,
+        batch: str | None = None,
+        batched: bool | None = None,
+        search: str = "",
+    ) -> dict[Status, int]:
+        conditions = _matching(owner, batch, batched, search)
+        query = sa.select(jobs.c.status, sa.func.count()).where(*conditions).group_by(jobs.c.status)
         return dict.fromkeys(Status, 0) | {Status(name): n for name, n in self._db.rows(query)}
 
     def stored_bytes(self, owner: str) -> int:
@@ -180,7 +183,7 @@ class JobRepository:
         )
         return sum(int(self._db.rows(query)[0][0] or 0) for query in sums)
 
-    def delete(self, job_ids: Collection[str]) -> None:
+    def delete(self, job_ids: Collection[str], expired: bool = False) -> None:
         """Remove jobs with their frames and logs, and a batch with its last job.
 
         Blobs in a folder are deleted at once, and those on S3 by the next `finish_deleting`.
@@ -188,9 +191,8 @@ class JobRepository:
         for ids in chunks(job_ids):
             with self._jobs.changing(ids) as connection:
                 deleting = jobs.delete().where(jobs.c.id.in_(ids))
-                gone = list(
-                    connection.execute(deleting.returning(jobs.c.id, jobs.c.recipe, jobs.c.batch))
-                )
+                columns = jobs.c.id, jobs.c.owner, jobs.c.recipe, jobs.c.batch
+                gone = list(connection.execute(deleting.returning(*columns)))
                 _delete_unreferenced(
                     connection, recipes, jobs.c.recipe, {row.recipe for row in gone}
                 )
@@ -201,6 +203,8 @@ class JobRepository:
                 connection.execute(idempotency_keys.delete().where(used))
                 if gone:
                     connection.execute(deleted_jobs.insert(), [{"id": row.id} for row in gone])
+                    rows = _tombstones(gone, emptied, expired)
+                    connection.execute(tables.tombstones.insert(), rows)
         if self._blobs.is_local:
             self.finish_deleting()
 
@@ -228,6 +232,30 @@ def _of(owner: str | None) -> list[sa.ColumnElement[bool]]:
     return [] if owner is None else [jobs.c.owner == owner]
 
 
+def _matching(
+    owner: str | None, batch: str | None, batched: bool | None, search: str
+) -> list[sa.ColumnElement[bool]]:
+    conditions = _of(owner)
+    if batch is not None:
+        conditions.append(jobs.c.batch == batch)
+    if batched is not None:
+        conditions.append(jobs.c.batch.is_not(None) if batched else jobs.c.batch.is_(None))
+    if text := search.casefold():
+        named = jobs.c.search.contains(text, autoescape=True)
+        conditions.append(named | jobs.c.id.startswith(text, autoescape=True))
+    return conditions
+
+
+def _tombstones(gone: Sequence[Any], emptied: Collection[str], expired: bool) -> list[Json]:
+    """Make the rows for deleted jobs, and for the batches that lost their last job."""
+    owners = {("job", row.id): row.owner for row in gone}
+    owners |= {("batch", row.batch): row.owner for row in gone if row.batch in emptied}
+    now = time.time()
+    return [
+        Tombstone(id, kind, owner, now, expired)._asdict() for (kind, id), owner in owners.items()
+    ]
+
+
 def _row(job: NewJob, renderer_version: str) -> Json:
     return {name: value for name, value in vars(job).items() if name in jobs.c} | {
         "search": job.name.casefold(),
@@ -235,6 +263,8 @@ def _row(job: NewJob, renderer_version: str) -> Json:
         "finish_now": False,
         "renderer_version": renderer_version,
         "frames_done": len(job.frames),
+        "min_frame_samples": min((frame.samples for frame in job.frames), default=None),
+        "max_frame_samples": max((frame.samples for frame in job.frames), default=None),
         "progress": 0.0,
         "stats": {},
         "warnings": [],

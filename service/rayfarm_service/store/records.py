@@ -60,6 +60,8 @@ class Job:
     samples: int
     frames_total: int
     frames_done: int
+    min_frame_samples: int | None  # Over the finished frames; None while there is none.
+    max_frame_samples: int | None
     progress: float
     stats: Json
     warnings: list[str]
@@ -151,6 +153,16 @@ class Batch:
         if present & {Status.QUEUED, Status.RUNNING}:
             return Status.RUNNING
         return next(s for s in (Status.PAUSED, Status.FAILED, Status.CANCELLED) if s in present)
+
+
+class Tombstone(NamedTuple):
+    """All that is kept of a deleted job or batch."""
+
+    id: str
+    kind: str  # "job" or "batch".
+    owner: str
+    deleted_at: float
+    expired: bool  # Retention deleted it, and not a request.
 
 
 class IdempotencyKey(NamedTuple):

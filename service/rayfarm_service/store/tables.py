@@ -109,6 +109,8 @@ jobs = sa.Table(
     _column("warnings", sa.JSON),
     _column("patch", sa.JSON),
     _column("report", sa.JSON(none_as_null=True), nullable=True),
+    _column("min_frame_samples", sa.Integer, nullable=True),
+    _column("max_frame_samples", sa.Integer, nullable=True),
     sa.Index(None, "owner", "seq"),
     sa.Index(None, "owner", "status", "stored_bytes", "expected_bytes"),
     sa.Index(None, "status", "seq"),
@@ -163,6 +165,24 @@ tokens = sa.Table(
     _column("owner", AnyText),
     _column("created_at", sa.Double),
     _column("sha256", AnyText),
+)
+
+revoked_tokens = sa.Table(
+    "revoked_tokens",
+    metadata,
+    _column("sha256", AnyText, primary_key=True),
+    _column("revoked_at", sa.Double),
+)
+
+# Deleted jobs and batches, so that a request for one can say what became of it.
+tombstones = sa.Table(
+    "tombstones",
+    metadata,
+    _column("id", AnyText, primary_key=True),
+    _column("kind", AnyText),
+    _column("owner", AnyText),
+    _column("deleted_at", sa.Double, index=True),
+    _column("expired", sa.Boolean),
 )
 
 webhook_secrets = sa.Table(

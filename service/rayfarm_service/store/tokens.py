@@ -7,7 +7,7 @@ import time
 from rayfarm_service.store.database import Database
 from rayfarm_service.store.errors import NotFound
 from rayfarm_service.store.records import Token, new_id
-from rayfarm_service.store.tables import tokens
+from rayfarm_service.store.tables import revoked_tokens, tokens
 
 
 class TokenTable:
@@ -26,6 +26,9 @@ class TokenTable:
     def find(self, secret: str) -> Token | None:
         return self._by_hash.get(_hash(secret))
 
+    def revoked_at(self, secret: str) -> float | None:
+        return self._revoked_at.get(_hash(secret))
+
     def create(self, owner: str) -> tuple[Token, str]:
         """Create a token, and return it with its secret, which is not stored."""
         token, secret = Token(new_id(), owner, time.time()), f"rf_{secrets.token_urlsafe(32)}"
@@ -36,14 +39,20 @@ class TokenTable:
 
     def revoke(self, token_id: str) -> None:
         with self._db.write() as connection:
-            if not connection.execute(tokens.delete().where(tokens.c.id == token_id)).rowcount:
+            deleting = tokens.delete().where(tokens.c.id == token_id).returning(tokens.c.sha256)
+            if not (sha256 := connection.scalar(deleting)):
                 raise NotFound("there is no such token")
+            connection.execute(
+                revoked_tokens.insert(), {"sha256": sha256, "revoked_at": time.time()}
+            )
         self._load()
 
     def _load(self) -> None:
         with self._db.lock:
             rows = self._db.rows(tokens.select().order_by(tokens.c.created_at))
             self._by_hash = {row.sha256: Token(row.id, row.owner, row.created_at) for row in rows}
+            revoked = self._db.rows(revoked_tokens.select())
+            self._revoked_at = {row.sha256: row.revoked_at for row in revoked}
 
 
 def _hash(secret: str) -> str:

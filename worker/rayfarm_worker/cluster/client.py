@@ -6,7 +6,14 @@ from collections.abc import Callable, Collection
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, NamedTuple, Protocol
 
-from rayfarm_worker.cluster.messages import AssetsNeeded, Failure, FailureKind, LoadRequest
+from rayfarm_worker.cluster.messages import (
+    AssetsNeeded,
+    CheckRequest,
+    Failure,
+    FailureKind,
+    LoadRequest,
+    ScanRequest,
+)
 
 CHUNK_BYTES = 4 << 20
 CHUNK_SECONDS = 60.0
@@ -67,24 +74,34 @@ class WorkerClient:
         _on_done(self._actor.control("heartbeat"), reply)
 
     def load(self, request: LoadRequest, scene: Any, reply: Reply) -> None:
-        """Load a frame, sending whichever of its assets the machine lacks."""
+        self._call_with_assets("load", (request, scene), reply)
 
-        def send_and_load(missing: AssetsNeeded) -> None:
+    def inspect(self, request: ScanRequest | CheckRequest, reply: Reply) -> None:
+        def reply_and_release(answer: Any) -> None:
+            reply(answer)
+            self.release(request.key)
+
+        self._call_with_assets("inspect", (request,), reply_and_release)
+
+    def _call_with_assets(self, method: str, arguments: tuple[Any, ...], reply: Reply) -> None:
+        """Call a method, sending whichever assets the machine says that it lacks."""
+
+        def send_and_call(missing: AssetsNeeded) -> None:
             for sha256 in missing.sha256s:
                 if failure := self._send(sha256):
                     return reply(failure)
-            return self.load(request, scene, reply)
+            return self._call_with_assets(method, arguments, reply)
 
         def on_reply(answer: Any) -> None:
             if not isinstance(answer, AssetsNeeded):
                 return reply(answer)
             try:
-                self._sender.submit(send_and_load, answer)
+                self._sender.submit(send_and_call, answer)
             except RuntimeError:  # The client was closed meanwhile.
                 reply(Failure(FailureKind.NOT_LOADED))
             return None
 
-        _on_done(self._actor.work("load", request, scene), on_reply)
+        _on_done(self._actor.work(method, *arguments), on_reply)
 
     def run(
         self, key: str, task: Any, shared: list[Any], oversubscribe: bool, reply: Reply

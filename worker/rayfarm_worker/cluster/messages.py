@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from rayfarm_core.assembly.report import Report
+    from rayfarm_core.errors import Problem
     from rayfarm_core.plan import Result
     from rayfarm_core.scene import Render
 
@@ -33,6 +34,34 @@ class LoadResult:
     warnings: list[str]
     seconds: float
     digests: Mapping[str, str]  # Of what the worker built.
+
+
+@dataclass(frozen=True)
+class ScanRequest:
+    """Asks for the files that some models refer to. The reply is a list of `AssetReference`."""
+
+    key: str  # Unique. The assets stay pinned under it until it is released.
+    sha256s: Collection[str]
+    assets: Mapping[str, str]
+    models: Sequence[str]
+
+
+@dataclass(frozen=True)
+class CheckRequest:
+    """Asks to open a scene's files as a render would. The reply is a `CheckReply`."""
+
+    key: str
+    sha256s: Collection[str]  # Of every variant's assets.
+    scene_json: bytes
+    variants: Sequence[Mapping[str, Any]]  # Each one's overrides; one empty mapping for a job.
+    max_triangles: int
+
+
+@dataclass(frozen=True)
+class CheckReply:
+    problems: list[tuple[int, Problem]]  # Each with the index of its variant.
+    warnings: list[str]
+    variants_checked: int
 
 
 @dataclass(frozen=True)

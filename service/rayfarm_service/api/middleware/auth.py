@@ -2,6 +2,7 @@
 
 import hmac
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from urllib.parse import urlsplit
 
 from pydantic import SecretStr
@@ -76,6 +77,9 @@ class AuthMiddleware:
             return Caller(ADMIN)
         if known := self._store.tokens.find(token):
             return Caller(known.owner)
+        if revoked_at := self._store.tokens.revoked_at(token):
+            when = f"{datetime.fromtimestamp(revoked_at, UTC):%Y-%m-%d at %H:%M} UTC"
+            raise _unauthorized(f"the token was revoked on {when} by the farm's administrator")
         if token:
             raise _unauthorized("the token is not valid on this farm")
         raise _unauthorized("this farm needs a token, sent as Authorization: Bearer")

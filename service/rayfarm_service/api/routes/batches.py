@@ -63,7 +63,7 @@ def list_batches(
     """Your batches, newest first; everyone's for the administrator."""
     found = state.store.batches.page(caller.scope, int(cursor) if cursor else None, limit + 1)
     batches, next_cursor = page(found, limit, lambda batch: batch.seq)
-    items = [responses.BatchSummary.model_validate(batch_fields(batch)) for batch in batches]
+    items = [responses.BatchSummary.model_validate(batch_fields(state, batch)) for batch in batches]
     return responses.BatchPage(items=items, next_cursor=next_cursor)
 
 
@@ -131,4 +131,4 @@ def _view(state: AppState, batch_id: str) -> responses.Batch:
     if not (batch := state.store.batches.get(batch_id)):
         raise NotFound("the batch was deleted")
     jobs = state.store.batches.job_ids(batch_id)
-    return responses.Batch.model_validate(batch_fields(batch) | {"jobs": jobs})
+    return responses.Batch.model_validate(batch_fields(state, batch) | {"jobs": jobs})

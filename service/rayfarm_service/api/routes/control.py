@@ -35,7 +35,9 @@ def finish_job(state: StateDep, job: JobDep) -> responses.Job:
     if job.status == Status.SUCCEEDED and job.finish_now:
         return job_view(state, job)
     _require_unfinished(job)
-    return _wake_and_view(state, _resumed(state, state.store.jobs.update(job.id, finish_now=True)))
+    warnings = [] if job.finish_now else _early_finish_warnings(job)
+    job = state.store.jobs.update(job.id, finish_now=True, warnings=warnings)
+    return _wake_and_view(state, _resumed(state, job))
 
 
 @router.patch("", openapi_extra=body_schema(requests.JobChange))
@@ -50,6 +52,19 @@ def change_job(state: StateDep, job: JobDep, body: Body) -> responses.Job:
 def delete_job(state: StateDep, job: JobDep) -> None:
     """Cancel the job, and delete it with its frames and its log."""
     state.retention.delete_jobs([job])
+
+
+def _early_finish_warnings(job: Job) -> list[str]:
+    """Warn if any frame may not have started, since that frame will be almost pure noise."""
+    if job.started_at and job.frames_total - job.frames_done <= 1:
+        return []
+    samples = "no more samples" if job.parent else "only 1 sample per pixel"
+    if job.frames_total == 1:
+        return [f"The job was told to finish before it had started, so it gets {samples}."]
+    return [
+        f"The job was told to finish with {job.frames_done:,} of {job.frames_total:,} frames done. "
+        f"Frames that had not started get {samples}; extending the job adds samples to them."
+    ]
 
 
 def _resumed(state: AppState, job: Job) -> Job:

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import AsyncIterator
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Query, Request
 from fastapi.sse import EventSourceResponse, ServerSentEvent
@@ -40,22 +40,28 @@ def list_jobs(
     order: Literal["newest", "oldest"] = "newest",
     cursor: Cursor = None,
     limit: Limit = 50,
+    counts: Annotated[bool, Query(description="Also count the matches, by status.")] = False,
 ) -> responses.JobPage:
     """Your jobs; everyone's for the administrator."""
     if owner and not caller.may_see(owner):
-        return responses.JobPage(items=[], next_cursor=None)
+        zeros = responses.Counts.model_validate(dict.fromkeys(Status, 0))
+        return responses.JobPage(items=[], next_cursor=None, counts=zeros if counts else None)
+    filters: dict[str, Any] = {"batch": batch, "batched": batched, "search": search.strip()}
     found = state.store.job_repository.page(
         owner or caller.scope,
         statuses=status or (),
-        batch=batch,
-        batched=batched,
-        search=search.strip(),
+        **filters,
         cursor=int(cursor) if cursor else None,
         oldest_first=order == "oldest",
         limit=limit + 1,
     )
     jobs, next_cursor = page(found, limit, lambda job: job.seq)
-    return responses.JobPage(items=[job_view(state, job) for job in jobs], next_cursor=next_cursor)
+    items = [job_view(state, job) for job in jobs]
+    response = responses.JobPage(items=items, next_cursor=next_cursor, counts=None)
+    if counts:
+        by_status = state.store.job_repository.counts(owner or caller.scope, **filters)
+        response.counts = responses.Counts.model_validate(by_status)
+    return response
 
 
 @router.get("/jobs/{id}")

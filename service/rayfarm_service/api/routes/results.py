@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import astuple, replace
 from pathlib import Path
 from typing import Annotated, Literal
+from urllib.parse import quote
 
 from anyio import to_thread
 from fastapi import APIRouter, Query, Request, Response
@@ -11,6 +12,7 @@ from fastapi import Path as InPath
 
 from rayfarm_core.file_names import safe_name
 from rayfarm_core.film import Film, Output, encode_image, require_video_encoder, write_video
+from rayfarm_core.film.display import exposure_stops
 from rayfarm_core.film.options import MAX_SCALED_SIZE
 from rayfarm_service.api import downloads
 from rayfarm_service.api.dependencies import AppState, JobDep, Limit, StateDep, page
@@ -31,6 +33,7 @@ from rayfarm_service.store.files import sha256_of
 router = APIRouter(prefix="/v1/jobs/{id}", tags=["results"])
 THUMBNAIL = Output("webp", max_size=256)
 DEFAULT_FPS = 24
+_METERED_SIZE = 512
 
 
 @router.head("/image", include_in_schema=False)
@@ -71,6 +74,24 @@ async def get_thumbnail(
 ) -> Response:
     """The preview as a small WebP."""
     return await _preview_response(request, state, job, THUMBNAIL, frame)
+
+
+@router.get("/exposure")
+async def get_exposure(
+    request: Request, state: StateDep, job: JobDep, frame: FrameNumber = None
+) -> responses.Exposure:
+    """The scene's exposure for the preview's frame, in stops, with `auto` resolved."""
+
+    def measure() -> float:
+        if not job.status.ended and frame in (None, live(state, job).frame):
+            film = state.farm.preview(job.id, _METERED_SIZE)
+            if film is not None:
+                with film:
+                    return exposure_stops(film, Output())
+        with downloads.open_film(state.store, _frame_to_show(state, job, frame)) as film:
+            return exposure_stops(film, Output())
+
+    return responses.Exposure(stops=await state.preview_threads.run(request, measure))
 
 
 @router.head("/video", include_in_schema=False)
@@ -157,7 +178,12 @@ async def _preview_response(
     if not job.status.ended and number in (None, now.frame):
         picture = await state.preview_threads.run(request, _live_preview, state, job, output)
         if picture:
-            return Response(picture, 200, {"Cache-Control": "no-store"}, output.media_type)
+            name = quote(f"{safe_name(job.name)}_preview.{output.format}")
+            headers = {
+                "Cache-Control": "no-store",
+                "Content-Disposition": f"inline; filename*=utf-8''{name}",
+            }
+            return Response(picture, 200, headers, output.media_type)
     frame = await to_thread.run_sync(_frame_to_show, state, job, number)
     artifact = downloads.image(state.store, frame, output)
     name = f"preview.{output.format}"

@@ -24,15 +24,24 @@ class ProblemDetails(BaseModel):
     status: int
     detail: str
     errors: list[ValidationIssue] | None = None
+    code: str | None = Field(None, description="`deleted` in the 404 of a deleted job or batch.")
 
 
 class Stats(BaseModel, extra="allow"):
     triangles: int = Field(0, description="Of your meshes and models, once per placed copy.")
     paths: int = Field(0, description="Camera or light paths in the image.")
+    inherited_paths: int | None = Field(
+        None, description="Of `paths`, those that an extended job traced. Null if unknown."
+    )
     load_seconds: float = Field(0, description="Import and BVH.")
     render_seconds: float = Field(0, description="Wall time from the first task to the last.")
     cpu_seconds: float = Field(0, description="In kernels, summed over cores.")
     discarded_samples: int = Field(0, description="Samples that were not finite.")
+
+
+class SampleRange(BaseModel):
+    min: int
+    max: int
 
 
 class Job(BaseModel):
@@ -49,7 +58,11 @@ class Job(BaseModel):
     stats: Stats
     width: int
     height: int
-    samples: int = Field(description="As asked for. Each frame records how many it got.")
+    samples: int = Field(description="As asked for.")
+    samples_rendered: SampleRange | None = Field(
+        description="What the finished frames got. Null while no frame is finished."
+    )
+    finish_requested: bool = Field(description="Whether the job was told to finish early.")
     frames_total: int
     frames_done: int
     current_frame: int | None = Field(description="The frame being rendered.")
@@ -64,12 +77,24 @@ class Job(BaseModel):
     expires_at: datetime | None = Field(description="When the job and its frames are deleted.")
 
 
+class Counts(BaseModel):
+    queued: int
+    running: int
+    paused: int
+    succeeded: int
+    failed: int
+    cancelled: int
+
+
 class Page(BaseModel):
     next_cursor: str | None = Field(description="Pass it as `cursor`; null on the last page.")
 
 
 class JobPage(Page):
     items: list[Job]
+    counts: Counts | None = Field(
+        None, description="With `counts=true`: the jobs that match every filter but `status`."
+    )
 
 
 class Changes(BaseModel):
@@ -96,6 +121,10 @@ class Frame(BaseModel, extra="allow"):
     workers: list[str] = Field([], description="The machines that rendered it.")
 
 
+class Exposure(BaseModel):
+    stops: float
+
+
 class FramePage(Page):
     items: list[Frame]
 
@@ -112,15 +141,6 @@ class Log(BaseModel):
     more: bool
 
 
-class Counts(BaseModel):
-    queued: int
-    running: int
-    paused: int
-    succeeded: int
-    failed: int
-    cancelled: int
-
-
 class BatchSummary(BaseModel):
     id: str
     name: str
@@ -129,6 +149,7 @@ class BatchSummary(BaseModel):
     progress: float
     total: int
     counts: Counts
+    waiting: str | None = Field(description="While none of its jobs runs, why the next one waits.")
     created_at: datetime
     finished_at: datetime | None
 
@@ -149,6 +170,29 @@ class Asset(BaseModel):
 
 class AssetPage(Page):
     items: list[Asset]
+
+
+class Dependency(BaseModel):
+    """A file that the scene names, or that one of its files refers to."""
+
+    name: str = Field(description="As the scene or the `referrer` spells it.")
+    kind: str = Field(description="`model`, `materials`, `buffer` or `image`.")
+    asset: str | None = Field(description="Its key in `assets`; null if the file is missing.")
+    candidates: list[str] = Field(description="The keys of `assets` that would do, best first.")
+    referrer: str | None = Field(default=None, description="Null if the scene names the file.")
+    path: str | None = Field(default=None, description="Where the scene names the file.")
+    variant: str | None = Field(default=None, description="The first that names it, if not `base`.")
+
+
+class DependencyList(BaseModel):
+    items: list[Dependency]
+    complete: bool = Field(description="False if no worker was up to look into the models.")
+
+
+class Check(BaseModel):
+    scenes: int = Field(description="1, or the number of a batch's variants.")
+    scenes_opened: int = Field(description="0 if no worker was up. A long batch is cut short.")
+    warnings: list[str]
 
 
 class MissingAssets(BaseModel):

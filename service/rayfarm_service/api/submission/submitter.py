@@ -55,14 +55,14 @@ class Submitter:
     async def check(
         self, prepare: Callable[[], ValidatedSubmission], *, bulk: bool = False
     ) -> Response:
-        await self._on_thread(lambda: self._check_quota(prepare()), bulk)
+        await self.on_thread(lambda: self._check_quota(prepare()), bulk)
         return Response(status_code=204)
 
     async def submit(
         self, prepare: Callable[[], ValidatedSubmission], *, bulk: bool = False
     ) -> str:
         """Store the job or batch and return its id, or an earlier request's with the same key."""
-        return await self._on_thread(lambda: self._submit(prepare), bulk)
+        return await self.on_thread(lambda: self._submit(prepare), bulk)
 
     async def submit_job(
         self, prepare: Callable[[], ValidatedSubmission], *, copies_films: bool = False
@@ -77,7 +77,7 @@ class Submitter:
         self.response.headers["Location"] = f"/v1/jobs/{job.id}"
         return job_view(self.state, job)
 
-    async def _on_thread(self, work: Callable[[], T], bulk: bool) -> T:
+    async def on_thread(self, work: Callable[[], T], bulk: bool = False) -> T:
         if bulk or len(self.body.data) > _BULK_BYTES:
             one_at_a_time = self.state.bulk_validation_threads
             return await to_thread.run_sync(gc_disabled()(work), limiter=one_at_a_time)

@@ -27,7 +27,10 @@ _FACES_PER_PART = 200  # Faces are validated as arrays, so many cost as much as 
 
 
 def validate_batch(state: AppState, owner: str, document: dict[str, Any]) -> ValidatedSubmission:
-    request, base = _checked(state, owner, document)
+    request, base = parse_batch(state.settings, document)
+    missing = state.store.assets.missing(owner, set(base.assets.values()))
+    if problems := list(not_uploaded(base.assets, missing)):
+        raise SceneError([_in_base(problem) for problem in problems])
     jobs: list[NewJob] = []
     issues: list[ValidationIssue] = []
     names: set[str] = set()
@@ -87,10 +90,9 @@ def _variant_job(state: AppState, owner: str, base: Scene, scene: Scene, name: s
     return new_job(scene, state.settings, name=name, patch=patch, other_assets=others)
 
 
-def _checked(
-    state: AppState, owner: str, document: dict[str, Any]
-) -> tuple[requests.NewBatch, Scene]:
-    settings, variants = state.settings, document.get("variants")
+def parse_batch(settings: Settings, document: dict[str, Any]) -> tuple[requests.NewBatch, Scene]:
+    """Validate a batch's own keys and its base scene, but not yet its variants or its assets."""
+    variants = document.get("variants")
     if isinstance(variants, list) and len(variants) > settings.max_variants:
         limit = f"the limit of {settings.max_variants:,} (RAYFARM_MAX_VARIANTS)"
         raise InvalidRequest.at("variants", f"{len(variants):,} variants are past {limit}")
@@ -100,9 +102,6 @@ def _checked(
         raise InvalidRequest.at("webhook", issue)
     try:
         base = parse(request.base)
-        missing = state.store.assets.missing(owner, set(base.assets.values()))
-        if problems := list(not_uploaded(base.assets, missing)):
-            raise SceneError(problems)
     except SceneError as error:
         raise SceneError([_in_base(problem) for problem in error.problems]) from None
     _check_size(base, len(request.variants), settings)

@@ -1,0 +1,132 @@
+"""Looking into a scene's files before it is submitted. Workers do it, since files are untrusted."""
+
+import asyncio
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future
+from contextlib import suppress
+from typing import Any, TypeVar
+
+from anyio import to_thread
+from fastapi import APIRouter
+from pydantic_core import to_json
+
+from rayfarm_core.errors import SceneError
+from rayfarm_core.importers.asset_references import AssetReference
+from rayfarm_core.importers.references import candidates
+from rayfarm_core.importers.registry import is_model
+from rayfarm_core.scene import Scene, apply_overrides, named_files, parse
+from rayfarm_service.api.bodies import body_schema
+from rayfarm_service.api.dependencies import AppState
+from rayfarm_service.api.errors import InvalidRequest
+from rayfarm_service.api.schemas import responses
+from rayfarm_service.api.submission.submitter import Submitter, SubmitterDep, ValidatedSubmission
+from rayfarm_service.api.submission.variants import parse_batch, validate_batch
+from rayfarm_service.store import Conflict
+
+T = TypeVar("T")
+
+router = APIRouter(prefix="/v1", tags=["jobs"])
+_MAX_WAIT_SECONDS = 300
+
+
+@router.post("/dependencies", openapi_extra=body_schema(Scene))
+async def list_dependencies(submitter: SubmitterDep) -> responses.DependencyList:
+    """The files that a scene or a batch names, and those that its uploaded models refer to."""
+    state = submitter.state
+
+    def find_named_files() -> tuple[list[responses.Dependency], dict[str, str]]:
+        named: dict[str, tuple[str, str | None]] = {}
+        assets: dict[str, str] = {}
+        for variant, scene in _scenes(state, submitter.body.document()):
+            assets |= scene.assets
+            named |= {
+                n: (path, variant) for n, path in named_files(scene).items() if n not in named
+            }
+        missing = state.store.assets.missing(submitter.caller, set(assets.values()))
+        assets = {name: sha256 for name, sha256 in assets.items() if sha256 not in missing}
+        return [
+            responses.Dependency(
+                name=name,
+                kind="model" if is_model(name) else "image",
+                asset=name if name in assets else None,
+                candidates=[name],
+                path=path,
+                variant=variant,
+            )
+            for name, (path, variant) in named.items()
+        ], assets
+
+    items, assets = await submitter.on_thread(find_named_files)
+    if not (models := [item.name for item in items if item.asset and item.kind == "model"]):
+        return responses.DependencyList(items=items, complete=True)
+    references = await _ask_worker(submitter, lambda: state.farm.list_references(assets, models))
+    items += await submitter.on_thread(lambda: list(map(_dependency_view, references or ())))
+    return responses.DependencyList(items=items, complete=references is not None)
+
+
+@router.post("/checks", openapi_extra=body_schema(Scene))
+async def check_scene(submitter: SubmitterDep) -> responses.Check:
+    """A dry run of a scene or a batch that also opens its files. 422 if the job would fail."""
+    state, owner, document, sha256s = submitter.state, submitter.caller, {}, set[str]()
+
+    def validate() -> ValidatedSubmission:
+        document.update(submitter.body.document())
+        if _is_batch(document):
+            submission = validate_batch(state, owner, document)
+        else:
+            submission = ValidatedSubmission.of_scene(state, owner, parse(document))
+        sha256s.update(submission.spec.assets.values(), *(j.other_assets for j in submission.jobs))
+        return submission
+
+    await submitter.check(validate)
+    variants = document.get("variants", [{}])
+    scene_json = await submitter.on_thread(lambda: to_json(document.get("base", document)))
+    overrides = [variant.get("set", {}) for variant in variants]
+    reply = await _ask_worker(submitter, lambda: state.farm.check(sha256s, scene_json, overrides))
+    if reply is None:
+        return responses.Check(scenes=len(variants), scenes_opened=0, warnings=[])
+    if reply.problems:
+        raise InvalidRequest(
+            *(
+                responses.ValidationIssue(**problem._asdict(), variant=variants[index].get("name"))
+                for index, problem in reply.problems
+            )
+        )
+    return responses.Check(
+        scenes=len(variants), scenes_opened=reply.variants_checked, warnings=reply.warnings
+    )
+
+
+def _dependency_view(reference: AssetReference) -> responses.Dependency:
+    referrer, kind, text, asset = reference
+    names = list(candidates(referrer, text))
+    return responses.Dependency(
+        name=text, kind=kind, asset=asset, candidates=names, referrer=referrer
+    )
+
+
+def _is_batch(document: dict[str, Any]) -> bool:
+    return "base" in document or "variants" in document
+
+
+def _scenes(state: AppState, document: dict[str, Any]) -> Iterator[tuple[str | None, Scene]]:
+    """Yield a job's scene, or a batch's base and its valid variants, each with its name."""
+    if not _is_batch(document):
+        yield None, parse(document)
+        return
+    request, base = parse_batch(state.settings, document)
+    yield None, base
+    for variant in request.variants:
+        with suppress(SceneError):  # A check or a submission reports it.
+            yield variant.name, parse(apply_overrides(base, variant.set))
+
+
+async def _ask_worker(submitter: Submitter, send: Callable[[], Future[T] | None]) -> T | None:
+    """Return a worker's reply, or None if no worker is up. An owner has one request at a time."""
+    async with submitter.state.inspection_locks[submitter.caller]:
+        if not (future := await to_thread.run_sync(send)):
+            return None
+        try:
+            return await asyncio.wait_for(asyncio.wrap_future(future), _MAX_WAIT_SECONDS)
+        except TimeoutError:
+            raise Conflict(f"the files took more than {_MAX_WAIT_SECONDS} s to open") from None
