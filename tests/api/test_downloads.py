@@ -154,6 +154,15 @@ def test_a_jobs_name_cannot_break_out_of_a_header(shared):
     assert response.headers["content-disposition"] == 'inline; filename="a_X_1.png"'
 
 
+def test_an_archive_is_named_after_its_job_in_a_form_that_curl_reads(shared):
+    for name, expected in {
+        "ball": 'filename="ball.tar"',
+        "é": "filename*=utf-8''%C3%A9.tar",
+    }.items():
+        response = shared.get(f"/v1/jobs/{shared.rendered(name=name)}/archive")
+        assert response.headers["content-disposition"] == f"attachment; {expected}"
+
+
 def test_look_alike_names_give_distinct_safe_files():
     names = [
         "a/b",

@@ -1,9 +1,12 @@
 """The short form of benchmarks/faults.py."""
 
+import pytest
+
 from support import chaos
 from support.farm import Farm
 
 
+@pytest.mark.slow
 def test_killing_and_freezing_the_farm_changes_no_bit(tmp_path):
     faults = [
         chaos.kill_actor,

@@ -57,6 +57,7 @@ def node_folder(command):
     return Path(command.find("ray_node")[0].environ()["RAYFARM_NODE_FOLDER"])
 
 
+@pytest.mark.slow
 def test_no_process_or_file_outlives_the_server_however_it_ends(tmp_path):
     long_name = tmp_path / ("a long folder " * 12) / "größer"
     with Farm(long_name, cpus=3, token="a-secret", env={"TMPDIR": str(long_name)}) as farm:
@@ -75,6 +76,7 @@ def test_no_process_or_file_outlives_the_server_however_it_ends(tmp_path):
         assert "Traceback" not in farm.log
 
 
+@pytest.mark.slow
 def test_the_server_attaches_to_a_cluster_that_it_did_not_start_and_leaves_it_running(tmp_path):
     head = Node(NodeSpec("theirs", 1, "127.0.0.1"), "their-token")
     try:

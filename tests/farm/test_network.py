@@ -71,6 +71,7 @@ def machine(own_network):
         yield make
 
 
+@pytest.mark.slow
 def test_alone_it_stays_on_loopback_and_out_of_the_users_home(own_network, tmp_path):
     if not shutil.which("strace"):
         pytest.skip("needs `strace`")
@@ -143,6 +144,7 @@ def test_an_attached_server_finds_a_head_that_was_replaced_at_another_address(ma
         assert farm.get(f"/v1/jobs/{job}/frames/1")["workers"] == ["second"]
 
 
+@pytest.mark.slow
 def test_machines_that_share_only_a_network_survive_a_cut_cable(machine, tmp_path):
     with tempfile.TemporaryDirectory(dir="/tmp") as servers_own:
         hidden = f'mount -t tmpfs none {servers_own} && mount -t tmpfs none /dev/shm && exec "$@"'

@@ -40,7 +40,7 @@ def add(store):
 
     def add(*names, owner="ann", assets=None, job=None, **options):
         jobs = [NewJob(name, 4, 3, 8, **job or {}) for name in names or ["job"]]
-        recipe = JobSpec({"objects": []}, assets or {})
-        return store.job_repository.add(owner, recipe, jobs, renderer_version="1", **options)
+        spec = JobSpec({"objects": []}, assets or {})
+        return store.job_repository.add(owner, spec, jobs, renderer_version="1", **options)
 
     return add

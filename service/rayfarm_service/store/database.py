@@ -17,7 +17,7 @@ from rayfarm_service.store.backends import backend_for
 from rayfarm_service.store.errors import DiskFull, StoreUnavailable
 
 _FULL = ("SQLITE_FULL", "SQLITE_IOERR_SHMSIZE", "53100")
-# PostgreSQL reports these mistakes of an operator as programming errors.
+# PostgreSQL reports these errors in its set-up as programming errors.
 _NEEDS_RIGHTS = (
     "its user must be able to create and change tables, as after `ALTER DATABASE NAME OWNER TO "
     "USER` or `GRANT ALL ON SCHEMA public TO USER`"

@@ -123,9 +123,11 @@ async def _respond(request: Request, state: AppState, archive: Archive, output: 
         finally:
             chunks.close()
 
+    # curl reads only the plain form, which can hold only ASCII.
+    filename = f'filename="{name}"' if quote(name) == name else f"filename*=utf-8''{quote(name)}"
     headers = downloads.validators(etag) | {
         "Accept-Ranges": "bytes",
-        "Content-Disposition": f"attachment; filename*=utf-8''{quote(name)}",
+        "Content-Disposition": f"attachment; {filename}",
     }
     # The first chunk is made before the headers are sent, so that invalid options give a 422.
     return StreamingResponse(stream(await next_chunk()), headers=headers, media_type=TAR)
