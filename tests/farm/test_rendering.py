@@ -49,3 +49,10 @@ def test_the_server_never_loads_numba(farm):
     for text, has_numba in (("serve.service", False), ("ray::RayfarmActor", True)):
         (process,) = farm.find(text)
         assert any("llvmlite" in part.path for part in process.memory_maps()) == has_numba
+
+
+def test_a_job_whose_frames_are_black_gets_one_warning_with_the_cause(farm):
+    document = scene(frames=2) | {"objects": [{"type": "sphere"}], "environment": {"color": 0}}
+    document["lights"] = []
+    [warning] = farm.finish(farm.submit(document))["warnings"]
+    assert warning.startswith("a frame came out black: nothing gives any light")

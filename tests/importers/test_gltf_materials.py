@@ -148,3 +148,28 @@ def test_lights_tuned_for_a_viewer_or_in_real_units_are_as_bright(tmp_path, cand
     assert (spot.position, spot.direction) == ((0, 0, 3), (0, 0, -1))
     assert (spot.intensity[0], spot.outer_angle) == pytest.approx((intensity, 30))
     assert bool(model.warnings) == (candela != intensity)
+
+
+def test_a_normal_textures_scale_keeps_its_sign(tmp_path):
+    gltf = Gltf()
+    use = {"index": gltf.texture(GREY_PNG), "scale": -2}
+    coat = {"KHR_materials_clearcoat": {"clearcoatFactor": 1, "clearcoatNormalTexture": use}}
+    material = material_of(gltf, tmp_path, normalTexture=use, extensions=coat)
+    assert material.normal.scale[0] == material.clearcoat_normal.scale[0] == -2
+
+
+def test_a_hidden_node_hides_its_meshes_and_lights_but_not_its_camera(tmp_path):
+    gltf = Gltf()
+    gltf.root["extensions"] = {"KHR_lights_punctual": {"lights": [{"type": "point"}]}}
+    lens = gltf.add("cameras", type="perspective", perspective={"yfov": 1})
+    eye = gltf.add(
+        "nodes", name="eye", camera=lens, extensions={"KHR_lights_punctual": {"light": 0}}
+    )
+    hidden = {"KHR_node_visibility": {"visible": False}}
+    gltf.add("nodes", children=[eye, gltf.square()], extensions=hidden)
+    model = load(gltf.save(tmp_path))
+    assert ([camera.name for camera in model.cameras], model.parts, model.lights) == (
+        ["eye"],
+        [],
+        [],
+    )

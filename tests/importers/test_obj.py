@@ -162,6 +162,11 @@ def test_map_options_are_not_the_file_name(tmp_path, line):
         ("d 0.25\nTr 0.25", {"opacity": 0.25}),
         ("Kd 0 0 0\nKs .9 .9 .9\nillum 5", {"type": "mirror", "color": (0.9,) * 3}),
         ("Kd 0 0 0\nNi 1.3\nTf .5 .25 .5\nillum 7", {"ior": 1.3, "transmittance": (1, 0.5, 1)}),
+        ("Kd .02\nKs .9\nNs 10\nillum 3", {"type": "principled", "base_color": (0.02,) * 3}),
+        ("Kd .02\nKs .5\nNs 1000\nillum 3", {"type": "principled", "base_color": (0.02,) * 3}),
+        ("Kd 0\nKs .9\nNs 1000\nillum 3", {"type": "mirror"}),
+        ("Kd 1 0 0\nd 0\nTr 1", {"type": "diffuse"}),
+        ("Kd 1 0 0\nTf .25 .25 .25\nillum 4", {"opacity": 0.25}),
         ("Kd .5 .5 .5\nTf 1 1 1\nNi 1\nillum 4", {"type": "diffuse"}),
         ("Pr 0.2\nPm 1\nPc 0.5\nPcr 0.1", {"roughness": 0.2, "metallic": 1, "clearcoat": 0.5}),
     ],
@@ -185,3 +190,36 @@ def test_a_height_map_tilts_normals_downhill_and_a_normal_map_is_kept(tmp_path):
     assert red == green < 120
     model = with_mtl(tmp_path, "map_Bump -bm 0.5 n.png", files)
     assert (len(model.images), model.materials["m"].material.normal.scale[0]) == (1, 0.5)
+
+
+def test_d_0_beside_an_opaque_material_is_transparent_with_a_warning(tmp_path):
+    files = {
+        "a.obj": f"mtllib a.mtl\n{POINTS}usemtl m\nf 1 2 3\nusemtl collider\nf 1 2 3\n",
+        "a.mtl": "newmtl m\nd 1\nnewmtl collider\nd 0\n",
+    }
+    model = load(write(tmp_path, files))
+    assert model.materials["collider"].material.opacity == 0
+    assert '"collider": d 0 makes it fully transparent' in model.warnings[0]
+
+
+def test_blenders_illum_3_is_a_metal_with_its_own_colour_and_roughness(tmp_path):
+    keys = "# Blender 4.2 MTL File\nnewmtl m\nNs 250\nKa 1 1 1\nKd 1 .7 .3\nKs .5 .5 .5\nillum 3"
+    gold = with_mtl(tmp_path, "", {"a.mtl": keys}).materials["m"].material
+    assert (gold.base_color, gold.metallic, gold.roughness) == ((1, 0.7, 0.3), 1, 0.5)
+
+
+def test_a_colour_map_without_alpha_is_no_opacity_map(tmp_path):
+    model = with_mtl(tmp_path, "map_Kd a.png\nmap_d a.png", {"a.png": PNG})
+    assert model.materials["m"].material.type == "diffuse"
+
+
+@pytest.mark.parametrize("key", ["norm", "bump"])
+def test_a_normal_maps_strength_keeps_its_sign(tmp_path, key):
+    model = with_mtl(tmp_path, f"{key} -bm -2 n.png", {"n.png": image_bytes([[[200, 128, 0]]])})
+    assert (len(model.images), model.materials["m"].material.normal.scale[0]) == (1, -2)
+
+
+def test_zbrush_colours_span_lines_and_a_wrong_count_is_reported(tmp_path):
+    text = POINTS + "#MRGB ffff0000ff00ff00\n#MRGB 000000ff\nf 1 2 3\n"
+    assert_array_equal(obj(tmp_path, text).parts[0].mesh.colors[:, :3], np.eye(3))
+    assert "#MRGB" in obj(tmp_path, text + "v 5 5 5\n").ignored[0]

@@ -22,6 +22,37 @@ def test_the_manual_mentions_every_key_and_every_choice():
     assert {word for word in words if f"`{word}`" not in MANUAL} == set()
 
 
-def test_the_manual_states_every_limit():
-    limits = [value for name, value in vars(fmt.limits).items() if name.startswith("MAX_")]
-    assert [n for n in limits if isinstance(n, int) and f" {n:,}" not in MANUAL] == []
+# The row of the manual's table that states each limit.
+LIMIT_ROWS = {
+    "MAX_SIDE": "Pixels",
+    "MAX_PIXELS": "Pixels",
+    "MAX_LIGHT_TRACING_PIXELS": "Pixels under `light_tracing`",
+    "MAX_TILES": "Tiles in a frame, given a `tile_size`",
+    "MAX_SAMPLES": "`samples`",
+    "MAX_PHOTONS": "`photons`, `caustic_photons`",
+    "MAX_NEIGHBORS": "`neighbors`",
+    "MAX_BOUNCES": "`max_bounces`",
+    "MAX_LEAF_SIZE": "`max_leaf_size`",
+    "MAX_FRAMES": "`frames`",
+    "MAX_KEYED_VALUES": "Values in all keyframes",
+    "MAX_NESTING": "Groups within groups",
+    "MAX_OBJECTS": "Objects",
+    "MAX_LIGHTS": "`lights`",
+    "MAX_INLINE_ROWS": "Vertices, or faces, of one `mesh`",
+    "MAX_TRIANGLES": "Triangles, counting copies once",
+    "MAX_INSTANCES": "Placed shapes, counting each part of each copy of a model",
+    "MAX_NUMBER": "Any number",
+}
+
+
+def test_the_manual_states_every_limit_in_its_own_row():
+    rows = re.findall(r"(?m)^\| (.+) \| (.*\d.*) \|$", MANUAL.partition("\n## Limits\n")[2])
+    stated = {
+        what: {float(number.replace(",", "")) for number in re.findall(r"\d[\d,.e]*\d|\d", cell)}
+        for what, cell in rows
+    }
+    limits = {}
+    for name, value in vars(fmt.limits).items():
+        if name.startswith("MAX_"):
+            limits.setdefault(LIMIT_ROWS[name], set()).add(value)
+    assert stated == limits

@@ -175,6 +175,14 @@ def test_values_at_the_edge_are_accepted_and_survive_a_dump(document):
     assert fmt.dump(fmt.parse(json.loads(json.dumps(dumped)))) == dumped
 
 
+def test_only_a_normal_maps_scale_may_be_negative():
+    texture = {"file": "a.png", "scale": -1}
+    material = {"type": "principled", "normal": texture}
+    assert fmt.parse({"materials": {"m": material}}).materials["m"].normal.scale == (-1, -1, -1)
+    with pytest.raises(SceneError, match=r"materials\.m\.metallic\.scale: should be at least 0"):
+        fmt.parse({"materials": {"m": material | {"metallic": texture}}})
+
+
 def test_several_errors_are_reported_together():
     with pytest.raises(SceneError) as caught:
         fmt.parse(sphere(radius=-1) | render(width=0))

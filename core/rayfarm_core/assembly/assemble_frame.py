@@ -8,10 +8,11 @@ import numpy as np
 
 from rayfarm_core import deterministic_math, importers
 from rayfarm_core.assembly.assets import FrameAssets
+from rayfarm_core.assembly.blank_frames import black_frame_cause, empty_frame_cause
 from rayfarm_core.assembly.cameras import azimuth_of, choose_camera, describe_camera
 from rayfarm_core.assembly.defaults.bounds import AnimationBounds, animation_bounds
-from rayfarm_core.assembly.defaults.environment import choose_environment
-from rayfarm_core.assembly.defaults.ground import ground_plane
+from rayfarm_core.assembly.defaults.environment import NO_LIGHT, choose_environment
+from rayfarm_core.assembly.defaults.ground import ground_plane, see_through_from_behind
 from rayfarm_core.assembly.evaluate import EvaluatedScene, ObjectInstances, evaluate_scene
 from rayfarm_core.assembly.hull import hull_points
 from rayfarm_core.assembly.ids import IdTable, assign_ids
@@ -60,10 +61,20 @@ def assemble(
     ]
     if scene.ground:
         instance_sets.append(ground_plane(overall_bounds()))
+    instance_sets = [
+        see_through_from_behind(each, camera.to_world[:3, 3], overall_bounds())
+        if each.shader.shadow_catcher
+        else each
+        for each in instance_sets
+    ]
     render = scene.render.model_copy(update={"tone_mapping": tone_mapping})
     lights = [with_unit_direction(light) for light in [*evaluated.scene.lights, *evaluated.lights]]
     sources = frozenset(assets.sources)
     world = World(camera, instance_sets, lights, environment, assets.images, render, frame, sources)
+    warnings = gather_warnings(evaluated)
+    if empty_cause := empty_frame_cause(rotated, world, assets):
+        warnings.insert(0, f"a frame shows no object: {empty_cause}")
+    is_explained = empty_cause or NO_LIGHT in warnings
     report = Report(
         frame=frame,
         triangles=sum(
@@ -72,7 +83,8 @@ def assemble(
         bounds=bounds,
         memory_bytes=stored_triangles * _TRIANGLE_BYTES + _other_bytes(world),
         models=[_describe_model(file, model) for file, model in assets.models.items()],
-        warnings=gather_warnings(evaluated),
+        warnings=warnings,
+        black_cause=None if is_explained else black_frame_cause(rotated, world, assets),
         objects=id_table.objects,
         classes=id_table.classes,
         camera=describe_camera(camera, render),

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from concurrent.futures import Future
 from functools import partial
 from pathlib import PurePosixPath
-from typing import Any
+from typing import Any, Literal
 
 from rayfarm_core import importers
 from rayfarm_core.assembly.prefetch import ModelFile
@@ -110,6 +110,11 @@ class FrameAssets:
             same = material is wanted.material
             self._shaders[key] = wanted if same else dataclasses.replace(wanted, material=material)
         return self._shaders[key]
+
+    def with_culling(self, shader: Shader, culling: Literal["camera", "all"]) -> Shader:
+        """Return the shared shader that differs from one of `shader`'s results only in culling."""
+        culled = dataclasses.replace(shader, culling=culling)
+        return self._shaders.setdefault(tuple(vars(culled).values()), culled)
 
     def _warn_of_clamping(self, material: Material, label: str) -> None:
         for name, texture in textures_of(material):

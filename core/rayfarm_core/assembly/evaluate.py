@@ -1,7 +1,7 @@
 """Evaluates a scene at one frame, and groups objects that can share a mesh into instances."""
 
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,11 +9,13 @@ from numpy.typing import NDArray
 from rayfarm_core import deterministic_math, importers
 from rayfarm_core import scene as fmt
 from rayfarm_core.assembly.assets import FrameAssets, max_color
-from rayfarm_core.assembly.flatten import FlatObject, Inherited, flatten
+from rayfarm_core.assembly.flatten import FlatObject, flatten
 from rayfarm_core.assembly.lights import transform_light
 from rayfarm_core.assembly.models import posed, refuse_unknown_names
 from rayfarm_core.assembly.prefetch import needed_files
+from rayfarm_core.assembly.shaders import model_shader, refracts, shape_shader
 from rayfarm_core.assembly.shapes import SHAPE_TYPES, make_mesh
+from rayfarm_core.assembly.twins import TwinMask, find_twins, split_twins
 from rayfarm_core.assembly.world import Shader
 from rayfarm_core.deterministic_math import Floats
 from rayfarm_core.errors import Problem, SceneError
@@ -21,10 +23,10 @@ from rayfarm_core.interpreter import gc_disabled
 from rayfarm_core.resources import Mesh
 from rayfarm_core.scene.limits import MAX_INSTANCES, MAX_LIGHTS, MAX_NUMBER
 from rayfarm_core.scene.root import at_frame
-from rayfarm_core.scene.values import JsonPath
 
-_GREY = fmt.Diffuse()
-_NO_EMISSION = (0.0, 0.0, 0.0)
+_MODEL_OPTIONS = sorted(
+    fmt.Model.model_fields.keys() - fmt.Group.model_fields.keys() - {"materials"}
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,11 +37,15 @@ class ObjectInstances:
     to_world: Floats
     shader: Shader
     object_indices: NDArray[np.intp]  # Into `EvaluatedScene.objects`, for each instance.
-    source: (
-        FlatObject  # The first of those objects. The others inherit the same, but for the class.
-    )
+    source: FlatObject  # The first of those. The others inherit the same, but for the class.
     authored: bool = False
     animated: bool = False  # Whether a model's clip moves or deforms it.
+
+    @property
+    def label(self) -> str:
+        """What messages call the object."""
+        item = self.source.item
+        return item.file if isinstance(item, fmt.Model) else fmt.format_path(self.source.path)
 
     @property
     def spins(self) -> bool:
@@ -59,9 +65,8 @@ class EvaluatedScene:
     objects: list[FlatObject]
     instance_sets: list[ObjectInstances] = field(default_factory=list)
     lights: list[fmt.Light] = field(default_factory=list)  # Those of the models.
-    camera: tuple[importers.ImportedCamera, Floats] | None = (
-        None  # A model's, and that model's matrix.
-    )
+    # A model's camera, and that model's matrix.
+    camera: tuple[importers.ImportedCamera, Floats] | None = None
     instance_count: int = 0
 
 
@@ -79,119 +84,117 @@ def evaluate_scene(scene: fmt.Scene, frame: int, assets: FrameAssets) -> Evaluat
     assets.prefetch(needed_files(scene, (objects[indices[0]] for indices in groups.values())))
     with np.errstate(all="ignore"):
         for indices in groups.values():
-            is_model = isinstance(objects[indices[0]].item, fmt.Model)
-            (_add_models if is_model else _add_shapes)(
-                evaluated, np.array(indices), matrices[indices]
-            )
+            group = np.array(indices), matrices[indices]
+            if isinstance(objects[indices[0]].item, fmt.Model):
+                _add_model(evaluated, *group)
+            else:
+                evaluated.instance_sets.append(_shape_instances(evaluated, *group))
         _refuse_broken_matrices(evaluated)
+        _cull_twins_of_shapes(evaluated)
     return evaluated
 
 
 def _instance_key(item: fmt.Object) -> Hashable:
     """Return a key that is equal for objects that can be instances of the same meshes."""
     if isinstance(item, fmt.Model):
-        options = (item.smooth, item.hide, item.camera, item.variant, item.clip, item.loop)
-        return item.file, item.allow_missing, tuple(item.materials.items()), options
+        options = tuple(getattr(item, name) for name in _MODEL_OPTIONS)
+        return tuple(item.materials.items()), options
     return item.type, SHAPE_TYPES[type(item)].instance_key(item)
 
 
-def _scene_shader(
-    evaluated: EvaluatedScene,
-    inherited: Inherited,
-    material: str | fmt.Material | None,
-    at: JsonPath,
-) -> Shader:
-    if isinstance(material, str):
-        at = ("materials", material)
-        material = evaluated.scene.materials[material]
-    emission = inherited.emission or _NO_EMISSION
-    shader = Shader(material or _GREY, emission, shadow_catcher=bool(inherited.shadow_catcher))
-    return evaluated.assets.shader(shader, fmt.format_path(at), {})
-
-
-def _add_shapes(
+def _shape_instances(
     evaluated: EvaluatedScene, object_indices: NDArray[np.intp], matrices: Floats
-) -> None:
+) -> ObjectInstances:
     source = evaluated.objects[object_indices[0]]
     shape = SHAPE_TYPES[type(source.item)]
     mesh = make_mesh(shape.tessellate(source.item)) if shape.tessellate else None
     if shape.to_object:
         items = [evaluated.objects[index].item for index in object_indices]
         matrices = deterministic_math.matmul(matrices, shape.to_object(items))
-    shader = _scene_shader(
-        evaluated, source.inherited, source.inherited.material, (*source.path, "material")
-    )
-    evaluated.instance_sets.append(
-        ObjectInstances(mesh, matrices, shader, object_indices, source, shape.authored)
-    )
+    shader = shape_shader(source, evaluated.scene, evaluated.assets)
+    return ObjectInstances(mesh, matrices, shader, object_indices, source, shape.authored)
 
 
-def _model_shader(
-    evaluated: EvaluatedScene, source: FlatObject, model: importers.ImportedModel, name: str
-) -> Shader:
-    item, inherited = source.item, source.inherited
-    assert isinstance(item, fmt.Model)
-    if name in item.materials:
-        return _scene_shader(
-            evaluated, inherited, item.materials[name], (*source.path, "materials", name)
-        )
-    if inherited.material is not None:
-        return _scene_shader(evaluated, inherited, inherited.material, (*source.path, "material"))
-    surface = model.materials[name]
-    shader = Shader(
-        surface.material,
-        inherited.emission or surface.emission,
-        emits_both_sides=surface.double_sided and inherited.emission is None,
-        vertex_colors=surface.vertex_colors,
-        shadow_catcher=bool(inherited.shadow_catcher),
-    )
-    return evaluated.assets.shader(shader, f"{item.file}: material {name!r}", model.images)
-
-
-def _add_models(
+def _add_model(
     evaluated: EvaluatedScene, object_indices: NDArray[np.intp], matrices: Floats
 ) -> None:
-    source = evaluated.objects[object_indices[0]]
+    """Add the parts, lights and camera of a model, once for each of the objects that place it."""
+    source, assets = evaluated.objects[object_indices[0]], evaluated.assets
     item = source.item
     assert isinstance(item, fmt.Model)
     textures = source.inherited.material is None
-    model = evaluated.assets.model(item.file, allow_missing=item.allow_missing, textures=textures)
+    model = assets.model(item.file, allow_missing=item.allow_missing, textures=textures)
     refuse_unknown_names(item, model, source.path)
     model = posed(item, model, evaluated.scene.animation, evaluated.frame)
     hidden = set(item.hide)
     parts = [part for part in model.parts if hidden.isdisjoint(part.names) and len(part.to_model)]
-    lights = [light for light in model.lights if light.name not in hidden]
+    named_lights = zip(model.lights, model.light_nodes, strict=True)
+    lights = [light for light, names in named_lights if hidden.isdisjoint(names)]
     evaluated.instance_count += len(object_indices) * sum(len(part.to_model) for part in parts)
+    light_count = len(evaluated.lights) + len(object_indices) * len(lights)
     _refuse_too_many(source, "placed shapes", evaluated.instance_count, MAX_INSTANCES)
-    _refuse_too_many(
-        source, "lights", len(evaluated.lights) + len(object_indices) * len(lights), MAX_LIGHTS
-    )
+    _refuse_too_many(source, "lights", light_count, MAX_LIGHTS)
 
-    for part in parts:
-        shader = _model_shader(
-            evaluated, source, model, part.variants.get(item.variant or "", part.material)
+    twins = find_twins([(part.mesh, part.to_model) for part in parts], assets.cache, model.sources)
+    for part, mask in zip(parts, twins, strict=True):
+        name = part.variants.get(item.variant or "", part.material)
+        instances = ObjectInstances(
+            assets.with_smoothing(part.mesh, item.smooth, item.file),
+            deterministic_math.matmul(matrices[:, None], part.to_model[None]).reshape(-1, 4, 4),
+            model_shader(source, model, name, evaluated.scene, assets),
+            object_indices.repeat(len(part.to_model)),
+            source,
+            part.authored,
+            part.moves,
         )
-        mesh = evaluated.assets.with_smoothing(part.mesh, item.smooth, item.file)
-        to_world = deterministic_math.matmul(matrices[:, None], part.to_model[None]).reshape(
-            -1, 4, 4
-        )
-        each = object_indices.repeat(len(part.to_model))
-        evaluated.instance_sets.append(
-            ObjectInstances(mesh, to_world, shader, each, source, part.authored, part.moves)
-        )
+        evaluated.instance_sets += _cull_twins(instances, mask, assets)
     evaluated.lights += [transform_light(light, matrix) for light in lights for matrix in matrices]
     cameras = [camera for camera in model.cameras if item.camera in (None, camera.name)]
     if cameras and (item.camera is not None or evaluated.camera is None):
         evaluated.camera = cameras[0], matrices[0]
 
 
-def object_error(source: FlatObject, message: str) -> SceneError:
+def _cull_twins_of_shapes(evaluated: EvaluatedScene) -> None:
+    """Do for the scene's own meshes and flat shapes what `_add_model` does within a model."""
+
+    def open_mesh(instances: ObjectInstances) -> Mesh | None:
+        shape = SHAPE_TYPES.get(type(instances.source.item))
+        return instances.mesh if shape and (shape.authored or shape.is_planar) else None
+
+    shapes = [(open_mesh(each), each.to_world) for each in evaluated.instance_sets]
+    twins = zip(
+        evaluated.instance_sets, find_twins(shapes, evaluated.assets.cache, ()), strict=True
+    )
+    evaluated.instance_sets = [
+        each for instances, mask in twins for each in _cull_twins(instances, mask, evaluated.assets)
+    ]
+
+
+def _cull_twins(
+    instances: ObjectInstances, mask: TwinMask | None, assets: FrameAssets
+) -> list[ObjectInstances]:
+    """Move the twin faces to an instance set whose back faces no ray meets."""
+    if not (mask and instances.mesh):
+        return [instances]
+    if refracts(instances.shader.material):
+        if mask.faces.mean() > 0.5:  # A few are where two solids touch.
+            assets.warnings.append(
+                f"{instances.label}: a refracting surface is stored twice, back to back, so it has"
+                " no inside and looks wrong; export it single-sided, or make it `thin_walled`"
+            )
+        return [instances]
+    single, twins = split_twins(instances.mesh, mask)
+    culled = replace(instances, mesh=twins, shader=assets.with_culling(instances.shader, "all"))
+    return [replace(instances, mesh=single), culled] if single else [culled]
+
+
+def _object_error(source: FlatObject, message: str) -> SceneError:
     return SceneError([Problem(fmt.format_path(source.path), message)])
 
 
 def _refuse_too_many(source: FlatObject, things: str, count: int, limit: int) -> None:
     if count > limit:
-        raise object_error(
+        raise _object_error(
             source, f"brings the scene to {count:,} {things}, past the limit of {limit:,}"
         )
 
@@ -204,9 +207,6 @@ def _refuse_broken_matrices(evaluated: EvaluatedScene) -> None:
     matrices = np.concatenate([instances.to_world for instances in instance_sets])
     largest = np.maximum(abs(matrices), abs(deterministic_math.inverse(matrices))).max(axis=(1, 2))
     if not (good := largest <= MAX_NUMBER).all():
-        index = np.concatenate([instances.object_indices for instances in instance_sets])[
-            good.argmin()
-        ]
-        raise object_error(
-            evaluated.objects[index], "is too large or too small, once it is transformed"
-        )
+        indices = np.concatenate([instances.object_indices for instances in instance_sets])
+        source = evaluated.objects[indices[good.argmin()]]
+        raise _object_error(source, "is too large or too small, once it is transformed")

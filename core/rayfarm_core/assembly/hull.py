@@ -1,6 +1,7 @@
 """Approximates shapes by a few hull points, so that bounds and framing are cheap at any size."""
 
 import itertools
+import math
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
@@ -16,6 +17,8 @@ from rayfarm_core.scene import Model
 
 _GRID = 40
 _MAX_POINTS = 100_000  # For one instance set. Past it, each instance counts as its bounding box.
+# Faces under this share of the mean area cover less than this share of the picture in all.
+_MIN_AREA_SHARE = 1e-6
 _CHUNK = 1 << 15
 _CORNERS = np.array(list(itertools.product((False, True), repeat=3)))
 _CUBE = np.array(list(itertools.product(range(-2, 3), repeat=3)), np.float64)
@@ -23,8 +26,9 @@ _SPHERE = deterministic_math.unit(_CUBE[abs(_CUBE).max(axis=1) == 2])
 
 
 class MeshStats(NamedTuple):
-    hull_points: Floats
+    hull_points: Floats  # Of the faces that are large enough to see.
     degenerate_faces: int
+    area: float  # Not measured, and infinite, for the scene's own quads and boxes.
 
 
 def _outermost(points: NDArray[Any]) -> NDArray[Any]:
@@ -42,30 +46,34 @@ def _outermost(points: NDArray[Any]) -> NDArray[Any]:
     return points[np.unique(chosen)]
 
 
-def _count_degenerate(mesh: Mesh) -> int:
-    count = 0
+def _face_areas(mesh: Mesh) -> Floats:
+    areas = np.empty(len(mesh.faces))
     columns = np.ascontiguousarray(mesh.positions.T, np.float64)
     for start in range(0, len(mesh.faces), _CHUNK):
         a, b, c = (columns.take(corner, axis=1) for corner in mesh.faces[start : start + _CHUNK].T)
         (x, y, z), (p, q, r) = b - a, c - a
-        count += int(np.count_nonzero((y * r == z * q) & (z * p == x * r) & (x * q == y * p)))
-    return count
+        u, v, w = y * r - z * q, z * p - x * r, x * q - y * p
+        areas[start : start + _CHUNK] = np.sqrt(u * u + v * v + w * w) / 2
+    return areas
 
 
 def _measure_mesh(mesh: Mesh) -> MeshStats:
+    areas = _face_areas(mesh)
+    area = float(np.bincount(np.zeros(len(areas), np.intp), areas)[0])  # Summed in order.
+    seen = areas >= _MIN_AREA_SHARE * area / len(areas)
     used = np.zeros(len(mesh.positions), bool)
-    used[mesh.faces.ravel()] = True
+    used[(mesh.faces if seen.all() else mesh.faces[seen]).ravel()] = True
     points = mesh.positions if used.all() else mesh.positions[used]
-    hull_points = _outermost(points) if len(points) > 3 * _GRID * _GRID else points
-    return MeshStats(hull_points.astype(np.float64), _count_degenerate(mesh))
+    hull = _outermost(points) if len(points) > 3 * _GRID * _GRID else points
+    return MeshStats(hull.astype(np.float64), int(np.count_nonzero(areas == 0)), area)
 
 
 def mesh_stats(instances: ObjectInstances, assets: FrameAssets) -> MeshStats:
     mesh, item = instances.mesh, instances.source.item
     if mesh is None:
-        return MeshStats(_SPHERE, 0)
+        return MeshStats(_SPHERE, 0, 4 * math.pi)
     if not (instances.authored or isinstance(item, Model)):  # Tessellated here, and small.
-        return MeshStats(np.asarray(mesh.positions, np.float64), 0)
+        return MeshStats(np.asarray(mesh.positions, np.float64), 0, math.inf)
     return assets.cache.get(
         ("mesh stats", mesh.key),
         lambda: _measure_mesh(mesh),

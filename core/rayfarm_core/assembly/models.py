@@ -15,7 +15,7 @@ def _choices(
 ) -> Iterator[tuple[JsonPath, str, str | None, Collection[str]]]:
     for name in item.materials:
         yield ("materials", name), "material", name, model.materials
-    nodes = dict.fromkeys([*model.nodes, *(light.name for light in model.lights if light.name)])
+    nodes = dict.fromkeys(model.nodes if item.hide else ())
     for index, name in enumerate(item.hide):
         yield ("hide", index), "node", name, nodes
     yield ("camera",), "camera", item.camera, [camera.name for camera in model.cameras]

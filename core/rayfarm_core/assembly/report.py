@@ -57,3 +57,5 @@ class Report(BaseModel, frozen=True):
     classes: dict[int, str] = Field(description="Names by id, if there is a `class_id` pass.")
     camera: CameraReport
     tone_mapping: Literal["srgb", "agx", "pbr_neutral"]
+    # For the warning if the frame comes out black. None if `warnings` already says why.
+    black_cause: str | None = Field(default=None, exclude=True)

@@ -1,14 +1,19 @@
 """Warns of what the picture will lack, and says what to do about it."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Iterable, Iterator
 
 from rayfarm_core import scene as fmt
 from rayfarm_core.assembly.assets import max_color
-from rayfarm_core.assembly.evaluate import EvaluatedScene, ObjectInstances
+from rayfarm_core.assembly.evaluate import EvaluatedScene
 from rayfarm_core.assembly.hull import mesh_stats
 
 _MAX_SPECULAR_ROUGHNESS = 0.03  # Up to this, paths almost never find a light through the lobe.
 _MAX_WARNINGS = 100
+_MAX_LISTED = 3
+_QUOTED = r'"[^"]*"'
+# What differs between warnings of one kind: names, counts, places and plurals.
+_PARTICULARS = re.compile(rf"{_QUOTED}| \(and [\d,]+ more\)|\d[\d,.]*|(?<=face)s? ha(?:s|ve)\b")
 
 
 def _is_specular(material: fmt.Material) -> bool:
@@ -28,24 +33,19 @@ def _is_specular(material: fmt.Material) -> bool:
     return False
 
 
-def _label(instances: ObjectInstances) -> str:
-    item = instances.source.item
-    return item.file if isinstance(item, fmt.Model) else fmt.format_path(instances.source.path)
-
-
 def _light_transport_warnings(evaluated: EvaluatedScene) -> Iterator[str]:
     specular = next((p for p in evaluated.instance_sets if _is_specular(p.shader.material)), None)
     method = evaluated.scene.render.integrator.type
     if specular and method == "path" and (evaluated.scene.lights or evaluated.lights):
         yield (
             "path tracing cannot find the caustics that point, spot and directional lights cast "
-            f"through smooth glass or mirrors, such as {_label(specular)}; for those, set "
+            f"through smooth glass or mirrors, such as {specular.label}; for those, set "
             "`render.integrator.type` to `photon`"
         )
     if specular and method == "light_tracing":
         yield (
             "`light_tracing` cannot see mirrors or smooth glass directly, so those such as "
-            f"{_label(specular)} look black; `path` and `photon` show them"
+            f"{specular.label} look black; `path` and `photon` show them"
         )
 
 
@@ -59,13 +59,13 @@ def _mesh_warnings(evaluated: EvaluatedScene) -> Iterator[str]:
         if not instances.animated and (
             count := mesh_stats(instances, evaluated.assets).degenerate_faces
         ):
-            degenerate.setdefault(_label(instances), {})[instances.mesh.key] = count
+            degenerate.setdefault(instances.label, {})[instances.mesh.key] = count
         textured = any(fmt.textures_of(instances.shader.material))
         has_emission_map = isinstance(instances.shader.emission, fmt.Texture) and any(
             max_color(instances.shader.emission)
         )
         if (textured or has_emission_map) and not instances.mesh.uvs:
-            yield f"{_label(instances)}: a mesh has a texture but no texture coordinates (uvs)"
+            yield f"{instances.label}: a mesh has a texture but no texture coordinates (uvs)"
     for label, counts in degenerate.items():
         total = sum(counts.values())
         faces = "1 degenerate face has" if total == 1 else f"{total:,} degenerate faces have"
@@ -87,11 +87,32 @@ def _model_warnings(evaluated: EvaluatedScene) -> Iterator[str]:
             yield f"{file}: nothing moves; set its `clip` to one of {', '.join(model.clips)}"
 
 
+def summarize(warnings: Iterable[str]) -> list[str]:
+    """Keep the first warning of each kind, with a count. Most start with "FILE: " or "PATH: "."""
+    kinds: dict[str, list[tuple[str, str]]] = {}
+    for warning in dict.fromkeys(warnings):
+        subject, _, message = warning.partition(": ")
+        message = re.sub(r"^[^:]*\.\w{3}: ", "", message)  # A file that the first one names.
+        kinds.setdefault(_PARTICULARS.sub("", message) or warning, []).append((subject, warning))
+    summaries = []
+    for (_, first), *others in kinds.values():
+        if not others:
+            summaries.append(first)
+            continue
+        subjects = [
+            s for s in dict.fromkeys(s for s, _ in others) if not first.startswith(f"{s}: ")
+        ]
+        names = [name for _, text in others for name in re.findall(_QUOTED, text)[:1]]
+        listed = subjects or [name for name in dict.fromkeys(names) if name not in first]
+        more = f" and {len(listed) - _MAX_LISTED:,} more" if len(listed) > _MAX_LISTED else ""
+        also = f", also for {', '.join(listed[:_MAX_LISTED])}{more}" if listed else ""
+        summaries.append(f"{first} [{len(others) + 1:,} warnings of this kind{also}]")
+    return summaries
+
+
 def gather_warnings(evaluated: EvaluatedScene) -> list[str]:
     found = [*_light_transport_warnings(evaluated), *evaluated.assets.warnings]
-    warnings = list(
-        dict.fromkeys([*found, *_model_warnings(evaluated), *_mesh_warnings(evaluated)])
-    )
+    warnings = summarize([*found, *_model_warnings(evaluated), *_mesh_warnings(evaluated)])
     if (more := len(warnings) - _MAX_WARNINGS) > 1:
         warnings[_MAX_WARNINGS:] = [f"and {more:,} more warnings"]
     return warnings

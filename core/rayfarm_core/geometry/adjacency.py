@@ -26,11 +26,13 @@ def position_keys(positions: np.ndarray, salt: np.ndarray | int = 0) -> Keys:
 
 def is_repeated(keys: Keys) -> NDArray[np.bool_]:
     """Mark the keys that occur more than once."""
-    ordered = np.sort(keys)
-    repeated = ordered[1:][ordered[1:] == ordered[:-1]]
-    if not len(repeated):
-        return np.zeros(len(keys), bool)
-    return repeated.take(np.searchsorted(repeated, keys), mode="clip") == keys
+    ordered = np.sort(keys)  # Several times faster than argsort, and usually enough.
+    same = ordered[1:] == ordered[:-1]
+    repeated = np.zeros(len(keys), bool)
+    if same.any():
+        order = np.argsort(keys)
+        repeated[order[1:][same]] = repeated[order[:-1][same]] = True
+    return repeated
 
 
 def opposite_half_edges(corner_keys: Keys) -> tuple[np.ndarray, np.ndarray]:

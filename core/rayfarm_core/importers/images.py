@@ -12,6 +12,7 @@ from rayfarm_core.importers import decoded_size
 from rayfarm_core.importers.errors import import_decoder, is_finite
 from rayfarm_core.importers.image_layout import ColorChannels, allocate_upright, color_channels
 from rayfarm_core.importers.limits import MAX_PIXELS
+from rayfarm_core.importers.references import escape_non_utf8
 
 HEAD_BYTES = 132
 _SIGNATURES = {
@@ -43,6 +44,8 @@ def decode_bytes(data: bytes) -> np.ndarray:
 
 
 def decode_file(path: Path | str) -> np.ndarray:
+    if escape_non_utf8(str(path)) != str(path):  # OpenImageIO's binding cannot name this file.
+        return decode_bytes(Path(path).read_bytes())
     with Path(path).open("rb") as file:
         kind = image_format(file.read(HEAD_BYTES))
     if kind is None:

@@ -11,6 +11,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from rayfarm_core.film.black import black_film_warning
 from rayfarm_core.film.stored import Film
 from rayfarm_core.plan.checkpoint.checksums import UnusableCheckpoint
 from rayfarm_core.plan.pipeline import Pipeline
@@ -237,6 +238,10 @@ class FramePlan:
             in_place = self._pipeline.tiles.store.is_all_in_first_slot
             self._unsaved = False  # The caller may now move the file away.
             return self._pipeline.directory.finish(self._pipeline.film(), in_place=in_place)
+
+    def black_warning(self, cause: str | None) -> str | None:
+        """Once `done`, warn if the film is black. `cause` comes from the frame's report."""
+        return black_film_warning(self._pipeline.film(), cause) if cause else None
 
     def close(self) -> None:
         """Close the folder's files. Results that still arrive are ignored."""

@@ -141,6 +141,9 @@ class Model(_Object):
     loop: Flag = Field(
         default=False, description="Whether the clip repeats, or holds its last pose."
     )
+    double_sided: Flag = Field(
+        default=False, description="Shows the backs of a glTF's single-sided faces."
+    )
     allow_missing: Flag = Field(
         default=False,
         description="Makes a missing texture or unsupported extension only a warning.",

@@ -178,11 +178,13 @@ class ActiveFrame:
                 self.plan.checkpoint()
                 self.saved_commits, self.saved_progress = commits, progress
 
-    def store(self, store: Store) -> None:
-        assert self.plan and self.build
+    def store(self, store: Store) -> str | None:
+        """Store the finished film. Return a warning if it is black."""
+        assert self.plan and self.build and self.loaded
         with self._files:
             if self.closed:
-                return
+                return None
+            warning = self.plan.black_warning(self.loaded.report.black_cause)
             film = self.plan.finish()
             report = self._manifest() | {"workers": sorted(self.workers), "stats": self.stats}
             report[BUILD_KEY] = self.build._asdict()
@@ -201,6 +203,7 @@ class ActiveFrame:
                 report=report,
                 move=film == hard_link,
             )
+            return warning
 
     def preview(self, max_size: int) -> Film | None:
         try:

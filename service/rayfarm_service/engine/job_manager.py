@@ -262,7 +262,8 @@ class JobManager:
             frame.start_rendering()
         job.record_progress()
 
-    def _on_stored(self, job: ActiveJob, frame: ActiveFrame, _: None) -> None:
+    def _on_stored(self, job: ActiveJob, frame: ActiveFrame, warning: str | None) -> None:
+        job.warn([warning] if warning else [])
         job.on_frame_stored(frame)
         self._set_state(frame, FrameState.CLOSED)
         self._io.run(partial(frame.close, keep_checkpoint=False))

@@ -15,8 +15,10 @@ from rayfarm_core.assembly.evaluate import EvaluatedScene, ObjectInstances, eval
 from rayfarm_core.assembly.flatten import FlatObject
 from rayfarm_core.assembly.hull import concatenate_points, hull_points, thin_points
 from rayfarm_core.assembly.shapes import SHAPE_TYPES
+from rayfarm_core.assembly.visibility import is_transparent, without_specks
 from rayfarm_core.deterministic_math import Floats
 from rayfarm_core.scene import Model, Scene
+from rayfarm_core.scene.root import animated_paths
 
 _MAX_POSES = 48
 _RINGS = 64
@@ -32,12 +34,19 @@ def _is_planar(instances: ObjectInstances) -> bool:
     return not isinstance(item, Model) and SHAPE_TYPES[type(item)].is_planar
 
 
-def _subjects(instance_sets: Sequence[ObjectInstances]) -> list[ObjectInstances]:
+def _subjects(evaluated: EvaluatedScene) -> list[ObjectInstances]:
     """Select what to frame. Beside a model, a planar shape is a floor, a wall or a light."""
-    subjects = [instances for instances in instance_sets if not instances.shader.shadow_catcher]
+    assets, paths = evaluated.assets, animated_paths(evaluated.scene)
+    # If opacity is keyframed, an object that is transparent now may be seen in another frame.
+    fades = any("opacity" in path or "alpha_cutoff" in path for path in paths)
+    subjects = [
+        instances
+        for instances in evaluated.instance_sets
+        if not instances.shader.shadow_catcher and (fades or not is_transparent(instances, assets))
+    ]
     if any(isinstance(instances.source.item, Model) for instances in subjects):
-        return [instances for instances in subjects if not _is_planar(instances)]
-    return subjects
+        subjects = [instances for instances in subjects if not _is_planar(instances)]
+    return without_specks(subjects, assets)
 
 
 def _sweep(points: Floats, pivot: Floats) -> Floats:
@@ -68,7 +77,7 @@ def _measure(scene: Scene, evaluated: EvaluatedScene, frames: Sequence[int]) -> 
             if frame == evaluated.frame
             else evaluate_scene(scene, frame, evaluated.assets)
         )
-        subjects = _subjects(posed.instance_sets)
+        subjects = _subjects(posed)
         turning = [instances for instances in subjects if turntable and instances.spins]
         others = [instances for instances in subjects if not (turntable and instances.spins)]
         spinning.append(thin_points(hull_points(turning, evaluated.assets)))
@@ -96,9 +105,9 @@ def animation_bounds(scene: Scene, evaluated: EvaluatedScene) -> AnimationBounds
     frames = {1 + n * (animation.frames - 1) // max(poses - 1, 1) for n in range(poses)}
     keyframed = sorted({key.frame for key in animation.keyframes if key.frame <= animation.frames})
     frames.update(keyframed[:: len(keyframed) // _MAX_POSES + 1])
-    files = {file: sorted(model.sources) for file, model in evaluated.assets.models.items()}
+    files = {file: asset.sha256 for file, asset in evaluated.assets.files.items()}
     # Equal scenes may pickle differently, which costs only time.
-    content = pickle.dumps((scene.objects, animation, files))
+    content = pickle.dumps((scene.objects, scene.materials, animation, files))
     return evaluated.assets.cache.get(
         ("animation bounds", hashlib.sha256(content).digest()),
         lambda: _measure(scene, evaluated, sorted(frames)),

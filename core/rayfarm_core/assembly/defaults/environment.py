@@ -9,6 +9,10 @@ from rayfarm_core.assembly.evaluate import EvaluatedScene
 from rayfarm_core.assembly.world import EnvironmentLight
 
 _BLACK = (0.0, 0.0, 0.0)
+NO_LIGHT = (
+    "there is no light, so the picture is black; add `lights`, an `environment` "
+    'such as {"preset": "studio"}, or an object with `emission`'
+)
 _ADD_STUDIO = 'for more, set `environment.preset` to "studio"'
 
 
@@ -93,7 +97,4 @@ def _warn_of_darkness(evaluated: EvaluatedScene, *, lit: bool) -> None:
     elif not evaluated.assets.models and not any(
         isinstance(instances.shader.material, fmt.Unlit) for instances in evaluated.instance_sets
     ):
-        evaluated.assets.warnings.append(
-            "there is no light, so the picture is black; add `lights`, an `environment` "
-            'such as {"preset": "studio"}, or an object with `emission`'
-        )
+        evaluated.assets.warnings.append(NO_LIGHT)

@@ -146,6 +146,8 @@ class LocalRender:
                 load_seconds=load_seconds,
                 render_seconds=time.perf_counter() - start,
             )
+            if (black := plan.black_warning(report.black_cause)) and black not in self.warnings:
+                self.warnings.append(black)
             return plan.finish()
 
     def _time_limit(self, index: int) -> float:

@@ -21,7 +21,7 @@ DEFAULT_LIGHTS = [
 
 def material(values: np.ndarray, texture: Json | None, builder: ModelBuilder) -> Json:
     _, kd, ks, kt, _ = np.maximum(values[:15], 0).reshape(5, 3)
-    if kd.max() > 2:
+    if 16 < kd.max() <= 255:  # Written in bytes. Other bright ones are dimmed below.
         kd = np.array(materials.reflectance(builder, kd, "a material's kd"))
     exponent, ior = min(max(values[15], 0), 1e9), materials.index_of_refraction(values[16])
     if not (ks.any() or kt.any()):

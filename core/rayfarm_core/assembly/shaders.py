@@ -1,0 +1,67 @@
+"""Chooses the shader of each shape, from the scene's materials or a model's."""
+
+from rayfarm_core import importers
+from rayfarm_core import scene as fmt
+from rayfarm_core.assembly.assets import FrameAssets
+from rayfarm_core.assembly.flatten import FlatObject
+from rayfarm_core.assembly.world import Shader
+from rayfarm_core.scene.values import BLACK, JsonPath
+
+_GREY = fmt.Diffuse()
+
+
+def shape_shader(source: FlatObject, scene: fmt.Scene, assets: FrameAssets) -> Shader:
+    """Return the shader of an object that is not a model."""
+    return _scene_shader(source, source.inherited.material, ("material",), scene, assets)
+
+
+def model_shader(
+    source: FlatObject,
+    model: importers.ImportedModel,
+    name: str,
+    scene: fmt.Scene,
+    assets: FrameAssets,
+) -> Shader:
+    """Return the shader of a model's material, with what the scene replaces in it."""
+    item, inherited, imported = source.item, source.inherited, model.materials[name]
+    assert isinstance(item, fmt.Model)
+    if name in item.materials:
+        shader = _scene_shader(source, item.materials[name], ("materials", name), scene, assets)
+    elif inherited.material is not None:
+        shader = shape_shader(source, scene, assets)
+    else:
+        wanted = Shader(
+            imported.material,
+            inherited.emission or imported.emission,
+            emits_both_sides=imported.double_sided and inherited.emission is None,
+            vertex_colors=imported.vertex_colors,
+            shadow_catcher=bool(inherited.shadow_catcher),
+        )
+        shader = assets.shader(wanted, f'{item.file}: material "{name}"', model.images)
+    is_culled = imported.cull_back_faces and not item.double_sided
+    return assets.with_culling(shader, "camera") if is_culled else shader
+
+
+def _scene_shader(
+    source: FlatObject,
+    material: str | fmt.Material | None,
+    place: JsonPath,
+    scene: fmt.Scene,
+    assets: FrameAssets,
+) -> Shader:
+    """`place` is where the object gives the material."""
+    path = ("materials", material) if isinstance(material, str) else (*source.path, *place)
+    wanted = Shader(
+        scene.materials[material] if isinstance(material, str) else material or _GREY,
+        source.inherited.emission or BLACK,
+        shadow_catcher=bool(source.inherited.shadow_catcher),
+    )
+    return assets.shader(wanted, fmt.format_path(path), {})
+
+
+def refracts(material: fmt.Material) -> bool:
+    """Test whether a material bounds a solid, which rays must leave through its back faces."""
+    fields = vars(material)
+    transmission = fields.get("transmission", material.type == "glass")
+    transmits = any(transmission) if isinstance(transmission, tuple) else bool(transmission)
+    return transmits and not (fields.get("thin_walled") or fields.get("thin"))
