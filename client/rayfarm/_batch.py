@@ -6,11 +6,10 @@ from pathlib import Path
 from typing import Unpack
 
 from rayfarm._destination import Destination, SaveOptions
-from rayfarm._errors import InvalidInput
 from rayfarm._job import Job
 from rayfarm._progress import ProgressDisplay
 from rayfarm._resource import TERMINAL_STATUSES, RemoteResource
-from rayfarm._transfers import download, manifest_of
+from rayfarm._transfers import download, require_complete_archive
 from rayfarm_core.file_names import distinct_names
 
 
@@ -56,9 +55,7 @@ class Batch(RemoteResource):
                 route = f"{self._route}/archive"
                 download(self._connection, route, destination.query, destination.path, bar)
             self._require_success()
-            if missing := manifest_of(destination.path)["missing"]:
-                first = f"first {missing[0]['name']!r}: {missing[0]['reason']}"
-                raise InvalidInput(f"{destination.path} lacks {len(missing)} of the files, {first}")
+            require_complete_archive(destination.path)
             return [destination.path]
         jobs = self.jobs()
         names = dict(zip((j.id for j in jobs), distinct_names(j.name for j in jobs), strict=True))

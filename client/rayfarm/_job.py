@@ -19,7 +19,7 @@ from rayfarm._errors import NotFound, Refused
 from rayfarm._frames import MAX_NOTEBOOK_SIZE, Frame, HasFrames
 from rayfarm._progress import ProgressDisplay
 from rayfarm._resource import TERMINAL_STATUSES, RemoteResource
-from rayfarm._transfers import download
+from rayfarm._transfers import download, require_complete_archive
 
 
 class Job(RemoteResource, HasFrames):
@@ -178,6 +178,8 @@ class Job(RemoteResource, HasFrames):
         self._wait(bar)
         route = f"{self._route}/{'archive' if destination.is_archive else 'video'}"
         download(self._connection, route, destination.query, destination.path, bar)
+        if destination.is_archive:
+            require_complete_archive(destination.path)
         return [destination.path]
 
     def _log_lines(self, *, follow: bool) -> Iterator[dict[str, Any]]:

@@ -12,7 +12,7 @@ from typing import Any
 import httpx2
 
 from rayfarm._connection import LONG_TIMEOUT, STALL_SECONDS, Connection
-from rayfarm._errors import Error
+from rayfarm._errors import Error, InvalidInput
 from rayfarm._progress import ProgressDisplay
 from rayfarm._scenes import sha256_of
 from rayfarm_core.resources import Asset
@@ -125,7 +125,13 @@ def _fetch(
     return etag
 
 
-def manifest_of(path: Path) -> dict[str, Any]:
+def require_complete_archive(path: Path) -> None:
+    if missing := _manifest_of(path)["missing"]:
+        first = f"first {missing[0]['name']!r}: {missing[0]['reason']}"
+        raise InvalidInput(f"{path} lacks {len(missing)} of the files, {first}")
+
+
+def _manifest_of(path: Path) -> dict[str, Any]:
     with tarfile.open(path, "r:") as archive:
         return json.load(archive.extractfile("manifest.json") or io.BytesIO())
 
@@ -142,6 +148,6 @@ def _archive_is_intact(path: Path, etag: str) -> bool:
                 for member in archive
                 if member.name != "manifest.json" and (content := archive.extractfile(member))
             }
-        return found == {entry["file"]: entry["sha256"] for entry in manifest_of(path)["files"]}
+        return found == {entry["file"]: entry["sha256"] for entry in _manifest_of(path)["files"]}
     except (tarfile.TarError, KeyError, ValueError):
         return False

@@ -1,23 +1,21 @@
-"""Deleting jobs and assets, when their owner asks and when they expire."""
+"""Cancelling and deleting jobs and assets, when their owner asks and when they expire."""
 
 import asyncio
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from typing import TypeVar, TypeVarTuple
+from functools import partial
 
 import structlog
 
 from rayfarm_service.farm import Farm
 from rayfarm_service.settings import DAY, Settings
-from rayfarm_service.store import Conflict, DiskFull, Job, NotFound, Status, Store
+from rayfarm_service.store import Conflict, DiskFull, Job, NotFound, Status, Store, job_prefix
 
 TOMBSTONE_DAYS = 90  # For this long, the 404 of a deleted job says that it was deleted.
 
 log = structlog.get_logger()
-T = TypeVar("T")
-Arguments = TypeVarTuple("Arguments")
 
 
 class Retention:
@@ -34,17 +32,26 @@ class Retention:
     def asset_expiry(self, used_at: float) -> float | None:
         return used_at + self._asset_ttl if self._asset_ttl else None
 
+    def cancel_jobs(self, jobs: Sequence[Job], reason: str = "") -> None:
+        cancel = partial(self._store.jobs.transition_all, jobs, Status.CANCELLED, reason)
+        try:
+            cancel()
+        except DiskFull:  # Even the database's reserve is gone, so the checkpoints go first.
+            self._farm.release([job.id for job in jobs if not job.status.ended])
+            cancel()
+        finally:
+            self._farm.wake([job.id for job in jobs])
+
     def delete_jobs(self, jobs: Sequence[Job], *, expired: bool = False) -> None:
-        store, ids = self._store, [job.id for job in jobs]
-        self._farm.wake(
-            self._using_reserve(store.jobs.transition_all, jobs, Status.CANCELLED, "deleted")
-        )
-        self._farm.release(ids)
-        self._using_reserve(store.job_repository.delete, ids, expired)
-        self._delete_remote_blobs_soon()
+        try:
+            self._delete_jobs(jobs, expired)
+        except DiskFull:  # Even the database's reserve is gone, so the films go before their rows.
+            for job in jobs if self._store.blobs.is_local else ():
+                self._store.blobs.delete_under(job_prefix(job.id))
+            self._delete_jobs(jobs, expired)
 
     def delete_asset(self, owner: str, sha256: str) -> None:
-        if self._using_reserve(self._store.assets.delete, owner, sha256):
+        if self._store.assets.delete(owner, sha256):
             self._farm.evict_assets([sha256])
             self._delete_remote_blobs_soon()
 
@@ -72,6 +79,13 @@ class Retention:
                 log.exception("expired jobs and assets could not be deleted; trying again")
             await asyncio.sleep(pause)
 
+    def _delete_jobs(self, jobs: Sequence[Job], expired: bool) -> None:
+        ids = [job.id for job in jobs]
+        self.cancel_jobs(jobs, "deleted")
+        self._farm.release(ids)
+        self._store.job_repository.delete(ids, expired)
+        self._delete_remote_blobs_soon()
+
     def _delete_blobs(self) -> None:
         self._store.job_repository.finish_deleting()
         self._store.assets.finish_deleting()
@@ -80,11 +94,3 @@ class Retention:
         """No request waits for S3. If this attempt fails, the next sweep tries again and logs."""
         if not self._store.blobs.is_local:
             self._blob_deleter.submit(self._delete_blobs)
-
-    def _using_reserve(self, change: Callable[[*Arguments], T], *arguments: *Arguments) -> T:
-        """Call `change`, freeing the database's reserve if the disk is full."""
-        try:
-            return change(*arguments)
-        except DiskFull:
-            self._store.database.free_reserve()
-            return change(*arguments)

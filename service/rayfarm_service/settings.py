@@ -13,6 +13,7 @@ from rayfarm_core.scene import limits
 MIB = 2**20
 GIB = 2**30
 DAY = 86_400.0
+JOIN_TOKEN_FILE = "join-token"  # In the data folder.
 
 
 class FarmLimits(BaseSettings):
@@ -65,6 +66,11 @@ class Settings(FarmLimits):
     )
     log_level: Literal["debug", "info", "warning", "error"] = "info"
     log_format: Literal["auto", "json", "text"] = "auto"
+
+    @property
+    def database_location(self) -> str | Path:
+        url = self.database_url and self.database_url.get_secret_value()
+        return url or self.data_dir / "rayfarm.db"
 
     @field_validator("allowed_hosts", "webhook_networks", mode="before")
     @classmethod

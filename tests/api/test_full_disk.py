@@ -1,39 +1,22 @@
-"""On a real, small file system, mounted where only a child process can see it."""
+"""The API on a real, small file system."""
 
 import hashlib
-import os
 import shutil
-import subprocess
-import sys
-from pathlib import Path
 
 import pytest
 
 from support.api import assert_problem, running_api, scene
-
-ON_A_SMALL_DISK = ["unshare", "--mount", "sh", "-c", 'mount -t tmpfs -o size=12m none "$0" && "$@"']
-
-
-def test_a_full_disk_is_explained_leaves_no_partial_file_and_can_be_emptied(tmp_path):
-    if (
-        not shutil.which("unshare")
-        or subprocess.run([*ON_A_SMALL_DISK, tmp_path, "true"]).returncode
-    ):
-        pytest.skip("needs the privilege to mount a small file system")
-    environment = os.environ | {"PYTHONPATH": str(Path(__file__).parents[1])}
-    command = [*ON_A_SMALL_DISK, tmp_path, sys.executable, __file__, tmp_path]
-    assert subprocess.run(command, env=environment).returncode == 0
+from support.small_disk import call_on_small_disk, fill
 
 
-def fill_and_empty(disk):
+def refusals_are_explained_and_leave_no_partial_file(disk):
     def stored():
         return [path for path in disk.glob("[bd]*/**/*") if path.is_file()]
 
     with running_api(disk) as api:
-        job, model = api.rendered(render={"width": 256, "height": 256}), bytes(2**20)
-        api.store.database.vacuum()
+        job, model = api.rendered(render={"width": 320, "height": 320}), bytes(2**20)
         before = stored()
-        (disk / "other").write_bytes(bytes(shutil.disk_usage(disk).free))
+        fill(disk)
         for response in (
             api.put(f"/v1/assets/{hashlib.sha256(model).hexdigest()}", content=model),
             api.post("/v1/jobs", json=scene()),
@@ -43,10 +26,66 @@ def fill_and_empty(disk):
             ),
         ):
             assert "disk is full" in assert_problem(response, 507)["detail"]
+        assert "disk is full" in assert_problem(api.get("/readyz"), 503)["detail"]
         assert stored() == before and api.job(job)["status"] == "succeeded"
         assert api.delete(f"/v1/jobs/{job}").status_code == 204
         assert api.upload(model) and api.submit()
+        assert api.get("/readyz").status_code == 200
 
 
-if __name__ == "__main__":
-    fill_and_empty(Path(sys.argv[1]))
+def cancelling_and_deleting_work_again_and_again(disk):
+    with running_api(disk, token="admin") as api:
+        jobs, asset = [api.submit() for _ in range(20)], api.upload(b"model")
+        body = {"base": scene(), "variants": [{"name": f"{n}"} for n in range(3000)]}
+        batch = api.post("/v1/batches", json=body).json()["id"]
+        token = api.post("/v1/tokens", json={"owner": "ann"}).json()["id"]
+    for some in (jobs[:10], jobs[10:]):
+        fill(disk)
+        with running_api(disk, token="admin") as api:
+            for job in some:
+                fill(disk)
+                assert api.post(f"/v1/jobs/{job}/cancel").json()["status"] == "cancelled"
+                fill(disk)
+                assert api.delete(f"/v1/jobs/{job}").status_code == 204
+    with running_api(disk, token="admin") as api:
+        fill(disk)
+        assert api.post(f"/v1/batches/{batch}/cancel").json()["status"] == "cancelled"
+        for route in (f"batches/{batch}", f"assets/{asset}", f"tokens/{token}"):
+            fill(disk)
+            assert api.delete(f"/v1/{route}").status_code == 204
+
+
+def deleting_works_when_even_the_reserve_is_gone(disk):
+    with running_api(disk) as api:
+        job = api.rendered(render={"width": 256, "height": 256})
+        api.store.database.vacuum()
+        (disk / "rayfarm.db.reserve").unlink()
+        fill(disk)
+        assert api.delete(f"/v1/jobs/{job}").status_code == 204
+
+
+def the_download_cache_gives_way(disk):
+    with running_api(disk) as api:
+        job = api.rendered(render={"width": 400, "height": 400})
+        for then in (api.submit, lambda: api.upload(bytes(2**19)), lambda: api.get("/readyz")):
+            assert api.get(f"/v1/jobs/{job}/image?format=npz").status_code == 200
+            filler = fill(disk)
+            assert getattr(then(), "status_code", 200) == 200
+            assert not list((disk / "downloads").iterdir())
+            filler.unlink()
+        api.get(f"/v1/jobs/{job}/image?format=npz")
+        (disk / "filler").write_bytes(bytes(shutil.disk_usage(disk).free - 2**19))
+        assert api.get(f"/v1/jobs/{job}/image?format=exr").status_code == 200
+
+
+@pytest.mark.parametrize(
+    "scenario",
+    [
+        refusals_are_explained_and_leave_no_partial_file,
+        cancelling_and_deleting_work_again_and_again,
+        deleting_works_when_even_the_reserve_is_gone,
+        the_download_cache_gives_way,
+    ],
+)
+def test_on_a_full_disk(tmp_path, scenario):
+    call_on_small_disk(scenario, tmp_path, megabytes=30)

@@ -247,10 +247,10 @@ def test_a_restart_keeps_the_sample_count_of_finish_now(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("render", "frame_id"), [(settings(samples=400, seed=1), ""), (PATH, "another job's")]
+    ("render", "name"), [(settings(samples=400, seed=1), "A frame"), (PATH, "Another frame")]
 )
-def test_a_checkpoint_of_other_settings_or_another_frame_is_not_used(tmp_path, render, frame_id):
+def test_a_checkpoint_of_other_settings_or_another_frame_is_not_used(tmp_path, render, name):
     saved_half_way(PATH, tmp_path)
-    plan = slow_farm(render, tmp_path, frame_id=frame_id).plan
+    plan = slow_farm(render, tmp_path, name=name).plan
     assert plan.progress == 0
     assert "another frame, or of other settings" in plan.warnings[0]

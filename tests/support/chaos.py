@@ -1,14 +1,18 @@
-"""Kills and freezes parts of a real farm at random while it renders, and checks every frame."""
+"""Kills, freezes and damages parts of a real farm while it renders, and checks every frame."""
 
+import os
 import random
 import signal
 import time
 from collections import Counter
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from rayfarm_core.resources import Asset
+from support.damage import film_file, zero_block
 from support.farm import ENDED, send, wait_for
-from support.farm_scenes import TETRAHEDRON, rendered_by, rendered_here, scene
+from support.farm_scenes import ENDLESS, TETRAHEDRON, rendered_by, rendered_here, scene
+from support.small_disk import fill
 
 ACTOR, RAYLET, HEAD, SERVICE = "ray::RayfarmActor", "raylet/raylet", "gcs_server", "serve.service"
 
@@ -37,24 +41,30 @@ def stop_worker(farm, worker):
 
 def freeze_worker(farm, worker):
     """Freeze a worker until the farm marks it offline."""
-    processes = worker.process_tree()
-    send(processes, signal.SIGSTOP)
-    farm.wait_for_worker(worker.name, "offline")
-    send(processes, signal.SIGCONT)
+    with frozen(worker):
+        farm.wait_for_worker(worker.name, "offline")
 
 
 def freeze_actor(farm, worker):
     """Freeze an actor permanently, so that the farm must replace it."""
-    frozen = wait_for(lambda: worker.find(ACTOR), "an actor")
-    send(frozen, signal.SIGSTOP)
-    wait_for(lambda: set(worker.find(ACTOR)) - set(frozen), "another actor")
+    stopped = wait_for(lambda: worker.find(ACTOR), "an actor")
+    send(stopped, signal.SIGSTOP)
+    wait_for(lambda: set(worker.find(ACTOR)) - set(stopped), "another actor")
+
+
+@contextmanager
+def frozen(command):
+    processes = command.process_tree()
+    send(processes, signal.SIGSTOP)
+    try:
+        yield
+    finally:
+        send(processes, signal.SIGCONT)
 
 
 def freeze_server(farm, worker):
-    processes = farm.process_tree()
-    send(processes, signal.SIGSTOP)
-    time.sleep(3)
-    send(processes, signal.SIGCONT)
+    with frozen(farm):
+        time.sleep(3)
 
 
 def kill_service(farm, worker):
@@ -72,6 +82,80 @@ def kill_server(farm, worker):
     farm.start()
 
 
+def damage_checkpoints(farm, worker):
+    """Overwrite a part of every file of the frames in progress."""
+    files = wait_for(lambda: sorted(farm.data_dir.glob("work/*/*/film")), "a frame in progress")
+    # A frame that is being stored is left alone: its film is a blob already.
+    with frozen(farm):
+        for folder in {film.parent for film in files}:
+            for path in folder.glob("*") if not is_being_stored(folder) else ():
+                with path.open("r+b") as file:
+                    size = path.stat().st_size
+                    file.seek(size // 2)
+                    file.write(os.urandom(min(4096, size - size // 2)))
+
+
+def is_being_stored(folder):
+    film = folder / "film"
+    return not film.exists() or film.stat().st_nlink > 1 or (folder / "finished").exists()
+
+
+def kill_server_and_damage_checkpoints(farm, worker):
+    """Pausing makes the checkpoint, which the short frames here seldom live to get."""
+    job = farm.submit(scene(samples=ENDLESS), priority=100)
+    wait_for(lambda: farm.job(job)["progress"], "progress")
+    farm.http.post(f"/v1/jobs/{job}/pause").raise_for_status()
+    wait_for((farm.data_dir / "work" / job / "1/checkpoint.npz").exists, "a checkpoint")
+    farm.kill()
+    for path in farm.data_dir.glob("work/*/*/*"):
+        if path.name in ("film", "slots") and path.stat().st_nlink == 1:
+            path.write_bytes(bytes(path.stat().st_size))
+    farm.start()
+    farm.http.post(f"/v1/jobs/{job}/finish").raise_for_status()
+    assert "checkpoint is damaged" in farm.finish(job)["warnings"][0]
+    samples = farm.get(f"/v1/jobs/{job}/frames/1")["samples"]
+    assert rendered_by(farm, job) == rendered_here(scene(samples=samples))
+
+
+def damage_film(farm, worker):
+    """The download must be refused by name, and an extension must still get the right pixels."""
+    job = farm.finish(farm.submit(scene(), priority=100))["id"]
+    zero_block(film_file(farm.data_dir, job), 30_000)
+    answer = farm.http.get(f"/v1/jobs/{job}/image")
+    assert answer.status_code == 500 and f"frame 1 of job {job}" in answer.text, answer
+    extension = farm.http.post(f"/v1/jobs/{job}/extend", json={"samples": 8}).json()["id"]
+    assert rendered_by(farm, farm.finish(extension)["id"]) == rendered_here(scene(samples=8))
+
+
+def damage_asset(farm, worker):
+    """The farm must ask for the file again."""
+    model = TETRAHEDRON + b"# " + os.urandom(8).hex().encode()
+    sha256 = farm.upload(model)
+    zero_block(farm.data_dir / "blobs/assets" / sha256, 9)
+    answer = farm.http.post("/v1/assets/missing", json={"sha256": [sha256]})
+    assert answer.json()["missing"] == [sha256]
+    farm.finish(farm.submit(scene(model=farm.upload(model)), priority=100))
+
+
+def fill_disk(farm, worker):
+    """For a farm on a small disk of its own. Meanwhile a job must be cancelled and deleted."""
+    job = farm.submit(scene(samples=ENDLESS), priority=0)
+
+    def is_refusing():  # Finished frames and caches give space back, which the filler takes too.
+        fill(farm.data_dir)
+        return farm.http.get("/readyz").status_code == 503
+
+    wait_for(is_refusing, "/readyz to report the full disk")
+    time.sleep(3)
+    farm.http.post(f"/v1/jobs/{job}/cancel").raise_for_status()
+    fill(farm.data_dir)
+    farm.http.delete(f"/v1/jobs/{job}").raise_for_status()
+    (farm.data_dir / "filler").unlink()
+    wait_for(lambda: farm.http.get("/readyz").is_success, "the farm to be ready")
+
+
+# These leave the worker's actor running.
+SERVER_FAULTS = [freeze_server, damage_checkpoints, damage_film, damage_asset, fill_disk]
 FAULTS = [
     kill_actor,
     kill_raylet,
@@ -79,10 +163,11 @@ FAULTS = [
     stop_worker,
     freeze_worker,
     freeze_actor,
-    freeze_server,
     kill_service,
     kill_head,
     kill_server,
+    kill_server_and_damage_checkpoints,
+    *SERVER_FAULTS,
 ]
 
 
@@ -91,6 +176,7 @@ class Outcome:
     faults: Counter = field(default_factory=Counter)
     jobs: int = 0
     frames: int = 0
+    restarts: int = 0  # Of frames whose checkpoints were damaged.
     wrong: list = field(default_factory=list)  # The jobs that differ from an undisturbed render.
 
 
@@ -114,9 +200,11 @@ def run_chaos(farm, faults, seed, *, samples=96, tell=lambda fault: None):
                 frames = rendered_by(farm, job)
                 outcome.jobs += 1
                 outcome.frames += len(frames)
+                outcome.restarts += sum("is damaged" in text for text in found["warnings"])
                 if found["status"] != "succeeded" or frames != expected[which]:
                     outcome.wrong.append(found)
                 del pending[job]
+                farm.http.delete(f"/v1/jobs/{job}").raise_for_status()  # The disk may be small.
 
     def is_rendering(worker):
         collect()
@@ -136,7 +224,7 @@ def run_chaos(farm, faults, seed, *, samples=96, tell=lambda fault: None):
         actors = worker.find(ACTOR)
         fault(farm, worker)
         outcome.faults[fault.__name__] += 1
-        if fault is not freeze_server:
+        if fault not in SERVER_FAULTS:
             wait_for(lambda w=worker, old=actors: set(w.find(ACTOR)) - set(old), "a new actor")
     wait_for(lambda: collect() or not pending, "the last jobs", every=0.3)
     return outcome

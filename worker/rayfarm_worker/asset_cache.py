@@ -1,10 +1,15 @@
 """The asset files that a machine has been sent. A file is added once its hash is verified."""
 
 import hashlib
+import shutil
 import threading
 from collections import OrderedDict
 from collections.abc import Collection
 from pathlib import Path
+
+from rayfarm_core.checksums import has_sha256
+
+_HEADROOM_BYTES = 16 << 20
 
 
 class AssetCache:
@@ -45,10 +50,10 @@ class AssetCache:
             if sha256 in self._sizes:
                 return True
             try:
+                self.free_disk_space(size - offset + _HEADROOM_BYTES)
                 if offset == 0:
                     self._make_room(size)
                     self._transfers[sha256] = hashlib.sha256()
-                    self._folder.mkdir(parents=True, exist_ok=True)  # Caches do get cleared.
                     partial.write_bytes(b"")
                 if sha256 not in self._transfers or partial.stat().st_size != offset:
                     raise OSError(f"the transfer of asset {sha256} was interrupted")
@@ -73,11 +78,18 @@ class AssetCache:
             self.path(sha256).unlink(missing_ok=True)
             self._partial(sha256).unlink(missing_ok=True)
 
-    def evict_missing(self, sha256s: Collection[str]) -> None:
+    def evict_damaged(self, sha256s: Collection[str]) -> None:
+        """Evict those of these files that have changed or vanished, so that they are sent again."""
         for sha256 in sha256s:
-            with self._lock:
-                if sha256 in self._sizes and not self.path(sha256).exists():
-                    self.evict(sha256)
+            if sha256 in self._sizes and not has_sha256(self.path(sha256), sha256):
+                self.evict(sha256)
+
+    def free_disk_space(self, min_free_bytes: int) -> None:
+        """Evict every file that no frame needs, if the disk has less free space than this."""
+        with self._lock:
+            self._folder.mkdir(parents=True, exist_ok=True)  # Caches do get cleared.
+            if shutil.disk_usage(self._folder).free < min_free_bytes:
+                self._make_room(self._max_bytes)
 
     def _partial(self, sha256: str) -> Path:
         return self._folder / f"{sha256}.partial"

@@ -81,7 +81,7 @@ class Renderer:
 
     def load(self, request: LoadRequest, scene_json: bytes) -> LoadResult | AssetsNeeded:
         sha256s = set(request.assets.values())
-        self._assets.evict_missing(sha256s)
+        self._assets.evict_damaged(sha256s)
         if missing := self._assets.pin(request.key, sha256s):
             return AssetsNeeded(missing)
         started = time.monotonic()
@@ -106,7 +106,7 @@ class Renderer:
     def inspect(self, request: ScanRequest | CheckRequest) -> Any:
         """Open a scene's files without compiling the scene. A later load finds them cached."""
         sha256s = set(request.sha256s)
-        self._assets.evict_missing(sha256s)
+        self._assets.evict_damaged(sha256s)
         if missing := self._assets.pin(request.key, sha256s):
             return AssetsNeeded(missing)
         try:
@@ -148,6 +148,9 @@ class Renderer:
         for source in sources:
             self._assets.evict(source)
             self._cache.forget(source)
+
+    def free_disk_space(self, min_free_bytes: int) -> None:
+        self._assets.free_disk_space(min_free_bytes)
 
     def evict_jobs(self, jobs: Collection[str]) -> None:
         """Evict what was derived from deleted jobs' own JSON, such as inline meshes' BVHs."""

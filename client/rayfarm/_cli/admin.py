@@ -2,7 +2,7 @@
 
 import os
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 from urllib.parse import quote
 
 import typer
@@ -10,6 +10,9 @@ import typer
 from rayfarm._cli import options as opt
 from rayfarm._cli.printing import format_local_time, print_json, print_status, print_table
 from rayfarm._errors import InvalidInput
+
+if TYPE_CHECKING:
+    from rayfarm_service.settings import Settings
 
 commands = typer.Typer()
 workers = typer.Typer(invoke_without_command=True)
@@ -41,21 +44,26 @@ def serve(
     Each option has its variable, such as RAYFARM_DATA_DIR. RAYFARM_TOKEN sets the administrator's
     token, and RAYFARM_JOIN_TOKEN the secret that admits workers.
     """
+    from rayfarm_service.serve import serve
+
+    serve(
+        read_settings(host=host, port=port, data_dir=data_dir, cpus=cpus, ray_address=ray_address)
+    )
+
+
+def read_settings(**flags: Any) -> "Settings":
+    """Read the server's settings from the flags that were given, and from the environment."""
     from pydantic import ValidationError
 
-    from rayfarm_service.serve import serve
     from rayfarm_service.settings import Settings
 
-    flags = {"host": host, "port": port, "data_dir": data_dir, "cpus": cpus}
-    flags |= {"ray_address": ray_address}
-    given: dict[str, Any] = {name: value for name, value in flags.items() if value is not None}
+    given = {name: value for name, value in flags.items() if value is not None}
     try:
-        settings = Settings(**given)
+        return Settings(**given)
     except ValidationError as error:
         raise InvalidInput(
             "; ".join(_describe_setting_error(issue, given) for issue in error.errors())
         ) from None
-    serve(settings)
 
 
 def _describe_setting_error(issue: Any, flags: dict[str, Any]) -> str:

@@ -42,19 +42,19 @@ class FramePlan:
         render: Render,
         folder: str | os.PathLike[str],
         *,
-        frame_id: str = "",
+        name: str = "A frame",
         shadow_catcher: bool = False,
         tile_size: int | None = None,
         parent: Film | None = None,
         metadata: dict[str, Any] | None = None,
     ) -> None:
-        """Start the frame in `folder`, or resume it from a checkpoint with the same `frame_id`.
+        """Start the frame in `folder`, or resume it from a checkpoint with the same `name`.
 
         The folder is this frame's alone, and the caller deletes it. `parent` is a finished film
         to extend to `render.samples`: it must stay open, and be given again on resuming.
         `metadata` is JSON, kept in the film. Raises InputError if the parent does not fit.
         """
-        self._render = render
+        self._render, self._name = render, name
         self._new_pipeline = partial(
             Pipeline,
             folder=Path(folder),
@@ -64,9 +64,10 @@ class FramePlan:
             metadata=metadata or {},
         )
         self._pipeline = self._new_pipeline(render)
+        self._directories = [self._pipeline.directory]  # A preview may read one after a restart.
         self.warnings = [text for stage in self._pipeline.stages for text in stage.warnings]
         first_sample = parent.info.samples if parent else 0
-        settings = frame_id, render.model_dump_json(), shadow_catcher, tile_size, first_sample
+        settings = name, render.model_dump_json(), shadow_catcher, tile_size, first_sample
         self._settings = " ".join(map(str, settings))
         # Ids start at random, so that a later plan cannot take this plan's results for its own.
         self._ids = itertools.count(secrets.randbits(48))
@@ -80,6 +81,7 @@ class FramePlan:
         try:
             self._resume()
         except UnusableCheckpoint as reason:
+            self._directories.pop().close()
             self._restart(reason)
 
     def next_task(
@@ -230,12 +232,18 @@ class FramePlan:
                 return False
             return True
 
+    @property
+    def bytes_to_finish(self) -> int:
+        """The disk space that `finish` needs: none, unless it has to copy the film."""
+        in_place = self._pipeline.tiles.store.is_all_in_first_slot
+        return 0 if in_place else self._pipeline.directory.film_bytes
+
     def finish(self) -> Path:
         """Once `done`, return the film's file, which is in the folder and not yet synced."""
         if not self.done:
             raise RuntimeError("The frame is not done")
         with self._saving:
-            in_place = self._pipeline.tiles.store.is_all_in_first_slot
+            in_place = not self.bytes_to_finish
             self._unsaved = False  # The caller may now move the file away.
             return self._pipeline.directory.finish(self._pipeline.film(), in_place=in_place)
 
@@ -248,7 +256,8 @@ class FramePlan:
         with self._saving, self._previewing, self._lock:
             self._closed = True
             self._claims.clear()
-            self._pipeline.directory.close()
+            for directory in self._directories:
+                directory.close()
 
     def _work(self) -> tuple[float, float]:
         done, left = zip(*(stage.work for stage in self._pipeline.stages), strict=True)
@@ -266,6 +275,7 @@ class FramePlan:
         self._pipeline.directory.clear()
         render = self._render.model_copy(update={"samples": self.samples})
         self._pipeline = self._new_pipeline(render)
+        self._directories.append(self._pipeline.directory)
         self._claims.clear()
         self._seconds = self._progress = 0.0
-        self.warnings.append(f"A frame started again, because {reason}.")
+        self.warnings.append(f"{self._name} started again, because {reason}.")

@@ -18,7 +18,7 @@ from rayfarm_service.api.dependencies import AppState
 from rayfarm_service.api.download_queue import FairThreads
 from rayfarm_service.api.errors import problem_response
 from rayfarm_service.store import Frame, Store, job_prefix
-from rayfarm_service.store.files import CachedFile, sha256_of
+from rayfarm_service.store.files import CachedFile
 
 REVALIDATE = "private, no-cache"
 
@@ -27,24 +27,24 @@ class Artifact(NamedTuple):
     """A download, which is cached and can be made again at any time."""
 
     key: str  # Starts with its job's blob prefix, so it is deleted with the job.
-    make: Callable[[Path], str]  # Writes the file, and returns its ETag.
+    make: Callable[[Path], None]  # Writes the file.
+    etag: str | None = None  # By default, the SHA-256 of the file.
 
     def open(self, store: Store) -> AbstractContextManager[CachedFile]:
         return store.blobs.cache.use(self.key, self.make)
 
 
 def image(store: Store, frame: Frame, output: Output) -> Artifact:
-    def make(path: Path) -> str:
+    def make(path: Path) -> None:
         with open_film(store, frame) as film:
             write_image(film, output, path)
-        return sha256_of(path)
 
     return Artifact(artifact_key(frame.job_id, frame.sha256, astuple(output)), make)
 
 
 @contextmanager
 def open_film(store: Store, frame: Frame) -> Iterator[Film]:
-    with store.blobs.local(frame.key) as path, Film.open(path) as film:
+    with store.frames.film(frame) as path, Film.open(path) as film:
         yield film
 
 
@@ -84,11 +84,12 @@ async def serve(
         else:
             async with state.waiting_clients.waiting_for(artifact.key, request):
                 file = await threads.run(request, pin.enter_context, artifact.open(state.store))
-        if unchanged := not_modified(request, file.etag):
+        etag = artifact.etag or file.sha256
+        if unchanged := not_modified(request, etag):
             return unchanged
         response = _PinnedFileResponse(
             file.path,
-            headers=validators(file.etag),
+            headers=validators(etag),
             media_type=media_type,
             filename=name,
             content_disposition_type="inline",

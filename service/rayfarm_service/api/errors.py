@@ -23,6 +23,7 @@ _STATUS_OF: Mapping[type[Exception], int] = {
     errors.KeyReused: 422,
     InputError: 422,
     errors.QueueFull: 429,
+    errors.DamagedData: 500,
     errors.StoreUnavailable: 503,
     errors.DiskFull: 507,
 }

@@ -12,12 +12,13 @@ from enum import Enum, auto
 from pathlib import Path
 from typing import Any, Protocol
 
+from rayfarm_core.checksums import sha256_of
 from rayfarm_core.film import Film
 from rayfarm_core.plan import FramePlan, Stats, Task
 from rayfarm_service.engine.preview_snapshot import SNAPSHOT_SIZE, save_snapshot
 from rayfarm_service.engine.scene_builds import SceneBuild, checkpoint_build, stored_build
 from rayfarm_service.engine.timing import Clock
-from rayfarm_service.store import Job, NotFound, Store
+from rayfarm_service.store import DamagedData, Frame, Job, NotFound, Store
 from rayfarm_service.store.records import BUILD_KEY
 from rayfarm_worker.cluster.client import WorkerClient
 from rayfarm_worker.cluster.messages import LoadResult
@@ -73,6 +74,7 @@ class ActiveFrame:
         self.retry_at = 0.0
         self._job = job
         self._finish_now_applied = False
+        self._parent: Frame | None = None  # The stored frame that the plan extends.
         self._parent_paths = 0
         self._files = threading.Lock()
         self._resources = ExitStack()
@@ -143,33 +145,8 @@ class ActiveFrame:
 
     def make_plan(self, store: Store) -> FramePlan | None:
         """Create the plan, resuming from the folder's checkpoint or from the parent job's film."""
-        row, loaded = self._job.row, self.loaded
-        assert loaded and self.build
-        with self._files, ExitStack() as stack:
-            if self.closed:
-                return None
-            if not self._may_continue(checkpoint_build(self.folder)):
-                shutil.rmtree(self.folder)
-            parent = None
-            stored = store.frames.get(row.parent, self.number) if row.parent else None
-            if stored and self._may_continue(stored_build(stored)):
-                with suppress(NotFound):  # Rendering from sample 0 gives the same bits.
-                    path = stack.enter_context(store.blobs.local(stored.key))
-                    parent = stack.enter_context(Film.open(path))
-            self.folder.mkdir(parents=True, exist_ok=True)
-            plan = FramePlan(
-                loaded.render,
-                self.folder,
-                shadow_catcher=loaded.shadow_catcher,
-                tile_size=row.tile_size,
-                parent=parent,
-                metadata=self._manifest(),
-            )
-            stack.callback(plan.close)
-            self.build.save(self.folder)
-            self._parent_paths = parent.info.paths if parent else 0
-            self._resources = stack.pop_all()
-            return plan
+        with self._files:
+            return None if self.closed else self._make_plan(store)
 
     def checkpoint(self) -> None:
         with self._files:
@@ -178,13 +155,18 @@ class ActiveFrame:
                 self.plan.checkpoint()
                 self.saved_commits, self.saved_progress = commits, progress
 
-    def store(self, store: Store) -> str | None:
-        """Store the finished film. Return a warning if it is black."""
+    def store(self, store: Store) -> FramePlan | None:
+        """Store the finished film. If it is damaged, return the plan that renders it again."""
         assert self.plan and self.build and self.loaded
         with self._files:
             if self.closed:
                 return None
-            warning = self.plan.black_warning(self.loaded.report.black_cause)
+            if self._parent_is_damaged(store):
+                self._resources.close()
+                shutil.rmtree(self.folder, ignore_errors=True)
+                return self._make_plan(store)
+            if size := self.plan.bytes_to_finish:
+                store.disk.require(self.folder, size)
             film = self.plan.finish()
             report = self._manifest() | {"workers": sorted(self.workers), "stats": self.stats}
             report[BUILD_KEY] = self.build._asdict()
@@ -195,15 +177,23 @@ class ActiveFrame:
             with suppress(OSError):
                 hard_link.hardlink_to(film)
                 film = hard_link
+            # Hashed first: damage before this fails `verify`, and damage after it fails the hash.
+            sha256 = sha256_of(film)
+            if not self.plan.verify():
+                hard_link.unlink(missing_ok=True)
+                return self.plan
             store.frames.add(
                 self.job_id,
                 self.number,
                 film,
                 samples=self.plan.samples,
                 report=report,
+                sha256=sha256,
                 move=film == hard_link,
             )
-            return warning
+            if warning := self.plan.black_warning(self.loaded.report.black_cause):
+                self.plan.warnings.append(warning)
+            return None
 
     def preview(self, max_size: int) -> Film | None:
         try:
@@ -223,6 +213,55 @@ class ActiveFrame:
             self._resources.close()
             if not keep_checkpoint:
                 shutil.rmtree(self.folder, ignore_errors=True)
+
+    def _make_plan(self, store: Store) -> FramePlan:
+        row, loaded = self._job.row, self.loaded
+        assert loaded and self.build
+        if not self._may_continue(checkpoint_build(self.folder)):
+            shutil.rmtree(self.folder)
+        with ExitStack() as stack:
+            # Without the parent's film, rendering from sample 0 gives the same bits.
+            stored = store.frames.get(row.parent, self.number) if row.parent else None
+            parent, warnings = None, []
+            try:
+                if stored and self._may_continue(stored_build(stored)):
+                    path = stack.enter_context(store.frames.film(stored))
+                    parent = stack.enter_context(Film.open(path))
+            except NotFound:
+                pass
+            except DamagedData:
+                warnings.append(
+                    f"Frame {self.number} of job {row.parent} is damaged, so all its samples are "
+                    "rendered again."
+                )
+            self.folder.mkdir(parents=True, exist_ok=True)
+            plan = FramePlan(
+                loaded.render,
+                self.folder,
+                name=f"Frame {self.number} of job {self.job_id}",
+                shadow_catcher=loaded.shadow_catcher,
+                tile_size=row.tile_size,
+                parent=parent,
+                metadata=self._manifest(),
+            )
+            plan.warnings += warnings
+            stack.callback(plan.close)
+            self.build.save(self.folder)
+            self._parent_paths = parent.info.paths if parent else 0
+            self._resources, self._parent = stack.pop_all(), stored if parent else None
+            self._finish_now_applied = False
+            return plan
+
+    def _parent_is_damaged(self, store: Store) -> bool:
+        """Check the parent's film again, since it has been read all through the render."""
+        try:
+            if self._parent:
+                store.frames.verify(self._parent)
+        except NotFound:
+            return False  # It was deleted, and this frame still has it open.
+        except DamagedData:
+            return True
+        return False
 
     def _may_continue(self, earlier: SceneBuild | None) -> bool:
         """Whether this frame's samples may be added to samples from the `earlier` build."""

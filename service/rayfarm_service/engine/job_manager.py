@@ -111,6 +111,7 @@ class JobManager:
         if job.ending:
             return
         frame.apply_finish_now()
+        job.warn(frame.plan.warnings if frame.plan else ())  # A restart adds one at any time.
         if not frame.plan:
             self._start_io(frame, partial(frame.make_plan, self._store), self._on_planned)
         elif frame.plan.done:
@@ -252,7 +253,6 @@ class JobManager:
         frame.plan, frame.saved_progress = plan, plan.progress
         frame.spent_seconds = plan.stats.cpu_seconds
         frame.start_rendering()
-        job.warn(plan.warnings)
         if plan.progress:
             job.preview_version += 1
             self.log(job, f"Frame {frame.number} goes on from {plan.progress:.0%}")
@@ -262,8 +262,15 @@ class JobManager:
             frame.start_rendering()
         job.record_progress()
 
-    def _on_stored(self, job: ActiveJob, frame: ActiveFrame, warning: str | None) -> None:
-        job.warn([warning] if warning else [])
+    def _on_stored(self, job: ActiveJob, frame: ActiveFrame, again: FramePlan | None) -> None:
+        if again:
+            self._set_state(frame, FrameState.LOADING)
+            self._on_planned(job, frame, again)
+            if job.entry:  # The scheduler has closed the frame, and opens it for a new entry.
+                self._unschedule(job)
+                self._sync(job.row)
+            return
+        job.warn(frame.plan.warnings if frame.plan else ())
         job.on_frame_stored(frame)
         self._set_state(frame, FrameState.CLOSED)
         self._io.run(partial(frame.close, keep_checkpoint=False))

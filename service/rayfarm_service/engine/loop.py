@@ -7,6 +7,7 @@ import threading
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from concurrent.futures import Future, wait
 from contextlib import suppress
+from functools import partial
 from itertools import islice
 from typing import Any, TypeVar
 
@@ -16,9 +17,10 @@ from prometheus_client import Metric
 from rayfarm_core.film import Film
 from rayfarm_service.engine import inspection, views
 from rayfarm_service.engine.active_frame import ActiveFrame
-from rayfarm_service.engine.background_io import BackgroundIO, transient_error
+from rayfarm_service.engine.background_io import DISK_FULL, BackgroundIO, transient_error
 from rayfarm_service.engine.dispatch import Dispatcher
 from rayfarm_service.engine.job_manager import JobManager
+from rayfarm_service.engine.preview_snapshot import open_snapshot
 from rayfarm_service.engine.timing import Clock, Timing
 from rayfarm_service.engine.worker_manager import WorkerManager
 from rayfarm_service.farm import LiveStatus, Worker
@@ -67,9 +69,11 @@ class Engine:
         self._worker_views: Sequence[Worker] = ()
         self._waiting_reason: str | None = None  # Why no job runs.
         self._backoff: tuple[str, float] | None = None  # A storage error, and when to retry.
-        self._blocked = False
+        self._blocked = self._disk_is_full = False
+        self._require_space = partial(store.disk.require, settings.data_dir)
+        store.disk.evictors.append(self._workers.free_disk_space)
         self._cores = self._cores_wanted = 0
-        self._last_work = self._next_tick = 0.0
+        self._last_work = self._next_tick = self._next_disk_check = 0.0
         self._stopping = threading.Event()
         self._thread = self._spawn(self._run_once, "engine")
 
@@ -133,9 +137,7 @@ class Engine:
             return None
         if frame := job.preview_frame:
             return frame.preview(max_size)
-        with suppress(FileNotFoundError):  # Its frame has been stored since.
-            return Film.open(job.preview_snapshot) if job.preview_snapshot else None
-        return None
+        return open_snapshot(job.preview_snapshot) if job.preview_snapshot else None
 
     def list_references(
         self, assets: Mapping[str, str], models: Sequence[str]
@@ -223,7 +225,7 @@ class Engine:
             self._backoff = None
         if not self._backoff and self._jobs.stale:
             self._call_guarded(self._jobs.refresh)
-        if not (self._backoff or self._io.write_error):
+        if not (self._backoff or self._io.write_error or self._disk_is_full):
             self._call_guarded(self._dispatcher.fill)
         if now >= self._next_tick:
             self._next_tick = now + self._timing.tick
@@ -246,15 +248,31 @@ class Engine:
         self._workers.tick()
         self._dispatcher.tick()
         self._jobs.tick()
+        self._check_disk()
 
         storage = self._io.write_error or (self._backoff[0] if self._backoff else None)
         frame_errors = (frame.error for job in started for frame in job.frames.values())
-        error = storage or next(filter(None, frame_errors), None)
+        error = (
+            DISK_FULL if self._disk_is_full else storage or next(filter(None, frame_errors), None)
+        )
         self._blocked = error is not None
         self._waiting_reason = error or self._workers.waiting_reason()
         self._cores = self._scheduler.cores
         self._worker_views = self._workers.views()
         views.publish(started, self._dispatcher.attempts, self._scheduler, self._waiting_reason)
+
+    def _check_disk(self) -> None:
+        """Send no tasks while the disk is full: their results would take what a delete frees."""
+        if self._clock.now < self._next_disk_check:
+            return
+        was_full, self._disk_is_full = self._disk_is_full, False
+        try:
+            if self._scheduler.has_jobs:
+                self._require_space()
+        except DiskFull as error:
+            self._disk_is_full, self._next_disk_check = True, self._clock.now + self._timing.retry
+            if not was_full:
+                log.error("Work is blocked by storage", reason=str(error))
 
     def _count_cores_wanted(self) -> int:
         active, started = self._jobs.active, self._jobs.started

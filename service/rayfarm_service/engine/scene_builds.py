@@ -1,5 +1,6 @@
 """What a worker built from a scene, and where that is recorded beside the samples made from it."""
 
+import hashlib
 import json
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
@@ -21,14 +22,26 @@ class SceneBuild(NamedTuple):
         return any(other.digests.get(key, digest) != digest for key, digest in self.digests.items())
 
     def save(self, frame_folder: Path) -> None:
-        (frame_folder / _FILE_NAME).write_text(json.dumps(self._asdict()))
+        record = self._asdict() | {"checksum": _checksum(self, frame_folder)}
+        (frame_folder / _FILE_NAME).write_text(json.dumps(record))
 
 
 def checkpoint_build(frame_folder: Path) -> SceneBuild | None:
-    """Read the build behind a checkpoint. One from an earlier release has none."""
-    with suppress(OSError, ValueError, TypeError):
-        return SceneBuild(**json.loads((frame_folder / _FILE_NAME).read_bytes()))
+    """Read the build behind a checkpoint. One from an earlier release has none.
+
+    A damaged record, or another frame's, is ignored: it would conflict with every worker.
+    """
+    with suppress(OSError, ValueError, TypeError, KeyError):
+        record = json.loads((frame_folder / _FILE_NAME).read_bytes())
+        build = SceneBuild(*(record[field] for field in SceneBuild._fields))
+        if record["checksum"] == _checksum(build, frame_folder):
+            return build
     return None
+
+
+def _checksum(build: SceneBuild, frame_folder: Path) -> str:
+    job_and_frame = frame_folder.parts[-2:]
+    return hashlib.sha256(json.dumps([job_and_frame, build]).encode()).hexdigest()
 
 
 def stored_build(frame: Frame) -> SceneBuild | None:

@@ -1,6 +1,8 @@
 """Keeps a healthy actor on every node, and tells the scheduler which workers take work."""
 
+import threading
 from collections.abc import Callable, Collection, Sequence
+from concurrent.futures import Future, wait
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import chain, count
@@ -23,6 +25,7 @@ from rayfarm_worker.cluster.versions import mismatch, versions
 _MAX_FAILED_STARTS = 3  # In a row, after which a worker's status is `set_aside`.
 _MAX_BACKOFF_SECONDS = 60.0  # Between attempts to start an actor.
 _STALE_NODE_SECONDS = 20.0  # Ray lists a killed node as alive for up to this long.
+_FREE_SPACE_SECONDS = 1.0  # The longest wait for workers to free space.
 
 log = structlog.get_logger()
 
@@ -58,7 +61,7 @@ class WorkerHandle:
 
 class _StoredAssets:
     def __init__(self, store: Store) -> None:
-        self._blobs = store.blobs
+        self._blobs, self._table = store.blobs, store.assets
 
     def size(self, sha256: str) -> int:
         try:
@@ -71,6 +74,9 @@ class _StoredAssets:
             return self._blobs.read(asset_key(sha256), start, length)
         except NotFound:
             raise FileNotFoundError(sha256) from None
+
+    def discard_if_damaged(self, sha256: str) -> bool:
+        return self._table.discard_if_damaged(sha256)
 
 
 class WorkerManager:
@@ -91,6 +97,8 @@ class WorkerManager:
         self._stale_nodes: dict[str, float] = {}  # Replaced nodes, and until when to ignore them.
         self._first_seen: dict[str, float] = {}  # For each node that has no handle yet.
         self._assets = _StoredAssets(store)
+        self._freeing_space = threading.Lock()
+        self._freeing: dict[WorkerClient, Future[Any]] = {}
         self._versions = versions()
         self._scheduler = scheduler
         self._failures = failures
@@ -156,6 +164,18 @@ class WorkerManager:
         for worker in self.handles.values():
             if worker.client:
                 worker.client.evict_sources(sha256s)
+
+    def free_disk_space(self, min_free_bytes: int) -> None:
+        """Empty the asset caches that may share the server's disk. Any thread may call this."""
+        with self._freeing_space:
+            clients = {
+                client for worker in list(self.handles.values()) if (client := worker.client)
+            }
+            # A frozen worker is waited for only once.
+            unanswered = {c: r for c, r in self._freeing.items() if c in clients and not r.done()}
+            asked = {c: c.free_disk_space(min_free_bytes) for c in clients - unanswered.keys()}
+            self._freeing = unanswered | asked
+            wait(asked.values(), timeout=_FREE_SPACE_SECONDS)
 
     def evict_jobs(self, job_ids: Collection[str]) -> None:
         for worker in self.handles.values():

@@ -17,14 +17,13 @@ from pydantic import SecretStr
 from rayfarm_core.cpus import usable_cpus
 from rayfarm_core.errors import InputError
 from rayfarm_service.logs import configure_logging
-from rayfarm_service.settings import Settings
+from rayfarm_service.settings import JOIN_TOKEN_FILE, Settings
 from rayfarm_worker.addresses import address_for_listener, address_toward, resolve
 from rayfarm_worker.limits import cache_limits
 from rayfarm_worker.node import Node, NodeSpec, check_ports
 from rayfarm_worker.processes import ChildProcess, Message, StopSignals
 from rayfarm_worker.ray_env import ray_environment, ray_token
 
-JOIN_TOKEN_FILE = "join-token"
 _FIRST_ATTEMPTS = 3  # For the first start. Once the farm has been up, restarts never stop.
 _SERVICE_GRACE_SECONDS = 20.0
 _HEAD_RETRY_SECONDS = 5.0

@@ -5,8 +5,10 @@ from rayfarm_service.store.assets import AssetTable
 from rayfarm_service.store.batches import BatchTable
 from rayfarm_service.store.blobs import BlobStore
 from rayfarm_service.store.database import Database
+from rayfarm_service.store.disk import DiskSpace
 from rayfarm_service.store.errors import (
     Conflict,
+    DamagedData,
     DiskFull,
     IllegalTransition,
     NotFound,
@@ -33,6 +35,7 @@ from rayfarm_service.store.workers import WorkerTable
 
 __all__ = [
     "Conflict",
+    "DamagedData",
     "DiskFull",
     "Frame",
     "IllegalTransition",
@@ -58,12 +61,13 @@ class Store:
 
     def __init__(self, settings: Settings) -> None:
         settings.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
-        url = settings.database_url and settings.database_url.get_secret_value()
-        self.database = Database(url or settings.data_dir / "rayfarm.db")
+        self.disk = DiskSpace()
+        self.database = Database(settings.database_location, self.disk)
         try:
             self.blobs = BlobStore(
-                settings.blob_url, settings.data_dir, settings.download_cache_bytes
+                settings.blob_url, settings.data_dir, settings.download_cache_bytes, self.disk
             )
+            self.blobs.delete_leftovers()
             self.blobs.check()
         except BaseException:
             self.database.close()

@@ -3,7 +3,9 @@
 import threading
 import time
 from collections.abc import Callable, Collection
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from itertools import compress
 from pathlib import Path
 from weakref import WeakValueDictionary
 
@@ -16,6 +18,7 @@ from rayfarm_service.store.jobs import chunks
 from rayfarm_service.store.records import UNFINISHED, Asset, asset_key
 from rayfarm_service.store.tables import assets, deleted_assets, jobs, recipe_assets
 
+_MAX_CHECKS_AT_ONCE = 16
 _COLUMNS = sa.select(assets.c.sha256, assets.c.size, assets.c.used_at)
 _IN_A_SPEC = sa.exists().where(
     recipe_assets.c.sha256 == assets.c.sha256, recipe_assets.c.owner == assets.c.owner
@@ -61,6 +64,31 @@ class AssetTable:
         pieces = (self._db.rows(query.where(assets.c.sha256.in_(c))) for c in chunks(sha256s))
         return set(sha256s) - {row.sha256 for rows in pieces for row in rows}
 
+    def to_upload(self, owner: str, sha256s: Collection[str]) -> set[str]:
+        """Return the hashes that the owner has not uploaded, or whose blobs are lost or damaged."""
+        query = _COLUMNS.where(assets.c.owner == owner)
+        pieces = (self._db.rows(query.where(assets.c.sha256.in_(c))) for c in chunks(sha256s))
+        known = [Asset(*row) for rows in pieces for row in rows]
+
+        def seems_intact(asset: Asset) -> bool:
+            return self._blobs.seems_intact(asset_key(asset.sha256), asset.sha256, asset.size)
+
+        with ThreadPoolExecutor(_MAX_CHECKS_AT_ONCE) as pool:
+            intact = compress(known, pool.map(seems_intact, known))
+            return set(sha256s) - {asset.sha256 for asset in intact}
+
+    def discard_if_damaged(self, sha256: str) -> bool:
+        """Read the blob again, and return whether it is damaged. If so, it is deleted.
+
+        That is how `to_upload` learns of damage on S3, which the blob's size does not show.
+        """
+        with self._blob_lock(sha256):
+            with suppress(NotFound):
+                if self._blobs.sha256(asset_key(sha256)) == sha256:
+                    return False
+            self._blobs.delete(asset_key(sha256))
+            return True
+
     def page(self, owner: str, after: str, limit: int) -> list[Asset]:
         query = _COLUMNS.where(assets.c.owner == owner, assets.c.sha256 > after)
         return [Asset(*row) for row in self._db.rows(query.order_by(assets.c.sha256).limit(limit))]
@@ -84,7 +112,7 @@ class AssetTable:
             (recipe_assets.c.owner == owner) & (recipe_assets.c.sha256 == sha256),
             (jobs.c.recipe == recipe_assets.c.recipe) & jobs.c.status.in_(UNFINISHED),
         )
-        with self._db.write() as connection:
+        with self._db.write(use_reserve=True) as connection:
             if connection.scalar(sa.select(needed)):
                 raise Conflict("an unfinished job needs this asset: cancel that job first")
             if not connection.execute(assets.delete().where(_is(owner, sha256))).rowcount:
@@ -101,7 +129,7 @@ class AssetTable:
         for (sha256,) in self._db.rows(deleted_assets.select()):
             with self._blob_lock(sha256):
                 if self._delete_blob_if_unowned(sha256):
-                    with self._db.write() as connection:
+                    with self._db.write(use_reserve=True) as connection:
                         connection.execute(deleted_assets.delete().filter_by(sha256=sha256))
 
     def _delete_blob_if_unowned(self, sha256: str) -> bool:

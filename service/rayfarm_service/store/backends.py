@@ -1,8 +1,10 @@
 """What differs between SQLite and PostgreSQL: how a server claims one, and keeps it small."""
 
+import sqlite3
 import time
 from abc import ABC, abstractmethod
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -10,15 +12,17 @@ import filelock
 import sqlalchemy as sa
 import structlog
 
+from rayfarm_service.store.disk import DiskSpace, Reserve, file_size, free_bytes
 from rayfarm_service.store.errors import StoreUnavailable
 from rayfarm_service.store.tables import TEXT_ENCODINGS
 
 log = structlog.get_logger()
 
 WAL_BYTES = 16 * 2**20
-RESERVE_BYTES = 4 * 2**20
+MIN_RESERVE_BYTES, MAX_RESERVE_BYTES = 4 * 2**20, 64 * 2**20
 LOCK_WAIT = 2.0  # A killed server's lock takes a moment to go.
 _ADVISORY_LOCK = int.from_bytes(b"rayfarm")
+_VACUUM = "PRAGMA incremental_vacuum; PRAGMA wal_checkpoint(TRUNCATE)"
 _IN_USE = "another rayfarm server is using this database"
 _OPTIONS: dict[str, Any] = {"hide_parameters": True, "pool_size": 8, "max_overflow": 48}
 # Left to the system, each end takes two hours to notice that the other has lost its power or its
@@ -44,25 +48,22 @@ class DatabaseBackend(ABC):
         """Let another server claim the database."""
 
     @abstractmethod
-    def before_writing(self) -> None:
-        """Do what the database needs ahead of each write."""
+    def writing(self, use_reserve: bool) -> AbstractContextManager[None]:
+        """Do what the database needs around each write. See `Database.write`."""
 
     @abstractmethod
     def vacuum(self) -> None:
         """Give back the space of deleted rows."""
 
-    @abstractmethod
-    def free_reserve(self) -> None:
-        """Make room on a full disk, since even deleting a row writes to the log."""
-
 
 class Sqlite(DatabaseBackend):
-    def __init__(self, url: sa.URL) -> None:
+    def __init__(self, url: sa.URL, disk: DiskSpace) -> None:
         self.engine = sa.create_engine(url, **_OPTIONS)
         sa.event.listen(self.engine, "connect", self._configure)
         self._lock = filelock.FileLock(f"{url.database}.lock", thread_local=False)
+        self._disk, self._file = disk, Path(str(url.database))
         self._wal = Path(f"{url.database}-wal")
-        self._reserve = Path(f"{url.database}.reserve")
+        self._reserve = Reserve(Path(f"{url.database}.reserve"))
 
     def claim(self) -> None:
         try:
@@ -74,19 +75,36 @@ class Sqlite(DatabaseBackend):
     def release(self) -> None:
         self._lock.release()
 
-    def before_writing(self) -> None:
-        """Truncate a large WAL, which overlapping readers can keep SQLite from ever doing."""
-        if _size(self._wal) > WAL_BYTES:
-            self._run("PRAGMA wal_checkpoint(TRUNCATE)")
+    @contextmanager
+    def writing(self, use_reserve: bool) -> Iterator[None]:
+        """Keep a reserve of disk space, since even deleting a row first grows the WAL."""
+        folder, reserve_bytes = self._file.parent, self._reserve_bytes()
+        if not use_reserve:
+            if file_size(self._wal) > WAL_BYTES:  # Overlapping readers can keep it from shrinking.
+                self._run("PRAGMA wal_checkpoint(TRUNCATE)")
+            self._disk.require(folder, self._reserve.fill(reserve_bytes))
+            self._reserve.fill(reserve_bytes)  # With the space that caches have given up.
+            yield
+        elif free_bytes(folder) >= reserve_bytes:
+            yield
+        else:
+            self._reserve.release()
+            try:
+                yield
+            finally:
+                with suppress(sqlite3.Error, sa.exc.DatabaseError):
+                    self._run(_VACUUM)
+                self._reserve.fill(self._reserve_bytes())
 
     def vacuum(self) -> None:
-        if _size(self._reserve) < RESERVE_BYTES:
-            with suppress(OSError):
-                self._reserve.write_bytes(bytes(RESERVE_BYTES))
-        self._run("PRAGMA incremental_vacuum; PRAGMA wal_checkpoint(TRUNCATE)")
+        with self.writing(use_reserve=True):
+            self._run(_VACUUM)
+        self._reserve.fill(self._reserve_bytes())
 
-    def free_reserve(self) -> None:
-        self._reserve.unlink(missing_ok=True)
+    def _reserve_bytes(self) -> int:
+        """Enough for a transaction that rewrites every page, in whole MiB."""
+        size = file_size(self._file) + file_size(self._wal)
+        return min(MIN_RESERVE_BYTES + (size >> 20 << 20), MAX_RESERVE_BYTES)
 
     def _run(self, script: str) -> None:
         # As a statement, the driver would take only the first step of a vacuum.
@@ -147,15 +165,14 @@ class Postgresql(DatabaseBackend):
             self._lock_connection.close()
             self._lock_connection = None
 
-    def before_writing(self) -> None:
-        """Check the lock, which another server may have taken while PostgreSQL restarted."""
-        self.claim()
+    @contextmanager
+    def writing(self, use_reserve: bool) -> Iterator[None]:
+        """There is no reserve, since PostgreSQL's disk is not the server's to manage."""
+        self.claim()  # Another server may have taken the lock while PostgreSQL restarted.
+        yield
 
     def vacuum(self) -> None:
         """PostgreSQL vacuums by itself."""
-
-    def free_reserve(self) -> None:
-        """There is none: PostgreSQL's disk is not the server's to manage."""
 
     def _check_encoding(self, connection: sa.Connection) -> None:
         """Refuse a new database that cannot hold all text. One that is in use must still open."""
@@ -179,19 +196,15 @@ class Postgresql(DatabaseBackend):
             TEXT_ENCODINGS[self.engine.dialect] = driver.info.encoding
 
 
-def backend_for(where: str | Path) -> DatabaseBackend:
+def backend_for(where: str | Path, disk: DiskSpace) -> DatabaseBackend:
     if isinstance(where, Path):
-        return Sqlite(sa.URL.create("sqlite", database=str(where)))
+        return Sqlite(sa.URL.create("sqlite", database=str(where)), disk)
     try:
         url = sa.make_url(where)
     except (sa.exc.ArgumentError, ValueError):
         raise StoreUnavailable("RAYFARM_DATABASE_URL is not a URL") from None
     if url.get_backend_name() == "sqlite" and url.database not in (None, "", ":memory:"):
-        return Sqlite(url)
+        return Sqlite(url, disk)
     if url.get_backend_name() in ("postgresql", "postgres"):
         return Postgresql(url)
     raise StoreUnavailable("RAYFARM_DATABASE_URL must be postgresql://... or sqlite:///FILE")
-
-
-def _size(path: Path) -> int:
-    return path.stat().st_size if path.exists() else 0

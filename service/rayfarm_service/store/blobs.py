@@ -1,5 +1,6 @@
 """Assets and films, in a folder or on S3. A blob appears whole or not at all."""
 
+import hashlib
 import os
 import shutil
 from collections.abc import Iterator
@@ -13,8 +14,10 @@ import obstore
 from obstore.exceptions import BaseError
 from obstore.store import LocalStore, ObjectStore, S3Store
 
+from rayfarm_core.checksums import has_sha256, sha256_of
+from rayfarm_service.store.disk import DiskSpace, reporting_full_disk
 from rayfarm_service.store.errors import NotFound, StoreUnavailable
-from rayfarm_service.store.files import FileCache, emptied, reporting_full_disk, staged_in, sync
+from rayfarm_service.store.files import FileCache, staged_in, sync
 
 # No request carries more than a chunk, so one that takes longer than this has stalled.
 _REQUEST_TIME = timedelta(seconds=60)
@@ -28,7 +31,10 @@ _MAX_COPY_BYTES = 5 * 10**9  # S3's limit for CopyObject.
 class BlobStore:
     """Keys look like paths. Reading a missing one raises NotFound; writing may raise DiskFull."""
 
-    def __init__(self, url: str | None, data_dir: Path, cache_bytes: int) -> None:
+    def __init__(
+        self, url: str | None, data_dir: Path, cache_bytes: int, disk: DiskSpace | None = None
+    ) -> None:
+        self._disk = disk or DiskSpace()
         self._folder: Path | None = None
         self._store: ObjectStore
         if url and url.startswith("s3://"):
@@ -48,9 +54,9 @@ class BlobStore:
         else:
             self._folder = Path(url2pathname(urlsplit(url).path)) if url else data_dir / "blobs"
             self._store = LocalStore(self._folder, mkdir=True)
-        self._staging = emptied((self._folder or data_dir) / ".staging")
+        self._staging = (self._folder or data_dir) / ".staging"
         # Local copies and downloads. Deleting a blob evicts the keys that start with its key.
-        self.cache = FileCache(data_dir / "downloads", cache_bytes)
+        self.cache = FileCache(data_dir / "downloads", cache_bytes, self._disk)
 
     @property
     def is_local(self) -> bool:
@@ -60,6 +66,18 @@ class BlobStore:
         """Raise unless the store answers."""
         self.keys("health")
 
+    def delete_leftovers(self) -> None:
+        """Delete an earlier server's temporary files. Only the server that has the database may."""
+        for folder in (self._staging, self.cache.folder):
+            shutil.rmtree(folder, ignore_errors=True)
+            folder.mkdir(parents=True, exist_ok=True)
+
+    def require_space(self, size: int = 0) -> None:
+        """Make room to stage `size` bytes, or raise DiskFull."""
+        with reporting_full_disk():
+            self._staging.mkdir(parents=True, exist_ok=True)
+        self._disk.require(self._staging, size)
+
     def staged(self) -> AbstractContextManager[Path]:
         """Give a temporary path, from which `put_file(..., move=True)` copies nothing."""
         return staged_in(self._staging)
@@ -68,7 +86,11 @@ class BlobStore:
         """Store a file as a blob. With `move`, the file is removed once it is stored."""
         with _translated_errors():
             if self._folder:
-                _put_in_folder(self._folder / key, path, self._staging, move)
+                self._folder.mkdir(parents=True, exist_ok=True)
+                rename = move and path.stat().st_dev == self._folder.stat().st_dev
+                if not rename:
+                    self.require_space(path.stat().st_size)
+                _put_in_folder(self._folder / key, path, self._staging, rename)
             else:
                 part_bytes = max(_CHUNK_BYTES, path.stat().st_size // _MAX_PARTS + 1)
                 obstore.put(self._store, key, path, chunk_size=part_bytes, max_concurrency=4)
@@ -93,13 +115,29 @@ class BlobStore:
         with _translated_errors():
             return obstore.head(self._store, key)["size"]
 
+    def sha256(self, key: str) -> str:
+        """Read the whole blob, and return its hash."""
+        if self._folder:
+            with _translated_errors():
+                return sha256_of(self._folder / key)
+        digest = hashlib.sha256()
+        for chunk in self._chunks(key):
+            digest.update(chunk)
+        return digest.hexdigest()
+
+    def seems_intact(self, key: str, sha256: str, size: int) -> bool:
+        """Check a blob without downloading it: by its hash in a folder, and by its size on S3."""
+        if self._folder:
+            return has_sha256(self._folder / key, sha256)
+        with suppress(NotFound):
+            return self.size(key) == size
+        return False
+
     def download(self, key: str, path: Path) -> None:
         """Write a copy that is the caller's to change."""
         with _translated_errors(), staged_in(path.parent) as partial:
-            size = self.size(key)
             with partial.open("wb") as file:
-                for start in range(0, size, _CHUNK_BYTES):
-                    file.write(self.read(key, start, min(_CHUNK_BYTES, size - start)))
+                file.writelines(self._chunks(key))
             partial.replace(path)
 
     @contextmanager
@@ -141,6 +179,11 @@ class BlobStore:
             with _translated_errors():
                 obstore.delete(self._store, keys)  # On S3, 1,000 keys to a request.
 
+    def _chunks(self, key: str) -> Iterator[bytes]:
+        size = self.size(key)
+        for start in range(0, size, _CHUNK_BYTES):
+            yield self.read(key, start, min(_CHUNK_BYTES, size - start))
+
 
 def _check_credentials() -> None:
     """Refuse a profile, which obstore would ignore in favour of the machine's own role."""
@@ -152,11 +195,11 @@ def _check_credentials() -> None:
         )
 
 
-def _put_in_folder(target: Path, source: Path, staging: Path, move: bool) -> None:
+def _put_in_folder(target: Path, source: Path, staging: Path, rename: bool) -> None:
     # obstore would copy every byte and not flush them, so a power cut could empty a stored film.
     target.parent.mkdir(parents=True, exist_ok=True)
     with staged_in(staging) as copy:
-        if not (move and source.stat().st_dev == staging.stat().st_dev):
+        if not rename:
             source = Path(shutil.copyfile(source, copy))
         sync(source)
         source.replace(target)

@@ -14,8 +14,10 @@ import alembic.util
 import sqlalchemy as sa
 
 from rayfarm_service.store.backends import backend_for
+from rayfarm_service.store.disk import DiskSpace
 from rayfarm_service.store.errors import DiskFull, StoreUnavailable
 
+_DAMAGED = ("SQLITE_CORRUPT", "SQLITE_NOTADB")
 _FULL = ("SQLITE_FULL", "SQLITE_IOERR_SHMSIZE", "53100")
 # PostgreSQL reports these errors in its set-up as programming errors.
 _NEEDS_RIGHTS = (
@@ -30,30 +32,39 @@ _ADVICE = {
 
 
 class Database:
-    def __init__(self, where: str | Path) -> None:
-        self._backend = backend_for(where)
+    def __init__(self, where: str | Path, disk: DiskSpace) -> None:
+        self._backend = backend_for(where, disk)
         self.engine = self._backend.engine
         self.lock = threading.RLock()  # Held by every write, so rows commit in sequence order.
         self._last_sequence = 0
         try:
-            with _translated_errors(starting=True):
+            with translated_errors(starting=True):
                 self._backend.claim()
-                self._migrate()
+                with self.write(use_reserve=True) as connection:
+                    check_integrity(connection)
+                    migrate(connection)
         except BaseException:
             self.close()
             raise
 
     @contextmanager
     def read(self) -> Iterator[sa.Connection]:
-        with _translated_errors(), self.engine.connect() as connection:
+        with translated_errors(), self.engine.connect() as connection:
             yield connection
 
     @contextmanager
-    def write(self) -> Iterator[sa.Connection]:
-        with self.lock, _translated_errors():
-            self._backend.before_writing()
-            with self.engine.begin() as connection:
-                yield connection
+    def write(self, *, use_reserve: bool = False) -> Iterator[sa.Connection]:
+        """Open a transaction. On a full disk, only one with `use_reserve` goes through.
+
+        The reserve is for cancelling, deleting and revoking, which must always work.
+        """
+        with (
+            self.lock,
+            translated_errors(),
+            self._backend.writing(use_reserve),
+            self.engine.begin() as connection,
+        ):
+            yield connection
 
     def rows(self, query: sa.Executable) -> list[Any]:
         with self.read() as connection:
@@ -69,49 +80,63 @@ class Database:
             return self._last_sequence
 
     def check(self) -> None:
-        """Raise unless the database answers and is still ours."""
+        """Raise unless the database answers, is still ours, and has room for a write."""
         self.rows(sa.select(1))
-        with self.lock, _translated_errors():
+        with self.lock, translated_errors(), self._backend.writing(use_reserve=False):
             self._backend.claim()
 
     def vacuum(self) -> None:
-        with self.lock, _translated_errors():
+        with self.lock, translated_errors():
             self._backend.claim()
             self._backend.vacuum()
-
-    def free_reserve(self) -> None:
-        self._backend.free_reserve()
 
     def close(self) -> None:
         with self.lock:
             self._backend.release()
             self.engine.dispose()
 
-    def _migrate(self) -> None:
-        config = alembic.config.Config()
-        config.set_main_option("script_location", "rayfarm_service.store:migrations")
-        with self.engine.begin() as connection:
-            if self.engine.dialect.name == "sqlite":  # Its driver begins none for CREATE TABLE.
-                connection.exec_driver_sql("BEGIN")
-            config.attributes["connection"] = connection
-            try:
-                alembic.command.upgrade(config, "head")
-            except alembic.util.CommandError as error:
-                raise StoreUnavailable(f"the database is from a newer rayfarm ({error})") from None
+
+def migrate(connection: sa.Connection, revision: str = "head") -> None:
+    """Bring the tables up to a revision, within the connection's transaction."""
+    config = alembic.config.Config()
+    config.set_main_option("script_location", "rayfarm_service.store:migrations")
+    if connection.dialect.name == "sqlite":  # Its driver begins no transaction for CREATE TABLE.
+        connection.exec_driver_sql("BEGIN")
+    config.attributes["connection"] = connection
+    try:
+        alembic.command.upgrade(config, revision)
+    except alembic.util.CommandError as error:
+        raise StoreUnavailable(f"the database is from a newer rayfarm ({error})") from None
+
+
+def check_integrity(connection: sa.Connection) -> None:
+    """Refuse a corrupt SQLite file, such as an old copy onto which a newer WAL was replayed."""
+    if connection.dialect.name == "sqlite":
+        verdict = connection.exec_driver_sql("PRAGMA integrity_check(1)").scalar_one()
+        if verdict != "ok":
+            raise _damaged(verdict.splitlines()[-1])
+
+
+def _damaged(reason: str) -> StoreUnavailable:
+    return StoreUnavailable(
+        f"the database is damaged ({reason}): put a backup in its place with `rayfarm restore`"
+    )
 
 
 @contextmanager
-def _translated_errors(*, starting: bool = False) -> Iterator[None]:
+def translated_errors(*, starting: bool = False) -> Iterator[None]:
     """Turn the driver's errors into the store's. Unless `starting`, a bug keeps its traceback."""
     try:
         yield
     except (sa.exc.DatabaseError, sqlite3.DatabaseError) as error:
         cause = getattr(error, "orig", error)
-        code = getattr(cause, "sqlite_errorname", None) or getattr(cause, "sqlstate", "")
+        code = getattr(cause, "sqlite_errorname", None) or getattr(cause, "sqlstate", None) or ""
         if code in _FULL:
             raise DiskFull from error
         bugs = sa.exc.IntegrityError | sa.exc.ProgrammingError | sa.exc.DataError
         if isinstance(error, bugs) and not starting and code not in _ADVICE:
             raise
         reason = str(cause).partition("\n")[0] + (f": {_ADVICE[code]}" if code in _ADVICE else "")
+        if code.startswith(_DAMAGED):
+            raise _damaged(reason) from error
         raise StoreUnavailable(f"the database cannot be used: {reason}") from error

@@ -16,6 +16,10 @@ class DiskFull(StoreError):
         super().__init__("the farm's disk is full")
 
 
+class DamagedData(StoreError):
+    """Stored bytes are missing, or do not match their checksum."""
+
+
 class NotFound(StoreError):
     pass
 

@@ -2,14 +2,16 @@
 
 import dataclasses
 import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import sqlalchemy as sa
 
+from rayfarm_core.checksums import has_sha256, sha256_of
 from rayfarm_service.store.blobs import BlobStore
 from rayfarm_service.store.database import Database
-from rayfarm_service.store.errors import NotFound
-from rayfarm_service.store.files import sha256_of
+from rayfarm_service.store.errors import DamagedData, NotFound, StoreError
 from rayfarm_service.store.jobs import JobTable
 from rayfarm_service.store.records import Frame, Json, film_key
 from rayfarm_service.store.tables import frames, jobs, storable_json
@@ -29,6 +31,7 @@ class FrameTable:
         *,
         samples: int,
         report: Json,
+        sha256: str | None = None,
         move: bool = False,
     ) -> Frame:
         """Store the film and record its checksum. A frame that is already stored stays as it is.
@@ -38,7 +41,7 @@ class FrameTable:
         """
         if stored := self.get(job_id, number):
             return stored
-        size, checksum = film.stat().st_size, sha256_of(film)
+        size, checksum = film.stat().st_size, sha256 or sha256_of(film)
         self._blobs.put_file(film_key(job_id, number), film, move=move)
         frame = Frame(job_id, number, checksum, size, samples, storable_json(report), time.time())
         lowest, highest = jobs.c.min_frame_samples, jobs.c.max_frame_samples
@@ -55,6 +58,33 @@ class FrameTable:
             self._blobs.delete(frame.key)  # Not under the write lock, since S3 can take a minute.
             raise NotFound("there is no such job")
         return frame
+
+    @contextmanager
+    def film(self, frame: Frame) -> Iterator[Path]:
+        """Give the frame's film as a read-only file that matches its checksum.
+
+        Raises DamagedData, or NotFound if the job has been deleted.
+        """
+        with ExitStack() as stack:
+            try:
+                path = stack.enter_context(self._blobs.local(frame.key))
+            except NotFound:
+                raise self._damage(frame, "is missing") from None
+            if not has_sha256(path, frame.sha256):
+                self._blobs.cache.evict(frame.key)  # So that a repair on S3 is noticed.
+                raise self._damage(frame, "does not match its checksum")
+            yield path
+
+    def verify(self, frame: Frame) -> None:
+        with self.film(frame):
+            pass
+
+    def copy_film(self, frame: Frame, job_id: str) -> None:
+        """Give another job this film. The copy has the same checksum, so damage stays visible."""
+        try:
+            self._blobs.copy(frame.key, film_key(job_id, frame.number))
+        except NotFound:
+            raise self._damage(frame, "is missing") from None
 
     def get(self, job_id: str, number: int) -> Frame | None:
         rows = self._db.rows(
@@ -76,3 +106,11 @@ class FrameTable:
         """In the order of the variants."""
         query = frames.select().join(jobs).where(jobs.c.batch == batch_id)
         return [Frame(*row) for row in self._db.rows(query.order_by(jobs.c.seq, frames.c.number))]
+
+    def _damage(self, frame: Frame, what: str) -> StoreError:
+        if not self.get(frame.job_id, frame.number):
+            return NotFound("the job was deleted")
+        return DamagedData(
+            f"frame {frame.number} of job {frame.job_id} is damaged: its stored film {what}. "
+            "Rerun the job, or restore the farm from a backup"
+        )

@@ -189,7 +189,7 @@ class JobRepository:
         Blobs in a folder are deleted at once, and those on S3 by the next `finish_deleting`.
         """
         for ids in chunks(job_ids):
-            with self._jobs.changing(ids) as connection:
+            with self._jobs.changing(ids, use_reserve=True) as connection:
                 deleting = jobs.delete().where(jobs.c.id.in_(ids))
                 columns = jobs.c.id, jobs.c.owner, jobs.c.recipe, jobs.c.batch
                 gone = list(connection.execute(deleting.returning(*columns)))
@@ -213,7 +213,7 @@ class JobRepository:
         for ids in chunks(row.id for row in self._db.rows(deleted_jobs.select())):
             for job_id in ids:
                 self._blobs.delete_under(job_prefix(job_id))
-            with self._db.write() as connection:
+            with self._db.write(use_reserve=True) as connection:
                 connection.execute(deleted_jobs.delete().where(deleted_jobs.c.id.in_(ids)))
 
     def _link_assets(

@@ -111,7 +111,8 @@ class JobTable:
             current = [self._existing(ids[0])] if len(ids) == 1 else self.many(ids)
             moving = [job for job in current if to in NEXT_STATES[job.status]]
             if moving:
-                with self.changing([job.id for job in moving]) as connection:
+                moving_ids, cancelling = [job.id for job in moving], to == Status.CANCELLED
+                with self.changing(moving_ids, use_reserve=cancelling) as connection:
                     self._write_transitions(connection, moving, to, reason)
         return [job.id for job in moving]
 
@@ -162,11 +163,13 @@ class JobTable:
         return [LogLine(*row) for row in self._db.rows(query.limit(limit))]
 
     @contextmanager
-    def changing(self, job_ids: Collection[str]) -> Iterator[sa.Connection]:
+    def changing(
+        self, job_ids: Collection[str], *, use_reserve: bool = False
+    ) -> Iterator[sa.Connection]:
         """Open a transaction that changes or deletes these jobs' rows."""
         with self._db.lock:
             try:
-                with self._db.write() as connection:
+                with self._db.write(use_reserve=use_reserve) as connection:
                     yield connection
                     only = {"id": next(iter(job_ids))} if len(job_ids) == 1 else None
                     fresh = list(connection.execute(_BY_ID, only)) if only else []

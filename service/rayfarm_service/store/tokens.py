@@ -38,7 +38,7 @@ class TokenTable:
         return token, secret
 
     def revoke(self, token_id: str) -> None:
-        with self._db.write() as connection:
+        with self._db.write(use_reserve=True) as connection:
             deleting = tokens.delete().where(tokens.c.id == token_id).returning(tokens.c.sha256)
             if not (sha256 := connection.scalar(deleting)):
                 raise NotFound("there is no such token")

@@ -16,5 +16,5 @@ class TombstoneTable:
     def delete_before(self, cutoff: float) -> None:
         is_old = tombstones.c.deleted_at < cutoff
         if self._db.rows(tombstones.select().where(is_old).limit(1)):
-            with self._db.write() as connection:
+            with self._db.write(use_reserve=True) as connection:
                 connection.execute(tombstones.delete().where(is_old))

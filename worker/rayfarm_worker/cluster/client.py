@@ -1,5 +1,6 @@
 """The server's proxy for one actor. No method blocks: replies go to callbacks, on any thread."""
 
+import hashlib
 import threading
 import time
 from collections.abc import Callable, Collection
@@ -59,6 +60,8 @@ class AssetSource(Protocol):
 
     def read(self, sha256: str, start: int, length: int) -> bytes: ...
 
+    def discard_if_damaged(self, sha256: str) -> bool: ...
+
 
 class WorkerClient:
     def __init__(self, actor: Actor, assets: AssetSource) -> None:
@@ -74,23 +77,26 @@ class WorkerClient:
         _on_done(self._actor.control("heartbeat"), reply)
 
     def load(self, request: LoadRequest, scene: Any, reply: Reply) -> None:
-        self._call_with_assets("load", (request, scene), reply)
+        names = {sha256: name for name, sha256 in request.assets.items()}
+        self._call_with_assets("load", (request, scene), reply, names)
 
     def inspect(self, request: ScanRequest | CheckRequest, reply: Reply) -> None:
         def reply_and_release(answer: Any) -> None:
             reply(answer)
             self.release(request.key)
 
-        self._call_with_assets("inspect", (request,), reply_and_release)
+        self._call_with_assets("inspect", (request,), reply_and_release, {})
 
-    def _call_with_assets(self, method: str, arguments: tuple[Any, ...], reply: Reply) -> None:
-        """Call a method, sending whichever assets the machine says that it lacks."""
+    def _call_with_assets(
+        self, method: str, arguments: tuple[Any, ...], reply: Reply, names: dict[str, str]
+    ) -> None:
+        """Call a method, sending the assets that the machine lacks. `names` are for messages."""
 
         def send_and_call(missing: AssetsNeeded) -> None:
             for sha256 in missing.sha256s:
-                if failure := self._send(sha256):
+                if failure := self._send(sha256, names.get(sha256, "a file")):
                     return reply(failure)
-            return self._call_with_assets(method, arguments, reply)
+            return self._call_with_assets(method, arguments, reply, names)
 
         def on_reply(answer: Any) -> None:
             if not isinstance(answer, AssetsNeeded):
@@ -118,6 +124,9 @@ class WorkerClient:
     def evict_jobs(self, jobs: Collection[str]) -> None:
         self._actor.control("evict_jobs", list(jobs))
 
+    def free_disk_space(self, min_free_bytes: int) -> Future[Any]:
+        return self._actor.control("free_disk_space", min_free_bytes)
+
     def confirm_drained(self) -> None:
         self._actor.control("confirm_drained")
 
@@ -125,26 +134,39 @@ class WorkerClient:
         self._sender.shutdown(wait=False, cancel_futures=True)
         self._actor.kill()
 
-    def _send(self, sha256: str) -> Failure | None:
+    def _send(self, sha256: str, name: str) -> Failure | None:
         with self._sending.setdefault(sha256, threading.Lock()):
             try:
-                size, offset = self._assets.size(sha256), 0
-                while True:
-                    length = min(CHUNK_BYTES, size - offset)
-                    chunk = self._assets.read(sha256, offset, length) if length else b""
-                    sent = self._actor.work("receive", sha256, size, offset, chunk)
-                    if answer := sent.result(CHUNK_SECONDS):
-                        return answer if isinstance(answer, Failure) else None
-                    offset += length
+                return self._send_chunks(sha256)
             except TimeoutError:
                 return Failure(FailureKind.ERROR, f"the transfer of asset {sha256} stalled")
             except FileNotFoundError:
-                return Failure(FailureKind.INPUT, f"The asset {sha256} is gone. Upload it again.")
+                return Failure(
+                    FailureKind.INPUT,
+                    f"The farm's copy of {name} (asset {sha256}) is lost or damaged. Submit the "
+                    "scene again, which uploads it again.",
+                )
             except Exception as error:
                 time.sleep(_PAUSE_SECONDS)  # The load is tried again as soon as we answer.
                 return Failure(FailureKind.SERVER, str(error))
             finally:
                 self._sending.pop(sha256, None)
+
+    def _send_chunks(self, sha256: str) -> Failure | None:
+        """Send an asset. It is hashed here too, so that no worker is blamed for a damaged one."""
+        size, offset, digest = self._assets.size(sha256), 0, hashlib.sha256()
+        while True:
+            length = min(CHUNK_BYTES, size - offset)
+            chunk = self._assets.read(sha256, offset, length) if length else b""
+            digest.update(chunk)
+            if offset + length == size and digest.hexdigest() != sha256:
+                if self._assets.discard_if_damaged(sha256):
+                    raise FileNotFoundError(sha256)
+                raise OSError(f"asset {sha256} changed while it was read")
+            sent = self._actor.work("receive", sha256, size, offset, chunk)
+            if answer := sent.result(CHUNK_SECONDS):
+                return answer if isinstance(answer, Failure) else None
+            offset += length
 
 
 def _on_done(future: Future[Any], reply: Reply) -> None:

@@ -37,6 +37,7 @@ class CheckpointDir:
     def __init__(self, folder: Path, region: Rect, dtypes: Mapping[str, np.dtype[Any]]) -> None:
         folder.mkdir(parents=True, exist_ok=True)
         self._folder, self._region, self._dtypes = folder, region, dtypes
+        self.film_bytes = region.area * sum(dtype.itemsize for dtype in dtypes.values())
         self._files = [File(folder / name, writable=True) for name in ("film", "slots")]
         buffers, pixel = file_buffers(self._files[0], region, dtypes), dtypes["pixels"]
         self.slots = [buffers.pop("pixels")] + [
@@ -88,9 +89,10 @@ class CheckpointDir:
         self._write(_CHECKPOINT, content | {"digest": digest_arrays(content)})
 
     def clear(self) -> None:
-        """Delete every file. The open ones stay readable until this object is closed or freed."""
-        for path in self._folder.iterdir():
-            path.unlink(missing_ok=True)
+        """Delete a checkpoint of any version. Open files stay readable until `close`."""
+        for pattern in ("*.npz", "film", "finished", "slots", "sheets"):  # Version 1 had `sheets`.
+            for path in self._folder.glob(pattern):
+                path.unlink(missing_ok=True)
 
     def finish(self, film: Film, *, in_place: bool) -> Path:
         """Make the film's file: `film` itself, or a copy that leaves the checkpoint intact."""

@@ -1,12 +1,16 @@
 """Many frames as one tar, streamed as they are encoded, with a manifest of checksums last.
 
 The same frames and options give the same bytes, so an interrupted download can resume.
+
+Damage that is found after the headers were sent breaks the connection off, so that no client takes
+the archive for whole. An attempt to resume then gets the error.
 """
 
 import json
 import tarfile
 from collections.abc import AsyncIterator, Generator, Iterable
 from dataclasses import astuple, dataclass
+from itertools import accumulate, compress
 from pathlib import Path
 from typing import Annotated, Any
 from urllib.parse import quote
@@ -28,6 +32,7 @@ from rayfarm_service.store import Conflict, Frame, Job, Store
 router = APIRouter(prefix="/v1", tags=["results"])
 TAR = "application/x-tar"
 _CHUNK = 2**20
+_MAX_BYTES_VERIFIED_FIRST = 256 * 2**20
 
 
 @dataclass(frozen=True)
@@ -98,16 +103,15 @@ async def _respond(request: Request, state: AppState, archive: Archive, output: 
     name = f"{safe_name(archive.name)}.tar"
     key = downloads.artifact_key(archive.entries[0].job.id, etag)
 
-    def make(path: Path) -> str:
+    def make(path: Path) -> None:
         with path.open("wb") as file:
             for chunk in _tar(state.store, archive, output):
                 state.waiting_clients.raise_if_abandoned(key)
                 file.write(chunk)
-        return etag
 
     # A range needs the whole length, which is known only once every file has been encoded.
     if "range" in request.headers and request.headers.get("if-range") in (None, f'"{etag}"'):
-        artifact = downloads.Artifact(key, make)
+        artifact = downloads.Artifact(key, make, etag)
         return await downloads.serve(request, state, artifact, TAR, name, state.sequence_threads)
 
     chunks = _tar(state.store, archive, output)
@@ -134,6 +138,10 @@ async def _respond(request: Request, state: AppState, archive: Archive, output: 
 
 
 def _tar(store: Store, archive: Archive, output: Output) -> Generator[bytes, None, None]:
+    # In a small archive, damage is found before the first byte, and so gets an error response.
+    ends = accumulate(entry.frame.size for entry in archive.entries)
+    for entry in compress(archive.entries, (end <= _MAX_BYTES_VERIFIED_FIRST for end in ends)):
+        store.frames.verify(entry.frame)
     files: list[dict[str, Any]] = []
     missing = list(archive.missing)
     for entry in archive.entries:
@@ -149,7 +157,7 @@ def _tar(store: Store, archive: Archive, output: Output) -> Generator[bytes, Non
                 raise
             missing.append({"job": job.id, "name": job.name, "reason": str(error)})
             continue
-        about = {"file": name, "sha256": file.etag, "size": file.size, "job": job.id}
+        about = {"file": name, "sha256": file.sha256, "size": file.size, "job": job.id}
         manifest = frame_view(job, entry.frame).model_dump(mode="json")
         files.append(about | {"name": job.name} | manifest)
     summary = {"version": 1, "id": archive.id, "name": archive.name, "complete": not missing}

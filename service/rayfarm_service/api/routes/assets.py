@@ -39,16 +39,16 @@ def list_assets(
 
 @router.post("/missing", openapi_extra=body_schema(requests.Hashes))
 def find_missing_assets(state: StateDep, caller: CallerDep, body: Body) -> responses.MissingAssets:
-    """Which of these you have yet to upload."""
+    """Which of these you have to upload: for the first time, or because they were damaged."""
     asked = dict.fromkeys(body.parsed(requests.Hashes).sha256)
-    missing = state.store.assets.missing(caller.owner, asked)
+    missing = state.store.assets.to_upload(caller.owner, asked)
     return responses.MissingAssets(missing=[sha256 for sha256 in asked if sha256 in missing])
 
 
 @router.head("/{sha256}", response_class=Response)
 def check_asset(state: StateDep, caller: CallerDep, sha256: Sha256) -> None:
-    """200 if you have uploaded it, and 404 if not."""
-    if not state.store.assets.get(caller.owner, sha256):
+    """200 if the farm has your file, and 404 if you have to upload it."""
+    if state.store.assets.to_upload(caller.owner, [sha256]):
         raise NotFound("there is no such asset")
 
 
@@ -65,6 +65,7 @@ async def upload_asset(
     size_limit = await to_thread.run_sync(_size_limit, state, caller.owner, sha256)
 
     def write(file: IO[bytes], block: bytearray) -> None:
+        store.blobs.require_space(len(block))
         digest.update(block)
         file.write(block)
         block.clear()

@@ -84,7 +84,8 @@ async def get_batch(
 @router.post("/{id}/cancel")
 def cancel_batch(state: StateDep, batch: BatchDep) -> responses.Batch:
     """Cancel the jobs that have not ended."""
-    return _transition_all(state, batch, _jobs(state, batch), Status.CANCELLED)
+    state.retention.cancel_jobs(_jobs(state, batch))
+    return _view(state, batch.id)
 
 
 @router.post("/{id}/pause")

@@ -14,7 +14,9 @@ router = APIRouter(prefix="/v1/jobs/{id}", tags=["jobs"])
 @router.post("/cancel")
 def cancel_job(state: StateDep, job: JobDep) -> responses.Job:
     """Stop permanently. Finished frames stay."""
-    return _wake_and_view(state, state.store.jobs.transition(job.id, Status.CANCELLED))
+    state.retention.cancel_jobs([job])
+    # This changes nothing more, but it is a 409 if the job had already ended in another way.
+    return job_view(state, state.store.jobs.transition(job.id, Status.CANCELLED))
 
 
 @router.post("/pause")

@@ -15,7 +15,7 @@ from rayfarm_service.api.farm_metrics import metrics_text
 from rayfarm_service.api.middleware.auth import needs_token
 from rayfarm_service.api.schemas import responses
 from rayfarm_service.settings import FarmLimits
-from rayfarm_service.store import StoreError
+from rayfarm_service.store import DiskFull, StoreError
 
 log = structlog.get_logger()
 
@@ -38,6 +38,10 @@ def check_readiness(state: StateDep) -> responses.Health:
     try:
         state.store.database.check()
         state.store.blobs.check()
+        state.store.blobs.require_space()
+        state.store.disk.require(state.settings.data_dir)
+    except DiskFull as error:
+        raise HTTPException(503, str(error)) from error
     except StoreError as error:  # The route is public, so the reason, which names hosts, is logged.
         log.error("not ready", reason=str(error))
         raise HTTPException(503, "the database or the blob store cannot be used") from error

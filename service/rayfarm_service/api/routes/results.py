@@ -28,7 +28,6 @@ from rayfarm_service.api.schemas import responses
 from rayfarm_service.api.submission.scenes import stored_timeline
 from rayfarm_service.api.views import frame_view, live
 from rayfarm_service.store import Conflict, Frame, Job, NotFound, Status, Store
-from rayfarm_service.store.files import sha256_of
 
 router = APIRouter(prefix="/v1/jobs/{id}", tags=["results"])
 THUMBNAIL = Output("webp", max_size=256)
@@ -117,10 +116,9 @@ async def download_video(
             with downloads.open_film(store, frame) as film:
                 yield film
 
-    def make(path: Path) -> str:
+    def make(path: Path) -> None:
         animation = stored_timeline(store, job).animation
         write_video(films(), output, path, fps or (animation.fps if animation else DEFAULT_FPS))
-        return sha256_of(path)
 
     artifact = downloads.Artifact(key, make)
     name = f"{safe_name(job.name)}.mp4"

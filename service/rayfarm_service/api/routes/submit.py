@@ -7,6 +7,7 @@ from typing import Any
 
 from fastapi import APIRouter, Response
 
+from rayfarm_core.checksums import sha256_of
 from rayfarm_core.examples import example_files
 from rayfarm_core.plan import renderer_version
 from rayfarm_core.scene import Scene, apply_overrides, named_files, parse, read_document
@@ -22,7 +23,6 @@ from rayfarm_service.api.submission.submitter import (
     ValidatedSubmission,
 )
 from rayfarm_service.store import Conflict, Frame, NotFound, Status, Store
-from rayfarm_service.store.files import sha256_of
 from rayfarm_service.store.records import new_id
 
 router = APIRouter(prefix="/v1", tags=["jobs"])
@@ -165,7 +165,8 @@ def _example(key: str) -> tuple[dict[str, Any], dict[str, Path]]:
 
 
 def _upload(store: Store, owner: str, files: dict[str, Path]) -> None:
-    for sha256 in store.assets.missing(owner, files):
+    for sha256 in store.assets.to_upload(owner, files):
+        store.blobs.require_space(files[sha256].stat().st_size)
         with store.blobs.staged() as copy:
             shutil.copyfile(files[sha256], copy)
             store.assets.add(owner, sha256, copy)

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated, Any, TypeVar
 
 from anyio import to_thread
@@ -19,7 +19,7 @@ from rayfarm_service.api.submission.scenes import new_job, not_uploaded, spec_of
 from rayfarm_service.api.views import job_view
 from rayfarm_service.store import JobSpec, NewJob, NotFound, job_prefix
 from rayfarm_service.store.errors import AssetsMissing
-from rayfarm_service.store.records import IdempotencyKey, NewBatch, film_key
+from rayfarm_service.store.records import IdempotencyKey, NewBatch
 
 T = TypeVar("T")
 _BULK_BYTES = 2**18
@@ -97,7 +97,7 @@ class Submitter:
         try:
             for job in child_jobs:
                 for frame in job.frames:
-                    store.blobs.copy(film_key(str(job.parent), frame.number), frame.key)
+                    store.frames.copy_film(replace(frame, job_id=str(job.parent)), job.id)
             created_id = self._add(submission, key)
         finally:
             for job in child_jobs:
