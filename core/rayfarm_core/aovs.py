@@ -2,15 +2,13 @@
 
 The scene format, the film's pixel record, EXR and NPZ files and the false-color views all derive
 from `AOVS`. A new AOV is a row here, and the kernel code that computes its value.
+
+Reading a scene imports this module, so it holds only data, and does not import NumPy.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import Enum, auto
-from typing import Any
-
-import numpy as np
-from numpy.typing import NDArray
 
 MISS_DEPTH = 0.0  # `depth` and `distance` where the center ray hits nothing. The ids are 0 there.
 DENOISING_FEATURES = "denoising_features"  # The group of AOVs that the denoiser reads.
@@ -24,6 +22,14 @@ class Source(Enum):
     FILM = auto()  # A field that every film has.
 
 
+class Resolve(Enum):
+    """How the values in the film become the AOV's image."""
+
+    UNCHANGED = auto()
+    MEAN = auto()  # Divided by the pixel's sample count.
+    NORMALIZED = auto()  # Scaled to unit length.
+
+
 class FalseColor(Enum):
     """How an AOV is shown as a picture."""
 
@@ -34,29 +40,15 @@ class FalseColor(Enum):
     SAMPLE_HEAT_MAP = auto()
 
 
-def _unchanged(values: NDArray[Any], count: NDArray[np.float64]) -> NDArray[Any]:
-    return values
-
-
-def _mean(sums: NDArray[Any], count: NDArray[np.float64]) -> NDArray[np.float32]:
-    return (sums / (count if sums.ndim == count.ndim else count[..., None])).astype(np.float32)
-
-
-def _normalized(sums: NDArray[Any], count: NDArray[np.float64]) -> NDArray[Any]:
-    length = np.sqrt((sums * sums).sum(axis=-1, keepdims=True))
-    return np.divide(sums, length, out=np.zeros_like(sums), where=length > 0)
-
-
 @dataclass(frozen=True, kw_only=True)
 class AOV:
     name: str  # In `render.passes`, and of its array in NPZ.
     field: str  # In the film's pixel record.
-    dtype: np.dtype[Any]  # Of the field.
+    dtype: str | tuple[str, int]  # Of the field, as `numpy.dtype` takes it.
     source: Source
     exr_channels: tuple[str, ...]
     false_color: FalseColor
-    # From the field's values and the pixels' sample counts (at least 1) to the AOV's image.
-    resolve: Callable[[NDArray[Any], NDArray[np.float64]], NDArray[Any]] = _unchanged
+    resolve: Resolve = Resolve.UNCHANGED
     exr_type: str = "float"  # "uint", "float", or "half", which is float in a 32-bit EXR.
     group: str | None = None  # A film that stores one AOV of a group stores all of them.
 
@@ -65,7 +57,7 @@ _ROWS = (
     AOV(
         name="depth",
         field="depth",
-        dtype=np.dtype("<f4"),
+        dtype="<f4",
         source=Source.CENTER_RAY,
         exr_channels=("Z",),
         false_color=FalseColor.INVERSE_DEPTH,
@@ -74,7 +66,7 @@ _ROWS = (
     AOV(
         name="distance",
         field="distance",
-        dtype=np.dtype("<f4"),
+        dtype="<f4",
         source=Source.CENTER_RAY,
         exr_channels=("distance",),
         false_color=FalseColor.INVERSE_DEPTH,
@@ -83,9 +75,9 @@ _ROWS = (
     AOV(
         name="albedo",
         field="albedo",
-        dtype=np.dtype(("<f4", 3)),
+        dtype=("<f4", 3),
         source=Source.FIRST_HIT,
-        resolve=_mean,
+        resolve=Resolve.MEAN,
         exr_channels=("albedo.R", "albedo.G", "albedo.B"),
         exr_type="half",
         false_color=FalseColor.SRGB,
@@ -94,9 +86,9 @@ _ROWS = (
     AOV(
         name="normal",  # In world space, facing the camera.
         field="normal",
-        dtype=np.dtype(("<f4", 3)),
+        dtype=("<f4", 3),
         source=Source.FIRST_HIT,
-        resolve=_normalized,
+        resolve=Resolve.NORMALIZED,
         exr_channels=("normal.X", "normal.Y", "normal.Z"),
         exr_type="half",
         false_color=FalseColor.DIRECTION,
@@ -105,7 +97,7 @@ _ROWS = (
     AOV(
         name="object_id",
         field="object_id",
-        dtype=np.dtype("<i4"),
+        dtype="<i4",
         source=Source.CENTER_RAY,
         exr_channels=("object_id",),
         exr_type="uint",
@@ -115,7 +107,7 @@ _ROWS = (
     AOV(
         name="class_id",
         field="class_id",
-        dtype=np.dtype("<i4"),
+        dtype="<i4",
         source=Source.CENTER_RAY,
         exr_channels=("class_id",),
         exr_type="uint",
@@ -125,7 +117,7 @@ _ROWS = (
     AOV(
         name="sample_count",
         field="count",
-        dtype=np.dtype("<u4"),
+        dtype="<u4",
         source=Source.FILM,
         exr_channels=("sample_count",),
         false_color=FalseColor.SAMPLE_HEAT_MAP,

@@ -1,5 +1,6 @@
 """The AOV table decides what a film stores."""
 
+import numpy as np
 import pytest
 
 from rayfarm_core.aovs import AOVS
@@ -21,8 +22,8 @@ def test_a_film_stores_only_the_groups_of_aovs_that_were_asked_for():
 
 @pytest.mark.parametrize("aov", AOVS.values(), ids=AOVS)
 def test_every_aov_reaches_npz_exr_and_a_false_color_picture(tmp_path, aov):
-    values = flat(1) if aov.dtype.shape else flat(1)[..., 0]
-    film = film_of(flat(0), fields={aov.field: values.astype(aov.dtype.base)}, passes=(aov.name,))
+    values = np.ones((3, 4), aov.dtype)
+    film = film_of(flat(0), fields={aov.field: values}, passes=(aov.name,))
     assert list(read_aovs(film)) == ["color", aov.name]
     write_image(film, Output("exr"), tmp_path / "a.exr")
     assert set(read_image(tmp_path / "a.exr")[0]) == {*"RGB", *aov.exr_channels}

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rayfarm_core.aovs import AOVS, MISS_DEPTH, stored_aovs
+from rayfarm_core.aovs import AOVS, MISS_DEPTH, Resolve, stored_aovs
 
 if TYPE_CHECKING:
     from rayfarm_core.scene import Render
@@ -53,4 +53,16 @@ def resolve(pixels: NDArray[np.void]) -> AOVImages:
     if alpha is not None:
         images["alpha"] = alpha.astype(np.float32)
     stored = (aov for aov in AOVS.values() if aov.field in fields)
-    return images | {aov.name: aov.resolve(pixels[aov.field], count) for aov in stored}
+    return images | {aov.name: _resolved(aov.resolve, pixels[aov.field], count) for aov in stored}
+
+
+def _resolved(how: Resolve, values: NDArray[Any], count: NDArray[np.float64]) -> NDArray[Any]:
+    match how:
+        case Resolve.UNCHANGED:
+            return values
+        case Resolve.MEAN:
+            divisor = count if values.ndim == count.ndim else count[..., None]
+            return (values / divisor).astype(np.float32)
+        case Resolve.NORMALIZED:
+            length = np.sqrt((values * values).sum(axis=-1, keepdims=True))
+            return np.divide(values, length, out=np.zeros_like(values), where=length > 0)
