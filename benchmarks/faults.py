@@ -43,7 +43,7 @@ def main() -> int:
         return run(Path(folder), kinds, arguments.faults, arguments.seed)
 
 
-def run(folder: Path, kinds: list[Callable[..., None]], count: int, seed: int) -> int:
+def run(folder: Path, kinds: list[Callable[..., object]], count: int, seed: int) -> int:
     faults = list(itertools.islice(itertools.cycle(kinds), count))
     started, numbers = time.monotonic(), itertools.count(1)
 
@@ -57,7 +57,7 @@ def run(folder: Path, kinds: list[Callable[..., None]], count: int, seed: int) -
     print(
         f"{outcome.faults.total()} faults in {time.monotonic() - started:.0f} s, "
         f"{outcome.jobs} jobs, {outcome.frames} frames, "
-        f"{outcome.restarts} of them restarted for a damaged checkpoint"
+        f"{outcome.restarts} restarts for damaged checkpoints"
     )
     print(f"Jobs that failed or differ from an undisturbed render: {len(outcome.wrong)}")
     return bool(outcome.wrong)

@@ -83,21 +83,25 @@ def kill_server(farm, worker):
 
 
 def damage_checkpoints(farm, worker):
-    """Overwrite a part of every file of the frames in progress."""
-    files = wait_for(lambda: sorted(farm.data_dir.glob("work/*/*/film")), "a frame in progress")
-    # A frame that is being stored is left alone: its film is a blob already.
+    """Overwrite the first pixels of a frame in progress, and of any others that have some."""
+    document = scene(256, 192, 256)
+    job = farm.submit(document, priority=100)
+    film = farm.data_dir / "work" / job / "1/film"
+    wait_for(lambda: film.exists() and film.stat().st_size, "pixels on disk", every=0.005)
     with frozen(farm):
-        for folder in {film.parent for film in files}:
-            for path in folder.glob("*") if not is_being_stored(folder) else ():
+        for path in farm.data_dir.glob("work/*/*/film"):
+            if path.stat().st_size and not is_being_stored(path):
                 with path.open("r+b") as file:
-                    size = path.stat().st_size
-                    file.seek(size // 2)
-                    file.write(os.urandom(min(4096, size - size // 2)))
+                    file.write(os.urandom(4096))
+    # There is no restart if the damage hit tiles that were not written yet, or were in flight.
+    warnings = farm.finish(job)["warnings"]
+    assert rendered_by(farm, job) == rendered_here(document)
+    return len(warnings)
 
 
-def is_being_stored(folder):
-    film = folder / "film"
-    return not film.exists() or film.stat().st_nlink > 1 or (folder / "finished").exists()
+def is_being_stored(film):
+    """From then on damage is to a finished film, which `damage_film` covers."""
+    return film.stat().st_nlink > 1 or film.with_name("finished").exists()
 
 
 def kill_server_and_damage_checkpoints(farm, worker):
@@ -115,6 +119,7 @@ def kill_server_and_damage_checkpoints(farm, worker):
     assert "checkpoint is damaged" in farm.finish(job)["warnings"][0]
     samples = farm.get(f"/v1/jobs/{job}/frames/1")["samples"]
     assert rendered_by(farm, job) == rendered_here(scene(samples=samples))
+    return 1
 
 
 def damage_film(farm, worker):
@@ -181,7 +186,10 @@ class Outcome:
 
 
 def run_chaos(farm, faults, seed, *, samples=96, tell=lambda fault: None):
-    """Inject each of `faults`, in a random order, while a job is rendering on the victim."""
+    """Inject each of `faults`, in a random order, while a job is rendering on the victim.
+
+    A fault that submits a job of its own checks it, and returns how often its frame restarted.
+    """
     rng = random.Random(seed)
     workers = [farm.add_worker(name, wait=False) for name in ("north", "south")]
     model = farm.folder / "part.obj"
@@ -222,7 +230,7 @@ def run_chaos(farm, faults, seed, *, samples=96, tell=lambda fault: None):
         time.sleep(delay)
         tell(fault.__name__)
         actors = worker.find(ACTOR)
-        fault(farm, worker)
+        outcome.restarts += fault(farm, worker) or 0
         outcome.faults[fault.__name__] += 1
         if fault not in SERVER_FAULTS:
             wait_for(lambda w=worker, old=actors: set(w.find(ACTOR)) - set(old), "a new actor")
