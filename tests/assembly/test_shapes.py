@@ -175,3 +175,24 @@ def test_a_light_of_any_type_is_transformed_by_its_fields():
 
     moved = transform_light(Panel(), np.diag([3.0, 3, 3, 1]))
     assert moved == Panel(position=(3, 0, 0), direction=(0, 0, -1), size=(3, 6))
+
+
+@pytest.mark.parametrize("normal", [[0, 1, 0], [0, -2, 0], [0, 0, 1], [1, 2, -2]])
+def test_a_disk_has_its_area_and_normal_and_an_unmirrored_texture(assemble_document, normal):
+    disk = {"type": "disk", "center": [1, 2, 3], "normal": normal, "radius": 2}
+    world, report = assemble_document({"objects": [disk]})
+    [instances] = world.instance_sets
+    triangles = corners(instances)
+    expected = 4 * np.pi * np.divide(normal, np.linalg.norm(normal))
+    assert area_vectors(triangles).sum(axis=0) == pytest.approx(expected, rel=5e-4, abs=1e-9)
+    assert np.linalg.norm(triangles - [1, 2, 3], axis=2).max() == pytest.approx(2)
+    uvs = np.pad(instances.mesh.uvs[0], [(0, 0), (0, 1)])[instances.mesh.faces]
+    assert (area_vectors(uvs)[:, 2] > 0).all()
+    assert report.triangles == 0
+
+
+def test_disks_are_instances_of_one_mesh_and_face_up_by_default(assemble_document):
+    objects = [{"type": "disk", "radius": radius} for radius in (1, 2, 3)]
+    world, report = assemble_document({"objects": objects})
+    assert [len(each.to_world) for each in world.instance_sets] == [3]
+    assert (report.bounds.min, report.bounds.max) == ((-3, 0, -3), (3, 0, 3))

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from rayfarm_core import deterministic_math
 from rayfarm_core.deterministic_math import Floats
 from rayfarm_core.geometry import shapes, transforms
 from rayfarm_core.resources import Mesh
@@ -28,6 +29,16 @@ def _sphere_matrices(spheres: Sequence[objects.Sphere]) -> Floats:
     return transforms.scale_and_translate(numbers[:, 0], numbers[:, 1:])
 
 
+def _disk_matrices(disks: Sequence[objects.Disk]) -> Floats:
+    numbers = np.array([(disk.radius, *disk.center, *disk.normal) for disk in disks])
+    matrices = transforms.scale_and_translate(numbers[:, 0], numbers[:, 1:4])
+    z = deterministic_math.unit(numbers[:, 4:])
+    x = deterministic_math.unit(deterministic_math.cross(np.array([0.0, 1.0, 0.0]), z))
+    x[deterministic_math.length(x) < 0.5] = 1, 0, 0  # It faces straight up or down.
+    matrices[:, :3, :3] = np.stack([x, deterministic_math.cross(z, x), z], 2) * numbers[:, :1, None]
+    return matrices
+
+
 def _inline_arrays(mesh: objects.Mesh) -> shapes.MeshArrays:
     return {
         "positions": mesh.vertices,
@@ -43,6 +54,9 @@ SHAPE_TYPES: dict[type, ShapeType] = {
         lambda quad: (quad.corner, quad.u, quad.v),
         lambda quad: shapes.quad(quad.corner, quad.u, quad.v),
         is_planar=True,
+    ),
+    objects.Disk: ShapeType(
+        lambda disk: (), lambda disk: shapes.upright_disk(), _disk_matrices, is_planar=True
     ),
     objects.Box: ShapeType(
         lambda box: (box.min, box.max), lambda box: shapes.box(box.min, box.max)

@@ -66,6 +66,12 @@ def disk() -> MeshArrays:
     return {"positions": positions, "faces": band["faces"], "uvs": positions[:, :2] / 2 + 0.5}
 
 
+def upright_disk() -> MeshArrays:
+    """Make a disk of radius 1 about the origin, facing +Z, that shows a texture upright."""
+    arrays = disk()
+    return arrays | {"faces": arrays["faces"][:, ::-1]}
+
+
 def cylinder() -> MeshArrays:
     """Make a cylinder of radius 1 and height 1, along Y about the origin."""
     return _concatenate(

@@ -36,7 +36,7 @@ from rayfarm_core.scene.materials import (
     Unlit,
     Ward,
 )
-from rayfarm_core.scene.objects import Box, Group, Mesh, Model, Object, Quad, Sphere
+from rayfarm_core.scene.objects import Box, Disk, Group, Mesh, Model, Object, Quad, Sphere
 from rayfarm_core.scene.paths import apply_overrides, format_path, parse_override
 from rayfarm_core.scene.problems import problems_in
 from rayfarm_core.scene.render import Accelerator, Adaptive, Crop, Render
@@ -56,6 +56,7 @@ __all__ = [
     "Crop",
     "Diffuse",
     "DirectionalLight",
+    "Disk",
     "Environment",
     "Glass",
     "Group",

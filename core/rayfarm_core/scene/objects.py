@@ -77,6 +77,15 @@ class Quad(_Object):
         return self
 
 
+class Disk(_Object):
+    """A flat circle. Its front faces along `normal`."""
+
+    type: Literal["disk"] = "disk"
+    center: Vector = (0.0, 0.0, 0.0)
+    normal: Direction = (0.0, 1.0, 0.0)
+    radius: Positive = 1.0
+
+
 class Box(_Object):
     """A box along the axes, between two opposite corners."""
 
@@ -157,7 +166,7 @@ class Group(_Object):
     objects: "Many[InlineObject]" = Field(default=(), fail_fast=True)
 
 
-Object = Sphere | Quad | Box | Mesh | Model | Group
+Object = Sphere | Quad | Disk | Box | Mesh | Model | Group
 InlineObject = Annotated[Object, by_type(Object)]
 
 
