@@ -28,12 +28,16 @@ class PreparedRequest:
 
 
 def prepare_job(
-    source: SceneSource, values: Mapping[str, Any] | None = None, *, for_farm: bool = True
+    source: SceneSource,
+    values: Mapping[str, Any] | None = None,
+    *,
+    up: str | None = None,
+    for_farm: bool = True,
 ) -> PreparedRequest:
     if source.is_batch:
         raise InvalidInput("this is a batch file, which `rayfarm submit` takes, and not one scene")
     finder = AssetFinder(source.folder, for_farm=for_farm)
-    prepared = _prepare_scene(source.with_overrides(values), finder)
+    prepared = _prepare_scene(source.with_overrides(values).with_up(up), finder)
     finder.require_needed_files(prepared.base)
     return prepared
 
@@ -68,11 +72,11 @@ def prepare_batch(
 
 
 def prepare_file(
-    source: SceneSource, values: Mapping[str, Any], *, for_farm: bool = True
+    source: SceneSource, values: Mapping[str, Any], *, up: str | None = None, for_farm: bool = True
 ) -> PreparedRequest:
     """Prepare a command's FILE. In a batch file, `base` may be the path of a scene or a model."""
     if not source.is_batch:
-        return prepare_job(source, values, for_farm=for_farm)
+        return prepare_job(source, values, up=up, for_farm=for_farm)
     options = dict(source.document)
     base, variants = options.pop("base", None), options.pop("variants", None)
     if not isinstance(base, str | dict):
@@ -85,7 +89,9 @@ def prepare_file(
         scene = SceneSource(base, source.folder)
     options |= {key: value for key, value in values.items() if key in _BATCH_OPTIONS}
     of_base = {path: value for path, value in values.items() if path not in _BATCH_OPTIONS}
-    return prepare_batch(scene.with_overrides(of_base), variants, options, for_farm=for_farm)
+    return prepare_batch(
+        scene.with_overrides(of_base).with_up(up), variants, options, for_farm=for_farm
+    )
 
 
 def _prepare_scene(source: SceneSource, finder: AssetFinder) -> PreparedRequest:

@@ -25,8 +25,10 @@ from rayfarm_core.scene import (
     format_path,
     model_document,
     named_files,
+    parse,
     read_document,
 )
+from rayfarm_core.scene.objects import walk
 from rayfarm_core.scene.paths import opened
 
 Json = dict[str, Any]
@@ -51,6 +53,16 @@ class SceneSource:
 
     def with_overrides(self, values: Mapping[str, Any] | None) -> "SceneSource":
         return SceneSource(apply_overrides(self.document, to_json_types(values or {})), self.folder)
+
+    def with_up(self, axis: str | None) -> "SceneSource":
+        """Set `up` on every model."""
+        if axis is None:
+            return self
+        objects = walk(parse(self.document).objects)
+        paths = [format_path((*steps, "up")) for steps, item in objects if isinstance(item, Model)]
+        if not paths:
+            raise InvalidInput("--up turns models, and this scene has none")
+        return self.with_overrides(dict.fromkeys(paths, axis))
 
 
 def read_source(scene: SceneLike) -> SceneSource:
@@ -117,10 +129,11 @@ class AssetFinder:
         on_farm = scene.assets.keys() - self.assets.keys()  # The missing file may be one of these.
         if not (self._for_farm and self._incomplete) or on_farm:
             return
-        for item, steps, inherited in flatten(scene)[0]:
+        for source in flatten(scene)[0]:
+            item, steps, _ = source
             if isinstance(item, Model) and item.file in self._incomplete and not item.allow_missing:
                 try:
-                    self._load(item.file, textures=inherited.material is None)
+                    self._load(item.file, textures=source.needs_model_textures)
                 except AssetError as error:
                     raise SceneError([Problem(format_path((*steps, "file")), str(error))]) from None
 

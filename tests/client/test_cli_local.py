@@ -134,3 +134,17 @@ def test_a_terminal_gets_a_live_bar_and_ctrl_c_leaves_no_file(tmp_path):
     assert process.returncode == 130
     assert rb"[/x]\x1b]0;title\x07" in shown and b"\x1b]0;" not in shown
     assert list(tmp_path.iterdir()) == [scene]
+
+
+def test_up_turns_every_model_and_check_prints_their_materials(cli):
+    model = write_model(Path("part"))
+    x, y, z = cli("check", model, "--json").json["report"]["bounds"]["size"]
+    group = {"type": "group", "objects": [{"type": "model", "file": str(model)}]}
+    write(Path("grouped.json"), {"objects": [group]})
+    for file in model, "grouped.json":
+        assert cli("check", file, "--up", "Z", "--json").json["report"]["bounds"]["size"] == [
+            x,
+            z,
+            y,
+        ]
+    assert '"paint": {"type": "diffuse", "color": ' in cli("check", model).out

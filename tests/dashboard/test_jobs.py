@@ -52,8 +52,10 @@ def test_a_folder_with_a_model_is_rendered_and_downloaded(farm, open_page, tmp_p
     page.get_by_label("Width").fill("32")
     page.get_by_label("Height").fill("24")
     click_button(page, "Draft")
+    page.get_by_label("Up axis").select_option("z")
     click_button(page, "Render")
     job = farm.finish(opened_job(page))
+    assert farm.get(f"/v1/jobs/{job['id']}/scene")["objects"][0]["up"] == "z"
     assert (job["name"], job["width"], job["height"], job["samples"]) == ("Part", 32, 24, 16)
     assert set(farm.get(f"/v1/jobs/{job['id']}/scene")["assets"]) == {"Part.OBJ", "my paint.mtl"}
     page.get_by_role("tab", name="Import").click()

@@ -3,6 +3,7 @@ import json
 import math
 import random
 
+import jsonschema
 import numpy as np
 import pytest
 
@@ -250,3 +251,35 @@ def test_any_damage_gives_a_scene_or_a_scene_error(full_document):
         except SceneError as error:
             refused += bool(str(error).encode())
     assert 1500 < refused < 2500
+
+
+def test_a_hex_colour_is_srgb_wherever_a_colour_is_taken():
+    orange, linear = "#FF8000", pytest.approx((1, 0.21586, 0), abs=1e-5)
+    texture = {"file": "a.png", "scale": orange}
+    material = {"type": "principled", "base_color": orange, "sheen_color": texture}
+    document = {
+        "objects": [{"type": "sphere", "material": material, "emission": orange.lower()}],
+        "lights": [{"type": "directional", "irradiance": orange}],
+        "environment": {"color": orange, "backdrop": orange},
+    }
+    scene = fmt.parse(document)
+    [ball], [sun], sky = scene.objects, scene.lights, scene.environment
+    colors = ball.material.base_color, ball.material.sheen_color.scale, ball.emission
+    assert [*colors, sun.irradiance, sky.color, sky.backdrop] == [linear] * 6
+    jsonschema.validate(document, fmt.json_schema())
+
+
+@pytest.mark.parametrize(
+    ("fields", "words"),
+    [
+        ({"type": "sphere", "emission": "#F80"}, "#RRGGBB"),
+        ({"type": "sphere", "emission": "red"}, "#RRGGBB"),
+        ({"type": "sphere", "center": "#FF8000"}, "3 numbers"),
+        ({"type": "model", "file": "a.obj", "smooth": 200}, "at most 180"),
+        ({"type": "model", "file": "a.obj", "smooth": "yes"}, "or an angle"),
+        ({"type": "model", "file": "a.obj", "up": "x"}, "choose from y, z"),
+    ],
+)
+def test_a_bad_colour_angle_or_axis_says_what_is_taken(fields, words):
+    with pytest.raises(SceneError, match=words):
+        fmt.parse({"objects": [fields]})

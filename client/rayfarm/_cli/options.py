@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
@@ -38,6 +38,12 @@ Height = Annotated[int | None, typer.Option(metavar="N", help="In pixels.")]
 Samples = Annotated[int | None, typer.Option(metavar="N", help="Per pixel.")]
 Seed = Annotated[int | None, typer.Option(metavar="N", help="Another seed gives other noise.")]
 TileSize = Annotated[int | None, typer.Option(metavar="N", help="It never changes the image.")]
+Up = Annotated[
+    Literal["y", "z"] | None,
+    typer.Option(
+        case_sensitive=False, help="The models' vertical axis, if not their format's own."
+    ),
+]
 Settings = Annotated[
     list[str] | None,
     typer.Option(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import json
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -36,6 +37,7 @@ def submit(
     seed: opt.Seed = None,
     tile_size: opt.TileSize = None,
     settings: opt.Settings = None,
+    up: opt.Up = None,
     name: Annotated[str | None, typer.Option(metavar="TEXT", help="The job's name.")] = None,
     priority: Annotated[
         int | None, typer.Option(metavar="N", help="0 to 100, higher first.")
@@ -55,7 +57,7 @@ def submit(
     destination = Destination(output, {"bit_depth": bit_depth}) if output else None
     job_options = {"tile_size": tile_size, "name": name, "priority": priority}
     prepared = prepare_file(
-        read_source(file), _overrides(settings, width, height, samples, seed, job_options)
+        read_source(file), _overrides(settings, width, height, samples, seed, job_options), up=up
     )
     if destination and not detach:
         for scene in prepared.scenes:
@@ -84,6 +86,7 @@ def render(
     seed: opt.Seed = None,
     tile_size: opt.TileSize = None,
     settings: opt.Settings = None,
+    up: opt.Up = None,
     bit_depth: opt.BitDepth = None,
     as_json: opt.AsJson = False,
 ) -> None:
@@ -95,7 +98,7 @@ def render(
 
     destination = Destination(output, {"bit_depth": bit_depth})
     values = _overrides(settings, width, height, samples, seed, {"tile_size": tile_size})
-    prepared = prepare_job(read_source(file), values, for_farm=False)
+    prepared = prepare_job(read_source(file), values, up=up, for_farm=False)
     destination.refuse_overwriting([file, *(asset.path for asset in prepared.assets.values())])
     _local.check_destination(destination, prepared.base)
     with ProgressDisplay(True) as bar:
@@ -111,7 +114,9 @@ def render(
 
 
 @commands.command()
-def check(file: opt.File, settings: opt.Settings = None, as_json: opt.AsJson = False) -> None:
+def check(
+    file: opt.File, settings: opt.Settings = None, up: opt.Up = None, as_json: opt.AsJson = False
+) -> None:
     """Validate a file, and report what it holds.
 
     The report has what was imported from each model, and what was ignored.
@@ -121,7 +126,7 @@ def check(file: opt.File, settings: opt.Settings = None, as_json: opt.AsJson = F
     from rayfarm_core.plan.execution import local
 
     prepared = prepare_file(
-        read_source(file), _overrides(settings, None, None, None, None, {}), for_farm=False
+        read_source(file), _overrides(settings, None, None, None, None, {}), up=up, for_farm=False
     )
     in_variants = list(_check_variants(prepared)) if prepared.is_batch else []
     report, stats, warnings = local.check(prepared.scenes[0], prepared.assets)
@@ -192,3 +197,11 @@ def _describe(scene: Scene, report: Report) -> Iterator[tuple[str, object]]:
                 else ""
             )
             yield f"  {kind}", ", ".join(names[:_MAX_LISTED_NAMES]) + more
+            if kind == "materials":
+                for name, fields in list(model.material_definitions.items())[:_MAX_LISTED_NAMES]:
+                    yield "", f"  {_rounded_json(name)}: {_rounded_json(fields)}"
+
+
+def _rounded_json(value: Any) -> str:
+    rounded = json.loads(json.dumps(value), parse_float=lambda text: float(f"{float(text):.4g}"))
+    return json.dumps(rounded, ensure_ascii=False)

@@ -17,6 +17,7 @@ from rayfarm_core.assembly.evaluate import EvaluatedScene, ObjectInstances, eval
 from rayfarm_core.assembly.hull import hull_points
 from rayfarm_core.assembly.ids import IdTable, assign_ids
 from rayfarm_core.assembly.lights import with_unit_direction
+from rayfarm_core.assembly.model_materials import describe_materials
 from rayfarm_core.assembly.report import Bounds, ModelReport, Report
 from rayfarm_core.assembly.warnings import gather_warnings
 from rayfarm_core.assembly.world import InstanceSet, World
@@ -82,7 +83,7 @@ def assemble(
         ),
         bounds=bounds,
         memory_bytes=stored_triangles * _TRIANGLE_BYTES + _other_bytes(world),
-        models=[_describe_model(file, model) for file, model in assets.models.items()],
+        models=[_describe_model(file, model, assets) for file, model in assets.models.items()],
         warnings=warnings,
         black_cause=None if is_explained else black_frame_cause(rotated, world, assets),
         objects=id_table.objects,
@@ -165,11 +166,12 @@ def _other_bytes(world: World) -> int:
     return texels + _INSTANCE_BYTES * sum(len(each.to_world) for each in world.instance_sets)
 
 
-def _describe_model(file: str, model: importers.ImportedModel) -> ModelReport:
+def _describe_model(file: str, model: importers.ImportedModel, assets: FrameAssets) -> ModelReport:
     return ModelReport(
         file=file,
         triangles=model.triangles,
         materials=list(model.materials),
+        material_definitions=describe_materials(file, model, assets),
         nodes=list(model.nodes),
         cameras=[camera.name for camera in model.cameras],
         variants=list(model.variants),

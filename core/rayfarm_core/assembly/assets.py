@@ -4,7 +4,7 @@ import dataclasses
 import math
 from collections.abc import Iterable, Mapping
 from concurrent.futures import Future
-from functools import partial
+from functools import cached_property, partial
 from pathlib import PurePosixPath
 from typing import Any, Literal
 
@@ -12,7 +12,7 @@ from rayfarm_core import importers
 from rayfarm_core.assembly.prefetch import ModelFile
 from rayfarm_core.assembly.world import Rgb, Shader
 from rayfarm_core.cache import Cache
-from rayfarm_core.geometry.normals import flat_shaded, smooth_shaded
+from rayfarm_core.geometry.normals import flat_shaded, smooth_by_angle, smooth_shaded
 from rayfarm_core.importers.conversion.normal_maps import with_z
 from rayfarm_core.importers.files import AssetIndex
 from rayfarm_core.importers.isolation.parallel import load_all
@@ -69,6 +69,14 @@ class FrameAssets:
         self.sources.add(self.files[file].sha256)
         return image
 
+    def name_of(self, sha256: str) -> str | None:
+        """Return the name of the asset with this content, if there is one."""
+        return self._names.get(sha256)
+
+    @cached_property
+    def _names(self) -> dict[str, str]:
+        return {self.files[name].sha256: name for name in sorted(self.files, reverse=True)}
+
     def model(self, file: str, *, allow_missing: bool, textures: bool) -> importers.ImportedModel:
         key = ModelFile(file, allow_missing, textures)
         if key not in self._loaded:
@@ -78,11 +86,20 @@ class FrameAssets:
                 self.models[file] = model
         return self._loaded[key]
 
-    def with_smoothing(self, mesh: Mesh | None, smooth: bool | None, file: str) -> Mesh | None:
+    def with_smoothing(
+        self, mesh: Mesh | None, smooth: bool | float | None, file: str
+    ) -> Mesh | None:
         if mesh is None or smooth is None:
             return mesh
         if not smooth:
             return flat_shaded(mesh)
+        if smooth is not True:
+            return self.cache.get(
+                ("smooth by angle", mesh.key, smooth),
+                lambda: smooth_by_angle(mesh, smooth),
+                lambda made: 4 * made.positions.nbytes + made.faces.nbytes,
+                self.models[file].sources,
+            )
         # A plain PLY shares its vertices already, so any that it splits mark a crease.
         shared = (
             suffix(file) == ".ply" and not mesh.uvs and len(mesh.positions) < 3 * len(mesh.faces)

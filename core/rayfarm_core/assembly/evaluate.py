@@ -11,7 +11,7 @@ from rayfarm_core import scene as fmt
 from rayfarm_core.assembly.assets import FrameAssets, max_color
 from rayfarm_core.assembly.flatten import FlatObject, flatten
 from rayfarm_core.assembly.lights import transform_light
-from rayfarm_core.assembly.models import posed, refuse_unknown_names
+from rayfarm_core.assembly.models import change_of_up, posed, refuse_unknown_names
 from rayfarm_core.assembly.prefetch import needed_files
 from rayfarm_core.assembly.shaders import model_shader, refracts, shape_shader
 from rayfarm_core.assembly.shapes import SHAPE_TYPES, make_mesh
@@ -97,8 +97,8 @@ def evaluate_scene(scene: fmt.Scene, frame: int, assets: FrameAssets) -> Evaluat
 def _instance_key(item: fmt.Object) -> Hashable:
     """Return a key that is equal for objects that can be instances of the same meshes."""
     if isinstance(item, fmt.Model):
-        options = tuple(getattr(item, name) for name in _MODEL_OPTIONS)
-        return tuple(item.materials.items()), options
+        options = [getattr(item, name) for name in _MODEL_OPTIONS]
+        return tuple(item.materials.items()), *options, item.smooth is True  # True == 1.0
     return item.type, SHAPE_TYPES[type(item)].instance_key(item)
 
 
@@ -122,10 +122,12 @@ def _add_model(
     source, assets = evaluated.objects[object_indices[0]], evaluated.assets
     item = source.item
     assert isinstance(item, fmt.Model)
-    textures = source.inherited.material is None
+    textures = source.needs_model_textures
     model = assets.model(item.file, allow_missing=item.allow_missing, textures=textures)
     refuse_unknown_names(item, model, source.path)
     model = posed(item, model, evaluated.scene.animation, evaluated.frame)
+    if item.up and item.up != model.up_axis:
+        matrices = deterministic_math.matmul(matrices, change_of_up(model.up_axis, item.up))
     hidden = set(item.hide)
     parts = [part for part in model.parts if hidden.isdisjoint(part.names) and len(part.to_model)]
     named_lights = zip(model.lights, model.light_nodes, strict=True)

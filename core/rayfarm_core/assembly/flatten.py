@@ -9,7 +9,16 @@ from rayfarm_core import deterministic_math
 from rayfarm_core.assembly.world import Rgb
 from rayfarm_core.deterministic_math import Floats
 from rayfarm_core.geometry.transforms import from_euler, identities
-from rayfarm_core.scene import Group, Material, Object, Scene, Texture, Transform
+from rayfarm_core.scene import (
+    Group,
+    Material,
+    MaterialOverride,
+    Model,
+    Object,
+    Scene,
+    Texture,
+    Transform,
+)
 from rayfarm_core.scene.root import animated_paths
 from rayfarm_core.scene.values import JsonPath
 
@@ -34,6 +43,13 @@ class FlatObject(NamedTuple):
     item: Object
     path: JsonPath
     inherited: Inherited
+
+    @property
+    def needs_model_textures(self) -> bool:
+        """False if `material` replaces all of a model's materials."""
+        given = self.item.materials.values() if isinstance(self.item, Model) else ()
+        has_overrides = any(isinstance(each, MaterialOverride) for each in given)
+        return self.inherited.material is None or has_overrides
 
 
 def _keyframed_paths(scene: Scene) -> set[JsonPath]:

@@ -2,9 +2,13 @@
 
 from collections.abc import Collection, Iterator
 
-from rayfarm_core import importers
+import numpy as np
+
+from rayfarm_core import deterministic_math, importers
 from rayfarm_core import scene as fmt
+from rayfarm_core.deterministic_math import Floats
 from rayfarm_core.errors import Problem, SceneError
+from rayfarm_core.geometry.transforms import TO_Y_UP
 from rayfarm_core.scene.values import JsonPath, unknown
 
 _EVERY_CLIP = "*"
@@ -43,3 +47,10 @@ def posed(
     seconds = (frame - 1) / animation.fps if animation else 0.0
     length = max(model.clips[clip] for clip in clips)
     return model.posed(clips, seconds % length if item.loop and length else seconds)
+
+
+def change_of_up(converted_from: str, wanted: str) -> Floats:
+    """Return the matrix that undoes an importer's choice of the up axis, and applies another."""
+    matrix = np.eye(4)
+    matrix[:3, :3] = deterministic_math.matmul(TO_Y_UP[wanted], TO_Y_UP[converted_from].T)
+    return matrix

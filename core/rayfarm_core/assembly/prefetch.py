@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from rayfarm_core.assembly.flatten import FlatObject
 from rayfarm_core.scene import Model, Scene, Texture, textures_of
+from rayfarm_core.scene.values import SchemaModel
 
 
 class ModelFile(NamedTuple):
@@ -15,10 +16,11 @@ class ModelFile(NamedTuple):
 
 def needed_files(scene: Scene, objects: Iterable[FlatObject]) -> Iterator[ModelFile | str]:
     """Yield the models, and the names of the images, in the order of their use."""
-    for item, _, inherited in objects:
-        materials = [inherited.material]
+    for source in objects:
+        item, _, inherited = source
+        materials: list[str | SchemaModel | None] = [inherited.material]
         if isinstance(item, Model):
-            yield ModelFile(item.file, item.allow_missing, inherited.material is None)
+            yield ModelFile(item.file, item.allow_missing, source.needs_model_textures)
             materials += item.materials.values()
         for given in filter(None, materials):
             material = scene.materials[given] if isinstance(given, str) else given

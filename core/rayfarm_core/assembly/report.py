@@ -1,6 +1,6 @@
 """The report on an assembled frame, as plain data for jobs, manifests and `rayfarm check`."""
 
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
@@ -21,6 +21,9 @@ class ModelReport(BaseModel, frozen=True):
     file: str
     triangles: int = Field(description="Of one copy, with nothing hidden.")
     materials: list[str]
+    material_definitions: dict[str, dict[str, Any]] = Field(
+        default_factory=dict, description="The first 1,000 materials, in the scene format."
+    )
     nodes: list[str]
     cameras: list[str]
     variants: list[str]

@@ -4,6 +4,7 @@ from rayfarm_core import importers
 from rayfarm_core import scene as fmt
 from rayfarm_core.assembly.assets import FrameAssets
 from rayfarm_core.assembly.flatten import FlatObject
+from rayfarm_core.assembly.model_materials import apply_override
 from rayfarm_core.assembly.world import Shader
 from rayfarm_core.scene.values import BLACK, JsonPath
 
@@ -25,14 +26,19 @@ def model_shader(
     """Return the shader of a model's material, with what the scene replaces in it."""
     item, inherited, imported = source.item, source.inherited, model.materials[name]
     assert isinstance(item, fmt.Model)
-    if name in item.materials:
-        shader = _scene_shader(source, item.materials[name], ("materials", name), scene, assets)
-    elif inherited.material is not None:
+    given = item.materials.get(name)
+    if given is not None and not isinstance(given, fmt.MaterialOverride):
+        shader = _scene_shader(source, given, ("materials", name), scene, assets)
+    elif given is None and inherited.material is not None:
         shader = shape_shader(source, scene, assets)
     else:
+        material, emission = imported.material, inherited.emission or imported.emission
+        if given is not None:
+            material = apply_override(material, given, (*source.path, "materials", name))
+            emission = given.emission or emission
         wanted = Shader(
-            imported.material,
-            inherited.emission or imported.emission,
+            material,
+            emission,
             emits_both_sides=imported.double_sided and inherited.emission is None,
             vertex_colors=imported.vertex_colors,
             shadow_catcher=bool(inherited.shadow_catcher),

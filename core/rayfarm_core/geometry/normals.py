@@ -17,6 +17,7 @@ from rayfarm_core.geometry.adjacency import (
 from rayfarm_core.geometry.vertices import distinct
 from rayfarm_core.resources import Mesh
 
+_COSINE_TOLERANCE = 1e-6  # An edge of exactly the given angle is smooth, in spite of rounding.
 FOLD_COSINE = -0.9998  # Normals within about a degree of opposite belong to two sides of a sheet.
 
 
@@ -90,6 +91,30 @@ def smooth_shaded(mesh: Mesh, *, weld: bool) -> Mesh:
     # Vertices that no face uses may lie past the end; any normal will do for them.
     normals = normals.take(ids, axis=0, mode="clip")
     return dataclasses.replace(mesh, key=key, normals=normals.astype(np.float32))
+
+
+def smooth_by_angle(mesh: Mesh, degrees: float) -> Mesh:
+    """Average the faces at each vertex, but not across edges at which they turn by over `degrees`.
+
+    A face counts by its area times its angle there, so that triangulation does not skew a cylinder.
+    """
+    areas = area_vectors(mesh.positions, mesh.faces)
+    min_cosine = max(
+        float(deterministic_math.cos_degrees(degrees)) - _COSINE_TOLERANCE, FOLD_COSINE
+    )
+    fans = _fans(position_ids(mesh.positions)[mesh.faces], areas, min_cosine)
+    rows = distinct(fans.ravel())[1].reshape(-1, 3)
+    sums = np.zeros((rows.max() + 1, 3))
+    for corner in range(3):
+        here, *others = (
+            mesh.positions[mesh.faces[:, corner - step]].astype(np.float64) for step in range(3)
+        )
+        edges = (deterministic_math.unit(other - here) for other in others)
+        angles = deterministic_math.acos(deterministic_math.dot(*edges))
+        for axis in range(3):
+            sums[:, axis] += np.bincount(rows[:, corner], areas[:, axis] * angles, len(sums))
+    key = f"{mesh.key}:smooth within {degrees}"
+    return _with_corner_normals(mesh, key, deterministic_math.unit(sums), rows)
 
 
 def _with_corner_normals(mesh: Mesh, key: str, normals: Floats, rows: np.ndarray) -> Mesh:

@@ -6,6 +6,13 @@ from numpy.typing import ArrayLike
 from rayfarm_core import deterministic_math
 from rayfarm_core.deterministic_math import Floats
 
+# By the axis that is up in a file: the rotation that takes it to +Y.
+TO_Y_UP = {
+    "x": np.array([[0.0, -1, 0], [1, 0, 0], [0, 0, 1]]),
+    "y": np.eye(3),
+    "z": np.array([[1.0, 0, 0], [0, 0, 1], [0, -1, 0]]),
+}
+
 
 def compose(
     translation: ArrayLike = (0, 0, 0), rotation: ArrayLike = (0, 0, 0, 1), scale: ArrayLike = 1

@@ -34,7 +34,7 @@ DEFAULT_MATERIAL = {"type": "diffuse", "color": 0.5}
 _MAX_MESSAGES = 100
 _RESULT_FIELDS = (
     "parts", "materials", "images", "cameras", "lights", "light_nodes", "background", "ambient",
-    "variants", "rig",
+    "up_axis", "variants", "rig",
 )  # fmt: skip
 
 
@@ -51,6 +51,7 @@ class ModelBuilder:
         self.light_nodes: list[tuple[str, ...]] = []  # For each light, its path of node names.
         self.background: list[float] | None = None
         self.ambient: list[float] | None = None
+        self.up_axis = "y"
         self.variants: list[str] = []
         self.rig: Rig | None = None
         self._warnings: dict[str, None] = {}

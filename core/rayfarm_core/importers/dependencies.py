@@ -36,7 +36,7 @@ def find_files(name: str | Path, folder: Path | None = None) -> Dependencies:
     """
     if folder is None:
         name, folder = Path(name).name, Path(name).parent
-    name, disk = str(name), _Disk(folder)
+    name, disk = str(name), _Folder(folder)
     spelling = disk.locate(name)
     if spelling is None:
         raise AssetError(f"{name}: there is no such file in {folder.absolute()}")
@@ -94,7 +94,7 @@ def _is_kind(path: Path, reference: Reference) -> bool:
     )
 
 
-class _Disk:
+class _Folder:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._listings: dict[Path, dict[str, str]] = {}

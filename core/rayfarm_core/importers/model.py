@@ -44,6 +44,7 @@ class ImportedModel:
     light_nodes: Sequence[Sequence[str]] = ()  # For each light: its nodes' names, then its own.
     background: Rgb | None = None  # What camera rays that hit nothing see.
     ambient: Rgb | None = None  # The radiance of a uniform sky.
+    up_axis: str = "y"  # The file's own, from which the model was turned to have Y up.
     variants: Sequence[str] = ()
     nodes: Sequence[str] = ()  # Every name by which a part or a light can be hidden, once.
     warnings: Sequence[str] = ()  # What was converted or replaced, without the file's name.

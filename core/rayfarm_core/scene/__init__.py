@@ -25,6 +25,7 @@ from rayfarm_core.scene.integrators import (
     Roulette,
 )
 from rayfarm_core.scene.lights import DirectionalLight, Environment, Light, PointLight, SpotLight
+from rayfarm_core.scene.material_overrides import MaterialOverride
 from rayfarm_core.scene.materials import (
     Diffuse,
     Glass,
@@ -65,6 +66,7 @@ __all__ = [
     "Light",
     "LightTracing",
     "Material",
+    "MaterialOverride",
     "Mesh",
     "Metal",
     "Mirror",

@@ -13,9 +13,17 @@ from rayfarm_core.scene.objects import Object
 from rayfarm_core.scene.paths import PathError, Resolver, child, format_path, opened, with_value
 from rayfarm_core.scene.problems import problems_in
 from rayfarm_core.scene.transforms import Transform
-from rayfarm_core.scene.values import JsonPath, SchemaModel, unknown, validation_error
+from rayfarm_core.scene.values import (
+    HEX_COLOR,
+    JsonPath,
+    SchemaModel,
+    linear_color,
+    unknown,
+    validation_error,
+)
 
 M = TypeVar("M", bound=SchemaModel)
+_NAME_FIELDS = ("name", "class", "material", "file", "camera", "variant", "clip")
 _ANIMATED = ("camera", "objects", "materials", "lights", "environment")
 
 
@@ -47,6 +55,7 @@ class Track:
 
 
 def _blend(a: Any, b: Any, t: float) -> Any:
+    a, b = (linear_color(value) if isinstance(value, str) else value for value in (a, b))
     rows = [value for value in (a, b) if isinstance(value, list | tuple)]
     if not rows:
         return a + (b - a) * t
@@ -58,6 +67,12 @@ def _is_numeric(value: Any, depth: int = 0) -> bool:
     if isinstance(value, list | tuple):
         return depth < 2 and bool(value) and all(_is_numeric(item, depth + 1) for item in value)
     return isinstance(value, int | float) and not isinstance(value, bool) and abs(value) < math.inf
+
+
+def _is_hex_color(value: Any, steps: JsonPath) -> bool:
+    """A field that takes a name would accept the same string, but names cannot be animated."""
+    is_name = steps[-1] in _NAME_FIELDS or steps[-2:-1] in (("materials",), ("hide",))
+    return isinstance(value, str) and bool(HEX_COLOR.fullmatch(value)) and not is_name
 
 
 def _at(node: Any, steps: JsonPath) -> Any:
@@ -96,8 +111,10 @@ def make_tracks(scene: SchemaModel, keyframes: Sequence[Keyframe]) -> list[Track
                     tracks[steps] = Track(steps[:depth], steps[depth:], [])
             except PathError as error:
                 raise validation_error(str(error), *source) from None
-            if not _is_numeric(value):
-                raise validation_error("should be a finite number, or a list of them", *source)
+            if not (_is_numeric(value) or _is_hex_color(value, steps)):
+                raise validation_error(
+                    'should be a finite number, a list of them, or "#RRGGBB"', *source
+                )
             tracks[steps].keys.append(Key(keyframe.frame, value, keyframe.interpolation, source))
     for track in tracks.values():
         track.keys.sort(key=lambda key: key.frame)

@@ -1,12 +1,14 @@
 """The objects in a scene: shapes, models and groups."""
 
 import math
+import numbers
 from collections.abc import Iterator, Sequence
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, WrapValidator, model_validator
 
 from rayfarm_core.scene.arrays import Pairs, Triangles, Vectors
+from rayfarm_core.scene.material_overrides import ModelMaterial
 from rayfarm_core.scene.materials import MaterialOrName
 from rayfarm_core.scene.textures import ColorOrTexture
 from rayfarm_core.scene.transforms import Transform
@@ -21,6 +23,8 @@ from rayfarm_core.scene.values import (
     SchemaModel,
     Vector,
     by_type,
+    checker,
+    number,
     validation_error,
 )
 
@@ -130,16 +134,31 @@ class Mesh(_Object):
         return isinstance(other, Mesh) and self.model_dump() == other.model_dump()
 
 
+CreaseAngle = Annotated[float, number(ge=0, le=180)]
+_check_angle = checker(CreaseAngle)
+
+
+def _flag_or_angle(given: Any, _: object) -> Any:
+    if not isinstance(given, numbers.Real):
+        raise validation_error("should be true, false, or an angle in degrees")
+    return given if isinstance(given, bool) else _check_angle(given)
+
+
 class Model(_Object):
     """A model file, with its own materials, lights and cameras."""
 
     type: Literal["model"] = "model"
     file: FileName
-    smooth: Flag | None = Field(
-        default=None, description="True or false overrides the file's normals."
+    up: Literal["y", "z"] | None = Field(
+        default=None, description="The file's vertical axis; by default the format's own."
     )
-    materials: dict[Name, MaterialOrName] = Field(
-        default_factory=dict, description="Replacements for the file's materials, by name."
+    smooth: Annotated[Flag | CreaseAngle, WrapValidator(_flag_or_angle)] | None = Field(
+        default=None,
+        description="Replaces the file's normals. An angle keeps sharper edges sharp.",
+    )
+    materials: dict[Name, ModelMaterial] = Field(
+        default_factory=dict,
+        description="By the file's names: replacements, or changes without a `type`.",
     )
     hide: Many[Name] = Field(default=(), description="Nodes to leave out, with their children.")
     camera: Name | None = Field(default=None, description="The file's camera to look through.")

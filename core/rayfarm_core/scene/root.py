@@ -11,6 +11,7 @@ from rayfarm_core.scene.cameras import Camera
 from rayfarm_core.scene.keyframes import Track, apply_tracks, make_tracks
 from rayfarm_core.scene.lights import Environment, Light
 from rayfarm_core.scene.limits import MAX_LIGHTS, MAX_NESTING, MAX_OBJECTS, MAX_SIDE, MAX_TILES
+from rayfarm_core.scene.material_overrides import MaterialOverride
 from rayfarm_core.scene.materials import InlineMaterial, Material
 from rayfarm_core.scene.objects import Group, InlineObject, Model, Object, walk
 from rayfarm_core.scene.problems import problems_in
@@ -150,7 +151,7 @@ def _members(item: Any) -> Any:
     return members if isinstance(members, list | tuple) else ()
 
 
-def materials_of(item: Object) -> Iterator[tuple[JsonPath, str | Material]]:
+def materials_of(item: Object) -> Iterator[tuple[JsonPath, str | Material | MaterialOverride]]:
     """Yield the materials that an object names or holds, with their paths inside the object."""
     if item.material is not None:
         yield ("material",), item.material

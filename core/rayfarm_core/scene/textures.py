@@ -14,7 +14,7 @@ from rayfarm_core.scene.values import (
     Fraction,
     Reflectance,
     SchemaModel,
-    VectorOrOne,
+    SignedColor,
     checker,
     validation_error,
     whole_number,
@@ -31,7 +31,7 @@ class Texture(SchemaModel):
     """An image. Integer texels are sRGB where they give a colour, and linear elsewhere."""
 
     file: FileName
-    scale: VectorOrOne = Field(
+    scale: SignedColor = Field(
         default=WHITE, description="Multiplies the texel; a normal map's strength, of either sign."
     )
     channel: Literal["r", "g", "b", "a"] | None = Field(

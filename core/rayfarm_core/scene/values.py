@@ -4,6 +4,7 @@ import difflib
 import functools
 import numbers
 import posixpath
+import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Annotated, Any, TypeVar, get_args
 
@@ -162,9 +163,27 @@ def checker(kind: Any) -> Callable[[Any], Any]:
     return lambda given: adapter().validate_python(given)
 
 
-def _row(length: int, item: Any, *, or_one: bool = False) -> BeforeValidator:
+HEX_COLOR = re.compile("#[0-9a-fA-F]{6}")
+
+
+@functools.cache
+def _linear_levels() -> list[float]:
+    """Decode the 256 levels of sRGB. NumPy is imported late, so that the format loads quickly."""
+    from rayfarm_core.deterministic_math import power
+
+    curve = power([(level / 255 + 0.055) / 1.055 for level in range(11, 255)], 2.4).tolist()
+    return [level / 255 / 12.92 for level in range(11)] + curve + [1.0]
+
+
+def linear_color(hex_color: str) -> list[float]:
+    """Convert "#RRGGBB", which is sRGB, to linear RGB."""
+    return [_linear_levels()[level] for level in bytes.fromhex(hex_color[1:])]
+
+
+def _row(length: int, item: Any, *, or_one: bool = False, or_hex: bool = False) -> BeforeValidator:
     """Check a row's shape first, which gives one message instead of one for each entry."""
     wanted = f"should be {'one number or ' if or_one else ''}a list of {length} numbers"
+    wanted += ', or "#RRGGBB"' if or_hex else ""
     check_item = checker(item)
 
     def check(given: Any) -> Any:
@@ -174,10 +193,16 @@ def _row(length: int, item: Any, *, or_one: bool = False) -> BeforeValidator:
             return given
         if or_one and isinstance(given, int | float):
             return (check_item(given),) * length
+        if or_hex and isinstance(given, str) and HEX_COLOR.fullmatch(given):
+            return linear_color(given)
         raise validation_error(wanted)
 
     row = Annotated[list[item], Field(min_length=length, max_length=length)]
-    return BeforeValidator(check, json_schema_input_type=item | row if or_one else row)
+    accepted = item | row if or_one else row
+    hex_color = Annotated[str, Field(pattern=f"^{HEX_COLOR.pattern}$")]
+    return BeforeValidator(
+        check, json_schema_input_type=accepted | hex_color if or_hex else accepted
+    )
 
 
 def _not_zero(vector: tuple[float, ...]) -> tuple[float, ...]:
@@ -192,8 +217,13 @@ Vector = Annotated[tuple[Number, Number, Number], _row(3, Number)]
 VectorOrOne = Annotated[tuple[Number, Number, Number], _row(3, Number, or_one=True)]
 Direction = Annotated[Vector, AfterValidator(_not_zero)]
 Row = Annotated[tuple[Number, Number, Number, Number], _row(4, Number)]
-Color = Annotated[tuple[NotNegative, NotNegative, NotNegative], _row(3, NotNegative, or_one=True)]
-Reflectance = Annotated[tuple[Fraction, Fraction, Fraction], _row(3, Fraction, or_one=True)]
+Color = Annotated[
+    tuple[NotNegative, NotNegative, NotNegative], _row(3, NotNegative, or_one=True, or_hex=True)
+]
+SignedColor = Annotated[tuple[Number, Number, Number], _row(3, Number, or_one=True, or_hex=True)]
+Reflectance = Annotated[
+    tuple[Fraction, Fraction, Fraction], _row(3, Fraction, or_one=True, or_hex=True)
+]
 
 BLACK, GREY, WHITE = (0.0, 0.0, 0.0), (0.5, 0.5, 0.5), (1.0, 1.0, 1.0)
 

@@ -41,6 +41,7 @@ def validate_model(result: dict[str, Any]) -> ImportedModel:
             lights=lights,
             background=result["background"] and _parse("emission", result["background"]),
             ambient=result["ambient"] and _parse("emission", result["ambient"]),
+            up_axis=result["up_axis"],
             variants=result["variants"],
             light_nodes=light_nodes,
             nodes=list(dict.fromkeys(name for path in paths for name in path)),

@@ -32,11 +32,10 @@ from rayfarm_core.importers.names import node_names
 from rayfarm_core.importers.references import Reference
 from rayfarm_core.resources import Mesh
 
-_TO_Y_UP = {"Z_UP": [[1, 0, 0], [0, 0, 1], [0, -1, 0]], "X_UP": [[0, -1, 0], [1, 0, 0], [0, 0, 1]]}
 _TRANSFORM_SIZES = {"matrix": 16, "translate": 3, "scale": 3, "rotate": 4, "lookat": 9}
 _COURSE_Y_UP = {
-    "Z_UP": [[-1, 0, 0], [0, 0, 1], [0, 1, 0]],
-    "X_UP": [[0, 1, 0], [1, 0, 0], [0, 0, -1]],
+    "z": np.array([[-1.0, 0, 0], [0, 0, 1], [0, 1, 0]]),
+    "x": np.array([[0.0, 1, 0], [1, 0, 0], [0, 0, -1]]),
 }
 
 
@@ -67,11 +66,11 @@ class _SceneReader:
         unit = 1.0 if size is None else float(size.get("meter", "1").replace(",", "."))
         if not 0 < unit < np.inf:
             raise AssetError(f"has a unit of {unit} metres")
-        axes = _COURSE_Y_UP if document.is_teaching else _TO_Y_UP
+        up = root.findtext("asset/up_axis", "").strip().lower().removesuffix("_up")
+        up = self._builder.up_axis = up if up in transforms.TO_Y_UP else "y"
+        axes = _COURSE_Y_UP if document.is_teaching and up != "y" else transforms.TO_Y_UP
         to_model = np.eye(4)
-        to_model[:3, :3] = np.multiply(
-            axes.get(root.findtext("asset/up_axis", "").strip().upper(), np.eye(3)), unit
-        )
+        to_model[:3, :3] = axes[up] * unit
         use = root.find("scene/instance_visual_scene")
         scene = (
             root.find(".//visual_scene")

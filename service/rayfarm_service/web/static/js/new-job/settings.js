@@ -1,10 +1,22 @@
 // The commonest settings as a form. The JSON is the source of truth; the form reads and writes it.
 
 import { h } from "../dom.js";
-import { checkbox, field } from "../widgets.js";
+import { checkbox, field, select } from "../widgets.js";
 
 const QUALITIES = { Draft: 16, Good: 64, Fine: 256, Final: 1024 };
 const TURNTABLE = { frames: 48, fps: 24, turntable: true };
+
+const UP_AXES = [
+  ["", "The format's own"],
+  ["y", "Y"],
+  ["z", "Z, as in CAD"],
+];
+
+/** The models among a scene's or a group's objects, at any depth. The JSON may be invalid. */
+const modelsIn = ({ objects }) =>
+  (Array.isArray(objects) ? objects : []).flatMap((object) =>
+    object?.type === "model" ? [object] : modelsIn(object ?? {}),
+  );
 
 /** `edit` applies a change to the scene. */
 export function settingsForm(farm, edit) {
@@ -36,6 +48,9 @@ export function settingsForm(farm, edit) {
       turntable.checked || Object.keys(animation).length > 3 ? animation : undefined;
   };
   const turntable = h("input", { type: "checkbox", onchange: () => edit(setTurntable) });
+  const setUp = (scene) => modelsIn(scene).forEach((model) => (model.up = up.value || undefined));
+  const up = select({ onchange: () => edit(setUp) }, UP_AXES);
+  const upField = field("Up axis", up);
   const presets = Object.entries(QUALITIES).map(([text, count]) =>
     h(
       "button.chip",
@@ -49,6 +64,7 @@ export function settingsForm(farm, edit) {
       h(".field-pair", field("Width", width), field("Height", height)),
       field("Samples per pixel", samples),
       h(".chips", { role: "group", "aria-label": "Quality" }, presets),
+      upField,
       h(
         ".field-pair",
         farm.extras.includes("denoise") && checkbox("Denoise", denoise),
@@ -62,6 +78,9 @@ export function settingsForm(farm, edit) {
       ]) {
         if (input !== document.activeElement) input.value = value ?? "";
       }
+      const [model] = modelsIn(scene);
+      upField.hidden = !model;
+      up.value = model?.up ?? "";
       denoise.checked = scene.render?.denoise === true;
       turntable.checked = Boolean(scene.animation?.turntable);
       presets.forEach(
