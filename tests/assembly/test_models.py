@@ -31,8 +31,8 @@ def gltf(*, light=False):
         {"name": "plan", "camera": 1, "translation": [0, 0, 9]},
     ]
     if light:
-        lamp = {"KHR_lights_punctual": {"light": 0}}
-        nodes.append({"name": "lamp", "translation": [0, 1, 0], "extensions": lamp})
+        light_source = {"KHR_lights_punctual": {"light": 0}}
+        nodes.append({"name": "lamp", "translation": [0, 1, 0], "extensions": light_source})
     document = {
         "asset": {"version": "2.0"},
         "extensionsUsed": ["KHR_materials_variants", "KHR_lights_punctual"],

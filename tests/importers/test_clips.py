@@ -41,8 +41,8 @@ def test_only_what_descends_from_the_node_moves_and_meshes_are_shared(tmp_path):
     carried, _ = gltf.square(), gltf.square()
     lens = gltf.add("cameras", type="perspective", perspective={"yfov": 1, "znear": 1})
     gltf.root["extensions"] = {"KHR_lights_punctual": {"lights": [{"type": "point"}]}}
-    lamp = {"KHR_lights_punctual": {"light": 0}}
-    parent = gltf.add("nodes", children=[carried], camera=lens, extensions=lamp)
+    light_source = {"KHR_lights_punctual": {"light": 0}}
+    parent = gltf.add("nodes", children=[carried], camera=lens, extensions=light_source)
     gltf.clip(parent, "translation", [0, 1], [[0, 0, 0], [4, 0, 0]])
     model = load(gltf.save(tmp_path))
     posed = model.posed(["clip"], 1)

@@ -18,7 +18,7 @@ pytestmark = pytest.mark.usefixtures("without_child")
 SQUARE = """<instance_geometry url="#square"><bind_material><technique_common>
     <instance_material symbol="m" target="#paint"/>
 </technique_common></bind_material></instance_geometry>"""
-LAMP = '<instance_light url="#lamp"/>'
+LIGHT = '<instance_light url="#lamp"/>'
 CAMERA = """<library_cameras><camera id="eye"><optics><technique_common><perspective>
     <xfov>90</xfov><aspect_ratio>2</aspect_ratio><znear>{near}</znear>
 </perspective></technique_common></optics></camera></library_cameras>"""
@@ -97,14 +97,14 @@ def test_a_texture_is_found_through_its_sampler_and_surface(tmp_path):
 
 
 def test_a_light_without_falloff_makes_white_of_a_white_surface_at_the_center(tmp_path):
-    nodes = f"<node>{SQUARE}</node><node><translate>.5 .5 7</translate>{LAMP}</node>"
+    nodes = f"<node>{SQUARE}</node><node><translate>.5 .5 7</translate>{LIGHT}</node>"
     model = dae(tmp_path, nodes, light("<point><color>1 1 1</color></point>"))
     assert_allclose(np.array(model.lights[0].intensity) / 7**2 / math.pi, 1)
     assert any("fall off" in warning for warning in model.warnings)
 
 
 def test_a_light_in_watts_is_dimmed_to_a_sensible_picture(tmp_path):
-    nodes = f"<node>{SQUARE}</node><node><translate>.5 .5 7</translate>{LAMP}</node>"
+    nodes = f"<node>{SQUARE}</node><node><translate>.5 .5 7</translate>{LIGHT}</node>"
     model = dae(tmp_path, nodes, light("<point><color>1000 1000 1000</color></point>"))
     assert 0.5 < model.lights[0].intensity[0] / 7**2 / math.pi < 2
     assert any("scaled by" in warning for warning in model.warnings)
@@ -143,9 +143,9 @@ def test_the_teaching_dialect_has_exact_spheres_and_its_own_materials_and_camera
 @pytest.mark.parametrize("twice", [True, False])
 def test_an_emitter_has_its_lights_power_and_direction_even_if_described_twice(tmp_path, twice):
     area = light("<point/>", teaching("<area><color>10 10 10</color></area>"))
-    glow = paint(teaching("<emission><radiance>3 3 3</radiance></emission>"))
-    nodes = f"<node><translate>.5 .5 0</translate><scale>1 2 1</scale>{LAMP}</node>"
-    model = dae(tmp_path, nodes + f"<node>{SQUARE}</node>" * twice, area + glow)
+    emissive = paint(teaching("<emission><radiance>3 3 3</radiance></emission>"))
+    nodes = f"<node><translate>.5 .5 0</translate><scale>1 2 1</scale>{LIGHT}</node>"
+    model = dae(tmp_path, nodes + f"<node>{SQUARE}</node>" * twice, area + emissive)
     [part] = model.parts
     emission = model.materials[part.material].emission[0]
     assert_allclose(area_vectors(placed_triangles(model)).sum(axis=0) * emission, [0, 0, -20])

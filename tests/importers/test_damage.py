@@ -61,8 +61,8 @@ def rich_gltf():
     gltf.root["extensions"] = {
         "KHR_lights_punctual": {"lights": [{"type": "spot", "intensity": 2}]}
     }
-    lamp = {"KHR_lights_punctual": {"light": 0}}
-    root = gltf.add("nodes", children=[node], scale=[1, 2, 3], camera=lens, extensions=lamp)
+    light_source = {"KHR_lights_punctual": {"light": 0}}
+    root = gltf.add("nodes", children=[node], scale=[1, 2, 3], camera=lens, extensions=light_source)
     gltf.root["nodes"][node] |= {"skin": gltf.add("skins", joints=[root]), "weights": [0.5]}
     gltf.clip(root, "rotation", [0, 1], [[0, 0, 0, 1], [0, 1, 0, 0]])
     return gltf
@@ -144,19 +144,19 @@ def is_refused(path):
 def test_damaged_bytes(tmp_path, name):
     write(tmp_path, FILES)
     path, rng = tmp_path / {"a.mtl": "a.obj", "a.off": "a.scn"}.get(name, name), random.Random(name)
-    data, refusals = (tmp_path / name).read_bytes(), 0
+    data, refused_count = (tmp_path / name).read_bytes(), 0
     assert not is_refused(path)
     for _ in range(TRIALS):
         write(tmp_path, {name: damage_bytes(data, rng)})
-        refusals += is_refused(path)
-    assert refusals > 0
+        refused_count += is_refused(path)
+    assert refused_count > 0
 
 
 def test_gltf_values_of_the_wrong_kind(tmp_path):
-    text, rng, refusals = rich_gltf().json(), random.Random(1), 0
+    text, rng, refused_count = rich_gltf().json(), random.Random(1), 0
     for _ in range(3 * TRIALS):
         root = json.loads(text)
         holder, key = rng.choice(list(places_in(root)))
         holder[key] = rng.choice(VALUES)
-        refusals += is_refused(write(tmp_path, {"a.gltf": json.dumps(root)}))
-    assert refusals > 0
+        refused_count += is_refused(write(tmp_path, {"a.gltf": json.dumps(root)}))
+    assert refused_count > 0

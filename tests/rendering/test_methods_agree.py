@@ -21,14 +21,14 @@ COLOR, HOLES = {"file": "color.png"}, {"file": "holes.png", "filter": "nearest"}
 WALL = {"scale": [4, 2, 1], "translate": [-2, 0, -1]}
 ABOVE = {"scale": 2, "rotate": [90, 0, 0], "translate": [-1, 2.5, -0.5]}
 SHELF = ABOVE | {"translate": [-1, 1, -0.8]}
-LAMP = card(BLACK_PAINT, emission=6, transform=ABOVE)
+LIGHT = card(BLACK_PAINT, emission=6, transform=ABOVE)
 PLAIN = floor(), card(transform=WALL)
 BUMPY = {"type": "principled", "normal": {"file": "bumps.png"}, "clearcoat": 0.5}
 SCENES = {
-    "textures": ([floor(matte(COLOR)), card(matte(COLOR), transform=WALL), LAMP], None),
-    "blend": ([*PLAIN, LAMP, card(matte(0.6, opacity=HOLES), transform=SHELF)], None),
-    "mask": ([*PLAIN, LAMP, card(matte(opacity=HOLES, alpha_cutoff=0.5), transform=SHELF)], None),
-    "normal maps": ([floor(BUMPY | {"clearcoat_roughness": 0.5}), PLAIN[1], LAMP], None),
+    "textures": ([floor(matte(COLOR)), card(matte(COLOR), transform=WALL), LIGHT], None),
+    "blend": ([*PLAIN, LIGHT, card(matte(0.6, opacity=HOLES), transform=SHELF)], None),
+    "mask": ([*PLAIN, LIGHT, card(matte(opacity=HOLES, alpha_cutoff=0.5), transform=SHELF)], None),
+    "normal maps": ([floor(BUMPY | {"clearcoat_roughness": 0.5}), PLAIN[1], LIGHT], None),
     "textured lamp with holes": (
         [*PLAIN, card(matte(0, opacity=HOLES), emission=COLOR | {"scale": 20}, transform=ABOVE)],
         None,

@@ -82,9 +82,11 @@ def test_a_double_sided_emitter_lights_what_is_behind_it_as_what_is_before(rende
     gltf.square({"emissiveFactor": WHITE, "doubleSided": True})
 
     def lit(turn, z):
-        lamp = model(transform={"rotate": [0, turn, 0], "translate": [1.1, 0, z]})
+        light_source = model(transform={"rotate": [0, turn, 0], "translate": [1.1, 0, z]})
         options = {"files": {"model.glb": gltf.glb()}, "environment": DARK, "samples": 512}
-        return render_objects(card(), lamp, integrator={"max_bounces": 1}, **options).image()
+        return render_objects(
+            card(), light_source, integrator={"max_bounces": 1}, **options
+        ).image()
 
     assert lit(90, 1).min() > 0.01
     assert_allclose(lit(90, 1), lit(-90, 0), rtol=0.05)

@@ -97,9 +97,9 @@ def test_an_emitter_gives_no_light_from_its_transparent_texels(render_objects, i
     camera = {"position": [0, 0.5, 0.5], "look_at": [0, 0, 0], "fov": 1}
 
     def lit(material):
-        lamp = card(material, emission=1, transform=above)
+        light_source = card(material, emission=1, transform=above)
         options = {"camera": camera, "integrator": integrator, "samples": 4096}
-        return render_objects(floor(), lamp, files=FILES, **options).image().mean()
+        return render_objects(floor(), light_source, files=FILES, **options).image().mean()
 
     ratio = lit(matte(0, opacity=OPACITY)) / lit(BLACK_PAINT)
     assert ratio == pytest.approx(ALPHAS.mean() / 255, abs=0.03)

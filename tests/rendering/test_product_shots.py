@@ -121,9 +121,9 @@ def test_the_clamp_caps_indirect_light_and_spares_direct_light(render_objects):
 def test_automatic_exposure_makes_a_wall_middle_grey_beside_an_emitter(
     render_objects, tmp_path, radiance
 ):
-    lamp = card(BLACK_PAINT, z=1, emission=radiance * 1e4, transform={"scale": 1 / 16})
+    light_source = card(BLACK_PAINT, z=1, emission=radiance * 1e4, transform={"scale": 1 / 16})
     wall = card(BLACK_PAINT, emission=radiance)
-    render_objects(wall, lamp, exposure="auto", size=16).save(tmp_path / "a.png")
+    render_objects(wall, light_source, exposure="auto", size=16).save(tmp_path / "a.png")
     pixels = np.asarray(Image.open(tmp_path / "a.png"))
     assert from_srgb(pixels[4, 4, 0] / 255) == pytest.approx(0.18, abs=0.01)
     assert pixels[15, 0, 0] == 255

@@ -112,13 +112,18 @@ def test_unlit_ignores_light_and_lights_nothing(render_objects):
 
 
 def test_a_textured_emitter_lights_a_wall_as_its_parts_would(render_objects):
-    lamp = {"type": "quad", "material": BLACK_PAINT}
+    light_source = {"type": "quad", "material": BLACK_PAINT}
 
     def lit(*lamps):
         return render_objects(card(), *lamps, files=FILES, samples=1024).image()
 
     def panel(y, z, side, emission):
-        return lamp | {"corner": [1.2, y, z], "u": [0, 0, side], "v": [0, side, 0], **emission}
+        return light_source | {
+            "corner": [1.2, y, z],
+            "u": [0, 0, side],
+            "v": [0, side, 0],
+            **emission,
+        }
 
     parts = [
         panel(0.5 - row / 2, column / 2, 0.5, {"emission": QUARTERS[row, column].tolist()})

@@ -91,7 +91,7 @@ def _warn_of_darkness(evaluated: EvaluatedScene, *, lit: bool) -> None:
         return
     if _is_gltf(evaluated):
         evaluated.assets.warnings.append(
-            "only the model's own lights and glowing parts light it, whereas viewers add an "
+            "only the model's own lights and emissive parts light it, whereas viewers add an "
             f"environment; {_ADD_STUDIO}"
         )
     elif not evaluated.assets.models and not any(

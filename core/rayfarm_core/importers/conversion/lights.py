@@ -82,7 +82,9 @@ def add_area_light(
         builder.materials[material] |= emitter
         mesh = builder.make_mesh(part.mesh.positions, faces)
         builder.parts[index] = replace(part, mesh=mesh, material=material)
-        builder.warn("an area light and a glowing mesh describe the same lamp, which lights once")
+        builder.warn(
+            "an area light and an emissive mesh are in one place, so they became one light"
+        )
         return
     builder.warn("its area lights can be seen, unlike in the program that it was made for")
     material = builder.add_material(names[-1], BLACK_MATERIAL, emission=color(radiance))
