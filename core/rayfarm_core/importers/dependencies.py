@@ -8,7 +8,7 @@ from urllib.parse import unquote
 
 from rayfarm_core.errors import AssetError
 from rayfarm_core.importers import images, registry
-from rayfarm_core.importers.errors import error_context
+from rayfarm_core.importers.errors import ImporterBugError, error_context
 from rayfarm_core.importers.names import clean_name
 from rayfarm_core.importers.references import (
     Reference,
@@ -64,7 +64,7 @@ def find_files(name: str | Path, folder: Path | None = None) -> Dependencies:
 
 def references_in(name: str, path: Path) -> Iterator[Reference]:
     """List the references of a model or a material file, up to any damage in the file."""
-    with suppress(AssetError, OSError), error_context():
+    with suppress(AssetError, ImporterBugError, OSError), error_context():
         if is_model(name):
             yield from registry.references(name, path)
         else:

@@ -1,7 +1,6 @@
 """Error reporting for parsers: one message that says where in the file the error is."""
 
 import importlib
-import struct
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -37,7 +36,7 @@ def _describe_bug(error: Exception) -> str:
 
 @contextmanager
 def error_context(place: str = "") -> Iterator[None]:
-    """Prefix errors with `place`, and report a value of the wrong type or shape as damage."""
+    """Prefix errors with `place`. Parsers raise AssetError for damage, so any other is a bug."""
     prefix = f"{place}: " if place else ""
     try:
         yield
@@ -45,18 +44,6 @@ def error_context(place: str = "") -> Iterator[None]:
         raise
     except InputError as error:
         raise type(error)(f"{prefix}{error}") from None
-    except KeyError as error:
-        raise AssetError(f"{prefix}{error} is missing or unknown") from None
-    except (
-        ArithmeticError,
-        AttributeError,
-        IndexError,
-        RecursionError,
-        TypeError,
-        ValueError,
-        struct.error,
-    ) as error:
-        raise AssetError(f"{prefix}is damaged ({str(error)[:200]})") from None
     except Exception as error:
         raise ImporterBugError(f"{prefix}{_describe_bug(error)}") from error
 

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from rayfarm_core.errors import AssetError
 from rayfarm_core.importers.builder import Json, ModelBuilder
 from rayfarm_core.importers.images import max_value
 from rayfarm_core.resources import Image
@@ -18,6 +19,8 @@ def fraction(value: ArrayLike) -> Any:
 
 def color(value: ArrayLike) -> list[float]:
     """Make a non-negative RGB colour from one, three or four numbers."""
+    if np.size(value) in (0, 2):
+        raise AssetError(f"has a colour of {np.size(value)} numbers")
     return np.broadcast_to(np.maximum(np.ravel(value)[:3], 0.0), 3).tolist()
 
 

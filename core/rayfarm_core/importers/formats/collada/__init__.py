@@ -23,6 +23,7 @@ from rayfarm_core.importers.formats.collada.document import (
     image_path,
     name_of,
     number,
+    numeric_attribute,
     teaching_block,
 )
 from rayfarm_core.importers.formats.collada.lights import add_light
@@ -62,9 +63,8 @@ class _SceneReader:
 
     def read(self) -> None:
         document, root = self._document, self._document.root
-        size = root.find("asset/unit")
-        unit = 1.0 if size is None else float(size.get("meter", "1").replace(",", "."))
-        if not 0 < unit < np.inf:
+        unit = numeric_attribute(root.find("asset/unit"), "meter", 1)
+        if not 1 / MAX_VALUE < unit < MAX_VALUE:
             raise AssetError(f"has a unit of {unit} metres")
         up = root.findtext("asset/up_axis", "").strip().lower().removesuffix("_up")
         up = self._builder.up_axis = up if up in transforms.TO_Y_UP else "y"
@@ -174,6 +174,8 @@ class _SceneReader:
                 (each.attrib["source"] for each in controller if "source" in each.attrib), ""
             )
             if (bind := controller.find("skin/bind_shape_matrix")) is not None:
+                if len(floats(bind)) != _TRANSFORM_SIZES["matrix"]:
+                    raise AssetError(f"<{bind.tag}> needs {_TRANSFORM_SIZES['matrix']} numbers")
                 matrix = deterministic_math.matmul(matrix, transforms.affine(floats(bind)))
         return self._document.get("geometry", url), matrix
 

@@ -10,8 +10,9 @@ from xml.etree.ElementTree import Element
 import numpy as np
 
 from rayfarm_core.errors import AssetError
+from rayfarm_core.importers.errors import error_context
 from rayfarm_core.importers.formats import text
-from rayfarm_core.importers.limits import MAX_VALUE
+from rayfarm_core.importers.limits import MAX_ELEMENTS, MAX_VALUE
 
 _TEACHING_PROFILES = "CGL", "CMU462"
 
@@ -88,6 +89,24 @@ def floats(element: Element, *, lenient: bool = False) -> np.ndarray:
 
 def integers(element: Element, *, lenient: bool = False) -> np.ndarray:
     return text.numbers((element.text or "").encode(), np.int64, lenient=lenient)
+
+
+def numeric_attribute(element: Element | None, name: str, default: float) -> float:
+    given = None if element is None else element.get(name)
+    if given is None:
+        return default
+    with error_context(f'the attribute "{name}"'):
+        found = text.numbers(given.encode())
+        if len(found) != 1:
+            raise AssetError(f"{text.quote(given)} is not a number")
+    return float(found[0])
+
+
+def count_attribute(element: Element | None, name: str, default: int) -> int:
+    value = numeric_attribute(element, name, default)
+    if not (0 <= value <= MAX_ELEMENTS and value == int(value)):
+        raise AssetError(f'the attribute "{name}" is {value:g}, which is not a count')
+    return int(value)
 
 
 def values(parent: Element, path: str, default: float) -> np.ndarray:

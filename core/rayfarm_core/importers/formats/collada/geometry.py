@@ -13,6 +13,7 @@ from rayfarm_core.importers.builder import ModelBuilder
 from rayfarm_core.importers.errors import check_indices, is_stray
 from rayfarm_core.importers.formats.collada.document import (
     ColladaDocument,
+    count_attribute,
     floats,
     integers,
     name_of,
@@ -113,12 +114,12 @@ def _inputs(primitive: Element, mesh: Element) -> tuple[dict[str, tuple[str, int
     found: dict[str, tuple[str, int]] = {}
     stride = 1
     for each in sorted(primitive.iterfind("input"), key=lambda e: _semantic(e) != "VERTEX"):
-        offset = int(each.get("offset", 0))
+        offset = count_attribute(each, "offset", 0)
         stride = max(stride, offset + 1)
         shared = _semantic(each) == "VERTEX"
         for source in mesh.iterfind("vertices/input") if shared else [each]:
             if field := _FIELDS.get(_semantic(source)):
-                found.setdefault(field, (source.attrib["source"], offset))
+                found.setdefault(field, (source.get("source", ""), offset))
     if "positions" not in found:
         raise AssetError(f"has <{primitive.tag}> with no positions")
     return found, stride
@@ -129,13 +130,7 @@ def _read_corners(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return each polygon's number of corners, and a row of indices for each corner."""
     lists = [integers(each, lenient=True) for each in primitive.iterfind("p")]
-    for with_holes in primitive.iterfind("ph"):
-        outline, *holes = (integers(ring).reshape(-1, stride) for ring in with_holes)
-        for hole in holes:
-            outline = polygons.bridge(
-                outline, hole, *(positions[r[:, column]] for r in (outline, hole))
-            )
-        lists.append(outline.ravel())
+    lists += [_without_holes(each, stride, positions, column) for each in primitive.iterfind("ph")]
     indices = np.concatenate([*lists, np.empty(0, np.int64)])
     if (counts := primitive.find("vcount")) is not None:
         sizes = integers(counts)
@@ -151,16 +146,29 @@ def _read_corners(
     return sizes, indices.reshape(-1, stride)
 
 
+def _without_holes(polygon: Element, stride: int, positions: np.ndarray, column: int) -> np.ndarray:
+    """Join the holes of a <ph> to its outline, and return the indices of the one polygon."""
+    rings = [integers(ring) for ring in polygon]
+    if not rings or any(len(ring) % stride for ring in rings):
+        raise AssetError("has a <ph> whose indices do not fill its corners")
+    outline, *holes = (ring.reshape(-1, stride) for ring in rings)
+    for hole in holes:
+        if min(len(outline), len(hole)) >= 3:  # Fewer corners enclose no area.
+            check_indices(np.r_[outline[:, column], hole[:, column]], len(positions))
+            points = (positions[ring[:, column]] for ring in (outline, hole))
+            outline = polygons.bridge(outline, hole, *points)
+    return outline.ravel()
+
+
 def _read_source(source: Element, field: str, builder: ModelBuilder) -> np.ndarray:
     width = 2 if field == "uvs" else 3
     array, accessor = source.find("float_array"), source.find("technique_common/accessor")
-    layout = {} if accessor is None else accessor.attrib
     values = (
         np.empty(0)
         if array is None
-        else floats(array, lenient=True)[int(layout.get("offset", 0)) :]
+        else floats(array, lenient=True)[count_attribute(accessor, "offset", 0) :]
     )
-    stride = int(layout.get("stride", width))
+    stride = count_attribute(accessor, "stride", width)
     if stride < width:
         raise AssetError(f"has {field} of {stride} numbers each")
     rows = values[: len(values) // stride * stride].reshape(-1, stride)[:, :width]

@@ -79,6 +79,8 @@ def read_skin(document: GltfDocument, builder: ModelBuilder, index: int) -> Skin
         matrices = np.tile(np.eye(4), (len(joints), 1, 1))
         if "inverseBindMatrices" in skin:
             columns = document.floats(skin["inverseBindMatrices"], 16)[: len(joints)]
+            if len(columns) < len(joints):
+                raise AssetError(f"has {len(columns):,} matrices for {len(joints):,} joints")
             matrices[:] = columns.reshape(len(joints), 4, 4).transpose(0, 2, 1)
         if (bad := bad_rows(matrices)) is not None:
             place = first_place(bad, lambda n: f"skins[{index}], joint {n}")

@@ -16,9 +16,11 @@ from rayfarm_core.importers.builder import Json
 from rayfarm_core.importers.errors import check_indices, error_context, import_decoder
 from rayfarm_core.importers.files import SourceFile, SourceFiles
 from rayfarm_core.importers.formats import text
+from rayfarm_core.importers.formats.gltf.schema import typed_root
 from rayfarm_core.importers.limits import MAX_ELEMENTS, check_count
 
 _COMPONENTS = {5120: "i1", 5121: "u1", 5122: "<i2", 5123: "<u2", 5125: "<u4", 5126: "<f4"}
+_INDEX_COMPONENTS = {code: name for code, name in _COMPONENTS.items() if name != "<f4"}
 _WIDTHS = {"SCALAR": 1, "VEC2": 2, "VEC3": 3, "VEC4": 4, "MAT4": 16}
 # C's printf writes nan and inf, which are not JSON.
 _STRING_OR_NOT_FINITE = re.compile(
@@ -67,6 +69,9 @@ def _parse(data: bytes) -> Json:
         raise AssetError(f"is not valid JSON: {error.msg} ({place})") from None
     except UnicodeDecodeError:
         raise AssetError("is neither a GLB nor JSON in UTF-8") from None
+    except (RecursionError, ValueError):
+        raise AssetError("has JSON that nests too deeply, or a number that is too long") from None
+    root = typed_root(root)
     version = str(root.get("asset", {}).get("version")) if isinstance(root, dict) else None
     if not version or not version.startswith("2"):
         raise AssetError(f"is not glTF 2: its asset.version is {version}")
@@ -78,8 +83,17 @@ def data_of(uri: str) -> bytes | None:
     if uri[:5].lower() != "data:":
         return None
     kind, _, payload = uri.partition(",")
-    data = unquote_to_bytes(payload)
-    return base64.b64decode(data + b"==") if kind.endswith(";base64") else data
+    try:
+        data = unquote_to_bytes(payload)
+        return base64.b64decode(data + b"==") if kind.endswith(";base64") else data
+    except ValueError:
+        raise AssetError("has a data: URI that is truncated or damaged") from None
+
+
+def _look_up(table: dict[Any, Any], key: Any, what: str) -> Any:
+    if key not in table:
+        raise AssetError(f"has the unsupported {what} {text.quote(str(key))}")
+    return table[key]
 
 
 def extension(item: Json, *names: str) -> Any:
@@ -139,32 +153,37 @@ class GltfDocument:
     def _accessor(self, index: int, widths: tuple[int, ...], decoded: Any) -> np.ndarray:
         accessor = self.item("accessors", index)
         with error_context(f"accessors[{index}]"):
-            count, width = accessor["count"], _WIDTHS[str(accessor["type"]).upper()]
+            count = accessor["count"]
+            width = _look_up(_WIDTHS, str(accessor["type"]).upper(), "type")
             if width not in widths:
                 raise AssetError(f"is a {accessor['type']}, where {widths[0]} numbers are needed")
             if decoded is not None:
+                if decoded.size != len(decoded) * width:
+                    raise AssetError(f"is a {accessor['type']}, unlike its Draco data")
                 return decoded.reshape(len(decoded), width)
             if not 0 <= count <= MAX_ELEMENTS:
                 raise AssetError(f"has a count of {count:,}; the limit is {MAX_ELEMENTS:,}")
-            component = accessor["componentType"]
+            component = _look_up(_COMPONENTS, accessor["componentType"], "componentType")
             if "bufferView" in accessor:
                 values = self._strided(accessor, component, count, width)
             else:
                 check_count(count, self._max_unstored, "elements that the file does not store")
-                values = np.broadcast_to(np.zeros(1, _COMPONENTS[component]), (count, width))
+                values = np.broadcast_to(np.zeros(1, component), (count, width))
             if sparse := accessor.get("sparse"):
                 where = sparse["indices"]
-                rows = self._strided(where, where["componentType"], sparse["count"], 1)[:, 0]
+                kind = _look_up(_INDEX_COMPONENTS, where["componentType"], "type of sparse index")
+                rows = self._strided(where, kind, sparse["count"], 1)[:, 0]
                 check_indices(rows, count, "element")
                 values = values.copy()
                 values[rows] = self._strided(sparse["values"], component, sparse["count"], width)
             return values
 
-    def _strided(self, item: Json, component: int, count: int, width: int) -> np.ndarray:
-        data, dtype = self.view(item["bufferView"]), np.dtype(_COMPONENTS[component])
+    def _strided(self, item: Json, component: str, count: int, width: int) -> np.ndarray:
+        data, dtype = self.view(item["bufferView"]), np.dtype(component)
         row, offset = width * dtype.itemsize, item.get("byteOffset", 0)
         stride = self.item("bufferViews", item["bufferView"]).get("byteStride") or row
-        if stride < row or offset < 0 or offset + stride * (count - 1) + row > len(data):
+        end = offset + (stride * (count - 1) + row if count else 0)
+        if stride < row or min(count, offset) < 0 or end > len(data):
             raise AssetError(f"does not fit in the {len(data):,} bytes of its buffer view")
         return np.ndarray((count, width), dtype, data, offset, (stride, dtype.itemsize))
 
@@ -182,9 +201,11 @@ class GltfDocument:
         data = self._slice(packed)
         if count * stride > _MAX_MESHOPT_RATIO * len(data):
             raise AssetError(f"has {len(data):,} meshopt bytes, too few for {count:,} elements")
-        rows = import_decoder("meshopt", "meshopt compression").decode_gltf_buffer(
-            data.tobytes(), count, stride, mode, packed.get("filter", "NONE")
-        )
+        decode = import_decoder("meshopt", "meshopt compression").decode_gltf_buffer
+        try:
+            rows = decode(data.tobytes(), count, stride, mode, packed.get("filter", "NONE"))
+        except (RuntimeError, ValueError) as error:
+            raise AssetError(f"has damaged meshopt data ({error})") from None
         return np.ascontiguousarray(rows).reshape(-1).view(np.uint8)
 
     def _buffer(self, index: int) -> np.ndarray:

@@ -195,7 +195,7 @@ class MaterialReader:
             self._document.item("samplers", texture["sampler"]) if "sampler" in texture else {}
         )
         transform = extension(info, "KHR_texture_transform") or {}
-        uv_set = int(({"texCoord": 0} | info | transform)["texCoord"])
+        uv_set = (transform if "texCoord" in transform else info).get("texCoord", 0)
         if uv_set > 1:
             self._builder.warn(f"a texture uses TEXCOORD_0 in place of TEXCOORD_{uv_set}")
         return {

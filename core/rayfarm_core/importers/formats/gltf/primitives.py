@@ -112,6 +112,8 @@ class _AttributeReader:
         if mode == _TRIANGLES:
             self._builder.ignore_count(len(indices) % 3 > 0, "faces with fewer than three corners")
             return indices[: len(indices) // 3 * 3].reshape(-1, 3)
+        if mode not in (_STRIP, _FAN):
+            raise AssetError(f"has the unknown mode {mode}")
         corners = {_STRIP: polygons.strips, _FAN: polygons.fans}[mode]
         return indices[corners(np.array([len(indices)]))]
 
@@ -161,8 +163,12 @@ class _AttributeReader:
         library = import_decoder("DracoPy", "Draco compression")
         try:
             mesh = library.decode(self._document.view(draco["bufferView"]).tobytes())
-        except library.FileTypeException as error:
+        except (library.FileTypeException, ValueError) as error:
             raise AssetError(f"has damaged Draco data ({error})") from None
+        if not hasattr(mesh, "faces"):
+            raise AssetError("has Draco data of points, where triangles are needed")
         self._decoded["faces"] = np.asarray(mesh.faces).reshape(-1, 3)
         for name, number in draco["attributes"].items():
-            self._decoded[name] = mesh.get_attribute_by_unique_id(number)["data"]
+            if not (attribute := mesh.get_attribute_by_unique_id(number)):
+                raise AssetError(f"has Draco data without the attribute {name[:50]}")
+            self._decoded[name] = attribute["data"]

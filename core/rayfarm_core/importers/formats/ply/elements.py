@@ -1,6 +1,7 @@
 """Parses the header and the element tables of a PLY file, text or binary."""
 
 import codecs
+import math
 import re
 import struct
 from collections.abc import Sequence
@@ -65,11 +66,14 @@ def read_header(path: Path) -> Header:
     end = re.search(rb"[\r\n][ \t]*end_header[ \t]*(" + ending + rb"|\Z)", head, re.I)
     if not end:
         raise AssetError("is truncated: its header has no end_header line")
-    form, elements, textures = "", [], []
+    elements: list[Element] = []
+    form, textures = "", []
     for line in text.decode(head[: end.start()]).splitlines():
         match line.lower().split():
-            case ["format", form, *_]:
-                pass
+            case ["format", given, *_]:
+                if elements and given != form:
+                    raise AssetError("has two format lines that differ")
+                form = given
             case ["comment", "texturefile", _, *_]:
                 textures.append(line.split(maxsplit=2)[2].strip())
             case ["element", name, rows] if rows.isdecimal() and form in _ORDERS:
@@ -190,10 +194,10 @@ def _row_layout(
         for length, step in steps:
             size = 1
             if length:
-                size = int(length.unpack_from(view, at)[0])
-                at += length.size
-                if size < 0:
-                    raise AssetError("has a list of negative length")
+                (size,) = length.unpack_from(view, at)
+                if not 0 <= size < math.inf:
+                    raise AssetError("has a list of negative length, or of no finite length")
+                size, at = int(size), at + length.size
             found += [at, size]
             at += size * step
     if at > len(data):
