@@ -27,7 +27,7 @@ import trimesh
 from harness import many_files
 from rayfarm_core import launch, scene
 from rayfarm_core.assembly.assemble_frame import assemble
-from rayfarm_core.cache import Cache
+from rayfarm_core.cache import Cache, LruCache
 from rayfarm_core.importers import find_files, load_model
 from rayfarm_core.resources import Asset
 
@@ -76,8 +76,8 @@ def build(name: str, assets: dict[str, Asset], cache: Cache, copies: int = 1) ->
 
 def measure(path: Path) -> float:
     assets = assets_of(path)
-    parse, model = timed(lambda: load_model(path.name, assets, Cache(0)))
-    whole, _ = timed(lambda: build(path.name, assets, Cache(CACHE_BYTES)))
+    parse, model = timed(lambda: load_model(path.name, assets, LruCache(0)))
+    whole, _ = timed(lambda: build(path.name, assets, LruCache(CACHE_BYTES)))
     peer = math.nan
     with suppress(Exception):  # It cannot read every file that we can.
         peer, _ = timed(partial(trimesh.load, path, process=False))
@@ -89,7 +89,7 @@ def measure(path: Path) -> float:
 
 def bytes_held(path: Path, copies: int) -> int:
     """By the built frame and the caches."""
-    assets, cache = assets_of(path), Cache(CACHE_BYTES)
+    assets, cache = assets_of(path), LruCache(CACHE_BYTES)
     tracemalloc.start()
     frame = build(path.name, assets, cache, copies)
     gc.collect()
@@ -112,7 +112,7 @@ def main() -> None:
             return
         small = write_terrain(folder / "terrain.ply", 20_000)
         for copies in (1, 2):  # Compiles the kernels.
-            build(small.name, assets_of(small), Cache(0), copies)
+            build(small.name, assets_of(small), LruCache(0), copies)
         copied = options.models[0] if options.models else small
         added = (bytes_held(copied, COPIES) - bytes_held(copied, 1)) / 1e6
         print(f"{COPIES:,} copies of {copied.name} add {added:.1f} MB\n")

@@ -92,13 +92,13 @@ def farm(scene: dict[str, Any], folder: Path) -> None:
 def checkpoints(scene: dict[str, Any], folder: Path) -> None:
     from rayfarm_core import launch
     from rayfarm_core.assembly import assemble
-    from rayfarm_core.cache import Cache
+    from rayfarm_core.cache import LruCache
     from rayfarm_core.plan import FramePlan
     from rayfarm_core.plan.execution.run import run_task
     from rayfarm_core.plan.execution.thread_driver import ThreadDriver
     from rayfarm_core.scene import parse
 
-    cache, stop = Cache(1 << 30), launch.StopFlag()
+    cache, stop = LruCache(1 << 30), launch.StopFlag()
     world, _ = assemble(parse(scene), 1, {}, cache)
     launch.warm_up()
     built = launch.compile_scene(world, cache)

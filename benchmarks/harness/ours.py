@@ -10,7 +10,7 @@ import numpy as np
 
 from rayfarm_core import launch, scene
 from rayfarm_core.assembly.assemble_frame import assemble
-from rayfarm_core.cache import Cache
+from rayfarm_core.cache import LruCache
 from rayfarm_core.film.channels import pixel_dtype, resolve
 from rayfarm_core.importers import find_files
 from rayfarm_core.resources import Asset
@@ -53,7 +53,7 @@ class Ours:
 
     def __init__(self, document: Json, folder: Path) -> None:
         launch.warm_up()
-        self.document, self.cache = document, Cache(CACHE_BYTES)
+        self.document, self.cache = document, LruCache(CACHE_BYTES)
         self.assets = _assets(scene.parse(document), folder)
 
     def build(self, overrides: dict[str, Any] | None = None) -> launch.CompiledScene:

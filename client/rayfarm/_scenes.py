@@ -13,7 +13,7 @@ import numpy as np
 
 from rayfarm._errors import InvalidInput
 from rayfarm_core.assembly.flatten import flatten
-from rayfarm_core.cache import Cache
+from rayfarm_core.cache import LruCache
 from rayfarm_core.errors import AssetError, Problem, SceneError
 from rayfarm_core.importers import find_files, is_model, load_model
 from rayfarm_core.importers.registry import FORMATS
@@ -139,7 +139,7 @@ class AssetFinder:
 
     def _load(self, name: str, *, textures: bool) -> None:
         if (name, textures) not in self._loadable:
-            load_model(name, self.assets, Cache(0), textures=textures)
+            load_model(name, self.assets, LruCache(0), textures=textures)
             self._loadable.add((name, textures))
 
     def _find(self, name: str) -> list[str]:

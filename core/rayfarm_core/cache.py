@@ -6,7 +6,7 @@ from collections import OrderedDict
 from collections.abc import Callable, Hashable, Iterable
 from concurrent.futures import Future
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 T = TypeVar("T")
 
@@ -18,13 +18,29 @@ def cache_folder() -> Path:
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "rayfarm"
 
 
+class Cache(Protocol):
+    """What importers, assembly and the scene compiler need from a cache."""
+
+    def get(
+        self,
+        key: Hashable,
+        make: Callable[[], T],
+        size: Callable[[T], int],
+        sources: Iterable[str] = (),
+    ) -> T:
+        """Return the value for `key`, calling `make` if there is none.
+
+        `sources` names what the value is derived from, such as assets' hashes, for eviction.
+        """
+
+
 class _Entry(NamedTuple):
     value: Any
     size: int
     sources: frozenset[str]
 
 
-class Cache:
+class LruCache:
     """Holds up to `max_bytes`, dropping the least recently used. Safe to share between threads."""
 
     def __init__(self, max_bytes: int) -> None:
@@ -41,7 +57,7 @@ class Cache:
         size: Callable[[T], int],
         sources: Iterable[str] = (),
     ) -> T:
-        """Return the value, which only one thread makes. `sources` is what `forget` goes by."""
+        """Return the value for `key`. Of the threads that ask at once, only one calls `make`."""
         with self._lock:
             if key in self._entries:
                 self._entries.move_to_end(key)

@@ -3,14 +3,14 @@ import hashlib
 import pytest
 
 from rayfarm_core.assembly import assemble
-from rayfarm_core.cache import Cache
+from rayfarm_core.cache import LruCache
 from rayfarm_core.resources import Asset
 from rayfarm_core.scene import parse
 
 
 @pytest.fixture(scope="session")
 def cache():
-    return Cache(1 << 28)
+    return LruCache(1 << 28)
 
 
 @pytest.fixture

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from rayfarm_core.assembly.defaults.studio import studio_image
-from rayfarm_core.cache import Cache
+from rayfarm_core.cache import LruCache
 
 PLANK = {"type": "box", "min": [2, 0, -0.2], "max": [6, 1, 0.2]}
 
@@ -104,7 +104,7 @@ def test_the_camera_and_ground_hold_for_a_whole_keyed_move_whatever_is_cached(as
     frames = [
         assemble_document(document, 1),
         assemble_document(document, 3),
-        assemble_document(document, 5, cache=Cache(0)),
+        assemble_document(document, 5, cache=LruCache(0)),
     ]
     assert [report.bounds.min[1] for _, report in frames] == [0, -4, -8]
     assert len({world.camera.to_world.tobytes() for world, _ in frames}) == 1

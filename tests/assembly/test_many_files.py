@@ -5,7 +5,7 @@ import subprocess
 import pytest
 
 from rayfarm_core.assembly.assemble_frame import assemble
-from rayfarm_core.cache import Cache
+from rayfarm_core.cache import LruCache
 from rayfarm_core.errors import AssetError
 from rayfarm_core.importers.isolation import parallel
 from rayfarm_core.scene import parse
@@ -46,13 +46,13 @@ def many_files(folder, count, **replacements):
 
 def test_all_of_a_frames_files_are_parsed_by_one_process_which_then_ends(tmp_path, started):
     scene, assets = many_files(tmp_path, 30)
-    world, report = assemble(scene, 1, assets, Cache(0), cores=1)
+    world, report = assemble(scene, 1, assets, LruCache(0), cores=1)
     assert (len(report.models), len(world.images)) == (30, 30)
     assert [process.poll() is None for process in started] == [False]
 
 
 def test_cached_files_start_no_process(tmp_path, started):
-    (scene, assets), cache = many_files(tmp_path, 2), Cache(2**24)
+    (scene, assets), cache = many_files(tmp_path, 2), LruCache(2**24)
     for _ in range(2):
         assemble(scene, 1, assets, cache, cores=1)
     assert len(started) == 1
@@ -61,7 +61,7 @@ def test_cached_files_start_no_process(tmp_path, started):
 def test_the_result_and_its_warnings_do_not_depend_on_the_cores(tmp_path, monkeypatch, started):
     monkeypatch.setattr(parallel, "GROWTH_SECONDS", 0)
     scene, assets = many_files(tmp_path, 10)
-    (one, report), (three, other) = (assemble(scene, 1, assets, Cache(0), n) for n in (1, 3))
+    (one, report), (three, other) = (assemble(scene, 1, assets, LruCache(0), n) for n in (1, 3))
     assert len(started) == 4
     assert report == other and report.warnings
     assert list(one.images) == list(three.images)
@@ -73,4 +73,4 @@ def test_of_two_damaged_files_the_first_in_the_scene_is_named(tmp_path, monkeypa
     slow_to_fail = "# a comment\n" * 500_000
     scene, assets = many_files(tmp_path, 3, m0=slow_to_fail, m1="")
     with pytest.raises(AssetError, match=r"^m0\.obj: "):
-        assemble(scene, 1, assets, Cache(0), cores=3)
+        assemble(scene, 1, assets, LruCache(0), cores=3)

@@ -10,7 +10,7 @@ from dataclasses import replace
 import pytest
 
 from rayfarm_core.assembly.assemble_frame import assemble
-from rayfarm_core.cache import Cache
+from rayfarm_core.cache import LruCache
 from rayfarm_core.examples import example_files
 from rayfarm_core.resources import Asset
 from rayfarm_core.scene import apply_overrides, named_files, parse, read_document
@@ -150,10 +150,10 @@ def example_digests(cache, overrides=None):
 def test_digests_depend_on_neither_the_process_nor_the_cache_nor_the_samples():
     environment = os.environ | {"PYTHONHASHSEED": "1", "PYTHONPATH": os.pathsep.join(sys.path)}
     elsewhere = json.loads(subprocess.check_output([sys.executable, __file__], env=environment))
-    cache = Cache(1 << 30)
+    cache = LruCache(1 << 30)
     assert example_digests(cache) == example_digests(cache, {"render.samples": 3}) == elsewhere
     assert len({json.dumps(digests) for digests in elsewhere.values()}) == len(elsewhere)
 
 
 if __name__ == "__main__":
-    print(json.dumps(example_digests(Cache(0))))
+    print(json.dumps(example_digests(LruCache(0))))

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 import rayfarm_worker
-from rayfarm_core.cache import Cache
+from rayfarm_core.cache import LruCache
 from rayfarm_core.errors import InputError
 from rayfarm_core.interpreter import gc_disabled
 from rayfarm_service.settings import Settings
@@ -124,7 +124,7 @@ def test_a_bad_cache_size_names_its_variable(monkeypatch):
 
 
 def test_old_jobs_entries_are_evicted_unless_reused_or_derived_from_an_asset():
-    cache, made = Cache(1 << 20), []
+    cache, made = LruCache(1 << 20), []
     ownership = CacheOwnership(cache)
     for job in range(3 * RECENT_JOBS):
         with ownership.loading(str(job)) as job_cache:
@@ -137,7 +137,7 @@ def test_old_jobs_entries_are_evicted_unless_reused_or_derived_from_an_asset():
 
 
 def test_a_job_that_is_deleted_while_it_loads_leaves_nothing():
-    ownership = CacheOwnership(cache := Cache(100))
+    ownership = CacheOwnership(cache := LruCache(100))
     with ownership.loading("job") as job_cache:
         ownership.evict_jobs(["job"])
         job_cache.get("mesh", list, lambda _: 1)

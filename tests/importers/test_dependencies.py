@@ -1,6 +1,6 @@
 import pytest
 
-from rayfarm_core.cache import Cache
+from rayfarm_core.cache import LruCache
 from rayfarm_core.errors import AssetError
 from rayfarm_core.importers import find_files, load_model
 from support.model_files import OBJ_TRIANGLE, Gltf, as_assets, image_bytes, write
@@ -35,7 +35,7 @@ def test_the_worker_finds_what_the_client_found(tmp_path, reference, name):
     write(tmp_path, textured(reference) | {name: PNG})
     files, missing = find_files("models/a.obj", tmp_path)
     assert (list(files), missing) == (["models/a.obj", "models/a.mtl", name], [])
-    [image] = load_model("models/a.obj", as_assets(files), Cache(0)).images.values()
+    [image] = load_model("models/a.obj", as_assets(files), LruCache(0)).images.values()
     assert image.texels[0, 0, 0] == 42
 
 
@@ -45,14 +45,14 @@ def test_neither_side_follows_an_absolute_path(tmp_path):
     assert list(files) == ["a.obj", "a.mtl"]
     assert "photo.png" in missing
     with pytest.raises(AssetError, match="is missing"):
-        load_model("a.obj", as_assets(files), Cache(0))
+        load_model("a.obj", as_assets(files), LruCache(0))
 
 
 def test_the_worker_opens_only_assets_even_beside_them(tmp_path):
     path = write(tmp_path, textured("oak.png") | {"models/oak.png": PNG})
     assets = as_assets({"a.obj": path, "a.mtl": path.with_suffix(".mtl")})
     with pytest.raises(AssetError, match=r"oak\.png.* is missing"):
-        load_model("a.obj", assets, Cache(0))
+        load_model("a.obj", assets, LruCache(0))
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
 
-from rayfarm_core.cache import Cache
+from rayfarm_core.cache import LruCache
 from rayfarm_core.errors import AssetError
 from rayfarm_core.importers import load_image
 from support.model_files import as_assets, image_bytes, ktx2_bytes, write
@@ -20,7 +20,9 @@ NOISE = np.random.default_rng(1).integers(0, 256, (64, 64, 3), np.uint8)
 
 
 def texels_of(folder, data):
-    return load_image("a.img", as_assets({"a.img": write(folder, {"0f3a": data})}), Cache(0)).texels
+    return load_image(
+        "a.img", as_assets({"a.img": write(folder, {"0f3a": data})}), LruCache(0)
+    ).texels
 
 
 def written(folder, name, texels, stored, tile=0):

@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from rayfarm_core.cache import Cache
+from rayfarm_core.cache import LruCache
 from rayfarm_core.errors import AssetError
 from rayfarm_core.importers import load_image
 from rayfarm_core.importers.errors import ImporterBugError
@@ -69,7 +69,7 @@ def test_a_model_and_an_image_come_back_from_a_real_child(tmp_path):
     gltf.add("nodes", mesh=gltf.mesh(POSITION=TRIANGLE))
     assert placed_triangles(load(gltf.save(tmp_path))).tolist() == [TRIANGLE]
     assets = as_assets({"a.png": write(tmp_path, {"a": image_bytes([[5]])})})
-    assert load_image("a.png", assets, Cache(0)).texels.tolist() == [[[5, 5, 5, 255]]]
+    assert load_image("a.png", assets, LruCache(0)).texels.tolist() == [[[5, 5, 5, 255]]]
     with pytest.raises(AssetError, match=r"^a\.glb: is truncated"):
         load(write(tmp_path, {"a.glb": gltf.glb()[:-9]}))
 

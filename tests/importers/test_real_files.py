@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from rayfarm_core.cache import Cache
+from rayfarm_core.cache import LruCache
 from rayfarm_core.errors import AssetError
 from rayfarm_core.importers import is_model, load_image
 from support.model_files import as_assets, load
@@ -36,5 +36,5 @@ def test_a_model_has_the_listed_triangles(name, triangles):
 @pytest.mark.parametrize(("name", "notes"), [(row[0], row[2]) for row in ROWS if "peak" in row[2]])
 def test_a_sky_has_the_listed_size_and_peak(name, notes):
     width, height, peak = map(int, re.search(r"(\d+)x(\d+), peak (\d+)", notes).groups())
-    texels = load_image(name, as_assets({name: FOLDER / name}), Cache(0)).texels
+    texels = load_image(name, as_assets({name: FOLDER / name}), LruCache(0)).texels
     assert (texels.shape, texels.max()) == ((height, width, 4), peak)

@@ -9,7 +9,7 @@ import struct
 import numpy as np
 from PIL import Image
 
-from rayfarm_core.cache import Cache
+from rayfarm_core.cache import LruCache
 from rayfarm_core.importers import find_files, load_model
 from rayfarm_core.resources import Asset
 
@@ -37,7 +37,7 @@ def as_assets(paths):
 
 def load(path, cache=None, **options):
     assets = as_assets(find_files(path).files)
-    return load_model(path.name, assets, cache or Cache(0), **options)
+    return load_model(path.name, assets, cache or LruCache(0), **options)
 
 
 def placed_triangles(model):

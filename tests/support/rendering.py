@@ -8,11 +8,11 @@ import OpenEXR
 
 from rayfarm_core import launch, scene
 from rayfarm_core.assembly.assemble_frame import assemble
-from rayfarm_core.cache import Cache
+from rayfarm_core.cache import LruCache
 from rayfarm_core.film.channels import pixel_dtype, resolve
 from rayfarm_core.resources import Asset
 
-CACHE = Cache(1 << 28)
+CACHE = LruCache(1 << 28)
 
 
 def build(document, folder=".", overrides=None):

@@ -10,7 +10,7 @@ from collections.abc import Callable, Collection, Hashable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import TypeVar
 
-from rayfarm_core.cache import Cache
+from rayfarm_core.cache import LruCache
 
 T = TypeVar("T")
 
@@ -18,7 +18,7 @@ RECENT_JOBS = 64  # Few scenes come twice, so entries unused for this many jobs 
 
 
 class CacheOwnership:
-    def __init__(self, cache: Cache) -> None:
+    def __init__(self, cache: LruCache) -> None:
         self.cache = cache
         self._entries: OrderedDict[str, set[Hashable]] = OrderedDict()  # Least recently used first.
         self._owners: dict[Hashable, str] = {}
@@ -57,11 +57,10 @@ class CacheOwnership:
                 self.cache.forget(_owner_tag(job))
 
 
-class JobCache(Cache):
-    """A job's view of the machine's cache, which tags the entries that the job creates."""
+class JobCache:
+    """A job's `Cache`: a view of the machine's, which tags the entries that the job creates."""
 
     def __init__(self, ownership: CacheOwnership, job: str) -> None:
-        super().__init__(ownership.cache.max_bytes)
         self.owns_everything = False  # Also tag the entries that are derived from assets.
         self._ownership = ownership
         self._job = job

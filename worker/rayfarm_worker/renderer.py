@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 from rayfarm_core import launch
 from rayfarm_core.assembly.assemble_frame import assemble
-from rayfarm_core.cache import Cache
+from rayfarm_core.cache import LruCache
 from rayfarm_core.interpreter import gc_disabled
 from rayfarm_core.plan import Task
 from rayfarm_core.plan.execution.run import run_task
@@ -51,7 +51,7 @@ class _LoadedFrame(NamedTuple):
 class Renderer:
     def __init__(self, cores: int) -> None:
         limits = cache_limits()
-        self._cache = Cache(limits.memory_bytes)
+        self._cache = LruCache(limits.memory_bytes)
         self._ownership = CacheOwnership(self._cache)
         self._scratch = Scratch(assets_parent())
         self._assets = AssetCache(self._scratch.path, limits.disk_bytes)

@@ -145,10 +145,10 @@ def check(
 def _check_variants(prepared: PreparedRequest) -> Iterator[str]:
     """Assemble each variant, which checks the names it uses in models, and yield the warnings."""
     from rayfarm_core.assembly.assemble_frame import assemble
-    from rayfarm_core.cache import Cache
+    from rayfarm_core.cache import LruCache
     from rayfarm_core.errors import InputError
 
-    models = Cache(4 << 30)
+    models = LruCache(4 << 30)
     for scene in prepared.scenes:
         try:
             yield from assemble(scene, scene.frames[0], prepared.assets, models)[1].warnings

@@ -14,7 +14,7 @@ from typing import Literal, NamedTuple
 
 from rayfarm_core.assembly.assemble_frame import assemble
 from rayfarm_core.assembly.report import Report
-from rayfarm_core.cache import Cache
+from rayfarm_core.cache import Cache, LruCache
 from rayfarm_core.cpus import usable_cpus
 from rayfarm_core.film.stored import Film
 from rayfarm_core.plan.execution.thread_driver import ThreadDriver
@@ -48,7 +48,7 @@ def check(scene: Scene, assets: Assets) -> CheckResult:
     if scene.render.denoise:
         require_denoiser()
     start = time.perf_counter()
-    _, report = assemble(scene, scene.frames[0], assets, Cache(_CACHE_BYTES))
+    _, report = assemble(scene, scene.frames[0], assets, LruCache(_CACHE_BYTES))
     stats = Stats(triangles=report.triangles, load_seconds=time.perf_counter() - start)
     return CheckResult(report, stats, list(report.warnings))
 
@@ -90,7 +90,7 @@ class LocalRender:
         self._frames = self.scene.frames
 
     def __iter__(self) -> Iterator[tuple[int, Film]]:
-        cache = Cache(_CACHE_BYTES)
+        cache = LruCache(_CACHE_BYTES)
         for index, frame in enumerate(self._frames):
             with tempfile.TemporaryDirectory(prefix=".rayfarm-", dir=self.scratch) as folder:
                 path = self._render(index, cache, Path(folder))
