@@ -17,6 +17,7 @@ from rayfarm_core.assembly.evaluate import EvaluatedScene, ObjectInstances, eval
 from rayfarm_core.assembly.hull import hull_points
 from rayfarm_core.assembly.ids import IdTable, assign_ids
 from rayfarm_core.assembly.lights import with_unit_direction
+from rayfarm_core.assembly.memory import estimate_memory
 from rayfarm_core.assembly.model_materials import describe_materials
 from rayfarm_core.assembly.report import Bounds, ModelReport, Report
 from rayfarm_core.assembly.warnings import gather_warnings
@@ -29,9 +30,6 @@ from rayfarm_core.resources import Assets
 from rayfarm_core.scene import Scene, named_files
 from rayfarm_core.scene.limits import MAX_NUMBER, MAX_TRIANGLES
 
-# For the report's memory estimate: a triangle with its share of the BVH, and an instance.
-_TRIANGLE_BYTES, _INSTANCE_BYTES = 160, 300
-
 
 def assemble(
     scene: Scene, frame: int, files: Assets, cache: Cache, cores: int | None = None
@@ -43,7 +41,7 @@ def assemble(
     _refuse_missing_files(scene, files)
     assets = FrameAssets(files, cache, cores or usable_cpus())
     evaluated = evaluate_scene(scene, frame, assets)
-    stored_triangles = _count_stored_triangles(evaluated.instance_sets)
+    _refuse_too_many_triangles(evaluated.instance_sets)
     overall_bounds = functools.cache(lambda: animation_bounds(scene, evaluated))
     rotated = _apply_turntable(evaluated, overall_bounds)
     bounds = _bounds(rotated, assets)
@@ -82,7 +80,7 @@ def assemble(
             len(p.mesh.faces) * len(p.to_world) for p in rotated if p.mesh and p.authored
         ),
         bounds=bounds,
-        memory_bytes=stored_triangles * _TRIANGLE_BYTES + _other_bytes(world),
+        memory_bytes=estimate_memory(world, assets),
         models=[_describe_model(file, model, assets) for file, model in assets.models.items()],
         warnings=warnings,
         black_cause=None if is_explained else black_frame_cause(rotated, world, assets),
@@ -100,7 +98,7 @@ def _refuse_missing_files(scene: Scene, files: Assets) -> None:
         raise SceneError([Problem(at, f"{file} is not among the assets") for file, at in missing])
 
 
-def _count_stored_triangles(instance_sets: Sequence[ObjectInstances]) -> int:
+def _refuse_too_many_triangles(instance_sets: Sequence[ObjectInstances]) -> None:
     count = sum(
         {
             instances.mesh.key: len(instances.mesh.faces)
@@ -110,7 +108,6 @@ def _count_stored_triangles(instance_sets: Sequence[ObjectInstances]) -> int:
     )
     if count > MAX_TRIANGLES:
         raise InputError(f"{count:,} distinct triangles are past the limit of {MAX_TRIANGLES:,}")
-    return count
 
 
 def _apply_turntable(
@@ -158,12 +155,6 @@ def _bounds(instance_sets: Sequence[ObjectInstances], assets: FrameAssets) -> Bo
     if max(-low.min(), high.max()) > MAX_NUMBER:
         raise SceneError([Problem("objects", f"reach further than the limit of {MAX_NUMBER:g}")])
     return Bounds(min=low.tolist(), max=high.tolist(), size=(high - low).tolist())
-
-
-def _other_bytes(world: World) -> int:
-    images = filter(None, [*world.images.values(), world.environment.image])
-    texels = sum({image.key: image.texels.nbytes for image in images}.values())
-    return texels + _INSTANCE_BYTES * sum(len(each.to_world) for each in world.instance_sets)
 
 
 def _describe_model(file: str, model: importers.ImportedModel, assets: FrameAssets) -> ModelReport:

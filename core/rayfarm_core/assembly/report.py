@@ -53,7 +53,7 @@ class Report(BaseModel, frozen=True):
     frame: int
     triangles: int = Field(description="Of the scene's meshes and models, once per placed copy.")
     bounds: Bounds | None = Field(description="Null for an empty scene.")
-    memory_bytes: int = Field(description="An estimate for geometry, its trees, and textures.")
+    memory_bytes: int = Field(description="An estimate of the peak for geometry, BVHs and images.")
     models: list[ModelReport]
     warnings: list[str] = Field(description="They include each model's `ignored`.")
     objects: dict[int, str] = Field(description="Names by id, if there is an `object_id` pass.")
