@@ -9,6 +9,7 @@ from pydantic import TypeAdapter
 from rayfarm_core.errors import AssetError
 from rayfarm_core.importers.dependencies import references_in
 from rayfarm_core.importers.isolation import parent
+from rayfarm_core.importers.names import clean_name
 from rayfarm_core.importers.references import AssetNames
 from rayfarm_core.resources import Assets
 
@@ -38,7 +39,7 @@ def scan(models: Sequence[str], paths: Mapping[str, str]) -> list[list[str | Non
     for referrer in queue:
         for reference in dict.fromkeys(references_in(referrer, Path(paths[referrer]))):
             asset = names.resolve(referrer, reference.text)
-            rows.append([referrer, reference.kind, reference.text, asset])
+            rows.append([referrer, reference.kind, clean_name(reference.text), asset])
             if asset and asset not in seen and reference.kind in ("materials", "model"):
                 seen.add(asset)
                 queue.append(asset)

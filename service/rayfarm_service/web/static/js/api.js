@@ -1,31 +1,24 @@
 // The HTTP client. The token is sent only in the Authorization header, never in a URL.
 
-const TOKEN_KEY = "rayfarm.token";
+import { connection, isTransientStatus, reportStatus } from "./connection.js";
+import { token } from "./session.js";
 
-/** Emits "online", "offline" and "unauthorized". */
-export const connection = new EventTarget();
-const emit = (event) => connection.dispatchEvent(new Event(event));
+const GET_TIMEOUT_MILLISECONDS = 30000; // So that a poll outlives a connection that died silently.
 
 export class ApiError extends Error {
   /** `status` is 0 when the farm did not respond. */
-  constructor(status, detail, issues) {
+  constructor(status, detail, issues, code) {
     super(detail);
-    this.status = status;
-    this.issues = issues ?? [{ path: "", message: detail }];
+    Object.assign(this, { status, code, issues: issues ?? [{ path: "", message: detail }] });
   }
 
   get isTransient() {
-    return this.status === 0 || [502, 503, 504].includes(this.status);
+    return isTransientStatus(this.status);
   }
 }
 
-export const token = () => sessionStorage.getItem(TOKEN_KEY) ?? localStorage.getItem(TOKEN_KEY);
-
-export function setToken(value, { remember = false } = {}) {
-  sessionStorage.removeItem(TOKEN_KEY);
-  localStorage.removeItem(TOKEN_KEY);
-  if (value) (remember ? localStorage : sessionStorage).setItem(TOKEN_KEY, value);
-}
+/** Makes the error that the farm's 422 would be, for issues found in the browser. */
+export const validationError = (...issues) => new ApiError(422, issues[0].message, issues);
 
 export function queryString(query = {}) {
   const pairs = Object.entries(query).flatMap(([name, values]) =>
@@ -40,90 +33,68 @@ export function queryString(query = {}) {
 /** Relative, so that the dashboard also works under a proxy's path prefix. */
 export const apiUrl = (path, query) => `v1/${path}${queryString(query)}`;
 
-function networkError() {
-  emit("offline");
+function networkError(signal) {
+  if (signal?.aborted) return signal.reason;
+  reportStatus(0);
   return new ApiError(0, "The farm is not answering.");
 }
 
-function httpError(status, text) {
+function httpError(status, text, sentToken) {
   let problem = {};
   try {
     problem = JSON.parse(text);
   } catch {
     // A proxy's error page.
   }
-  const error = new ApiError(
-    status,
-    problem.detail ?? `The farm answered ${status}.`,
-    problem.errors,
-  );
-  if (status === 401) emit("unauthorized");
-  if (error.isTransient) emit("offline");
-  return error;
+  const detail = problem.detail ?? `The farm answered ${status}.`;
+  if (status === 401 && sentToken === token())
+    connection.dispatchEvent(new CustomEvent("unauthorized", { detail: sentToken && detail }));
+  return new ApiError(status, detail, problem.errors, problem.code);
 }
 
-async function request(method, path, { query, body, signal, headers = {} } = {}) {
-  if (token()) headers.Authorization = `Bearer ${token()}`;
+/** Returns a successful response, whose body is still to be read. Throws an ApiError otherwise. */
+export async function request(method, path, options = {}) {
+  const { query, body, signal, timeout, bearer = token() } = options;
+  const headers = { ...options.headers };
+  if (bearer) headers.Authorization = `Bearer ${bearer}`;
   if (body) headers["Content-Type"] = "application/json";
-  let response, content;
-  try {
-    response = await fetch(apiUrl(path, query), {
-      method,
-      headers,
-      signal,
-      body: JSON.stringify(body),
-    });
-    content = await response.blob();
-  } catch {
-    signal?.throwIfAborted();
-    throw networkError();
-  }
-  if (!response.ok) throw httpError(response.status, await content.text());
-  emit("online");
-  return { content, headers: response.headers };
+  const signals = [signal, timeout && AbortSignal.timeout(timeout)].filter(Boolean);
+  const init = { method, headers, body: JSON.stringify(body), signal: AbortSignal.any(signals) };
+  const response = await orNetworkError(fetch(apiUrl(path, query), init), signal);
+  reportStatus(response.status);
+  if (response.ok) return response;
+  throw httpError(response.status, await orNetworkError(response.text(), signal), bearer);
 }
 
-export async function call(method, path, options) {
-  const text = await (await request(method, path, options)).content.text();
-  options?.signal?.throwIfAborted();
+const orNetworkError = (promise, signal) =>
+  promise.catch(() => Promise.reject(networkError(signal)));
+
+export async function call(method, path, options = {}) {
+  const text = await orNetworkError((await request(method, path, options)).text(), options.signal);
+  options.signal?.throwIfAborted();
   return text ? JSON.parse(text) : null;
 }
 
-export const get = (path, query, signal) => call("GET", path, { query, signal });
+export const get = (path, query, signal) =>
+  call("GET", path, { query, signal, timeout: GET_TIMEOUT_MILLISECONDS });
 export const post = (path, body, options) => call("POST", path, { body, ...options });
 export const getBlob = async (path, query, signal) =>
-  (await request("GET", path, { query, signal })).content;
-
-export async function download(path, query) {
-  const link = document.createElement("a");
-  if (path.endsWith("/archive") && !token()) {
-    // With no header to send, the browser can stream it to disk, whatever its size.
-    Object.assign(link, { href: apiUrl(path, query), download: "" }).click();
-    return;
-  }
-  const { content, headers } = await request("GET", path, { query });
-  const [, encoded, plain] = /filename(?:\*=utf-8''([^;]+)|="([^"]+)")/i.exec(
-    headers.get("Content-Disposition"),
-  );
-  Object.assign(link, {
-    href: URL.createObjectURL(content),
-    download: plain ?? decodeURIComponent(encoded),
-  }).click();
-  setTimeout(() => URL.revokeObjectURL(link.href), 60000);
-}
+  orNetworkError((await request("GET", path, { query, signal })).blob(), signal);
 
 /** Uploads an asset. It uses XMLHttpRequest because `fetch` cannot report upload progress. */
 export function upload(sha256, file, onProgress, signal) {
   return new Promise((resolve, reject) => {
     signal.throwIfAborted();
-    const xhr = new XMLHttpRequest();
+    const [xhr, bearer] = [new XMLHttpRequest(), token()];
     xhr.open("PUT", apiUrl(`assets/${sha256}`));
-    if (token()) xhr.setRequestHeader("Authorization", `Bearer ${token()}`);
+    if (bearer) xhr.setRequestHeader("Authorization", `Bearer ${bearer}`);
     xhr.upload.onprogress = (event) => onProgress(event.loaded);
-    xhr.onload = () =>
-      xhr.status < 300 ? resolve() : reject(httpError(xhr.status, xhr.responseText));
-    xhr.onerror = () => reject(networkError());
-    xhr.onabort = () => reject(signal.reason);
+    xhr.onload = () => {
+      reportStatus(xhr.status);
+      if (xhr.status < 300) resolve();
+      else reject(httpError(xhr.status, xhr.responseText, bearer));
+    };
+    xhr.onerror = xhr.onabort = () => reject(networkError(signal));
     signal.addEventListener("abort", () => xhr.abort());
     xhr.send(file);
   });

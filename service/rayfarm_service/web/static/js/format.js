@@ -8,6 +8,7 @@ export const pluralize = (number, noun) =>
   `${formatInteger(number)} ${noun}${number === 1 ? "" : "s"}`;
 export const formatPercent = (fraction) => `${Math.floor(fraction * 100)}%`;
 export const capitalize = (text) => text.charAt(0).toUpperCase() + text.slice(1);
+export const asSentence = (text) => capitalize(text) + (/[.!?]$/.test(text) ? "" : ".");
 export const label = (key) => capitalize(key.replaceAll("_", " "));
 export const formatDateTime = (time) =>
   new Date(time).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
@@ -35,18 +36,36 @@ export function timeAgo(time) {
 
 export const hasEnded = ({ status }) => ["succeeded", "failed", "cancelled"].includes(status);
 export const hasImage = (job) => job.preview_version > 0 || job.frames_done > 0;
+/** A job that is cancelled or fails keeps only its finished frames. */
+export const hasLostImage = (job) => hasEnded(job) && !job.frames_done;
+
+/** The samples that the finished frames got, such as "1 to 64", or else those asked for. */
+export function renderedSamples(job) {
+  const { min, max } = job.samples_rendered ?? { min: job.samples, max: job.samples };
+  return min === max ? formatInteger(min) : `${formatInteger(min)} to ${formatInteger(max)}`;
+}
+
+export const hasAllSamples = (job) => (job.samples_rendered?.min ?? job.samples) >= job.samples;
+
+const samplesText = (job) =>
+  hasAllSamples(job)
+    ? pluralize(job.samples, "sample")
+    : `${renderedSamples(job)} of ${pluralize(job.samples, "sample")}`;
 
 export const jobSummary = (job) =>
   [
     `${job.width} × ${job.height}`,
-    pluralize(job.samples, "sample"),
+    samplesText(job),
     ...(job.frames_total > 1 ? [pluralize(job.frames_total, "frame")] : []),
   ].join(" · ");
 
 /** A job's progress and time left or, once it has ended, its result. */
 export function progressText(job) {
   if (job.status === "succeeded") return `Rendered in ${formatDuration(job.stats.render_seconds)}`;
-  if (job.status === "failed") return job.error;
+  if (job.status === "failed" || job.status === "cancelled")
+    return `${label(job.status)} at ${formatPercent(job.progress)}`;
+  if (job.finish_requested && job.status !== "paused")
+    return `${formatPercent(job.progress)} · finishing early`;
   const timed = job.eta_seconds !== null && ["queued", "running"].includes(job.status);
   return formatPercent(job.progress) + (timed ? ` · ${formatDuration(job.eta_seconds)} left` : "");
 }

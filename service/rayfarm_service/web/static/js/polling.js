@@ -6,7 +6,7 @@ import { ApiError } from "./api.js";
 const RETRY_MILLISECONDS = 1000;
 
 /**
- * Run `step` until the page is left, waiting for the milliseconds that it returns.
+ * Run `step` until the page is left, waiting for the milliseconds that it returns. Null ends it.
  * A hidden tab waits until it is shown. Returns a function that runs the step at once.
  */
 export function poll(page, step) {
@@ -20,15 +20,19 @@ export function poll(page, step) {
   page.signal.addEventListener("abort", refresh);
 
   (async () => {
+    let isFirst = true;
     await null; // Let the caller finish building its page.
     while (!page.signal.aborted) {
       let wait = RETRY_MILLISECONDS;
       refreshRequested = false;
       try {
         wait = await step();
+        if (isFirst) page.restoreScroll();
+        isFirst = false;
       } catch (error) {
         if (!(error instanceof ApiError && error.isTransient)) return page.fail(error);
       }
+      if (wait === null) return;
       if (refreshRequested) continue;
       await new Promise((resolve) => {
         const timer = document.hidden ? null : setTimeout(resolve, wait);

@@ -19,17 +19,20 @@ export function buildShell() {
   document.body.append(
     h("button.button.skip-link", { onclick: () => main.focus() }, "Skip to content"),
     h(
-      "header.navbar",
+      ".page-top",
       h(
-        "a.brand",
-        { href: SECTIONS.Jobs },
-        h("img", { src: "static/icon.svg", alt: "" }),
-        "rayfarm",
+        "header.navbar",
+        h(
+          "a.brand",
+          { href: SECTIONS.Jobs },
+          h("img", { src: "static/icon.svg", alt: "" }),
+          "rayfarm",
+        ),
+        h("nav", { "aria-label": "Sections" }, links),
+        h(".actions", iconButton("Switch between light and dark", "theme", switchTheme), tools),
       ),
-      h("nav", { "aria-label": "Sections" }, links),
-      h(".actions", iconButton("Switch between light and dark", "theme", switchTheme), tools),
+      banner,
     ),
-    banner,
     main,
     h(".toasts", { role: "alert" }),
   );

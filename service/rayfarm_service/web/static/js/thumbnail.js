@@ -1,6 +1,6 @@
 import { getBlob } from "./api.js";
 import { setChildren, h } from "./dom.js";
-import { hasEnded, hasImage } from "./format.js";
+import { hasEnded, hasImage, hasLostImage } from "./format.js";
 import { icon } from "./icons.js";
 
 const MIN_REFRESH_MILLISECONDS = 3000; // Limits the server's encoding for running jobs.
@@ -22,8 +22,8 @@ export function thumbnail(signal) {
   let [job, visible, busy, shownVersion, notBefore] = [null, false, false, null, 0];
 
   async function load() {
+    if (job && hasLostImage(job) && node.querySelector("img")) setChildren(node, icon("image"));
     if (!job || !visible || busy || !hasImage(job)) return;
-    if (hasEnded(job) && !job.frames_done) return;
     const version = `${job.status} ${job.preview_version}`;
     if (version === shownVersion || (!hasEnded(job) && Date.now() < notBefore)) return;
     [busy, notBefore] = [true, Date.now() + MIN_REFRESH_MILLISECONDS];

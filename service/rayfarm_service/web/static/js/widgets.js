@@ -2,6 +2,7 @@
 
 import { setChildren, h } from "./dom.js";
 import { capitalize, label } from "./format.js";
+import { cameFrom } from "./history.js";
 import { icon } from "./icons.js";
 
 export function toast(message, kind = "error") {
@@ -73,7 +74,15 @@ export const heading = (title, subtitle, ...actions) =>
     h(".actions", actions),
   );
 
-export const backLink = (text, href) => h("a.back", { href }, icon("back"), text);
+/** It goes Back if that leads there, so that a list keeps its filters, page and scroll position. */
+export function backLink(text, href) {
+  const onclick = (event) => {
+    if (!cameFrom(href) || event.ctrlKey || event.metaKey || event.shiftKey) return;
+    event.preventDefault();
+    history.back();
+  };
+  return h("a.back", { href, onclick }, icon("back"), text);
+}
 
 /** `pairs` are [name, value]; one without a value is left out. */
 export const propertyList = (pairs) =>
@@ -104,11 +113,13 @@ export function openDialog({ title, content, confirm, kind = "primary", action }
     event.preventDefault();
     if (submit.ariaBusy) return;
     submit.ariaBusy = "true";
+    setChildren(failure);
     try {
       await action(Object.fromEntries(new FormData(event.target)));
       dialog.close();
     } catch (error) {
-      setChildren(failure, notice("error", capitalize(error.message)));
+      if (dialog.open) setChildren(failure, notice("error", capitalize(error.message)));
+      else toast(error.message);
     }
     submit.ariaBusy = null;
   };

@@ -1,21 +1,31 @@
 // The buttons and dialogs for a job's current status.
 
-import { call, get, post } from "../api.js";
-import { debounce, setChildren, h } from "../dom.js";
-import { timeAgo, pluralize, hasEnded, jobSummary } from "../format.js";
-import { thumbnail } from "../thumbnail.js";
-import { openDialog, button, field, iconButton, loading, notice } from "../widgets.js";
+import { call, post } from "../api.js";
+import { h } from "../dom.js";
+import {
+  formatInteger,
+  hasAllSamples,
+  hasEnded,
+  hasImage,
+  pluralize,
+  renderedSamples,
+} from "../format.js";
+import { button, field, iconButton, notice, openDialog } from "../widgets.js";
+import { openComparePicker } from "./compare-picker.js";
 import { openDownloadDialog } from "./download.js";
 
 const open = (job) => (location.hash = `/jobs/${job.id}`);
 
-const openSamplesDialog = (job) =>
+function openSamplesDialog(job, farm) {
+  const { min, max } = job.samples_rendered;
+  const asked = hasAllSamples(job) ? "" : `, of the ${formatInteger(job.samples)} asked for`;
+  const noun = max === 1 ? "sample" : "samples";
   openDialog({
     title: "Add samples",
     content: [
       h(
         "p",
-        `A new job carries on from this one’s ${pluralize(job.samples, "sample")}. Four times as many halve the noise.`,
+        `A new job carries on from this one’s ${renderedSamples(job)} ${noun}${asked}. Four times as many halve the noise.`,
       ),
       field(
         "Samples in all",
@@ -23,14 +33,41 @@ const openSamplesDialog = (job) =>
           name: "samples",
           type: "number",
           required: true,
-          min: 1,
-          value: job.samples * 4,
+          min: Math.max(min + 1, max),
+          // Frames that differ are brought level first.
+          value: min < max ? max : Math.min(4 * max, farm.limits.max_samples),
         }),
       ),
     ],
     confirm: "Render",
     action: ({ samples }) => post(`jobs/${job.id}/extend`, { samples: Number(samples) }).then(open),
   });
+}
+
+/** Asks first if that leaves other frames almost unrendered. */
+function finishNow(job, finish) {
+  const unfinished = job.frames_total - job.frames_done;
+  if (job.frames_total === 1 || (unfinished === 1 && job.current_frame !== null)) return finish();
+  const outcome = job.parent
+    ? "keep the samples that they have"
+    : "get only 1 sample per pixel, which is almost pure noise";
+  openDialog({
+    title: "Finish this animation now?",
+    content: [
+      notice(
+        "warning",
+        `It has ${pluralize(unfinished, "frame")} to go. Frames that have not started ${outcome}.`,
+      ),
+      h(
+        "p",
+        "Add samples can complete them later. To keep only the finished frames, cancel the job instead.",
+      ),
+    ],
+    confirm: "Finish anyway",
+    kind: "danger",
+    action: finish,
+  });
+}
 
 const openPriorityDialog = (job, refresh) =>
   openDialog({
@@ -51,47 +88,9 @@ const openPriorityDialog = (job, refresh) =>
       call("PATCH", `jobs/${job.id}`, { body: { priority: Number(priority) } }).then(refresh),
   });
 
-function openComparePicker(job, signal) {
-  const list = h(".job-picker", loading());
-  const pick = (other) => {
-    const picture = thumbnail(signal);
-    picture.update(other);
-    const text = h(
-      ".item-title",
-      h("strong", other.name),
-      h("span.muted", `${jobSummary(other)} · ${timeAgo(other.created_at)}`),
-    );
-    return h("a", { href: `#/compare/${job.id}/${other.id}` }, picture.node, text);
-  };
-  async function find() {
-    const search = input.value;
-    try {
-      const { items } = await get(
-        "jobs",
-        { search, status: ["succeeded", "running"], limit: 20 },
-        signal,
-      );
-      const others = items.filter((other) => other.id !== job.id);
-      if (search === input.value)
-        setChildren(
-          list,
-          others.length ? others.map(pick) : h("p.muted", "No other job with an image was found."),
-        );
-    } catch (error) {
-      setChildren(list, notice("error", error.message));
-    }
-  }
-  const input = h("input", { type: "search", oninput: debounce(find, 200) });
-  openDialog({
-    title: "Compare with",
-    content: [field("Search by name or id", input), list],
-    action: () => list.querySelector("a")?.click(),
-  });
-  find();
-}
-
-/** `view` returns the frame and the display options on the screen. */
-export function jobActions(page, job, refresh, view) {
+/** `view` returns the job, the frame and the display options that are on the screen now. */
+export function jobActions(page, refresh, view) {
+  const { job } = view();
   const path = `jobs/${job.id}`;
   const send = (verb) => () => post(`${path}/${verb}`).then(refresh);
   const confirm = (verb, text, action) => () =>
@@ -102,12 +101,14 @@ export function jobActions(page, job, refresh, view) {
       kind: "danger",
       action,
     });
-  const remove = () => call("DELETE", path).then(() => (location.hash = "/jobs"));
+  const remove = () => call("DELETE", path).then(() => location.replace("#/jobs"));
   const whileActive = () => [
     job.status === "paused"
       ? button("Resume", "play", send("resume"))
       : button("Pause", "pause", send("pause")),
-    job.status === "running" && button("Finish now", "check", send("finish")),
+    hasImage(job) &&
+      !job.finish_requested &&
+      button("Finish now", "check", () => finishNow(view().job, send("finish"))),
     button(
       "Cancel",
       "cancel",
@@ -115,22 +116,23 @@ export function jobActions(page, job, refresh, view) {
     ),
   ];
   const afterwards = () => [
-    job.status === "succeeded" && button("Add samples", "plus", () => openSamplesDialog(job)),
+    job.status === "succeeded" &&
+      button("Add samples", "plus", () => openSamplesDialog(job, page.farm)),
     button("Run again", "refresh", () => post(`${path}/rerun`).then(open)),
   ];
   return [
     hasEnded(job) ? afterwards() : whileActive(),
     (job.frames_done > 0 || !hasEnded(job)) &&
       button("Compare", "compare", () => openComparePicker(job, page.signal)),
-    job.frames_done > 0 &&
+    hasImage(job) &&
       button(
         "Download",
         "download",
-        () => openDownloadDialog(page.farm, path, { job, ...view() }),
-        "primary",
+        () => openDownloadDialog(page.farm, path, view()),
+        job.frames_done ? "primary" : "plain",
       ),
     !hasEnded(job) &&
-      iconButton("Change the priority", "sort", () => openPriorityDialog(job, refresh)),
+      iconButton("Change the priority", "sort", () => openPriorityDialog(view().job, refresh)),
     iconButton("Edit a copy", "edit", () => (location.hash = `/new?from=${job.id}`)),
     iconButton(
       "Delete",

@@ -6,7 +6,9 @@ import {
   formatBytes,
   formatCompact,
   formatDuration,
+  hasAllSamples,
   hasEnded,
+  renderedSamples,
   hasImage,
   label,
   formatDateTime,
@@ -26,14 +28,20 @@ function statistic([key, value]) {
 }
 
 function overview(job) {
-  const { paths, render_seconds } = job.stats;
+  const { inherited_paths, ...stats } = job.stats;
+  // An extension's time covers only the paths that it added. Old jobs do not record how many.
+  const ownPaths = inherited_paths === null ? null : stats.paths - inherited_paths;
+  const speed = ownPaths > 0 && stats.render_seconds > 0 && ownPaths / stats.render_seconds;
   const time = (value) => value && formatDateTime(value);
   return [
     section(
       "Statistics",
       propertyList([
-        ...Object.entries(job.stats).map(statistic),
-        ["Speed", render_seconds > 0 && `${formatCompact(paths / render_seconds)} paths/s`],
+        ["Samples", job.samples_rendered && renderedSamples(job)],
+        ["Samples asked for", !hasAllSamples(job) && formatInteger(job.samples)],
+        ...Object.entries(stats).map(statistic),
+        ["Paths added", inherited_paths > 0 && formatInteger(ownPaths)],
+        ["Speed", speed && `${formatCompact(speed)} paths/s`],
       ]),
     ),
     section(
@@ -128,7 +136,9 @@ export function details(signal) {
       ["Log", log],
     ]),
     show(job) {
-      renderIfChanged(summary, [job.stats, job.status, job.priority], () => overview(job));
+      renderIfChanged(summary, [job.stats, job.status, job.priority, job.samples_rendered], () =>
+        overview(job),
+      );
       setChildren(count, job.warnings.length || null);
       renderIfChanged(warnings, job.warnings, () =>
         job.warnings.length

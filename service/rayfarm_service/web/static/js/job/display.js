@@ -1,8 +1,9 @@
 // Exposure, tone mapping and passes. The server applies them, so a download matches the view.
 
-import { setChildren, h } from "../dom.js";
-import { label } from "../format.js";
-import { optionElements, field, iconButton, select } from "../widgets.js";
+import { get } from "../api.js";
+import { h, setChildren } from "../dom.js";
+import { hasEnded, hasImage, label } from "../format.js";
+import { field, iconButton, optionElements, select } from "../widgets.js";
 
 const TONE_MAPPINGS = [
   ["", "As the scene"],
@@ -10,46 +11,99 @@ const TONE_MAPPINGS = [
   ["agx", "AgX"],
   ["pbr_neutral", "PBR Neutral"],
 ];
+const RANGE_STOPS = 6; // The slider's reach on each side of the scene's own exposure.
+const LIVE_METERING_MILLISECONDS = 2000;
 
-export function displayControls(onChange) {
-  let stops = null; // Null means the scene's exposure.
-  let sceneExposure = 0;
+const toTenths = (stops) => Math.round(stops * 10) / 10;
+const formatStops = (stops) => `${stops > 0 ? "+" : ""}${stops.toFixed(1)}`;
 
-  const query = () => {
-    if (pass.value && pass.value !== "noisy") return { pass: pass.value };
+const hasFixedExposure = ({ render, animation }) =>
+  render.exposure !== "auto" && !animation?.keyframes.some(({ set }) => "render.exposure" in set);
+
+const passOptions = ({ render }) => [
+  ...(render.denoise ? [["noisy", "Before denoising"]] : []),
+  ...render.passes.map((name) => [name, label(name)]),
+];
+
+/** Controls for one job, or for two that are compared. The slider shows the first one's stops. */
+export function displayControls(signal, onChange) {
+  let offset = null; // The user's change in stops, or null for the scenes' own exposure.
+  let views = [];
+  const sceneStops = new Map(); // By job id, rounded to the slider's step.
+  const meteredKeys = new Map();
+
+  const stopsOf = (job) => toTenths(sceneStops.get(job.id) + (offset ?? 0));
+  const showsPass = () => Boolean(pass.value) && pass.value !== "noisy";
+
+  function query(job) {
+    if (showsPass()) return { pass: pass.value };
     return {
-      exposure: stops,
+      exposure: offset === null || !sceneStops.has(job.id) ? null : stopsOf(job),
       tone_mapping: toneMapping.value,
       denoised: pass.value ? false : null,
     };
-  };
+  }
+
+  function render() {
+    const known = views.filter(({ job }) => sceneStops.has(job.id));
+    toneMapping.disabled = showsPass();
+    exposure.disabled = showsPass() || !known.length;
+    if (!known.length) return;
+    const center = sceneStops.get(known[0].job.id);
+    exposure.min = toTenths(center - RANGE_STOPS);
+    exposure.max = toTenths(center + RANGE_STOPS);
+    exposure.value = stopsOf(known[0].job);
+    const texts = known.map(({ job, scene }) => {
+      const isAuto = offset === null && scene.render.exposure === "auto";
+      return formatStops(stopsOf(job)) + (isAuto ? " (auto)" : "");
+    });
+    setChildren(readout, [...new Set(texts)].join(" | "));
+  }
 
   function changed() {
-    const value = stops ?? sceneExposure;
-    exposure.value = value === "auto" ? 0 : value;
-    setChildren(readout, value === "auto" ? "auto" : `${value > 0 ? "+" : ""}${value.toFixed(1)}`);
-    exposure.disabled = toneMapping.disabled = "pass" in query();
+    render();
     onChange();
   }
 
-  function setStops(value) {
-    stops = value;
+  function setOffset(stops) {
+    offset = stops;
     changed();
+  }
+
+  /** Only the server can resolve an automatic exposure, which depends on the frame's pixels. */
+  async function meter({ job, frame, playing }) {
+    const isLive = !hasEnded(job) && frame === null;
+    const key = `${frame} ${isLive && Math.floor(Date.now() / LIVE_METERING_MILLISECONDS)}`;
+    if (playing || !hasImage(job) || meteredKeys.get(job.id) === key) return;
+    meteredKeys.set(job.id, key);
+    try {
+      const { stops } = await get(`jobs/${job.id}/exposure`, { frame }, signal);
+      if (meteredKeys.get(job.id) !== key) return;
+      sceneStops.set(job.id, toTenths(stops));
+      changed();
+    } catch (error) {
+      if (error.isTransient) meteredKeys.delete(job.id); // The preview reports any other error.
+    }
+  }
+
+  function offerSharedPasses(scenes) {
+    const [first, ...others] = scenes.map(passOptions);
+    const shared = first.filter(([value]) => others.every((all) => all.some(([v]) => v === value)));
+    pass.append(...optionElements(shared));
+    passField.hidden = !shared.length;
   }
 
   const pass = select({ onchange: changed }, [["", "Colour"]]);
   const toneMapping = select({ onchange: changed }, TONE_MAPPINGS);
   const exposure = h("input", {
     type: "range",
-    min: -6,
-    max: 6,
     step: 0.1,
-    value: 0,
-    oninput: () => setStops(exposure.valueAsNumber),
+    disabled: true,
+    oninput: () => setOffset(exposure.valueAsNumber - Number(exposure.min) - RANGE_STOPS),
   });
-  const readout = h("span.readout", "0.0");
-  const passes = field("Pass", pass);
-  passes.hidden = true;
+  const readout = h("span.readout");
+  const passField = field("Pass", pass);
+  passField.hidden = true;
   return {
     query,
     node: h(
@@ -58,25 +112,20 @@ export function displayControls(onChange) {
         ".exposure",
         field("Exposure", exposure),
         readout,
-        iconButton("Reset exposure", "refresh", () => setStops(null)),
+        iconButton("Reset exposure", "refresh", () => setOffset(null)),
       ),
       field("Tone mapping", toneMapping),
-      passes,
+      passField,
     ),
-    setScene(render) {
-      const passOptions = render.passes.map((name) => [name, label(name)]);
-      pass.append(
-        ...optionElements(
-          render.denoise ? [["noisy", "Before denoising"], ...passOptions] : passOptions,
-        ),
-      );
-      passes.hidden = pass.length === 1;
-      sceneExposure = render.exposure;
-      Object.assign(exposure, {
-        min: (Number(sceneExposure) || 0) - 6,
-        max: (Number(sceneExposure) || 0) + 6,
-      });
-      changed();
+    /** Takes what is on the screen, as a list of {job, scene, frame, playing}. */
+    follow(current) {
+      if (!views.length) offerSharedPasses(current.map((view) => view.scene));
+      views = current;
+      for (const view of views) {
+        if (!hasFixedExposure(view.scene)) meter(view);
+        else sceneStops.set(view.job.id, toTenths(view.scene.render.exposure));
+      }
+      render();
     },
   };
 }

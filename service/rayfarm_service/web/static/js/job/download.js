@@ -1,6 +1,7 @@
-import { download } from "../api.js";
-import { h } from "../dom.js";
-import { openDialog, field, select } from "../widgets.js";
+import { h, setChildren } from "../dom.js";
+import { formatBytes, formatInteger, hasEnded } from "../format.js";
+import { readManifest, saveFile } from "../save-file.js";
+import { field, openDialog, optionElements, select } from "../widgets.js";
 
 const FORMATS = [
   ["png", "PNG"],
@@ -11,41 +12,89 @@ const FORMATS = [
   ["exr", "OpenEXR: linear, with every pass"],
   ["npz", "NumPy arrays: linear, with every pass"],
 ];
-const LINEAR = ["exr", "npz"];
+const LINEAR_FORMATS = ["exr", "npz"];
+const PREVIEW_FORMATS = ["png", "jpg", "webp"];
+const MAX_PREVIEW_SIZE = 8192;
+const MAX_LISTED_MISSING = 3;
+
+/** Lists what can be downloaded now, as [route, text] pairs. */
+function downloadRoutes(farm, job, frame) {
+  const archive = ["archive", "Every finished frame, as a tar"];
+  if (!job) return [archive];
+  const isAnimation = job.frames_total > 1;
+  const hasVideo = isAnimation && job.status === "succeeded" && farm.extras.includes("video");
+  return [
+    job.frames_done > 0 && ["image", `Frame ${frame}`],
+    job.frames_done > 0 && isAnimation && archive,
+    hasVideo && ["video", "A video (MP4)"],
+    !hasEnded(job) && job.current_frame !== null && ["preview", "The unfinished image"],
+  ].filter(Boolean);
+}
+
+async function requireCompleteArchive(tar) {
+  const { missing } = await readManifest(tar);
+  if (!missing.length) return;
+  const listed = missing.slice(0, MAX_LISTED_MISSING).map((each) => `${each.name}: ${each.reason}`);
+  const more = missing.length - listed.length;
+  if (more) listed.push(`Its manifest.json lists ${formatInteger(more)} more.`);
+  throw new Error(["The archive was saved, but it is incomplete.", ...listed].join("\n"));
+}
 
 /** The last argument has the job, frame and display options on screen. A batch omits it. */
 export function openDownloadDialog(farm, path, { job, frame, display = {} } = {}) {
-  const animated = job?.frames_total > 1;
-  const parts = [
-    job && ["image", `Frame ${frame}`],
-    ["archive", "Every finished frame, as a tar"],
-    job?.status === "succeeded" && farm.extras.includes("video") && ["video", "A video (MP4)"],
-  ].filter(Boolean);
-  const part = select({ onchange: () => (formats.disabled = part.value === "video") }, parts);
-  const formats = select({}, FORMATS);
+  const routes = downloadRoutes(farm, job, frame);
+  const [route, formats] = [select({ onchange: offerFormats }, routes), select({}, [])];
+  const [note, progress] = [h("p.muted"), h("p.muted", { role: "status" })];
+
+  function offerFormats() {
+    const isPreview = route.value === "preview";
+    const offered = FORMATS.filter(([format]) => !isPreview || PREVIEW_FORMATS.includes(format));
+    const chosen = offered.find(([format]) => format === formats.value) ?? offered[0];
+    setChildren(formats, optionElements(offered)).value = chosen[0];
+    formats.disabled = route.value === "video";
+    setChildren(
+      note,
+      isPreview && "This is the unfinished image. For the other formats, use Finish now first. ",
+      job
+        ? "Pictures get the exposure, tone mapping and pass that you are looking at."
+        : "Every finished frame, in one tar.",
+    );
+  }
+
+  function query() {
+    if (route.value === "video") return display;
+    const [format, bit_depth] = formats.value.split(" ");
+    return {
+      ...(LINEAR_FORMATS.includes(format) ? { denoised: display.denoised } : display),
+      format,
+      bit_depth,
+      frame: route.value === "image" ? frame : null,
+      max_size: route.value === "preview" ? MAX_PREVIEW_SIZE : null,
+    };
+  }
+
+  async function save() {
+    const isArchive = route.value === "archive";
+    try {
+      const file = await saveFile(`${path}/${route.value}`, query(), (size) =>
+        setChildren(progress, `${formatBytes(size)} received`),
+      );
+      if (file && isArchive) await requireCompleteArchive(file);
+    } finally {
+      setChildren(progress);
+    }
+  }
+
+  offerFormats();
   openDialog({
     title: "Download",
     content: [
-      animated && field("What", part),
+      job?.frames_total > 1 && field("What", route),
       field("Format", formats),
-      h(
-        "p.muted",
-        job
-          ? "Pictures get the exposure, tone mapping and pass that you are looking at."
-          : "Every finished frame, in one tar.",
-      ),
+      note,
+      progress,
     ],
     confirm: "Save",
-    action() {
-      if (part.value === "video") return download(`${path}/video`, display);
-      const [format, bit_depth] = formats.value.split(" ");
-      const options = LINEAR.includes(format) ? { denoised: display.denoised } : display;
-      return download(`${path}/${part.value}`, {
-        ...options,
-        format,
-        bit_depth,
-        frame: part.value === "image" ? frame : null,
-      });
-    },
+    action: save,
   });
 }

@@ -1,6 +1,16 @@
 import { get } from "../api.js";
 import { h, renderIfChanged } from "../dom.js";
-import { capitalize, hasEnded, hasImage, jobSummary, progressText } from "../format.js";
+import {
+  capitalize,
+  formatInteger,
+  hasAllSamples,
+  hasEnded,
+  hasImage,
+  hasLostImage,
+  jobSummary,
+  progressText,
+  renderedSamples,
+} from "../format.js";
 import { poll } from "../polling.js";
 import { backLink, badge, heading, loading, progressBar, notice } from "../widgets.js";
 import { jobActions } from "./actions.js";
@@ -13,14 +23,32 @@ import { Viewer } from "./viewer.js";
 
 function statusPanel(job) {
   if (job.error) return notice("error", job.error);
+  const cause = job.finish_requested
+    ? "Finished early"
+    : job.time_limit
+      ? "Stopped by the time limit"
+      : null;
+  const isShort = job.status === "succeeded" && cause && !hasAllSamples(job);
   return [
-    h(
-      "strong",
-      job.status === "cancelled" ? `Cancelled at ${progressText(job)}` : progressText(job),
-    ),
+    h("strong", progressText(job)),
     progressBar(job.progress, job.status),
     job.waiting && h("p.muted", capitalize(job.waiting)),
+    isShort &&
+      notice(
+        "warning",
+        `${cause}, with ${renderedSamples(job)} of the ${formatInteger(job.samples)} samples asked for.`,
+      ),
   ];
+}
+
+/** Returns the arguments for `Viewer.setMessage` while there is no image on the screen. */
+function placeholder(job) {
+  if (hasLostImage(job))
+    return [
+      `The job ${job.status === "failed" ? "failed" : "was cancelled"} before it finished a frame`,
+    ];
+  if (hasImage(job)) return ["Loading the image", true];
+  return job.status === "paused" ? ["Paused"] : ["Waiting for the first pixels", true];
 }
 
 export function jobPage(page, id) {
@@ -29,23 +57,18 @@ export function jobPage(page, id) {
 
   async function showPreview() {
     if (!job) return;
-    const lost = hasEnded(job) && !job.frames_done;
-    if (hasImage(job) && !lost) await preview.show(job, display.query(), timeline);
+    const { frame, playing } = timeline;
+    if (scene) display.follow([{ job, scene, frame, playing }]);
+    await preview.show(job, display.query(job), timeline);
     if (preview.failure || preview.node.firstChild) viewer.setMessage(preview.failure);
-    else if (lost)
-      viewer.setMessage(
-        job.status === "failed" ? "The job failed before it had an image" : "No frame was finished",
-      );
-    else if (job.status === "paused") viewer.setMessage("Paused");
-    else
-      viewer.setMessage(hasImage(job) ? "Loading the image" : "Waiting for the first pixels", true);
+    else viewer.setMessage(...placeholder(job));
   }
 
   const viewer = new Viewer(signal, showPreview);
   const preview = new Preview(viewer, signal);
   const timeline = new Timeline(signal, showPreview);
   const [display, tiles, sidebar] = [
-    displayControls(showPreview),
+    displayControls(signal, showPreview),
     tileOverlay(signal),
     details(signal),
   ];
@@ -68,8 +91,9 @@ export function jobPage(page, id) {
     ),
   ];
   const view = () => ({
+    job,
     frame: timeline.frame ?? (job.frames_total > 1 ? timeline.latest : null),
-    display: display.query(),
+    display: display.query(job),
   });
 
   const refresh = poll(page, async () => {
@@ -79,9 +103,14 @@ export function jobPage(page, id) {
     page.setTitle(job.name);
     renderIfChanged(root, id, layout);
     renderIfChanged(title, job.name, () => job.name);
-    renderIfChanged(subtitle, job.status, () => [badge(job.status), jobSummary(job)]);
-    renderIfChanged(actions, [job.status, job.frames_done > 0, job.priority], () =>
-      jobActions(page, job, refresh, view),
+    renderIfChanged(subtitle, [job.status, jobSummary(job)], () => [
+      badge(job.status),
+      jobSummary(job),
+    ]);
+    renderIfChanged(
+      actions,
+      [job.status, hasImage(job), job.frames_done > 0, job.finish_requested],
+      () => jobActions(page, refresh, view),
     );
     renderIfChanged(progress, [job.status, job.progress, progressText(job), job.waiting], () =>
       statusPanel(job),
@@ -92,8 +121,8 @@ export function jobPage(page, id) {
     await Promise.all([tiles.update(job, timeline.frame === null), sidebar.fetchMore(job)]);
     if (!scene) {
       scene = await get(`jobs/${id}/scene`, {}, signal);
-      display.setScene(scene.render);
       timeline.fps = scene.animation?.fps ?? timeline.fps;
+      showPreview();
     }
     return hasEnded(job) ? 5000 : job.status === "running" ? 400 : 800;
   });

@@ -1,4 +1,4 @@
-// The scrubber, over the frames that are finished.
+// The scrubber, over the frames that are finished in one job, or in both of two.
 
 import { get } from "../api.js";
 import { setChildren, h } from "../dom.js";
@@ -12,6 +12,7 @@ export class Timeline {
   playing = false;
   fps = 24;
   #frames = [];
+  #framesById = new Map();
   #job = null;
   #run = 0;
   #toggle = h("button.button.square", { onclick: () => this.#play(!this.playing) });
@@ -33,27 +34,38 @@ export class Timeline {
     this.#live,
   );
 
-  /** `onChange` shows `frame`, and resolves when it has. */
-  constructor(signal, onChange) {
-    Object.assign(this, { signal, onChange });
+  /** `onChange` shows `frame`, and resolves when it has. `canFollow` offers the live frame. */
+  constructor(signal, onChange, { canFollow = true } = {}) {
+    Object.assign(this, { signal, onChange, canFollow });
   }
 
   get latest() {
     return this.#frames.at(-1) ?? null;
   }
 
-  async update(job) {
-    if (job.frames_total === 1) return;
-    // Frames finish out of order, so the list is read again from before its first gap.
-    if (job.frames_done > this.#frames.length) {
-      const gap = this.#frames.findIndex((number, index) => number !== this.#frames[0] + index);
-      let frames = await this.#listAfter(job, this.#frames.slice(0, gap < 0 ? undefined : gap));
-      if (frames.length < job.frames_done) frames = await this.#listAfter(job, []);
-      this.#frames = frames;
-    }
-    this.#job = job;
-    if (hasEnded(job)) this.frame ??= this.#frames[0] ?? null;
+  async update(...jobs) {
+    const animations = jobs.filter((job) => job.frames_total > 1);
+    if (!animations.length) return;
+    const [first, ...others] = await Promise.all(
+      animations.map((job) => this.#finishedFrames(job)),
+    );
+    const otherSets = others.map((frames) => new Set(frames));
+    this.#frames = first.filter((number) => otherSets.every((frames) => frames.has(number)));
+    this.#job = animations[0];
+    if (hasEnded(this.#job) || !this.canFollow) this.frame ??= this.#frames[0] ?? null;
     this.#draw();
+  }
+
+  async #finishedFrames(job) {
+    let frames = this.#framesById.get(job.id) ?? [];
+    // Frames finish out of order, so the list is read again from before its first gap.
+    if (job.frames_done > frames.length) {
+      const gap = frames.findIndex((number, index) => number !== frames[0] + index);
+      frames = await this.#listAfter(job, frames.slice(0, gap < 0 ? undefined : gap));
+      if (frames.length < job.frames_done) frames = await this.#listAfter(job, []);
+    }
+    this.#framesById.set(job.id, frames);
+    return frames;
   }
 
   async #listAfter(job, known) {
@@ -99,12 +111,14 @@ export class Timeline {
     this.#slider.max = Math.max(count - 1, 0);
     this.#slider.value = this.frame === null ? count : this.#frames.indexOf(this.frame);
     this.#slider.ariaValueText = `Frame ${number}`;
-    this.#live.hidden = hasEnded(job);
+    this.#live.hidden = hasEnded(job) || !this.canFollow;
     this.#live.ariaPressed = String(this.frame === null);
     setChildren(
       this.#readout,
       number !== null && `Frame ${number} · `,
-      `${formatInteger(count)} of ${formatInteger(job.frames_total)} done`,
+      this.#framesById.size > 1
+        ? `${formatInteger(count)} in both jobs`
+        : `${formatInteger(count)} of ${formatInteger(job.frames_total)} done`,
     );
   }
 }

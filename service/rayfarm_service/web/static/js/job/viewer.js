@@ -40,6 +40,7 @@ export class Viewer {
     );
     const zoomControls = h(
       ".zoom-controls",
+      { "data-repeatable": true },
       iconButton("Zoom out", "minus", () => this.#zoom(1 / 1.5)),
       this.#scale,
       iconButton("Zoom in", "plus", () => this.#zoom(1.5)),
@@ -67,9 +68,10 @@ export class Viewer {
   }
 
   /** The `max_size` to request for this zoom: a power of two, so that the server can cache it. */
-  requestSize(maxSize) {
-    const side = Math.max(this.#size.width, this.#size.height);
-    const needed = Math.max(512, side * this.#view.scale * devicePixelRatio);
+  requestSize({ width, height }, maxSize) {
+    const side = Math.max(width, height);
+    const scale = (this.#view.scale * this.#size.height) / height;
+    const needed = Math.max(512, side * scale * devicePixelRatio);
     return Math.min(side, maxSize, 2 ** Math.ceil(Math.log2(needed)));
   }
 

@@ -4,7 +4,14 @@ import { h } from "../dom.js";
 import { checkbox, field, select } from "../widgets.js";
 
 const QUALITIES = { Draft: 16, Good: 64, Fine: 256, Final: 1024 };
-const TURNTABLE = { frames: 48, fps: 24, turntable: true };
+const TURNTABLE = { frames: 48, fps: 24 };
+
+/** Without the turntable, the frames stay only if something else moves. */
+function setTurntable(scene, turntable) {
+  const moves =
+    turntable || scene.animation?.keyframes?.length || modelsIn(scene).some((model) => model.clip);
+  scene.animation = moves ? { ...TURNTABLE, ...scene.animation, turntable } : undefined;
+}
 
 const UP_AXES = [
   ["", "The format's own"],
@@ -42,15 +49,24 @@ export function settingsForm(farm, edit) {
     type: "checkbox",
     onchange: () => setRender("denoise", denoise.checked),
   });
-  const setTurntable = (scene) => {
-    const animation = { ...TURNTABLE, ...scene.animation, turntable: turntable.checked };
-    scene.animation =
-      turntable.checked || Object.keys(animation).length > 3 ? animation : undefined;
-  };
-  const turntable = h("input", { type: "checkbox", onchange: () => edit(setTurntable) });
   const setUp = (scene) => modelsIn(scene).forEach((model) => (model.up = up.value || undefined));
   const up = select({ onchange: () => edit(setUp) }, UP_AXES);
   const upField = field("Up axis", up);
+  const turntable = h("input", {
+    type: "checkbox",
+    onchange: () => edit((scene) => setTurntable(scene, turntable.checked)),
+  });
+  const frames = h("input", {
+    type: "number",
+    min: 1,
+    oninput: () =>
+      edit(
+        (scene) =>
+          (scene.animation = { ...scene.animation, frames: frames.valueAsNumber || undefined }),
+      ),
+  });
+  const framesField = field("Frames", frames);
+  framesField.hidden = true;
   const presets = Object.entries(QUALITIES).map(([text, count]) =>
     h(
       "button.chip",
@@ -70,10 +86,12 @@ export function settingsForm(farm, edit) {
         farm.extras.includes("denoise") && checkbox("Denoise", denoise),
         checkbox("Turntable", turntable),
       ),
+      framesField,
     ],
     show(scene) {
       for (const [input, value] of [
         [name, scene.name],
+        [frames, scene.animation?.frames],
         ...numbers.map(([key, input]) => [input, scene.render?.[key]]),
       ]) {
         if (input !== document.activeElement) input.value = value ?? "";
@@ -81,6 +99,7 @@ export function settingsForm(farm, edit) {
       const [model] = modelsIn(scene);
       upField.hidden = !model;
       up.value = model?.up ?? "";
+      framesField.hidden = !scene.animation;
       denoise.checked = scene.render?.denoise === true;
       turntable.checked = Boolean(scene.animation?.turntable);
       presets.forEach(

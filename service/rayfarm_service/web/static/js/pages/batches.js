@@ -28,13 +28,14 @@ import { pagination } from "./pagination.js";
 
 const countsText = ({ counts, total }) =>
   `${formatInteger(counts.succeeded)} of ${formatInteger(total)} done` +
-  (counts.failed ? ` · ${formatInteger(counts.failed)} failed` : "");
+  (counts.failed ? ` · ${formatInteger(counts.failed)} failed` : "") +
+  (counts.cancelled ? ` · ${formatInteger(counts.cancelled)} cancelled` : "");
 
 function batchRow({ id }, signal) {
-  const [picture, text] = [thumbnail(signal), h(".contents")];
+  const [image, text] = [thumbnail(signal), h(".contents")];
   let cover = null;
   return {
-    node: h("a.row", { href: `#/batches/${id}` }, picture.node, text),
+    node: h("a.row", { href: `#/batches/${id}` }, image.node, text),
     update(batch) {
       renderIfChanged(text, [batch, timeAgo(batch.created_at)], () =>
         rowCells(batch, pluralize(batch.total, "variant"), countsText(batch)),
@@ -45,7 +46,7 @@ function batchRow({ id }, signal) {
         { batch: id, status: "succeeded", order: "oldest", limit: 1 },
         signal,
       ).then(
-        ({ items }) => picture.update(items[0]),
+        ({ items }) => image.update(items[0]),
         () => (cover = null),
       );
     },
@@ -53,7 +54,11 @@ function batchRow({ id }, signal) {
 }
 
 export function batchesPage(page) {
-  const [rows, message, pages] = [h(".rows"), h("div", loading()), pagination(() => refresh())];
+  const [rows, message, pages] = [
+    h(".rows"),
+    h("div", loading()),
+    pagination(page, {}, () => refresh()),
+  ];
   const showRows = keyedList(
     rows,
     (batch) => batch.id,
@@ -66,7 +71,9 @@ export function batchesPage(page) {
     linkButton("See the API", null, "docs#submit_batch"),
   );
   const refresh = poll(page, async () => {
-    const found = await get("batches", pages.query(), page.signal);
+    const query = pages.query();
+    const found = await get("batches", query, page.signal);
+    if (query.cursor !== pages.query().cursor) return 0;
     showRows(found.items);
     pages.update(found);
     renderIfChanged(message, found.items.length > 0, () => !found.items.length && none);
@@ -91,7 +98,7 @@ function batchActions(page, batch, refresh) {
       kind: "danger",
       action,
     });
-  const remove = () => call("DELETE", path).then(() => (location.hash = "/batches"));
+  const remove = () => call("DELETE", path).then(() => location.replace("#/batches"));
   return [
     counts.running + counts.queued > 0 && button("Pause", "pause", send("pause")),
     counts.paused > 0 && button("Resume", "play", send("resume")),
@@ -133,7 +140,6 @@ export function batchPage(page, id) {
         formatPercent(batch.progress),
       ],
     );
-    return batch.counts;
   });
   return h(
     ".page",

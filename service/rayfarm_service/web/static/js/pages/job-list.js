@@ -1,7 +1,7 @@
 // One page of jobs, with search and filters. The server does all three, so the page's cost does
 // not grow with the farm's history.
 
-import { get, queryString } from "../api.js";
+import { get } from "../api.js";
 import { debounce, setChildren, h, keyedList, renderIfChanged } from "../dom.js";
 import {
   timeAgo,
@@ -44,26 +44,40 @@ export const rowCells = (item, summary, progress) => [
     { datetime: item.created_at, title: formatDateTime(item.created_at) },
     timeAgo(item.created_at),
   ),
+  item.error && h(".row-note.error", item.error),
+  item.waiting && item.status !== "paused" && h(".row-note.muted", item.waiting),
 ];
 
 function jobRow(job, signal) {
-  const picture = thumbnail(signal);
+  const image = thumbnail(signal);
   const text = h(".contents");
   return {
-    node: h("a.row", { href: `#/jobs/${job.id}` }, picture.node, text),
+    node: h("a.row", { href: `#/jobs/${job.id}` }, image.node, text),
     update(latest) {
-      picture.update(latest);
-      renderIfChanged(text, [latest.status, progressText(latest), timeAgo(latest.created_at)], () =>
-        rowCells(latest, jobSummary(latest), progressText(latest)),
-      );
+      image.update(latest);
+      const texts = [jobSummary(latest), progressText(latest)];
+      const state = [
+        latest.status,
+        latest.error,
+        latest.waiting,
+        timeAgo(latest.created_at),
+        texts,
+      ];
+      renderIfChanged(text, state, () => rowCells(latest, ...texts));
     },
   };
 }
 
-/** `scope` is fixed in every request. `counts` fetches the number of jobs in each status. */
-export function jobList(page, scope, counts) {
-  const filter = { search: page.query.search, status: page.query.status, owner: page.query.owner };
-  const pages = pagination(() => refresh());
+/** `scope` is fixed in every request. `onPoll` updates the rest of the page. */
+export function jobList(page, scope, onPoll) {
+  const hasOwnerFilter = page.farm.admin && page.farm.needs_token && !scope.batch;
+  // The address may hold anything, but only a filter that the page shows may apply.
+  const filter = {
+    search: page.query.search,
+    status: STATUSES.find((status) => status === page.query.status),
+    owner: hasOwnerFilter ? page.query.owner : undefined,
+  };
+  const pages = pagination(page, filter, () => refresh());
   const [rows, chips, message] = [
     h(".rows"),
     h(".chips", { role: "group", "aria-label": "Status" }),
@@ -78,9 +92,7 @@ export function jobList(page, scope, counts) {
   function change(values) {
     if (page.signal.aborted) return;
     Object.assign(filter, values);
-    history.replaceState(null, "", `#${page.path}${queryString(filter)}`);
     pages.reset();
-    refresh();
   }
 
   function searchInput(name, text) {
@@ -105,10 +117,13 @@ export function jobList(page, scope, counts) {
     );
 
   const refresh = poll(page, async () => {
-    const [found, count] = await Promise.all([
-      get("jobs", { ...scope, ...filter, ...pages.query() }, page.signal),
-      counts(),
+    const query = pages.query();
+    const [found] = await Promise.all([
+      get("jobs", { ...scope, ...query, counts: true }, page.signal),
+      onPoll(),
     ]);
+    if (JSON.stringify(query) !== JSON.stringify(pages.query())) return 0;
+    const count = found.counts;
     showRows(found.items);
     pages.update(found);
     renderIfChanged(chips, [count, filter.status], () => [
@@ -124,8 +139,6 @@ export function jobList(page, scope, counts) {
     return count.running + count.queued ? 1000 : 3000;
   });
 
-  const owner =
-    page.farm.admin && page.farm.needs_token && !scope.batch && searchInput("owner", "Owner");
   return {
     refresh,
     node: h(
@@ -133,7 +146,7 @@ export function jobList(page, scope, counts) {
       h(
         ".filters",
         chips,
-        owner,
+        hasOwnerFilter && searchInput("owner", "Owner"),
         h(".search", icon("search"), searchInput("search", "Search by name or id")),
       ),
       h(".card.list", listHeader("Job"), rows, message),

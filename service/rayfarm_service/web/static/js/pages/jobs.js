@@ -36,7 +36,6 @@ export function jobsPage(page) {
     summary.textContent = `${pluralize(total(jobs), "job")} · you have ${formatBytes(stored_bytes)} stored`;
     welcome.hidden = total(jobs) > 0;
     body.hidden = !welcome.hidden;
-    return jobs;
   });
   const welcome = welcomePanel();
   const body = h(".page", heading("Jobs", summary), list.node);

@@ -1,0 +1,48 @@
+"""Steps that the dashboard's browser tests share."""
+
+import re
+
+from support.farm import wait_for
+
+PIXELS = """image => {
+    const canvas = Object.assign(document.createElement("canvas"), {width: 32, height: 24});
+    canvas.getContext("2d").drawImage(image, 0, 0, 32, 24);
+    return canvas.toDataURL();
+}"""
+
+
+def ball(**render):
+    return {
+        "objects": [{"type": "sphere"}],
+        "environment": {"color": 1},
+        "render": {"width": 32, "height": 24, "samples": 2} | render,
+    }
+
+
+def click_button(page, name):
+    page.get_by_role("button", name=name, exact=True).click()
+
+
+def opened_job(page, other_than=None):
+    page.wait_for_url(re.compile(rf"#/jobs/(?!{other_than})\w+$"))
+    return page.url.rsplit("/", 1)[1]
+
+
+def next_picture(page, before=None):
+    def changed():
+        pixels = page.locator(".preview img").evaluate(PIXELS)
+        return pixels != before and pixels
+
+    return wait_for(changed, "the picture to change")
+
+
+def double_click_slowly(page, locator):
+    """Click twice, with time in between for the page to put something else under the pointer."""
+    locator.hover()
+    box = locator.bounding_box()
+    point = box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
+    page.mouse.click(*point)
+    page.wait_for_timeout(200)
+    page.mouse.click(*point)
+    page.mouse.down(click_count=2)
+    page.mouse.up(click_count=2)
