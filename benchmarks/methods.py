@@ -29,7 +29,6 @@ from harness.ours import Ours, read_scene, render
 from rayfarm_core import launch
 
 # Published for a teaching renderer on these files, against a plain loop over the primitives.
-BVH_TARGETS = {"cow.dae": "at least 148", "peter.dae": "at least 1,161"}
 LEAST_SECONDS = 0.5  # Of a timed render.
 
 
@@ -46,9 +45,9 @@ def adaptive(options: argparse.Namespace) -> None:
     else:
         reference = ours.render(most, 1).image
     share = run.paths / (most * run.image[..., 0].size)
-    print_row(f"Adaptive at 0.05: share of {most:,} samples", f"{share:.1%}", "at most 70%")
+    print_row(f"Adaptive at 0.05: share of {most:,} samples", f"{share:.1%}")
     gap = difference(run.image, reference)
-    print_row("Its error: mean / median block / worst block", gap, "at most 2% / 3% / 20%")
+    print_row("Its error: mean / median block / worst block", gap)
 
 
 def lights(options: argparse.Namespace) -> None:
@@ -58,7 +57,7 @@ def lights(options: argparse.Namespace) -> None:
     turns = [[ours.render(options.samples, seed, choice) for choice in choices] for seed in seeds]
     tree, power = zip(*turns, strict=True)
     ratio = efficiency(power) / efficiency(tree)
-    print_row("Variance of `tree` over `power`, at equal time", f"{ratio:.3f}", "at most 0.5")
+    print_row("Variance of `tree` over `power`, at equal time", f"{ratio:.3f}")
 
 
 def photons(options: argparse.Namespace) -> None:
@@ -76,8 +75,8 @@ def photons(options: argparse.Namespace) -> None:
     turns = [[seconds(options.photons * n) for n in (1, 10)] for _ in range(options.rounds)]
     few, many = map(statistics.median, zip(*turns, strict=True))
     title = f"CPU seconds to trace and index {options.photons:,} photons"
-    print_row(title, f"{few:.2f}", "under 10 for two million")
-    print_row("Cost of ten times as many", f"{many / few:.1f} times", "at most 13")
+    print_row(title, f"{few:.2f}")
+    print_row("Cost of ten times as many", f"{many / few:.1f} times")
 
 
 def long_enough(frame: launch.CompiledScene) -> Run:
@@ -101,7 +100,7 @@ def bvh(options: argparse.Namespace) -> None:
             tree, loop = map(path_rate, zip(*turns, strict=True))
             figures = f"{tree / loop:,.0f} ({1 / loop:,.0f} and {1 / tree:.2f} µs)"
             title = f"Time per path on {path.name}, `none` over the BVH"
-            print_row(title, figures, BVH_TARGETS.get(path.name, ""))
+            print_row(title, figures)
 
 
 def main() -> None:
@@ -123,7 +122,7 @@ def main() -> None:
         parser.error(f"the parts are {', '.join(parts)}")
     pin_to_one_core()
     print(f"On one core of {cpu_name()}; times are medians of {options.rounds} alternating rounds.")
-    print_header("Measure", "Result", "Target")
+    print_header("Measure", "Result")
     for name in options.parts:
         parts[name](options)
 

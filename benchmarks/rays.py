@@ -3,8 +3,8 @@
 LD_LIBRARY_PATH=EMBREE/lib python benchmarks/rays.py [SCENE or FOLDER ...] [--rounds 7]
 
 The rays leave the second diffuse bounce of random camera rays. Shadow rays go from there to random
-points on the lamps. We take a stream of rays in each call, as the integrators do. Embree gets every
-copy of a mesh as plain triangles. Scenes with spheres, or with no glowing mesh, are passed over.
+points on the lamps. We take a batch of rays in each call, as the integrators do. Embree gets every
+copy of a mesh as plain triangles. Scenes with spheres, or with no emissive mesh, are passed over.
 """
 
 import argparse
@@ -23,30 +23,31 @@ from harness.embree import Embree, Traced
 from harness.measures import cpu_name, pin_to_one_core, print_header, print_row
 from harness.ours import Ours, read_scene
 from rayfarm_core.compile.struct import KernelStruct
-from rayfarm_core.kernel.accel.layout import MISS, NO_PRIMITIVE, RAY, ROOM, STREAM_SIZE
-from rayfarm_core.kernel.accel.trace import find_any, find_closest
-from rayfarm_core.kernel.compiler.entry import kernel
-from rayfarm_core.kernel.integrators.wave import WAVE
-from rayfarm_core.kernel.math.memory import Ptr, aligned_zeros, pointer_to
+from rayfarm_core.kernel.accel.layout import BATCH_SIZE, QUEUE_CAPACITY
+from rayfarm_core.kernel.accel.queries import intersect, occluded
+from rayfarm_core.kernel.backend.entry import kernel
+from rayfarm_core.kernel.backend.memory import Ptr, aligned_zeros, pointer_to
+from rayfarm_core.kernel.integrators.state import WAVEFRONT
 from rayfarm_core.kernel.scene import SCENE
+from rayfarm_core.kernel.shapes.layout import MISS
+from rayfarm_core.kernel.shapes.ray import NO_PRIMITIVE, RAY, SHADOW_RAY
 from rayfarm_core.launch import CompiledScene
 
-TARGET = 1.5
-CLEARANCE = 1e-5  # Between a ray and the surface that it leaves, as a share of the scene's radius.
+RAY_OFFSET = 1e-5  # Between a ray and the surface that it leaves, as a share of the scene's radius.
 ANSWER = np.dtype([("instance", "i4"), ("t", "f4")])
 QUERY = np.dtype(
     [("rays", pointer_to(RAY)), ("answers", pointer_to(ANSWER)), ("count", "i4"), ("any_hit", "i4")]
 )
 
 
-@kernel(SCENE, WAVE, QUERY)
+@kernel(SCENE, WAVEFRONT, QUERY)
 def probe(scene: Ptr, wave: Ptr, query: Ptr) -> None:
-    for start in range(0, query.count, STREAM_SIZE):
-        count = min(STREAM_SIZE, query.count - start)
+    for start in range(0, query.count, BATCH_SIZE):
+        count = min(BATCH_SIZE, query.count - start)
         if query.any_hit:
-            find_any(scene, wave.stream, query.rays + start, count, wave.hits)
+            occluded(scene, wave.ray_batch, query.rays + start, count, wave.hits, SHADOW_RAY)
         else:
-            find_closest(scene, wave.stream, query.rays + start, count, wave.hits)
+            intersect(scene, wave.ray_batch, query.rays + start, count, wave.hits)
         for index in range(count):
             answer, hit = query.answers[start + index], wave.hits[index]
             answer.instance, answer.t = hit.instance, hit.t
@@ -54,47 +55,51 @@ def probe(scene: Ptr, wave: Ptr, query: Ptr) -> None:
 
 class Prober:
     def __init__(self) -> None:
-        self._code = probe.compile()  # The store of kernels would miss edits to this file.
+        self._code = probe.compile()  # The kernel cache would miss edits to this file.
 
     def trace(self, frame: CompiledScene, rays: np.ndarray, any_hit: bool) -> Traced:
-        padded, answers = aligned_zeros(len(rays) + ROOM, RAY), np.ones(len(rays), ANSWER)
+        padded, answers = aligned_zeros(len(rays) + QUEUE_CAPACITY, RAY), np.ones(len(rays), ANSWER)
         padded[:] = np.resize(rays, len(padded))
-        stacks = aligned_zeros(ROOM * int(frame.scene["geometry"]["stack_size"]), np.int32)
-        wave = KernelStruct(WAVE, stream={"stacks": stacks})
+        stacks = aligned_zeros(
+            QUEUE_CAPACITY * int(frame.struct["geometry"]["stack_size"]), np.int32
+        )
+        wave = KernelStruct(WAVEFRONT, ray_batch={"stacks": stacks})
         query = KernelStruct(QUERY, rays=padded, answers=answers, count=len(rays), any_hit=any_hit)
         started = time.process_time()
-        self._code.entry_point(*(part.array.ctypes.data for part in (frame.scene, wave, query)))
+        self._code.entry_point(*(part.array.ctypes.data for part in (frame.struct, wave, query)))
         return Traced(time.process_time() - started, answers["instance"] != MISS, answers["t"])
 
 
-class Soup(NamedTuple):
-    """All of a frame's triangles, in the kernel's coordinates."""
+class Triangles(NamedTuple):
+    """All of a frame's triangles, in render space."""
 
     positions: np.ndarray
     faces: np.ndarray
-    glows: np.ndarray
+    emissive: np.ndarray
 
 
-def flatten(frame: CompiledScene) -> Soup:
-    positions, faces, glows = [], [], []
-    for placement in frame.world.instance_sets:
-        for matrix in frame.units.matrices(placement.to_world):
-            faces.append(placement.mesh.faces + sum(map(len, positions)))
-            positions.append(placement.mesh.positions @ matrix[:3, :3].T + matrix[:3, 3])
-            glows.append(np.full(len(faces[-1]), placement.shader.emission != (0, 0, 0)))
-    return Soup(*map(np.concatenate, (positions, faces, glows)))
+def flatten(frame: CompiledScene) -> Triangles:
+    positions, faces, emissive = [], [], []
+    for each in frame.world.instance_sets:
+        for matrix in frame.space.matrices(each.to_world):
+            faces.append(each.mesh.faces + sum(map(len, positions)))
+            positions.append(each.mesh.positions @ matrix[:3, :3].T + matrix[:3, 3])
+            emissive.append(np.full(len(faces[-1]), each.shader.emission != (0, 0, 0)))
+    return Triangles(*map(np.concatenate, (positions, faces, emissive)))
 
 
 def make_rays(origins: np.ndarray, directions: np.ndarray, t_max: float | np.ndarray) -> np.ndarray:
     rays = np.empty(len(directions), RAY)
     rays["origin"], rays["direction"] = origins, unitize(directions)
-    rays["t_max"], rays["skip"] = t_max, NO_PRIMITIVE
+    rays["t_max"], rays["self_primitive"] = t_max, NO_PRIMITIVE
     return rays
 
 
-def bounce_rays(frame: CompiledScene, soup: Soup, embree: Embree, count: int) -> list[np.ndarray]:
+def bounce_rays(
+    frame: CompiledScene, merged: Triangles, embree: Embree, count: int
+) -> list[np.ndarray]:
     """Up to `count` closest-hit rays, and as many shadow rays."""
-    random, camera = np.random.default_rng(0), frame.scene["camera"]
+    random, camera = np.random.default_rng(0), frame.struct["camera"]
     x = (random.uniform(0, camera["width"], (2 * count, 1)) - camera["cx"]) / camera["fx"]
     y = (random.uniform(0, camera["height"], (2 * count, 1)) - camera["cy"]) / camera["fy"]
     directions = camera["forward"] + x * camera["right"] + y * camera["down"]
@@ -102,13 +107,13 @@ def bounce_rays(frame: CompiledScene, soup: Soup, embree: Embree, count: int) ->
     for _ in range(2):
         triangles, t = embree.find_triangles(rays)
         rays, triangles, t = (values[triangles >= 0] for values in (rays, triangles, t))
-        a, b, c = soup.positions[soup.faces[triangles].T]
+        a, b, c = merged.positions[merged.faces[triangles].T]
         normals = unitize(np.cross(b - a, c - a))
         normals *= -np.sign((normals * rays["direction"]).sum(axis=1, keepdims=True))
         points = rays["origin"] + t[:, None] * rays["direction"]
-        origins = points + normals * CLEARANCE * frame.units.radius
+        origins = points + normals * RAY_OFFSET * frame.space.radius
         rays = make_rays(origins, normals + unitize(random.normal(size=normals.shape)), np.inf)
-    lamps = soup.positions[random.choice(soup.faces[soup.glows], len(rays))]
+    lamps = merged.positions[random.choice(merged.faces[merged.emissive], len(rays))]
     to_lamps = (random.dirichlet([1, 1, 1], len(rays))[..., None] * lamps).sum(axis=1) - origins
     shadows = make_rays(origins, to_lamps, 0.999 * np.linalg.norm(to_lamps, axis=1))
     return [rays[:count], shadows[:count]]
@@ -116,12 +121,12 @@ def bounce_rays(frame: CompiledScene, soup: Soup, embree: Embree, count: int) ->
 
 def measure(path: Path, prober: Prober, options: argparse.Namespace) -> None:
     frame = Ours(read_scene(path, 1024), path.parent).build()
-    if not all(placement.mesh for placement in frame.world.instance_sets):
+    if not all(each.mesh for each in frame.world.instance_sets):
         return
-    if not (soup := flatten(frame)).glows.any():
+    if not (merged := flatten(frame)).emissive.any():
         return
-    with contextlib.closing(Embree(soup.positions, soup.faces)) as embree:
-        all_rays = bounce_rays(frame, soup, embree, options.rays)
+    with contextlib.closing(Embree(merged.positions, merged.faces)) as embree:
+        all_rays = bounce_rays(frame, merged, embree, options.rays)
         for rays, any_hit in zip(all_rays, (False, True), strict=True):
             rates = []
             for _ in range(options.rounds):
@@ -129,12 +134,12 @@ def measure(path: Path, prober: Prober, options: argparse.Namespace) -> None:
                 rates.append([len(rays) / traced.seconds / 1e6 for traced in (ours, theirs)])
             differs = ours.is_hit != theirs.is_hit
             if not any_hit:
-                near = np.isclose(ours.t, theirs.t, 1e-3, CLEARANCE * frame.units.radius)
+                near = np.isclose(ours.t, theirs.t, 1e-3, RAY_OFFSET * frame.space.radius)
                 differs |= ours.is_hit & ~near
             us, them = map(statistics.median, zip(*rates, strict=True))
             print_row(
                 path.stem,
-                f"{len(soup.faces):,}",
+                f"{len(merged.faces):,}",
                 "shadow" if any_hit else "closest hit",
                 f"{us:.1f}",
                 f"{them:.1f} ({embree.version})",
@@ -153,9 +158,8 @@ def main() -> None:
     pin_to_one_core()
     prober = Prober()
     print(f"Millions of rays a second on one core of {cpu_name()}; medians of {options.rounds}.")
-    ratio = f"Ratio (target {TARGET})"
     print_header(
-        "Scene", "Triangles", "Rays", "rayfarm", "Embree", ratio, "Hit", "Hits that differ"
+        "Scene", "Triangles", "Rays", "rayfarm", "Embree", "Ratio", "Hit", "Hits that differ"
     )
     with tempfile.TemporaryDirectory() as folder:
         for path in workloads.scene_paths(options.scenes) or [

@@ -79,7 +79,7 @@ def triangles(folder: Path, options: argparse.Namespace) -> None:
         )
         parser = f"{got.parser_bytes / 1e6:.0f}"
         print_row(f"{count:,}", f"{got.load_seconds:.2f}", *sizes, parser, f"{got.path_rate:.2f}")
-    print("\nTargets for a million triangles: under 3 s, and under 200 bytes each.")
+    print()
 
 
 def lights(folder: Path, options: argparse.Namespace) -> None:
@@ -96,11 +96,11 @@ def compile_and_start(folder: Path) -> None:
     command = [sys.executable, "-m", "rayfarm", "render", workloads.field_of_lamps(folder, 1)]
     command += ["-o", folder / "image.png", "--samples", "1", "--cpus", "1"]
     environment = os.environ | {"RAYFARM_CACHE_DIR": str(folder / "cache")}
-    print_header("`rayfarm render`, one sample", "Seconds", "Target")
-    for title, target in ("Cold: it compiles the kernels", 60), ("Warm", 3):
+    print_header("`rayfarm render`, one sample", "Seconds")
+    for title in "Cold: it compiles the kernels", "Warm":
         started = time.perf_counter()
         subprocess.run(command, env=environment, check=True, capture_output=True)
-        print_row(title, f"{time.perf_counter() - started:.1f}", f"under {target}")
+        print_row(title, f"{time.perf_counter() - started:.1f}")
 
 
 def main() -> None:

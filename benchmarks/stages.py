@@ -2,8 +2,9 @@
 
 python benchmarks/stages.py [SCENE or FOLDER ...] [--functions] [--samples 256]
 
-It needs `perf` and `nm`. A sample belongs to the `@outline` function that it falls in, and so
-includes all that is inlined there.
+It needs `perf` and `nm`, and profiles the basic variant.
+A sample belongs to the `@noinline` function that it falls in, and so includes
+all that is inlined there.
 """
 
 import argparse
@@ -20,29 +21,29 @@ from harness import workloads
 from harness.measures import Run, cpu_name, pin_to_one_core, print_header, print_row
 from harness.ours import Ours, read_scene, render
 from rayfarm_core import launch
-from rayfarm_core.kernel.compiler import store
-from rayfarm_core.kernel.integrators.run import run
+from rayfarm_core.kernel.backend import cache
+from rayfarm_core.launch.kernels import BASIC_PATH_TRACING
 
 OUTSIDE = "Outside the kernel"
 STAGES = {  # The first pattern that matches a function's name decides.
-    "Closest hits": r"accel\..*closest",
-    "Shadow rays": r"accel\..*any",
-    "Loose primitives, ray set-up, entering instances": r"accel\.",
+    "Closest hits": r"accel\.queries\.intersect",
+    "Shadow rays": r"accel\.queries\.occluded",
+    "Unindexed primitives, ray set-up, entering instances": r"accel\.",
     "Camera rays": r"\._start_paths",
-    "Sorting and describing hits": r"integrators\.wave\.",
-    "Choosing lights": r"lights\.tree\.",
-    "Sky": r"lights\.sky\.|\._escape",
-    "Textures": r"surfaces\.",
-    "Materials other than diffuse": r"materials\.",
-    "Adding to the film": r"integrators\.samples\.",
-    "Shading, light samples and roulette": r"lights\.|integrators\.(?!run)",
+    "Sorting hits": r"integrators\.wavefront\.",
+    "Selecting lights": r"lights\.tree\.",
+    "Environment": r"lights\.environment\.|\._shade_background",
+    "Textures": r"textures\.",
+    "BSDFs other than diffuse": r"bsdfs\.",
+    "Adding to the film": r"integrators\.film\.|\.flush_shadow_queue",
+    "Shading, light samples and roulette": r"lights\.|integrators\.(?!path\.path_tracing)",
     "Other kernel code": r"\.",
     OUTSIDE: r"",
 }
 
 
 def readable(symbol: str) -> str:
-    """Such as `accel.trace.find_any`, from a name that numba has mangled."""
+    """Such as `accel.queries.occluded`, from a name that numba has mangled."""
     names, rest = [], symbol.removeprefix("_ZN")
     while length := re.match(r"\d+", rest):
         end = length.end() + int(length[0])
@@ -53,8 +54,8 @@ def readable(symbol: str) -> str:
 
 def kernel_functions(folder: Path) -> list[tuple[int, int, str]]:
     """The start, end and name of each function of the loaded kernel, in order."""
-    code = run._code
-    (folder / "kernel.o").write_bytes(store.load(run.name)[0][2][0])
+    code = BASIC_PATH_TRACING._code
+    (folder / "kernel.o").write_bytes(cache.restore(BASIC_PATH_TRACING.name)[0][2][0])
     listing = subprocess.check_output(["nm", "-S", folder / "kernel.o"], text=True)
     rows = re.findall(r"^(\w+) (\w+) [TtWw] (\S+)$", listing, re.MULTILINE)
     spans = {name: (int(start, 16), int(size, 16)) for start, size, name in rows}

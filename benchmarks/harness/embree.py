@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numba
 import numpy as np
 
-from rayfarm_core.kernel.math.memory import aligned_zeros
+from rayfarm_core.kernel.backend.memory import aligned_zeros
 
 ORIGIN, DIRECTION, T_FAR, MASK, PRIMITIVE, WORDS = [0, 1, 2], [4, 5, 6], 8, 9, 17, 20  # RTCRayHit
 INSTANCE_ID_WORDS = 4  # Room for whichever of those fields the library was built with.

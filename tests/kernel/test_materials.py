@@ -3,37 +3,52 @@
 import numpy as np
 import pytest
 
-from rayfarm_core.kernel import materials
-from rayfarm_core.kernel.compiler.jit import inline
-from rayfarm_core.kernel.math.lanes import Vec3
-from rayfarm_core.kernel.math.memory import VEC3
-from rayfarm_core.kernel.math.simd import spread, to_floats
-from rayfarm_core.kernel.math.vec import frame_around
-from rayfarm_core.kernel.surfaces.looks import look_reader
-from rayfarm_core.kernel.surfaces.surface import Surface
+from rayfarm_core.kernel.backend.jit import inline
+from rayfarm_core.kernel.backend.memory import VEC3
+from rayfarm_core.kernel.backend.simd import broadcast, to_floats
+from rayfarm_core.kernel.bsdfs import BSDF_TYPES, evaluate_bsdf, sample_bsdf
+from rayfarm_core.kernel.bsdfs.interaction import SurfaceInteraction
+from rayfarm_core.kernel.math.vec import orthonormal_basis, unit_z
+from rayfarm_core.kernel.textures.shader import shader_reader
+from support import same_bits
 from support.kernel_scenes import ball, settings
 from support.probes import SIGNIFICANCE, fit_on_sphere, probe, uniform
 from support.rendering import build
 
-read_header = look_reader("header")
+read_header = shader_reader("header")
 OUTSIDE, INSIDE = 1, -1
 
 
 @inline
-def surface(found, given):
-    zero = spread(0.0)
-    up = Vec3(zero, zero, spread(1.0))
-    side, look = to_floats(given.i), read_header(found)
-    return Surface(up, up, frame_around(up), given.a, up, side, zero, zero, given.j, found, look)
+def surface(hit_data, given):
+    zero, up = broadcast(0.0), unit_z()
+    return SurfaceInteraction(
+        position=up,
+        normal=up,
+        frame=orthonormal_basis(up),
+        wo=given.a,
+        coat_normal=up,
+        cos_ng=to_floats(given.i),
+        uv=(zero, zero),
+        tangent=orthonormal_basis(up)[0],
+        object_position=up,
+        object_id=given.j,
+        barycentrics=up,
+        ray_offset=zero,
+        terminator_offset=zero,
+        self_primitive=given.j,
+        data=hit_data,
+        shader=read_header(hit_data),
+    )
 
 
-@probe(wi=VEC3, weight=VEC3, matte=VEC3, drawn_pdf="f4", value=VEC3, diffuse=VEC3, pdf="f4")
-def scatter(scene, found, given):
-    """From `a`, on the side `i`: what is drawn, and the response toward `b`."""
-    at = surface(found, given)
-    wi, weight, matte, drawn_pdf = materials.sample(scene, at, given.u, given.v, given.w)
-    value, diffuse, pdf = materials.evaluate(scene, at, given.b)
-    return wi, weight, matte, drawn_pdf, value, diffuse, pdf
+@probe(wi=VEC3, weight=VEC3, drawn_diffuse=VEC3, drawn_pdf="f4", value=VEC3, diffuse=VEC3, pdf="f4")
+def scatter(scene, hit_data, given):
+    """From `a`, on the side `i`: what is drawn, and the BSDF toward `b`."""
+    at = surface(hit_data, given)
+    wi, weight, drawn_diffuse, drawn_pdf = sample_bsdf(scene, at, given.u, given.v, given.w)
+    value, diffuse, pdf = evaluate_bsdf(scene, at, given.b)
+    return wi, weight, drawn_diffuse, drawn_pdf, value, diffuse, pdf
 
 
 def principled(**parameters):
@@ -62,9 +77,16 @@ SOLIDS = [
     principled(**SOLID | {"transmission": 0.6, "metallic": 0.3, "roughness": 0.7}),
     principled(clearcoat=1, clearcoat_roughness=0.5, sheen_color=0.3, **SOLID),
 ]
-PARTLY_SHARP = {"type": "phong", "diffuse": 0.2, "specular": 0.3, "transmission": 0.4}
-CASES = [(material, OUTSIDE) for material in [*OPAQUE, *THIN, *SOLIDS, PARTLY_SHARP]]
+PARTLY_SPECULAR = {"type": "phong", "diffuse": 0.2, "specular": 0.3, "transmission": 0.4}
+CASES = [(material, OUTSIDE) for material in [*OPAQUE, *THIN, *SOLIDS, PARTLY_SPECULAR]]
 CASES += [(material, INSIDE) for material in SOLIDS]
+
+
+def test_every_bsdf_with_a_density_is_among_the_cases():
+    with_density = {name for name, bsdf in BSDF_TYPES.items() if bsdf.evaluate}
+    assert {material["type"] for material, _ in CASES} == with_density
+    objects = same_bits.everything("radius")["objects"]
+    assert {each["material"]["type"] for each in objects} == set(BSDF_TYPES)
 
 
 def frame_with(material):
@@ -93,7 +115,7 @@ def test_directions_follow_the_density_and_weigh_value_over_it(material, side):
         for ours, theirs in [
             (drawn["drawn_pdf"][:, None], density),
             (drawn["weight"] * density, again["value"]),
-            (drawn["matte"] * density, again["diffuse"]),
+            (drawn["drawn_diffuse"] * density, again["diffuse"]),
         ]:
             assert np.isclose(ours, theirs, rtol=2e-3, atol=1e-6).mean() > 0.999
 

@@ -83,12 +83,12 @@ def test_the_kd_tree_finds_the_photons_that_brute_force_does(search):
     }
     frame = build(scene)
     photons = launch.trace_photons(frame, False, 0, 40_000)
-    positions = photons["position"] / frame.units.scale + frame.units.origin
+    positions = photons["position"] / frame.space.scale + frame.space.origin
     for x, z in np.random.default_rng(2).uniform(-0.5, 0.5, (4, 2)):
         distance2 = ((positions - (x, 0, z)) ** 2).sum(axis=1)
         reach2 = search.get("radius", 0) ** 2 or np.sort(distance2)[search["neighbors"]]
         weights = 2 * np.maximum(1 - distance2 / reach2, 0) / (np.pi * reach2)
-        expected = weights @ photons["power"] / 40_000 / frame.units.scale**2 / np.pi
+        expected = weights @ photons["power"] / 40_000 / frame.space.scale**2 / np.pi
         view = {"camera.position": [x, 0.5, z], "camera.look_at": [x, 0, z]}
         np.testing.assert_allclose(picture(scene, ".", view)[0, 0], expected, rtol=2e-3)
 
@@ -108,7 +108,7 @@ def test_the_density_view_is_brightest_in_the_caustic():
     assert image[6:10, 22:26].sum() > 0.5 * image.sum() > 0
 
 
-def test_the_paths_view_colours_legs_by_their_bounce():
+def test_the_paths_view_colors_segments_by_their_bounce():
     image = picture(lens("paths"), ".", {"render.width": 128, "render.height": 128})
     colors = np.unique(image.reshape(-1, 3).round(3), axis=0).tolist()
     assert [1, 0.8, 0.2] in colors  # Emitted.
@@ -116,10 +116,10 @@ def test_the_paths_view_colours_legs_by_their_bounce():
 
 
 def test_a_half_transparent_surface_gathers_all_the_light_that_reaches_it():
-    veil = floor(2, material={"type": "principled", "opacity": 0.4})
+    screen = floor(2, material={"type": "principled", "opacity": 0.4})
     scene = {
         "camera": from_above(1),
-        "objects": [veil, floor(2, 1, material=WHITE)],
+        "objects": [screen, floor(2, 1, material=WHITE)],
         "lights": [{"type": "spot", "position": [0, 0.6, 0], "direction": [0, 1, 0]}],
     }
     method = PHOTON | {"final_gather": False, "photons": 500_000, "neighbors": 100}

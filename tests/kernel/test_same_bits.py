@@ -58,6 +58,7 @@ def test_batches_of_photons_change_no_bit(caustic, folder):
     assert np.concatenate(parts).tobytes() == whole.tobytes()
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="needs an x86 processor")
 def test_another_processor_gives_the_same_bits(folder):
     haswell = {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": ""}

@@ -4,10 +4,12 @@ import numpy as np
 import pytest
 
 from rayfarm_core.kernel import camera
+from rayfarm_core.kernel.backend.memory import VEC3
+from rayfarm_core.kernel.backend.simd import broadcast
 from rayfarm_core.kernel.math import functions
-from rayfarm_core.kernel.math.memory import VEC3
-from rayfarm_core.kernel.math.simd import spread
-from rayfarm_core.kernel.sampling import sobol, warps
+from rayfarm_core.kernel.sampling import dimensions, sobol, warps
+from rayfarm_core.kernel.sampling.dimensions import Dimension
+from rayfarm_core.scene.limits import MAX_BOUNCES
 from support.kernel_scenes import settings
 from support.probes import SIGNIFICANCE, fit_in_square, fit_on_sphere, probe, uniform
 from support.rendering import build
@@ -16,15 +18,15 @@ PAIR = np.dtype(("f4", 2))
 
 
 @probe(disk=PAIR, cosine=VEC3, cone=VEC3, rejection=VEC3, triangle=PAIR, ramp="f4")
-def warp(scene, found, given):
+def warp(scene, hit_data, given):
     u, v = given.u, given.v
     return (
-        warps.in_disk(u, v),
-        warps.cosine_hemisphere(u, v),
-        warps.in_cone(spread(1.0), u, v),
-        warps.sphere_by_rejection(u, v, spread(7), given.i),
-        warps.in_triangle(u, v),
-        warps.along_ramp(spread(3.0), spread(1.0), u),
+        warps.sample_disk(u, v),
+        warps.sample_cosine_hemisphere(u, v),
+        warps.sample_cone(broadcast(1.0), u, v),
+        warps.sample_sphere_by_rejection(u, v, broadcast(7), given.i),
+        warps.sample_triangle(u, v),
+        warps.sample_linear(broadcast(3.0), broadcast(1.0), u),
     )
 
 
@@ -65,9 +67,9 @@ def test_the_chi_square_test_notices_a_slightly_wrong_density(warped):
 
 
 @probe(offset=PAIR, weight="f4")
-def pixel_filter(scene, found, given):
+def pixel_filter(scene, hit_data, given):
     u, v = given.u, given.v
-    return camera.filter_offset(scene.camera, u, v), camera.filter_weight(scene.camera, u, v)
+    return camera.sample_filter(scene.camera, u, v), camera.filter_pdf(scene.camera, u, v)
 
 
 @pytest.mark.parametrize("shape", ["box", "tent", "gaussian"])
@@ -82,9 +84,9 @@ def test_a_pixel_filter_is_sampled_by_its_weight(shape):
 
 
 @probe(first=PAIR, second=PAIR)
-def numbers(scene, found, given):
-    key = sobol.mix(given.j)
-    return sobol.draw_pair(key, given.i, spread(3)), sobol.draw_pair(key, given.i, spread(4))
+def numbers(scene, hit_data, given):
+    key = sobol.hash32(given.j)
+    return sobol.sobol_2d(key, given.i, broadcast(3)), sobol.sobol_2d(key, given.i, broadcast(4))
 
 
 @pytest.mark.parametrize("start", [0, 256, 2**20])
@@ -105,9 +107,9 @@ def test_pixels_and_pairs_of_dimensions_are_independent(sample):
 
 
 @probe(circle=PAIR, exp="f4", log="f4", atan2="f4")
-def elementary(scene, found, given):
+def elementary(scene, hit_data, given):
     return (
-        functions.on_circle(given.u),
+        functions.sincos_turns(given.u),
         functions.exp(given.v),
         functions.log(given.w),
         functions.atan2(given.a.y, given.a.x),
@@ -124,3 +126,19 @@ def test_elementary_functions_are_good_to_float32():
     np.testing.assert_allclose(answers["log"], np.log(w), rtol=1e-6, atol=1e-7)
     np.testing.assert_allclose(answers["atan2"], np.arctan2(a[:, 1], a[:, 0]), atol=1e-6)
     assert elementary(v=[0, -100, -np.inf])["exp"].tolist() == [1, 0, 0]
+
+
+@pytest.mark.parametrize("group", ["CAMERA_PATH_2D", "LIGHT_PATH_2D", "HASHED_1D"])
+def test_no_two_uses_share_a_dimension(group):
+    indices = [
+        each.first + each.per_bounce * bounces + each.per_light_set * light_set
+        for each in getattr(dimensions, group)
+        for bounces in range(MAX_BOUNCES + 1 if each.per_bounce else 1)
+        for light_set in range(40 if each.per_light_set else 1)
+    ]
+    assert len(set(indices)) == len(indices)
+
+
+def test_every_dimension_is_in_a_group():
+    grouped = {*dimensions.CAMERA_PATH_2D, *dimensions.LIGHT_PATH_2D, *dimensions.HASHED_1D}
+    assert {each for each in vars(dimensions).values() if type(each) is Dimension} == grouped

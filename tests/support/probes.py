@@ -1,18 +1,19 @@
 """Call the kernel's inner functions from Python, and judge samplers by Pearson's chi-square."""
 
+import ctypes
 import functools
 
 import numpy as np
 from scipy import stats
 
 from rayfarm_core.compile.struct import KernelStruct
-from rayfarm_core.kernel.compiler.entry import Kernel
-from rayfarm_core.kernel.compiler.jit import inline
-from rayfarm_core.kernel.math.lanes import WIDTH
-from rayfarm_core.kernel.math.memory import VEC3, pointer_to
-from rayfarm_core.kernel.math.structs import read_run, write_run
+from rayfarm_core.kernel.backend.entry import Kernel
+from rayfarm_core.kernel.backend.jit import inline
+from rayfarm_core.kernel.backend.lanes import WIDTH
+from rayfarm_core.kernel.backend.memory import VEC3, pointer_to
+from rayfarm_core.kernel.backend.structs import lanes_struct, load_structs, store_structs
 from rayfarm_core.kernel.scene import SCENE
-from rayfarm_core.kernel.surfaces.looks import FOUND
+from rayfarm_core.kernel.textures.shader import HIT_DATA, SHADER
 
 # `a` and `b` are any two vectors; `u`, `v` and `w` any numbers; `i` and `j` any integers.
 GIVEN = np.dtype(
@@ -22,12 +23,13 @@ SIGNIFICANCE = 1e-5  # A thousand checks of right samplers then pass together 99
 
 
 def probe(**results):
-    """Make `call(frame, **given)` of `function(scene, found, given)`, which returns these fields.
+    """Make `call(frame, **given)` of `function(scene, hit_data, given)`, with these results.
 
-    `found` points to the frame's first look. The arguments are broadcast against one another.
+    `hit_data` points to the scene's first shader. The arguments are broadcast together.
     """
     answer = np.dtype(list(results.items()))
-    tables = {"given": GIVEN, "answers": answer, "found": FOUND}
+    named = lanes_struct(answer)
+    tables = {"given": GIVEN, "answers": answer, "hit_data": HIT_DATA}
     request = np.dtype([*((name, pointer_to(of)) for name, of in tables.items()), ("count", "i8")])
 
     def decorate(function):
@@ -35,23 +37,30 @@ def probe(**results):
 
         def loop(scene, task):
             for first in range(0, task.count, WIDTH):
-                write_run(task.answers, first, body(scene, task.found, read_run(task.given, first)))
+                values = body(scene, task.hit_data, load_structs(task.given, first))
+                store_structs(task.answers, first, named(*values))
 
-        # Not through the store, which would miss an edit to the probe.
+        # Not through the kernel cache, which would miss an edit to the probe.
         compiled = functools.cache(Kernel(loop, (SCENE, request)).compile)
 
         def call(frame=None, **given):
             count = max(np.size(x) // (3 if name in "ab" else 1) for name, x in given.items())
             rows, scene = (
                 np.zeros(count + WIDTH, GIVEN),
-                frame.scene if frame else KernelStruct(SCENE),
+                frame.struct if frame else KernelStruct(SCENE),
             )
             for name, value in given.items():
                 rows[name][:count] = value
             rows[count:] = rows[0]
-            answers, found = np.zeros(len(rows), answer), np.zeros(WIDTH, FOUND)
-            found["look"] = scene["looks"]
-            task = KernelStruct(request, given=rows, answers=answers, found=found, count=count)
+            answers, hit_data = np.zeros(len(rows), answer), np.zeros(WIDTH, HIT_DATA)
+            if frame:
+                shader = np.frombuffer(
+                    ctypes.string_at(int(scene["shaders"]), SHADER.itemsize), SHADER
+                )
+                hit_data["shader"], hit_data["parameters"] = scene["shaders"], shader["parameters"]
+            task = KernelStruct(
+                request, given=rows, answers=answers, hit_data=hit_data, count=count
+            )
             compiled().entry_point(scene.array.ctypes.data, task.array.ctypes.data)
             return answers[:count]
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from rayfarm_core.kernel.math.lanes import WIDTH
+from rayfarm_core.kernel.backend.lanes import WIDTH
 from support.kernel_scenes import ROUGH_MATERIALS, ball, globe, room, smooth_ball
 from support.rendering import render, write_exr
 

@@ -17,7 +17,7 @@ from rayfarm_service.api import create_app
 from rayfarm_service.engine import Engine, Timing
 from rayfarm_service.settings import Settings
 from rayfarm_service.store import Store
-from rayfarm_worker.actor import RayfarmActor
+from rayfarm_worker.cluster.actor import RayfarmActor
 from rayfarm_worker.cluster.client import NodeInfo
 from rayfarm_worker.cluster.messages import Failure, FailureKind
 from support.farm import FarmRequests

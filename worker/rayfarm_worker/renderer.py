@@ -63,6 +63,7 @@ class Renderer:
         self._versions = versions()
         self._libraries = decoder_versions()
         self._compiling = not launch.kernels_are_compiled()
+        self._compiling_for: set[str] = set()  # The frames that wait for a kernel variant.
         folder = os.environ.get(FOLDER_VARIABLE)  # Unset on a node that we did not start.
         self._node_folder = Path(folder) if folder else None
 
@@ -72,7 +73,8 @@ class Renderer:
 
     def heartbeat(self) -> Heartbeat:
         leaving = bool(self._node_folder and (self._node_folder / DRAIN_REQUEST).exists())
-        return Heartbeat(self._versions, self._libraries, self._compiling, leaving)
+        compiling = self._compiling or bool(self._compiling_for)
+        return Heartbeat(self._versions, self._libraries, compiling, leaving)
 
     def confirm_drained(self) -> None:
         """Tell `rayfarm worker` that the service has all its results."""
@@ -99,6 +101,7 @@ class Renderer:
         self._keep(request.key, compiled)
         warnings, digests = list(report.warnings), scene_digests(world)
         seconds = time.monotonic() - started
+        self._load_kernels(request.key, compiled)
         return LoadResult(
             world.render, scene.has_shadow_catcher, report, warnings, seconds, digests
         )
@@ -165,6 +168,15 @@ class Renderer:
             return read()
         size = len(text) * _PARSED_BYTES_PER_JSON_BYTE
         return self._cache.get(("scene", request.job), read, lambda _: size, [request.job])
+
+    def _load_kernels(self, key: str, compiled: launch.CompiledScene) -> None:
+        """Compile a missing variant here, where its time is not taken for a task's."""
+        if not launch.kernels_are_compiled(compiled):
+            self._compiling_for.add(key)
+        try:
+            launch.warm_up(compiled)
+        finally:
+            self._compiling_for.discard(key)
 
     def _keep(self, key: str, compiled: launch.CompiledScene) -> None:
         with self._lock:

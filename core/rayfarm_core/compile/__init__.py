@@ -1,1 +1,1 @@
-"""From a World to the flat, read-only arrays that the kernel sees. The same bits on every CPU."""
+"""The scene compiler: from a World to the kernel's flat arrays, with the same bits on every CPU."""

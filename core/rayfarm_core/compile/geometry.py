@@ -1,4 +1,4 @@
-"""Decide what is flat and what is instanced, and build the two levels of trees."""
+"""Decide what is baked and what is instanced, and build the two levels of the BVH."""
 
 import dataclasses
 from collections.abc import Sequence
@@ -10,51 +10,62 @@ from rayfarm_core import deterministic_math
 from rayfarm_core.assembly.world import InstanceSet, World
 from rayfarm_core.cache import Cache
 from rayfarm_core.errors import InputError
-from rayfarm_core.kernel.accel import layout
-from rayfarm_core.kernel.math.memory import aligned_zeros
+from rayfarm_core.kernel.accel.layout import (
+    BVH_WIDTH,
+    IS_INSTANCE,
+    IS_NODE,
+    NO_BVH,
+    NODE,
+    SINGLE_LEVEL,
+    TWO_LEVEL,
+)
+from rayfarm_core.kernel.backend.memory import aligned_zeros
+from rayfarm_core.kernel.shapes.layout import INSTANCE
+from rayfarm_core.scene import Texture
 from rayfarm_core.scene.render import Accelerator
 
-from .looks import LookTable
-from .meshes import Part, Solid, join, sphere_face, tessellated_sphere
+from .bvh import BVH, bvh_over_boxes
+from .instances import InstanceRows, list_objects, make_instances
+from .meshes import CompiledMesh, MeshCopies, merge_meshes, sphere_face, tessellated_sphere
+from .render_space import EXTENT_EXPONENT, RenderSpace, mesh_box
+from .shaders import ShaderTable
 from .struct import Array, KernelStruct
-from .trees import Tree, over_boxes
-from .units import EXTENT_EXPONENT, Units, mesh_box, move_boxes
 
-MOST_REPEATED = (
-    4096  # Triangles that a mesh's copies may add to the flat geometry, which is faster.
+MAX_REPEATED_TRIANGLES = (
+    4096  # That a mesh's copies may add to the baked geometry, which is faster.
 )
-MOST_FLAT = 200_000_000  # What an item's 28 bits can address.
-MOST_LOOSE_SPHERES = 32
-CLEARANCE = 2.0**-20  # Of an instance, as a share of its reach from the origin.
-CACHED_BYTES = 1 << 19
+MAX_BAKED_TRIANGLES = 200_000_000  # What a node reference's 28 bits can address.
+_MAX_UNINDEXED_SPHERES = 32
+_CACHE_BYTES = 1 << 19
 
 
 class Geometry(NamedTuple):
-    flat: Solid
-    flat_placements: list[InstanceSet]  # In the order of their faces: those that glow come first.
+    baked: CompiledMesh
+    baked_sets: list[InstanceSet]  # In the order of their faces: the emissive ones come first.
     instances: Array
-    instanced: list[InstanceSet]  # In the order of the instances from 1 on: spheres come first.
+    instanced_sets: list[InstanceSet]  # In the order of the instances from 1 on: spheres first.
 
 
-def drawable(world: World, looks: LookTable) -> list[InstanceSet]:
-    """Give a mesh to the spheres whose light or holes the exact one cannot model."""
+def tessellate_spheres(world: World, shaders: ShaderTable) -> list[InstanceSet]:
+    """List what is drawn. A sphere becomes a mesh if the hit filter or its light needs faces."""
 
-    def needs_mesh(placement: InstanceSet) -> bool:
-        if looks.has_holes(placement.shader):
+    def needs_mesh(spheres: InstanceSet) -> bool:
+        shader = spheres.shader
+        if shaders.filtered_rays(shader):
             return True
-        if not looks.is_lamp(placement.shader):
+        if not shaders.is_light(shader):
             return False
-        axes = placement.to_world[:, :3, :3]
+        axes = spheres.to_world[:, :3, :3]
         gram = deterministic_math.matmul(axes.transpose(0, 2, 1), axes)
         is_round = abs(gram / gram[:, :1, :1] - np.eye(3)).max() < 1e-6
-        return (
-            not is_round or looks.is_uneven(placement.shader) or placement.shader.emits_both_sides
-        )
+        return not is_round or isinstance(shader.emission, Texture) or shader.emits_both_sides
 
     return [
-        dataclasses.replace(p, mesh=tessellated_sphere()) if not p.mesh and needs_mesh(p) else p
-        for p in world.instance_sets
-        if len(p.to_world) and (not p.mesh or len(p.mesh.faces))
+        each
+        if each.mesh or not needs_mesh(each)
+        else dataclasses.replace(each, mesh=tessellated_sphere())
+        for each in world.instance_sets
+        if len(each.to_world) and (not each.mesh or len(each.mesh.faces))
     ]
 
 
@@ -62,128 +73,127 @@ def build_geometry(
     scene: KernelStruct,
     world: World,
     instance_sets: list[InstanceSet],
-    looks: LookTable,
-    units: Units,
+    shaders: ShaderTable,
+    space: RenderSpace,
     cache: Cache,
 ) -> Geometry:
     options = world.render.accelerator
-    flat_placements, instanced = _sort(instance_sets, looks)
-    parts = [
-        Part(p.mesh, units.matrices(p.to_world), looks.row(p.shader), looks.has_holes(p.shader))
-        for p in flat_placements
-        if p.mesh
-    ]
-    count = sum(len(part.mesh.faces) * len(part.matrices) for part in parts)
-    if count > MOST_FLAT:
-        raise InputError(f"{count:,} triangles glow or are used once; the limit is {MOST_FLAT:,}")
-    has_holes, is_exhaustive = any(part.has_holes for part in parts), options.type == "none"
-    flat = join(parts, options, cache, world.sources, extent=2.0**EXTENT_EXPONENT)
+    baked_sets, instanced_sets = _partition(instance_sets, shaders)
+    baked, filtered_rays = _bake(world, baked_sets, shaders, space, cache)
+    groups = [make_instances(scene, baked, np.eye(4)[None], 0, filtered_rays)]
+    groups[0].rows["ray_offset"] = 0
+    to_shape = []
+    for each in instanced_sets:
+        mesh, to_mesh = _normalized_mesh(world, each, cache)
+        to_shape.append(deterministic_math.inverse(to_mesh))
+        matrices = space.matrices(each.to_world)
+        if each.mesh:
+            matrices = deterministic_math.matmul(matrices, to_shape[-1])
+        shader, filtered_rays = shaders.index(each.shader), shaders.filtered_rays(each.shader)
+        groups.append(make_instances(scene, mesh, matrices, shader, filtered_rays))
+        if each.mesh and not mesh.bvh:
+            groups[-1].rows["root"] = IS_NODE  # Anything but SPHERE_ROOT.
+    instances = aligned_zeros(sum(len(group.rows) for group in groups), INSTANCE)
+    np.concatenate([group.rows for group in groups], out=instances)
+    face_counts = instances["face_count"].astype(np.int64)
+    instances["first_primitive"][1:] = face_counts.cumsum()[:-1] % 2**32
+    instances["root"][0] = baked.bvh.root if baked.bvh else IS_NODE
 
-    copies = [_describe(scene, flat, np.eye(4)[None], 0, has_holes)]
-    copies[0][0]["clearance"] = 0
-    for p in instanced:
-        matrices, solid = units.matrices(p.to_world), sphere_face()
-        if p.mesh:
-            centring = np.eye(4)
-            centring[:3, 3] = -mesh_box(p.mesh, cache)[0]
-            centring[:3] *= np.ldexp(1, -np.frexp(mesh_box(p.mesh, cache)[1].max())[1])
-            solid = join([Part(p.mesh, centring[None], 0)], options, cache, world.sources)
-            matrices = deterministic_math.matmul(matrices, deterministic_math.inverse(centring))
-        copies.append(
-            _describe(scene, solid, matrices, looks.row(p.shader), looks.has_holes(p.shader))
-        )
-        if p.mesh and is_exhaustive:
-            copies[-1][0]["root"] = layout.IS_NODE
-    instances = aligned_zeros(sum(len(rows) for rows, *_ in copies), layout.INSTANCE)
-    np.concatenate([rows for rows, *_ in copies], out=instances)
-    instances["first_id"][1:] = instances["face_count"].astype(np.int64).cumsum()[:-1] % 2**32
-    instances["root"][0] = flat.tree.root if flat.tree else layout.IS_NODE
-
-    spheres = sum(len(p.to_world) for p in instanced if not p.mesh)
-    loose_spheres = spheres if options == Accelerator() and spheres <= MOST_LOOSE_SPHERES else 0
-    fields: dict[str, Any] = {"method": layout.EXHAUSTIVE if is_exhaustive else layout.NO_TREE}
-    members = np.r_[0 : bool(flat.tree), 1 + loose_spheres : len(instances)].astype(int)
-    if flat.tree and len(members) == 1 and not has_holes:
-        fields = _tree_fields(flat.tree, layout.FLAT_TREE, 0)
-    elif len(members) and not is_exhaustive:
-        low, high = (np.concatenate([each[side] for each in copies]) for side in (1, 2))
-        top = over_boxes(low[members], high[members], options)
-        children = top.memory.view(layout.NODE)["children"]
-        leaves = children & layout.IS_INSTANCE != 0
-        children[leaves] = members[children[leaves] >> 3] * 8 + layout.IS_INSTANCE
-        fields = _tree_fields(top, layout.INSTANCE_TREE, max(depth for *_, depth in copies))
-    fields |= flat.loose
-    fields |= {"instances": instances, "instance_count": len(instances)}
-    fields |= {"loose_sphere_count": loose_spheres, "has_holes": instances["has_holes"].any()}
-    scene.set(geometry=fields | {"is_large": scene.nbytes > CACHED_BYTES})
-    return Geometry(flat, flat_placements, instances, instanced)
+    spheres = sum(len(each.to_world) for each in instanced_sets if not each.mesh)
+    if options != Accelerator() or spheres > _MAX_UNINDEXED_SPHERES:
+        spheres = 0
+    if options.type != "none":
+        scene.set(geometry=_top_level(baked, groups, spheres, options))
+    scene.set(has_brute_force=options.type == "none", geometry=baked.unindexed)
+    scene.set(geometry=list_objects(baked_sets, instanced_sets, to_shape, instances, space))
+    filtered_rays = int(np.bitwise_or.reduce(instances["filtered_rays"]))
+    scene.set(geometry={"instances": instances, "instance_count": len(instances)})
+    scene.set(geometry={"unindexed_sphere_count": spheres, "filtered_rays": filtered_rays})
+    scene.set(geometry={"exceeds_cache": scene.nbytes > _CACHE_BYTES})
+    return Geometry(baked, baked_sets, instances, instanced_sets)
 
 
-def _sort(
-    instance_sets: Sequence[InstanceSet], looks: LookTable
+def _partition(
+    instance_sets: Sequence[InstanceSet], shaders: ShaderTable
 ) -> tuple[list[InstanceSet], list[InstanceSet]]:
-    """Lamps are always flat, since each of their triangles is a light of its own anyway."""
+    """Return the sets to bake and those to instance.
+
+    Emissive meshes are always baked, since each of their triangles is a light of its own anyway.
+    """
     repeated: dict[str, int] = {}
-    for p in instance_sets:
-        if p.mesh and not looks.is_lamp(p.shader):
-            size = len(p.mesh.faces)
-            repeated[p.mesh.key] = repeated.get(p.mesh.key, -size) + size * (
-                len(p.to_world) + p.moves
-            )
-    lamps, flat, spheres, instanced = [], [], [], []
-    for p in instance_sets:
-        if not p.mesh:
-            spheres.append(p)
-        elif looks.is_lamp(p.shader):
-            lamps.append(p)
-        elif repeated[p.mesh.key] > MOST_REPEATED:
-            instanced.append(p)
+    for each in instance_sets:
+        if each.mesh and not shaders.is_light(each.shader):
+            size, copies = len(each.mesh.faces), len(each.to_world) + each.moves
+            repeated[each.mesh.key] = repeated.get(each.mesh.key, -size) + size * copies
+    emissive, baked, spheres, instanced = [], [], [], []
+    for each in instance_sets:
+        if not each.mesh:
+            spheres.append(each)
+        elif shaders.is_light(each.shader):
+            emissive.append(each)
+        elif repeated[each.mesh.key] > MAX_REPEATED_TRIANGLES:
+            instanced.append(each)
         else:
-            flat.append(p)
-    return lamps + flat, spheres + instanced
+            baked.append(each)
+    return emissive + baked, spheres + instanced
 
 
-def _describe(
-    scene: KernelStruct, solid: Solid, matrices: Array, look: int, has_holes: int
-) -> tuple[Array, Array, Array, int]:
-    """Return the INSTANCE of each copy, the low and high corners of their boxes, and a depth."""
-    rows, inverse = np.zeros(len(matrices), layout.INSTANCE), deterministic_math.inverse(matrices)
-    rows["to_world"], rows["world_offset"] = (
-        matrices[:, :3, :3].transpose(0, 2, 1),
-        matrices[:, :3, 3],
-    )
-    rows["to_object"], rows["object_offset"] = (
-        inverse[:, :3, :3].transpose(0, 2, 1),
-        inverse[:, :3, 3],
-    )
-    rows["handedness"] = np.sign(deterministic_math.determinant(matrices))
-    rows["look"], rows["face_count"], rows["has_holes"] = look, solid.face_count, bool(has_holes)
-    rows["vertices"], rows["faces"] = scene.keep(solid.vertices), scene.keep(solid.faces)
-    if solid.extras is not None:
-        rows["extras"], rows["has_extras"] = scene.keep(solid.extras), True
-    low, high, depth = -np.ones((1, 3)), np.ones((1, 3)), 0
-    if tree := solid.tree:
-        rows["tree"], rows["root"] = scene.keep(tree.memory), tree.root
-        low, high, depth = tree.low, tree.high, tree.depth
-    centers, halves = move_boxes(matrices[:, None], (high + low) / 2, (high - low) / 2)
-    low, high = (centers - halves).min(axis=1), (centers + halves).max(axis=1)
-    rows["clearance"] = np.maximum(-low, high).max(axis=1) * CLEARANCE
-    stretch = deterministic_math.matmul(matrices[:, :3, :3].transpose(0, 2, 1), matrices[:, :3, :3])
-    rows["radius"] = (
-        np.sqrt(abs(stretch).sum(axis=2).max(axis=1)) + rows["clearance"]
-    )  # Gershgorin.
-    rows["is_stretched"] = abs(stretch / stretch[:, :1, :1] - np.eye(3)).max(axis=(1, 2)) > 1e-4
-    margin = 2 * rows["clearance"][:, None]
-    return rows, low - margin, high + margin, depth
+def _bake(
+    world: World, sets: list[InstanceSet], shaders: ShaderTable, space: RenderSpace, cache: Cache
+) -> tuple[CompiledMesh, int]:
+    """Merge meshes in render space. Also return the union of their `filtered_rays`."""
+    copies, filtered_rays = [], 0
+    for each in sets:
+        assert each.mesh
+        matrices, mask = space.matrices(each.to_world), shaders.filtered_rays(each.shader)
+        copies.append(MeshCopies(each.mesh, matrices, shaders.index(each.shader), bool(mask)))
+        filtered_rays |= mask
+    count = sum(len(each.mesh.faces) * len(each.matrices) for each in copies)
+    if count > MAX_BAKED_TRIANGLES:
+        limit = f"the limit is {MAX_BAKED_TRIANGLES:,}"
+        raise InputError(f"{count:,} triangles are emissive or are used once; {limit}")
+    options, extent = world.render.accelerator, 2.0**EXTENT_EXPONENT
+    return merge_meshes(copies, options, cache, world.sources, extent), filtered_rays
 
 
-def _tree_fields(tree: Tree, method: int, depth_below: int) -> dict[str, Any]:
-    entries = (layout.BRANCHING - 1) * (tree.depth + depth_below) + 2 * layout.BRANCHING
-    stack_size = 16 * (entries // 16 + 1 | 1)  # An odd number of cache lines, which share no sets.
-    bounds = {"low": tree.low.min(axis=0), "high": tree.high.max(axis=0)}
+def _normalized_mesh(world: World, shape: InstanceSet, cache: Cache) -> tuple[CompiledMesh, Array]:
+    """Compile a mesh centered and at about unit size. Also return the matrix that moved it so."""
+    matrix = np.eye(4)
+    if not shape.mesh:
+        return sphere_face(), matrix
+    center, half_size = mesh_box(shape.mesh, cache)
+    matrix[:3, 3] = -center
+    matrix[:3] *= np.ldexp(1, -np.frexp(half_size.max())[1])
+    copies = [MeshCopies(shape.mesh, matrix[None], 0)]
+    return merge_meshes(copies, world.render.accelerator, cache, world.sources), matrix
+
+
+def _top_level(
+    baked: CompiledMesh, groups: list[InstanceRows], unindexed_spheres: int, options: Accelerator
+) -> dict[str, Any]:
+    """The fields of GEOMETRY that describe the BVH at which rays start."""
+    count = sum(len(group.rows) for group in groups)
+    members = np.r_[0 : bool(baked.bvh), 1 + unindexed_spheres : count].astype(int)
+    if not len(members):
+        return {"bvh_type": NO_BVH}
+    if baked.bvh and len(members) == 1:
+        return _bvh_fields(baked.bvh, SINGLE_LEVEL, 0)
+    low = np.concatenate([group.low for group in groups])
+    high = np.concatenate([group.high for group in groups])
+    tlas = bvh_over_boxes(low[members], high[members], options)
+    children = tlas.memory.view(NODE)["children"]
+    leaves = children & IS_INSTANCE != 0
+    children[leaves] = members[children[leaves] >> 3] * 8 + IS_INSTANCE
+    return _bvh_fields(tlas, TWO_LEVEL, max(group.bvh_depth for group in groups))
+
+
+def _bvh_fields(bvh: BVH, bvh_type: int, depth_below: int) -> dict[str, Any]:
+    entries = (BVH_WIDTH - 1) * (bvh.depth + depth_below) + 2 * BVH_WIDTH
     return {
-        "method": method,
-        "tree": tree.memory,
-        "root": tree.root,
-        "stack_size": stack_size,
-    } | bounds
+        "bvh_type": bvh_type,
+        "bvh": bvh.memory,
+        "root": bvh.root,
+        "stack_size": 16 * (entries // 16 + 1 | 1),  # An odd count of cache lines shares no sets.
+        "low": bvh.low.min(axis=0),
+        "high": bvh.high.max(axis=0),
+    }

@@ -1,91 +1,92 @@
-"""The hierarchy of lights that `kernel.lights.tree` descends, made a level at a time."""
-
-import math
+"""Build the light tree that `kernel.lights.tree` samples, a level at a time."""
 
 import numpy as np
 
 from rayfarm_core import deterministic_math
-from rayfarm_core.kernel import lights
-from rayfarm_core.kernel.accel.grow import LEAF
-from rayfarm_core.kernel.lights import patch
-from rayfarm_core.kernel.lights.tree import CLUSTER, FANOUT
-from rayfarm_core.kernel.math.memory import aligned_zeros
+from rayfarm_core.kernel.accel.build import NO_CHILD
+from rayfarm_core.kernel.backend.memory import aligned_zeros
+from rayfarm_core.kernel.lights.tree import LIGHT_TREE_NODE, LIGHT_TREE_WIDTH
 
-from .emitters import Emitters
+from .bvh import binary_tree_over_boxes
+from .lights import LightTable, by_type
 from .struct import Array
-from .trees import binary_over_boxes
+
+_BOUNDS = np.dtype(
+    [
+        *((name, "f4", 3) for name in ("low", "high", "axis")),
+        ("intensity", "f8"),
+        ("normal", "f8", 3),
+        *((name, "f4") for name in ("cos_outer", "falloff")),
+    ]
+)
 
 
-def build_light_tree(emitters: Emitters, members: Array) -> Array:
-    """Return the clusters, and give each member its rank."""
-    branches, order = binary_over_boxes(*_bounds(emitters.table[members]))
-    members = members[order]
-    emitters.table["rank"][members] = np.arange(len(members))
-    table = emitters.table[members]
-    size, is_patch = table["size"].astype(float), table["kind"] == lights.PATCH
-    seen_area = np.choose(table["kind"], [size, math.pi * size * size, 1])
-    intensity = emitters.brightness[members] * seen_area
+def build_light_tree(lights: LightTable, members: Array) -> Array:
+    """Return the nodes of a tree over these local lights, and give each its `leaf_index`."""
+    bounds = _light_bounds(lights.records[members])
+    binary_nodes, order = binary_tree_over_boxes(bounds["low"], bounds["high"])
+    members, bounds = members[order], bounds[order]
+    lights.records["leaf_index"][members] = np.arange(len(members))
+    intensity = lights.mean_emission[members] * bounds["intensity"]
     intensity = np.maximum(intensity / intensity.max(), 1e-12)
-    is_one_sided = is_patch & (table["flags"] & patch.TWO_SIDED == 0)
-    is_narrow = (table["kind"] == lights.SPOT) & (size <= 1)
-    normals = table["axis"].astype(float) * (is_one_sided | is_narrow)[:, None]
 
     levels, parents, total = [], np.array([0]), 0
     while len(parents):
-        slots = _open(branches, parents).ravel()
-        used, level = np.flatnonzero(slots >= 0), np.zeros(len(slots), CLUSTER)
-        level["end_rank"], level["child"], total = len(members), -1, total + len(slots)
-        chosen = branches[slots[used]]
-        clusters, is_leaf = _summarise(chosen, intensity, normals), chosen["left"] == LEAF
-        next_children = total + FANOUT * ((~is_leaf).cumsum() - 1)
-        clusters["child"] = np.where(is_leaf, ~members[chosen["start"]], next_children)
-        spots = is_leaf & (table["kind"][chosen["start"]] == lights.SPOT)
-        lone = table[chosen["start"][spots]]
-        clusters["axis"][spots], clusters["gain"][spots] = lone["axis"], lone["edge_u"][:, 1]
-        clusters["spread"][spots] = 1e-6 - lone["edge_u"][:, 0]
-        level[used], parents = clusters, slots[used][~is_leaf]
+        slots = _collapse(binary_nodes, parents).ravel()
+        used, level = np.flatnonzero(slots >= 0), np.zeros(len(slots), LIGHT_TREE_NODE)
+        level["leaf_end"], level["child"], total = len(members), -1, total + len(slots)
+        chosen = binary_nodes[slots[used]]
+        nodes, is_leaf = (
+            _make_nodes(chosen, intensity, bounds["normal"]),
+            chosen["left"] == NO_CHILD,
+        )
+        next_children = total + LIGHT_TREE_WIDTH * ((~is_leaf).cumsum() - 1)
+        nodes["child"] = np.where(is_leaf, ~members[chosen["start"]], next_children)
+        has_cone = is_leaf & (bounds["falloff"][chosen["start"]] > 0)
+        cones = bounds[chosen["start"][has_cone]]
+        nodes["axis"][has_cone], nodes["falloff"][has_cone] = cones["axis"], cones["falloff"]
+        nodes["spread"][has_cone] = 1e-6 - cones["cos_outer"]
+        level[used], parents = nodes, slots[used][~is_leaf]
         levels.append(level)
-    return np.concatenate(levels, out=aligned_zeros(total, CLUSTER))
+    return np.concatenate(levels, out=aligned_zeros(total, LIGHT_TREE_NODE))
 
 
-def _bounds(table: Array) -> tuple[Array, Array]:
-    is_patch = (table["kind"] == lights.PATCH)[:, None]
-    u, v = table["edge_u"] * is_patch, table["edge_v"] * is_patch
-    corners = np.array(
-        [0 * u, u, v, (u + v) * (table["flags"] & patch.PARALLELOGRAM != 0)[:, None]]
-    )
-    radius = (table["size"] * (table["kind"] == lights.SPHERE))[:, None]
-    return table["position"] + corners.min(axis=0) - radius, table["position"] + corners.max(
-        axis=0
-    ) + radius
+def _light_bounds(records: Array) -> Array:
+    bounds = np.zeros(len(records), _BOUNDS)
+    for light_type, rows, own in by_type(records):
+        assert light_type.bounds, "a local light must have bounds"
+        for name, values in light_type.bounds(own)._asdict().items():
+            bounds[name][rows] = values
+    return bounds
 
 
-def _open(branches: Array, parents: Array) -> Array:
-    """For each parent, up to FANOUT descendants in the order of their ranks, then -1."""
-    slots, rows = np.full((len(parents), FANOUT), -1), np.arange(len(parents))
+def _collapse(binary_nodes: Array, parents: Array) -> Array:
+    """For each parent, up to LIGHT_TREE_WIDTH descendants in the order of their leaves, then -1."""
+    slots, rows = np.full((len(parents), LIGHT_TREE_WIDTH), -1), np.arange(len(parents))
     slots[:, 0] = parents
-    for free in range(1, FANOUT):
-        counts = np.where(slots >= 0, branches["count"][slots], 0)
+    for free in range(1, LIGHT_TREE_WIDTH):
+        counts = np.where(slots >= 0, binary_nodes["count"][slots], 0)
         largest = counts.argmax(axis=1)
-        left = branches["left"][slots[rows, largest]]
-        opens = left != LEAF
+        left = binary_nodes["left"][slots[rows, largest]]
+        opens = left != NO_CHILD
         slots[rows[opens], largest[opens]], slots[opens, free] = left[opens], left[opens] + 1
-    starts = np.where(slots >= 0, branches["start"][slots], np.iinfo(np.int32).max)
+    starts = np.where(slots >= 0, binary_nodes["start"][slots], np.iinfo(np.int32).max)
     return np.take_along_axis(slots, starts.argsort(axis=1, kind="stable"), axis=1)
 
 
-def _summarise(branches: Array, intensity: Array, normals: Array) -> Array:
-    clusters, counts = np.zeros(len(branches), CLUSTER), branches["count"]
-    low, high = branches["box"][:, :3].astype(float), -branches["box"][:, 4:7].astype(float)
-    clusters["center"], clusters["half_size"] = (low + high) / 2, (high - low) / 2
-    clusters["radius"], clusters["gain"] = deterministic_math.length(high - low) / 2, 1
-    clusters["end_rank"] = branches["start"] + counts
+def _make_nodes(binary_nodes: Array, intensity: Array, normals: Array) -> Array:
+    nodes, counts = np.zeros(len(binary_nodes), LIGHT_TREE_NODE), binary_nodes["count"]
+    boxes, starts = binary_nodes["box"].astype(float), binary_nodes["start"]
+    low, high = boxes[:, :3], -boxes[:, 4:7]
+    nodes["center"], nodes["half_size"] = (low + high) / 2, (high - low) / 2
+    nodes["radius"], nodes["falloff"] = deterministic_math.length(high - low) / 2, 1
+    nodes["leaf_end"] = starts + counts
 
     owner, firsts = np.repeat(np.arange(len(counts)), counts), counts.cumsum() - counts
-    ranks = np.arange(len(owner)) + (branches["start"] - firsts)[owner]
-    clusters["intensity"], normals = np.bincount(owner, intensity[ranks]), normals[ranks]
+    leaves = np.arange(len(owner)) + (starts - firsts)[owner]
+    nodes["intensity"], normals = np.bincount(owner, intensity[leaves]), normals[leaves]
     axis = np.transpose([np.bincount(owner, column) / counts for column in normals.T])
     shines_all_round = ~normals.any(axis=1)
-    apart = deterministic_math.length(normals - axis[owner]) + shines_all_round
-    clusters["axis"], clusters["spread"] = axis, np.maximum.reduceat(apart, firsts)
-    return clusters
+    distances = deterministic_math.length(normals - axis[owner]) + shines_all_round
+    nodes["axis"], nodes["spread"] = axis, np.maximum.reduceat(distances, firsts)
+    return nodes

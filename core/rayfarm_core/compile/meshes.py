@@ -1,4 +1,4 @@
-"""Meshes as the kernel reads them: moved into place, joined, and with a tree."""
+"""Meshes as the kernel reads them: transformed, merged, and with a BVH."""
 
 import dataclasses
 import functools
@@ -10,31 +10,31 @@ import numpy as np
 
 from rayfarm_core import deterministic_math
 from rayfarm_core.cache import Cache
-from rayfarm_core.kernel.accel.layout import EXTRA, FACE, VERTEX
-from rayfarm_core.kernel.math.memory import aligned_zeros
+from rayfarm_core.kernel.backend.memory import aligned_zeros
+from rayfarm_core.kernel.shapes.layout import FACE, VERTEX, VERTEX_ATTRIBUTES
 from rayfarm_core.resources import Mesh
 from rayfarm_core.scene.render import Accelerator
 
-from .loose import MOST_IF_ALL, choose_loose, describe_loose
+from .bvh import BVH, bvh_over_triangles
 from .struct import Array
-from .trees import Tree, over_triangles
+from .unindexed import MAX_TRIANGLES_WITHOUT_BVH, choose_unindexed, describe_unindexed
 
 _CHUNK = 1 << 14  # Vertices that are moved at a time, so that the float64 copies stay in the cache.
 
 
-class Part(NamedTuple):
+class MeshCopies(NamedTuple):
     mesh: Mesh
     matrices: Array  # (copies, 4, 4)
-    look: int
-    has_holes: bool = False
+    shader: int
+    is_filtered: bool = False  # Whether hits on it must pass the hit filter.
 
 
-class Solid(NamedTuple):
+class CompiledMesh(NamedTuple):
     vertices: Array
-    faces: Array  # Part after part, and copy after copy. There is always one more, which is unused.
-    extras: Array | None
-    tree: Tree | None
-    loose: dict[str, Any]  # Fields of GEOMETRY.
+    faces: Array  # In the order of the meshes and their copies, with an unused one at the end.
+    attributes: Array | None
+    bvh: BVH | None
+    unindexed: dict[str, Any]  # Fields of GEOMETRY.
 
     @property
     def face_count(self) -> int:
@@ -42,65 +42,70 @@ class Solid(NamedTuple):
 
     @property
     def arrays(self) -> list[Array]:
-        more = [self.extras, self.tree.memory if self.tree else None]
+        more = [self.attributes, self.bvh.memory if self.bvh else None]
         return [self.vertices, self.faces, *(array for array in more if array is not None)]
 
 
-def join(
-    parts: Sequence[Part],
+def merge_meshes(
+    parts: Sequence[MeshCopies],
     options: Accelerator,
     cache: Cache,
     sources: frozenset[str],
     extent: float = 0,
-) -> Solid:
-    """Make one mesh of them all. Given the scene's extent, some faces may be left loose."""
-    digest, may_be_loose, first = hashlib.sha256(), [], 0
+) -> CompiledMesh:
+    """Merge meshes into one. Given the scene's extent, some faces may stay out of its BVH."""
+    digest, candidates, first = hashlib.sha256(), [], 0
     for part in parts:
-        digest.update(f"{part.mesh.key} {part.look} {len(part.matrices)} ".encode())
+        digest.update(f"{part.mesh.key} {part.shader} {len(part.matrices)} ".encode())
         digest.update(part.matrices.tobytes())
         span = range(first, first := first + len(part.mesh.faces) * len(part.matrices))
-        if extent and options == Accelerator() and len(span) <= MOST_IF_ALL and not part.has_holes:
-            may_be_loose.append(span)
+        if (
+            extent
+            and options == Accelerator()
+            and len(span) <= MAX_TRIANGLES_WITHOUT_BVH
+            and not part.is_filtered
+        ):
+            candidates.append(span)
 
-    def make() -> Solid:
-        vertices, faces, extras = _bake(parts)
-        loose, tree = choose_loose(vertices, faces[:-1], may_be_loose, extent), None
-        if options.type != "none" and len(loose) < first:
-            tree = over_triangles(vertices, faces[:-1], loose, options)
-        described = describe_loose(vertices, faces, loose, may_be_loose, extent)
-        return Solid(vertices, faces, extras, tree, described)
+    def make() -> CompiledMesh:
+        vertices, faces, attributes = _bake(parts)
+        unindexed, bvh = choose_unindexed(vertices, faces[:-1], candidates, extent), None
+        if options.type != "none" and len(unindexed) < first:
+            bvh = bvh_over_triangles(vertices, faces[:-1], unindexed, options)
+        described = describe_unindexed(vertices, faces, unindexed, candidates, extent)
+        return CompiledMesh(vertices, faces, attributes, bvh, described)
 
-    key = "solid", digest.digest(), options, extent, tuple(may_be_loose)
-    return cache.get(key, make, lambda solid: 4000 + sum(a.nbytes for a in solid.arrays), sources)
+    key = "mesh", digest.digest(), options, extent, tuple(candidates)
+    return cache.get(key, make, lambda mesh: 4000 + sum(a.nbytes for a in mesh.arrays), sources)
 
 
-def _bake(parts: Sequence[Part]) -> tuple[Array, Array, Array | None]:
+def _bake(parts: Sequence[MeshCopies]) -> tuple[Array, Array, Array | None]:
     vertex_count = sum(len(part.mesh.positions) * len(part.matrices) for part in parts)
     face_count = sum(len(part.mesh.faces) * len(part.matrices) for part in parts)
     vertices, faces = aligned_zeros(vertex_count + 1, VERTEX), aligned_zeros(face_count + 1, FACE)
     meshes = [part.mesh for part in parts]
-    extras = None
+    attributes = None
     if any(m.colors is not None or m.tangents is not None or len(m.uvs) > 1 for m in meshes):
-        extras = aligned_zeros(vertex_count + 1, EXTRA)
+        attributes = aligned_zeros(vertex_count + 1, VERTEX_ATTRIBUTES)
     first_vertex = first_face = 0
-    for mesh, matrices, look, _ in parts:
+    for mesh, matrices, shader, _ in parts:
         copies, signs = len(matrices), np.sign(deterministic_math.determinant(matrices))
         span = slice(first_vertex, first_vertex + copies * len(mesh.positions))
         _place_vertices(mesh, matrices, vertices[span].reshape(copies, -1))
-        if extras is not None:
-            _place_extras(mesh, matrices, signs, extras[span].reshape(copies, -1))
+        if attributes is not None:
+            _place_attributes(mesh, matrices, signs, attributes[span].reshape(copies, -1))
         placed = faces[first_face : first_face + copies * len(mesh.faces)].reshape(copies, -1)
         starts = first_vertex + np.arange(copies, dtype=np.int32) * len(mesh.positions)
-        np.add(mesh.faces, starts[:, None, None], out=placed["corners"])
+        np.add(mesh.faces, starts[:, None, None], out=placed["indices"])
         if (signs < 0).any():  # Mirroring keeps the outside outside.
-            placed["corners"][signs < 0] = placed["corners"][signs < 0][..., [0, 2, 1]]
-        placed["look"] = look
+            placed["indices"][signs < 0] = placed["indices"][signs < 0][..., [0, 2, 1]]
+        placed["shader"] = shader
         first_vertex, first_face = span.stop, first_face + placed.size
-    return vertices, faces, extras
+    return vertices, faces, attributes
 
 
 def _transform(matrices: Array, vectors: Array, out: Array, *, are_points: bool) -> None:
-    """Directions come out with unit length, or none."""
+    """Transform points or directions. Directions come out with a length of 1, or 0."""
     linear = matrices[:, :3, :3, None]
     for start in range(0, len(vectors), _CHUNK):
         x, y, z = vectors[start : start + _CHUNK].T.astype(float, order="C")
@@ -121,26 +126,26 @@ def _place_vertices(mesh: Mesh, matrices: Array, vertices: Array) -> None:
         vertices["uv"] = mesh.uvs[0]
 
 
-def _place_extras(mesh: Mesh, matrices: Array, signs: Array, extras: Array) -> None:
-    extras["color"] = 1 if mesh.colors is None else np.clip(mesh.colors, 0, 1)
+def _place_attributes(mesh: Mesh, matrices: Array, signs: Array, attributes: Array) -> None:
+    attributes["color"] = 1 if mesh.colors is None else np.clip(mesh.colors, 0, 1)
     if mesh.uvs:
-        extras["uv"] = mesh.uvs[-1]
+        attributes["uv"] = mesh.uvs[-1]
     if mesh.tangents is not None:
-        _transform(matrices, mesh.tangents[:, :3], extras["tangent"][..., :3], are_points=False)
-        extras["tangent"][..., 3] = mesh.tangents[:, 3] * signs[:, None]
+        _transform(matrices, mesh.tangents[:, :3], attributes["tangent"][..., :3], are_points=False)
+        attributes["tangent"][..., 3] = mesh.tangents[:, 3] * signs[:, None]
 
 
 @functools.cache
-def sphere_face() -> Solid:
-    """The one face of an exact sphere: its corners' weights are u and v."""
+def sphere_face() -> CompiledMesh:
+    """The one face of an exact sphere: its first two barycentrics are u and v."""
     uvs = np.array([(1, 0), (0, 1), (0, 0)], np.float32)
     mesh = Mesh("sphere face", np.zeros((3, 3)), np.array([(0, 1, 2)], np.int32), uvs=(uvs,))
-    return Solid(*_bake([Part(mesh, np.eye(4)[None], 0)]), None, {})
+    return CompiledMesh(*_bake([MeshCopies(mesh, np.eye(4)[None], 0)]), None, {})
 
 
 @functools.cache
 def tessellated_sphere(rows: int = 96) -> Mesh:
-    """For the spheres that the exact one cannot stand for. Its area is within 0.03%."""
+    """A mesh of the unit sphere, with an area within 0.03% of the exact one's."""
     u, v = np.meshgrid(np.arange(2 * rows + 1) / (2 * rows), np.arange(rows + 1) / rows)
     ring, turn = deterministic_math.sin_degrees(180 * v), 360 * u - 180
     columns = ring * deterministic_math.sin_degrees(turn), -deterministic_math.cos_degrees(180 * v)

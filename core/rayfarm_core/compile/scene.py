@@ -2,7 +2,7 @@
 
 import hashlib
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -10,107 +10,112 @@ import numpy as np
 from rayfarm_core import deterministic_math
 from rayfarm_core.assembly.world import World
 from rayfarm_core.cache import Cache
-from rayfarm_core.kernel import camera
-from rayfarm_core.kernel import scene as kernel_scene
-from rayfarm_core.kernel.surfaces.looks import GLOWS
+from rayfarm_core.kernel.camera import BOX_FILTER, GAUSSIAN_FILTER, TENT_FILTER
+from rayfarm_core.kernel.scene import DIRECTION_SAMPLINGS, MIS_METHODS, ROULETTES, SCENE
+from rayfarm_core.kernel.textures.shader import EMISSIVE
+from rayfarm_core.scene import PathIntegrator
 
-from .emitters import list_emitters, power
-from .geometry import Geometry, build_geometry, drawable
-from .light_groups import group_lights
-from .looks import LookTable
-from .sky import build_sky
+from .environment import build_environment
+from .geometry import build_geometry, tessellate_spheres
+from .light_sampling import build_light_sets
+from .lights import list_lights
+from .render_space import RenderSpace, choose_render_space
+from .shaders import ShaderTable
 from .struct import KernelStruct
-from .units import Units, choose_units
 
-_FILTERS = {"box": camera.BOX, "tent": camera.TENT, "gaussian": camera.GAUSSIAN}
+_FILTERS = {"box": BOX_FILTER, "tent": TENT_FILTER, "gaussian": GAUSSIAN_FILTER}
 _ROULETTE_AFTER = 3  # Bounces. Ending paths sooner adds more noise than it saves time.
-_SPLAT_BITS = 22  # Of a typical light path's gift to its pixel, in fixed point.
+_SPLAT_BITS = 22  # Of a typical light path's contribution to its pixel, in fixed point.
 
 
 @dataclass(frozen=True, eq=False)
 class CompiledScene:
     world: World
-    scene: KernelStruct
-    geometry: Geometry
-    units: Units
+    struct: KernelStruct  # A SCENE.
+    space: RenderSpace
     power: float  # Of all its lights.
     splat_unit: float  # The radiance of 1 in the sums of light paths.
-    warnings: list[str] = field(default_factory=list)
 
     @property
     def nbytes(self) -> int:
-        return self.scene.nbytes
+        return self.struct.nbytes
 
 
 def compile_scene(world: World, cache: Cache) -> CompiledScene:
-    """Unchanged meshes, trees and skies come from the cache."""
-    scene, looks = KernelStruct(kernel_scene.SCENE), LookTable(world)
-    instance_sets = drawable(world, looks)
-    units = choose_units(instance_sets, cache)
-    scene.set(center=units.center, radius=units.radius, camera=_camera(world, units))
-    geometry = build_geometry(scene, world, instance_sets, looks, units, cache)
-    looks.finish(scene, units.scale)
+    """Unchanged meshes, BVHs and environment maps come from the cache."""
+    scene, shaders = KernelStruct(SCENE), ShaderTable(world)
+    instance_sets = tessellate_spheres(world, shaders)
+    space = choose_render_space(instance_sets, cache)
+    scene.set(center=space.center, radius=space.radius, unit_length=1 / space.scale)
+    geometry = build_geometry(scene, world, instance_sets, shaders, space, cache)
+    shaders.store(scene, space.scale)
 
-    integrator: Any = world.render.integrator
-    mis = getattr(integrator, "mis", "power")
-    scene.set(settings=_settings(world, mis))
-    has_catcher = any(placement.shader.shadow_catcher for placement in instance_sets)
-    # Under MIS, sampled directions find a plain sky, and the dim parts of any, at no extra cost.
-    relies_on_lights = mis == "none" or has_catcher
-    compensated = integrator.type == "path" and not relies_on_lights
-    sky = build_sky(scene, world, compensated=compensated, cache=cache)
-    emitters = list_emitters(scene, world, geometry, looks, units, sky)
-    group_lights(
+    options = _path_options(world)
+    scene.set(camera=_camera(world, space), settings=_settings(world, options))
+    scene.set(has_hemisphere_sampling=options.direction_sampling != "brdf")
+    has_catcher = any(each.shader.shadow_catcher for each in instance_sets)
+    # Under MIS, BSDF samples find a constant environment, and the dim parts of any, at no cost.
+    relies_on_nee = options.mis == "none" or has_catcher
+    compensated = world.render.integrator.type == "path" and not relies_on_nee
+    mean_radiance = build_environment(scene, world, compensated=compensated, cache=cache)
+    lights = list_lights(scene, world, geometry, shaders, space, mean_radiance)
+    build_light_sets(
         scene,
-        emitters,
-        getattr(integrator, "light_selection", "tree"),
-        next_event=getattr(integrator, "next_event", True) or has_catcher,
-        samples_sky=relies_on_lights or world.environment.image is not None,
+        lights,
+        options.light_selection,
+        next_event=options.next_event or has_catcher,
+        samples_environment=relies_on_nee or world.environment.image is not None,
     )
-    scene.set(sky={"is_plain": not (world.environment.image or scene["sky"]["chance"])})
-    scene.set(can_hit_lights=sky > 0 or (looks.table["header"]["flags"] & GLOWS).any())
-    flux = math.fsum(power(emitters, units.radius))
-    return CompiledScene(world, scene, geometry, units, flux, _splat_unit(world, units, flux))
+    is_constant = not (world.environment.image or scene["environment"]["pmf"])
+    is_emissive = (shaders.table["header"]["flags"] & EMISSIVE).any()
+    scene.set(environment={"is_constant": is_constant})
+    scene.set(can_hit_lights=mean_radiance > 0 or is_emissive)
+    power = math.fsum(lights.power(space.radius))
+    return CompiledScene(world, scene, space, power, _splat_unit(world, space, power))
 
 
-def _settings(world: World, mis: str) -> dict[str, Any]:
-    integrator: Any = world.render.integrator
+def _path_options(world: World) -> PathIntegrator:
+    """The settings of camera paths. Other integrators use the defaults."""
+    integrator = world.render.integrator
+    return integrator if isinstance(integrator, PathIntegrator) else PathIntegrator()
+
+
+def _settings(world: World, options: PathIntegrator) -> dict[str, Any]:
+    integrator = world.render.integrator
     seed = hashlib.sha256(f"{world.render.seed} {world.frame}".encode()).digest()[:4]
-    sampling = getattr(integrator, "direction_sampling", "brdf")
     return {
         "seed": int.from_bytes(seed),
-        "min_bounces": getattr(integrator, "min_bounces", 0),
+        "min_bounces": options.min_bounces,
         "max_bounces": integrator.max_bounces,
-        "direction_sampling": kernel_scene.DIRECTION_SAMPLINGS.index(sampling),
-        "mis": kernel_scene.MIS_METHODS.index(mis),
-        "roulette": kernel_scene.ROULETTES.index(integrator.roulette.type),
+        "direction_sampling": DIRECTION_SAMPLINGS.index(options.direction_sampling),
+        "mis": MIS_METHODS.index(options.mis),
+        "roulette": ROULETTES.index(integrator.roulette.type),
         "roulette_after": _ROULETTE_AFTER if integrator.roulette.type == "throughput" else 1,
-        "most_survival": 1 - integrator.roulette.min_absorption,
+        "max_survival_probability": 1 - integrator.roulette.min_absorption,
+        "exposure": 1,
         "clamp_indirect": world.render.clamp_indirect or 0,
     }
 
 
-def _camera(world: World, units: Units) -> dict[str, Any]:
-    view, render = world.camera, world.render
-    right, up, back, position = view.to_world[:3].T
-    per_length = 1 / units.scale if view.orthographic else 1
+def _camera(world: World, space: RenderSpace) -> dict[str, Any]:
+    camera, render = world.camera, world.render
+    right, up, back, position = camera.to_world[:3].T
+    per_length = 1 / space.scale if camera.orthographic else 1
     lengths = "aperture_radius", "focus_distance", "near", "far"
-    return {name: min(getattr(view, name) * units.scale, 1e30) for name in lengths} | {
-        **{"position": units.point(position), "right": right, "down": -up, "forward": -back},
-        **{"fx": view.fx * per_length, "fy": view.fy * per_length, "cx": view.cx, "cy": view.cy},
-        **{"orthographic": view.orthographic, "filter": _FILTERS[render.filter]},
-        **{"width": render.width, "height": render.height},
+    return {name: min(getattr(camera, name) * space.scale, 1e30) for name in lengths} | {
+        **{"position": space.point(position), "right": right, "down": -up, "forward": -back},
+        **{"fx": camera.fx * per_length, "fy": camera.fy * per_length},
+        **{"cx": camera.cx, "cy": camera.cy, "orthographic": camera.orthographic},
+        **{"width": render.width, "height": render.height, "filter": _FILTERS[render.filter]},
     }
 
 
-def _splat_unit(world: World, units: Units, flux: float) -> float:
-    """A power of two, a fixed number of bits below what a path gives from amid the scene."""
-    view, render = world.camera, world.render
-    distance = max(
-        deterministic_math.length(units.point(view.to_world[:3, 3])), units.radius * 1e-3
-    )
-    distance = (
-        units.scale if view.orthographic else max(distance, view.focus_distance * units.scale)
-    )
-    typical = flux * view.fx * view.fy / (render.width * render.height * distance * distance)
+def _splat_unit(world: World, space: RenderSpace, power: float) -> float:
+    """A power of two, _SPLAT_BITS below what a light path contributes from amid the scene."""
+    camera, render = world.camera, world.render
+    distance = deterministic_math.length(space.point(camera.to_world[:3, 3]))
+    distance = max(distance, space.radius * 1e-3, camera.focus_distance * space.scale)
+    if camera.orthographic:
+        distance = space.scale
+    typical = power * camera.fx * camera.fy / (render.width * render.height * distance * distance)
     return math.ldexp(1, int(np.clip(math.frexp(typical)[1] - _SPLAT_BITS, -100, 100)))

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from rayfarm_core.kernel.math.memory import aligned_zeros
+from rayfarm_core.kernel.backend.memory import aligned_zeros
 
 Array = np.ndarray[Any, Any]
 
@@ -21,11 +21,18 @@ class KernelStruct:
         """A nested struct is given as a dict, and a pointer as the array that it points to."""
         self._fill(self.array, fields)
 
+    def with_fields(self, **fields: Any) -> "KernelStruct":
+        """Copy the struct with some fields changed. The two share the arrays that they point to."""
+        changed = KernelStruct(self.array.dtype)
+        changed.array[:], changed._targets = self.array, list(self._targets)
+        changed.set(**fields)
+        return changed
+
     def __getitem__(self, name: str) -> Any:
         return self.array[name][0]
 
     def keep(self, target: Array) -> int:
-        """Return the address of an array, which now lives as long as the record."""
+        """Return the address of an array, which now lives as long as the struct."""
         if not target.flags.c_contiguous:
             raise ValueError("a kernel can only read contiguous arrays")
         self._targets.append(target)

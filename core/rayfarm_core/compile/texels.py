@@ -1,4 +1,4 @@
-"""An image's texels as linear colours."""
+"""An image's texels as linear colors."""
 
 import functools
 

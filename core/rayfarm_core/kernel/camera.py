@@ -1,21 +1,21 @@
 """A thin lens or an orthographic camera, and the pixel filter."""
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from .accel.layout import NO_PRIMITIVE
-from .compiler.jit import inline
-from .math.functions import exp, log, on_circle
-from .math.lanes import Floats, Vec3
-from .math.memory import VEC3, Ptr
-from .math.simd import copysign, fma, spread, sqrt, where
-from .math.vec import combine, dot, to_local
+from .backend.jit import inline
+from .backend.lanes import Floats, Vec3
+from .backend.memory import VEC3, Ptr
+from .backend.simd import broadcast, copysign, fma, sqrt, where
+from .math.functions import exp, log, sincos_turns
+from .math.vec import dot, to_local, to_world, unit_z
+from .shapes.ray import FROM_CAMERA, Ray
 
-BOX, TENT, GAUSSIAN = range(3)
-DEVIATION, REACH = 0.45, 1.5  # Of the Gaussian, in pixels.
-WITHIN_REACH = 0.99613408  # The share of it that is kept: 1 - exp(-(REACH / DEVIATION) ** 2 / 2).
+BOX_FILTER, TENT_FILTER, GAUSSIAN_FILTER = range(3)
+_SIGMA, _RADIUS = 0.45, 1.5  # Of the Gaussian, in pixels.
+_MASS = 0.99613408  # Its integral within that radius: 1 - exp(-(radius / sigma) ** 2 / 2).
 
 CAMERA = np.dtype(
     [
@@ -30,70 +30,82 @@ CAMERA = np.dtype(
 )
 
 
+class CameraSample(NamedTuple):
+    """A point of the scene, as one point of the lens sees it."""
+
+    x: Floats  # In the image.
+    y: Floats
+    direction: Vec3  # Toward the camera.
+    target: Vec3  # Where the shadow ray ends.
+    importance: Floats  # In pixels per area that faces the camera. 0 if the point is clipped.
+
+
 @inline
-def _tent(u: Floats) -> Floats:
+def _sample_tent(u: Floats) -> Floats:
     return copysign(1 - sqrt(1 - abs(2 * u - 1)), u - 0.5)
 
 
 @inline
-def filter_offset(camera: Ptr, u: Floats, v: Floats) -> tuple[Floats, Floats]:
-    """From a pixel's centre. Sampling the filter keeps every sample within its own pixel."""
-    if camera.filter == BOX:
+def sample_filter(camera: Ptr, u: Floats, v: Floats) -> tuple[Floats, Floats]:
+    """Sample an offset from the pixel's center. Each sample then counts for its own pixel only."""
+    if camera.filter == BOX_FILTER:
         return u - 0.5, v - 0.5
-    if camera.filter == TENT:
-        return _tent(u), _tent(v)
-    radius = DEVIATION * sqrt(max(-2 * log(1 - WITHIN_REACH * u), 0))
-    x, y = on_circle(v)
+    if camera.filter == TENT_FILTER:
+        return _sample_tent(u), _sample_tent(v)
+    radius = _SIGMA * sqrt(max(-2 * log(1 - _MASS * u), 0))
+    x, y = sincos_turns(v)
     return radius * x, radius * y
 
 
 @inline
-def filter_weight(camera: Ptr, x: Floats, y: Floats) -> Floats:
-    """The density of `filter_offset`."""
-    if camera.filter == BOX:
+def filter_pdf(camera: Ptr, x: Floats, y: Floats) -> Floats:
+    if camera.filter == BOX_FILTER:
         return where((x >= -0.5) & (x < 0.5) & (y >= -0.5) & (y < 0.5), 1.0, 0.0)
-    if camera.filter == TENT:
+    if camera.filter == TENT_FILTER:
         return max(1 - abs(x), 0) * max(1 - abs(y), 0)
-    radius2, variance = x * x + y * y, DEVIATION * DEVIATION
-    bell = exp(radius2 * (-0.5 / variance)) * (0.5 / (math.pi * variance * WITHIN_REACH))
-    return where(radius2 < REACH * REACH, bell, 0)
+    radius2, variance = x * x + y * y, _SIGMA * _SIGMA
+    gaussian = exp(radius2 * (-0.5 / variance)) * (0.5 / (math.pi * variance * _MASS))
+    return where(radius2 < _RADIUS * _RADIUS, gaussian, 0)
 
 
 @inline
-def camera_ray(camera: Ptr, x: Floats, y: Floats, lens: tuple[Floats, Floats]) -> Any:
-    """The RAY through a point of the image and a point of the unit disk."""
-    x, y, zero = (x - camera.cx) / camera.fx, (y - camera.cy) / camera.fy, spread(0.0)
+def generate_ray(camera: Ptr, x: Floats, y: Floats, lens: tuple[Floats, Floats]) -> Any:
+    """Make the ray through a point of the image and a point of the unit disk."""
+    x, y, zero = (x - camera.cx) / camera.fx, (y - camera.cy) / camera.fy, broadcast(0.0)
     start = Vec3(lens[0], lens[1], zero) * camera.aperture_radius
-    way = Vec3(zero, zero, spread(1.0)) - start / camera.focus_distance
+    direction = unit_z() - start / camera.focus_distance
     if camera.orthographic:
         start += Vec3(x, y, zero)
     else:
-        way += Vec3(x, y, zero)
-    axes, length = (camera.right, camera.down, camera.forward), sqrt(dot(way, way))
-    origin = combine(axes, fma(way, camera.near, start)) + camera.position
-    direction = combine(axes, way * (1 / length))
-    return origin, direction, length * (camera.far - camera.near), spread(NO_PRIMITIVE)
+        direction += Vec3(x, y, zero)
+    axes, length = (camera.right, camera.down, camera.forward), sqrt(dot(direction, direction))
+    return Ray(
+        origin=to_world(axes, fma(direction, camera.near, start)) + camera.position,
+        direction=to_world(axes, direction * (1 / length)),
+        t_max=length * (camera.far - camera.near),
+        self_primitive=broadcast(FROM_CAMERA),
+    )
 
 
 @inline
-def project(camera: Ptr, point: Vec3, lens: tuple[Floats, Floats]) -> Any:
-    """Undo `camera_ray`: return x and y in the image, the way to the camera and where it ends.
-
-    Last comes the importance, in pixels per area facing that way; 0 if the point is clipped.
-    """
+def sample_wi(camera: Ptr, point: Vec3, lens: tuple[Floats, Floats]) -> CameraSample:
+    """Project a point through a point of the unit disk: the inverse of `generate_ray`."""
     axes = camera.right, camera.down, camera.forward
-    local, zero = to_local(axes, point - camera.position), spread(0.0)
-    start = Vec3(lens[0], lens[1], zero) * camera.aperture_radius
+    local = to_local(axes, point - camera.position)
+    start = Vec3(lens[0], lens[1], broadcast(0.0)) * camera.aperture_radius
     tilt, depth = start / camera.focus_distance, local.z
     if camera.orthographic:
-        way = Vec3(zero, zero, spread(1.0)) - tilt
-        on_film, density = local - way * depth - start, spread(1.0)
+        direction = unit_z() - tilt
+        on_film, density = local - direction * depth - start, broadcast(1.0)
     else:
-        way = (local - start) / depth
-        on_film, density = way + tilt, 1 / (depth * depth)
-    length = sqrt(dot(way, way))
+        direction = (local - start) / depth
+        on_film, density = direction + tilt, 1 / (depth * depth)
+    length, toward_camera = sqrt(dot(direction, direction)), to_world(axes, -direction)
     importance = where((depth > camera.near) & (depth < camera.far), density * length, 0)
-    x, y = fma(on_film.x, camera.fx, camera.cx), fma(on_film.y, camera.fy, camera.cy)
-    back = combine(axes, -way)
-    end = fma(back, depth - camera.near, point)
-    return x, y, back * (1 / length), end, importance * camera.fx * camera.fy
+    return CameraSample(
+        x=fma(on_film.x, camera.fx, camera.cx),
+        y=fma(on_film.y, camera.fy, camera.cy),
+        direction=toward_camera * (1 / length),
+        target=fma(toward_camera, depth - camera.near, point),
+        importance=importance * camera.fx * camera.fy,
+    )

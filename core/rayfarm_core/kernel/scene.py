@@ -3,23 +3,27 @@
 import numpy as np
 
 from .accel.layout import GEOMETRY
+from .backend.memory import VEC3, pointer_to
+from .bsdfs.energy_tables import ENERGY_CELL
 from .camera import CAMERA
-from .lights import GROUP
+from .lights import LIGHT_SET
+from .lights.environment import ENVIRONMENT
 from .lights.interface import LIGHT
-from .lights.sky import SKY
-from .lights.tree import CLUSTER
-from .materials.albedos import CELL
-from .math.memory import VEC3, pointer_to
-from .surfaces.looks import LOOK
-from .surfaces.textures import TEXTURE
+from .lights.tree import LIGHT_TREE_NODE
+from .textures.image import TEXTURE
+from .textures.shader import SHADER
 
 # The choices of the scene format, in the order of their numbers here.
 ROULETTES = "throughput", "max_color", "mean_color", "constant"
-BY_THROUGHPUT, BY_MAX_COLOR, BY_MEAN_COLOR, BY_COIN = range(4)
+RR_THROUGHPUT, RR_MAX_COLOR, RR_MEAN_COLOR, RR_CONSTANT = range(4)
 DIRECTION_SAMPLINGS = "brdf", "cos", "uniform", "uniform_rejection"
-BY_BRDF, BY_COSINE, BY_CYLINDER, BY_REJECTION = range(4)
+SAMPLE_BSDF, SAMPLE_COSINE, SAMPLE_UNIFORM, SAMPLE_BY_REJECTION = range(4)
 MIS_METHODS = "power", "balance", "none"
 POWER_HEURISTIC, BALANCE_HEURISTIC, NO_MIS = range(3)
+
+# Flags of the scene whose code the basic variant of the path tracer leaves out. Guard such code
+# with `if scene.FLAG`, where `scene` is the function's own argument.
+OPTIONAL_FEATURES = "has_brute_force", "has_hemisphere_sampling"
 
 SETTINGS = np.dtype(
     [
@@ -27,30 +31,31 @@ SETTINGS = np.dtype(
         *((name, "i4") for name in ("min_bounces", "max_bounces", "direction_sampling", "mis")),
         ("roulette", "i4"),
         ("roulette_after", "i4"),  # Bounces of a camera path.
-        ("most_survival", "f4"),
-        ("dimming", "f4"),  # The share of the light that the camera does not record.
+        ("max_survival_probability", "f4"),
+        ("exposure", "f4"),  # The throughput with which a camera path starts.
         ("clamp_indirect", "f4"),  # Or 0.
     ]
 )
 SCENE = np.dtype(
     [
         ("geometry", GEOMETRY),
-        ("looks", pointer_to(LOOK)),
+        ("shaders", pointer_to(SHADER)),
         ("textures", pointer_to(TEXTURE)),
-        ("albedos", pointer_to(CELL)),
+        ("energy_tables", pointer_to(ENERGY_CELL)),
         ("lights", pointer_to(LIGHT)),
-        ("light_of_face", pointer_to("i4")),  # Glowing faces come first in the flat geometry.
-        ("groups", pointer_to(GROUP)),
-        ("light_sums", pointer_to("f4")),
-        ("power_sums", pointer_to("f4")),  # Over all the lights, for paths that start at them.
-        ("clusters", pointer_to(CLUSTER)),
-        ("sky", SKY),
+        ("light_of_face", pointer_to("i4")),  # Emissive faces come first in the baked geometry.
+        ("light_sets", pointer_to(LIGHT_SET)),
+        ("light_cdfs", pointer_to("f4")),
+        ("power_cdf", pointer_to("f4")),  # Over all the lights, for paths that start at them.
+        ("light_tree", pointer_to(LIGHT_TREE_NODE)),
+        ("environment", ENVIRONMENT),
         ("camera", CAMERA),
         ("settings", SETTINGS),
-        ("center", VEC3),  # A sphere around the geometry.
+        ("center", VEC3),  # The geometry's bounding sphere.
         ("radius", "f4"),
-        *((name, "i4") for name in ("light_count", "group_count", "has_absorption", "has_sky")),
-        ("can_hit_lights", "i4"),
-        ("is_all_diffuse", "i4"),
+        ("unit_length", "f4"),  # Of render space, in the scene's units.
+        *((name, "i4") for name in ("light_count", "light_set_count", "can_hit_lights")),
+        *((name, "i4") for name in ("has_absorption", "has_environment", "is_all_diffuse")),
+        *((name, "i4") for name in OPTIONAL_FEATURES),
     ]
 )

@@ -1,14 +1,14 @@
-"""The kernel's face to Python. Importing it loads numba.
+"""Python's calls into the kernel. Importing this package loads numba.
 
 Every call releases the GIL, and may run on many threads at once.
 """
 
 from rayfarm_core.compile.scene import CompiledScene, compile_scene
 
-from .calls import Cancelled, StopFlag, kernels_are_compiled, warm_up
+from .adaptive import converged
+from .kernels import Cancelled, StopFlag, kernels_are_compiled, warm_up
 from .light_paths import trace_light_paths
 from .photons import index_photons, trace_photons
-from .stopping import converged
 from .tiles import render_tile
 
 __all__ = [

@@ -4,19 +4,19 @@ import numpy as np
 
 from rayfarm_core.compile.scene import CompiledScene
 from rayfarm_core.compile.struct import Array
-from rayfarm_core.kernel.integrators.task import LIGHT_PATHS
+from rayfarm_core.kernel.integrators.light_tracing import light_tracing
 
-from .calls import StopFlag, run_kernel
+from .kernels import StopFlag, run_kernel
 
-_MOST_PATHS = 2**30  # In one call.
+_MAX_PATHS_PER_CALL = 2**30
 
 
-def has_light_to_scatter(frame: CompiledScene) -> bool:
-    return bool(frame.power > 0 and frame.world.render.integrator.max_bounces > 0)
+def has_light_to_scatter(scene: CompiledScene) -> bool:
+    return bool(scene.power > 0 and scene.world.render.integrator.max_bounces > 0)
 
 
 def trace_light_paths(
-    frame: CompiledScene,
+    scene: CompiledScene,
     first: int,
     count: int,
     region: tuple[int, int, int, int],
@@ -29,10 +29,10 @@ def trace_light_paths(
     belongs with the pixels' sums of radiance at that count.
     """
     x, y, width, height = region
-    splats = np.zeros((height, width, 3), np.int64)
-    fields = {"x": x, "y": y, "width": width, "height": height, "splats": splats, "enough": 1}
-    fields |= {"mode": LIGHT_PATHS, "splat_scale": 1 / frame.splat_unit}
-    for start in range(0, count if has_light_to_scatter(frame) else 0, _MOST_PATHS):
-        some = min(_MOST_PATHS, count - start)
-        run_kernel(frame.scene, stop, first=first + start, count=some, **fields)
-    return splats
+    sums = np.zeros((height, width, 3), np.int64)
+    task = {"x": x, "y": y, "width": width, "height": height, "sums": sums, "max_stored": 1}
+    task |= {"splat_scale": 1 / scene.splat_unit}
+    for start in range(0, count if has_light_to_scatter(scene) else 0, _MAX_PATHS_PER_CALL):
+        paths = {"first_path": first + start, "count": min(_MAX_PATHS_PER_CALL, count - start)}
+        run_kernel(light_tracing, scene.struct, stop, **paths, **task)
+    return sums

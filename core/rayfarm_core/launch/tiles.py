@@ -7,20 +7,23 @@ import numpy as np
 
 from rayfarm_core.compile.scene import CompiledScene
 from rayfarm_core.compile.struct import Array, KernelStruct
-from rayfarm_core.kernel.integrators import task
-from rayfarm_core.kernel.integrators.task import START
+from rayfarm_core.kernel.backend.entry import Kernel
+from rayfarm_core.kernel.integrators.path import CAMERA_PATHS
+from rayfarm_core.kernel.integrators.photon.mapping import photon_mapping
+from rayfarm_core.kernel.integrators.photon.tracing import GATHER
+from rayfarm_core.kernel.integrators.state import PIXEL_SAMPLE
 
-from .calls import StopFlag, run_kernel
-from .centres import fill_centre_passes
-from .photon_views import PATHS_BACKDROP, draw_view
+from .adaptive import converged
+from .aovs import describe_film, fill_center_aovs
+from .kernels import StopFlag, path_kernel, run_kernel
+from .photon_views import draw_view, is_view, view_settings
 from .photons import describe_maps
-from .stopping import converged
 
-_MOST_PATHS = 2**30  # In one call: a path's number must fit a lane.
+_MAX_PATHS_PER_CALL = 2**30  # A path's id must fit a lane.
 
 
 def render_tile(
-    frame: CompiledScene,
+    scene: CompiledScene,
     x: int,
     y: int,
     pixels: Array,
@@ -30,68 +33,59 @@ def render_tile(
     photon_maps: Mapping[str, Array] | None = None,
     stop: StopFlag | None = None,
 ) -> int:
-    """Carry each record of `pixels` on from its own `count` to `samples`, in place.
+    """Bring each record of `pixels` from its own `count` up to `samples`, in place.
 
     `pixels[i, j]` is the frame's pixel (x + j * stride, y + i * stride). Adaptive pixels may stop
     sooner. Return how many samples were discarded as not finite. Under light tracing this renders
-    only what is seen directly. Photon mapping without its maps path traces, which suits a draft.
+    only what is seen directly. Photon mapping without its maps path traces, which suits a preview.
     """
-    render, records = frame.world.render, np.ascontiguousarray(pixels).reshape(-1)
-    starts = np.empty(pixels.shape, START)
-    starts["x"] = x + np.arange(pixels.shape[1]) * stride
-    starts["y"] = y + np.arange(pixels.shape[0])[:, None] * stride
-    starts = starts.reshape(-1)
-    starts["sample"], starts["record"] = records["count"], np.arange(len(records))
-    names = records.dtype.names or ()
-    if "depth" in names:
-        fill_centre_passes(frame, starts[records["count"] == 0], records, stop)
+    render, records = scene.world.render, np.ascontiguousarray(pixels).reshape(-1)
+    todo = np.empty(pixels.shape, PIXEL_SAMPLE)
+    todo["x"] = x + np.arange(pixels.shape[1]) * stride
+    todo["y"] = y + np.arange(pixels.shape[0])[:, None] * stride
+    todo = todo.reshape(-1)
+    todo["sample"], todo["pixel"] = records["count"], np.arange(len(records))
+    fill_center_aovs(scene, todo[records["count"] == 0], records, stop)
 
-    scene, fields = _scene_for_tiles(frame, photon_maps), _film_fields(records)
-    fields["hides_sky"] = render.transparent_background
-    if photon_maps and "view_pixels" not in photon_maps:
-        fields["maps"] = describe_maps(frame, photon_maps)
+    entry, struct, task = _camera_pass(scene, photon_maps)
+    task |= {
+        "film": describe_film(records),
+        "transparent_background": render.transparent_background,
+    }
     discarded, batch = 0, render.adaptive.batch_size if render.adaptive else samples
-    while len(starts := _unfinished(frame, starts, records, samples)):
-        target = min(samples, (int(starts["sample"].min()) // batch + 1) * batch)
-        due = starts if target == samples else starts[starts["sample"] < target]
-        for first in range(0, len(due), step := max(_MOST_PATHS // target, 1)):
-            some = due[first : first + step]
-            done = run_kernel(scene, stop, pixels=some, count=len(some), samples=target, **fields)
-            discarded += int(done["discarded"])
-        records["count"][due["record"]] = target
-        starts["sample"] = np.maximum(starts["sample"], target)
+    while len(todo := _unfinished(scene, todo, records, samples)):
+        target = min(samples, (int(todo["sample"].min()) // batch + 1) * batch)
+        due = todo if target == samples else todo[todo["sample"] < target]
+        for first in range(0, len(due), step := max(_MAX_PATHS_PER_CALL // target, 1)):
+            task |= {"pixels": due[first : first + step], "count": min(step, len(due) - first)}
+            discarded += int(run_kernel(entry, struct, stop, samples=target, **task)["discarded"])
+        records["count"][due["pixel"]] = target
+        todo["sample"] = np.maximum(todo["sample"], target)
 
-    if photon_maps and "view_pixels" in photon_maps:
-        draw_view(frame, photon_maps, x, y, stride, records.reshape(pixels.shape))
+    if photon_maps and is_view(photon_maps):
+        draw_view(scene, photon_maps, x, y, stride, records.reshape(pixels.shape))
     if not pixels.flags.c_contiguous:
         pixels[...] = records.reshape(pixels.shape)
     return discarded
 
 
-def _unfinished(frame: CompiledScene, starts: Array, records: Array, samples: int) -> Array:
-    wanted = starts["sample"] < samples
-    if frame.world.render.adaptive:
-        wanted &= ~converged(frame.world.render, records[starts["record"]])
-    return starts if wanted.all() else starts[wanted]
+def _unfinished(scene: CompiledScene, todo: Array, records: Array, samples: int) -> Array:
+    wanted = todo["sample"] < samples
+    if scene.world.render.adaptive:
+        wanted &= ~converged(scene.world.render, records[todo["pixel"]])
+    return todo if wanted.all() else todo[wanted]
 
 
-def _film_fields(records: Array) -> dict[str, Any]:
-    layout: Any = records.dtype.fields
-    film = {name: layout[name][1] if name in layout else task.ABSENT for name in task.CHANNELS}
-    has_guides = bool({"coverage", "catcher", "albedo"} & set(layout))
-    film |= {"records": records, "stride": records.itemsize}
-    return {"mode": task.CAMERA_PATHS, "film": film, "has_guides": has_guides}
-
-
-def _scene_for_tiles(frame: CompiledScene, photon_maps: Mapping[str, Array] | None) -> KernelStruct:
-    """Some methods need only the start of each camera path."""
-    integrator = frame.world.render.integrator
-    view = getattr(integrator, "view", "radiance") if photon_maps else "radiance"
-    if integrator.type != "light_tracing" and view == "radiance":
-        return frame.scene
-    scene = KernelStruct(frame.scene.array.dtype)  # The frame keeps alive what it points to.
-    scene.array[:] = frame.scene.array
-    scene.set(settings={"max_bounces": view == "paths"})
-    if view == "paths":
-        scene.set(settings={"dimming": 1 - PATHS_BACKDROP})
-    return scene
+def _camera_pass(
+    scene: CompiledScene, photon_maps: Mapping[str, Array] | None
+) -> tuple[Kernel, KernelStruct, dict[str, Any]]:
+    """Return the kernel that traces the camera paths, its scene, and its own fields of the task."""
+    if photon_maps and not is_view(photon_maps):
+        maps = describe_maps(scene, photon_maps)
+        return photon_mapping, scene.struct, {"mode": GATHER, "maps": maps}
+    struct = scene.struct
+    if photon_maps:
+        struct = struct.with_fields(settings=view_settings(scene))
+    elif scene.world.render.integrator.type == "light_tracing":
+        struct = struct.with_fields(settings={"max_bounces": 0})
+    return path_kernel(struct), struct, {"mode": CAMERA_PATHS}

@@ -9,7 +9,7 @@ from ray.autoscaler.sdk import request_resources
 from ray.exceptions import OutOfMemoryError, RayTaskError
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
-from rayfarm_worker.actor import RayfarmActor
+from rayfarm_worker.cluster.actor import RayfarmActor
 from rayfarm_worker.cluster.client import NodeInfo
 from rayfarm_worker.cluster.messages import Failure, FailureKind
 from rayfarm_worker.node import Cluster

@@ -1,1 +1,1 @@
-"""Find what rays hit."""
+"""The BVH, and the ray queries `intersect` and `occluded`."""

@@ -1,1 +1,1 @@
-"""Ways to carry light from the lamps to the film."""
+"""Light transport. `path`, `light_tracing` and `photon` each have an entry point of their own."""

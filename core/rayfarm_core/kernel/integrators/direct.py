@@ -1,172 +1,119 @@
-"""Light that a camera path collects: by aiming at lights, by hitting them, and from the sky.
+"""Next-event estimation (NEE): sample the lights from a camera path, and trace shadow rays."""
 
-The first two find the same light, so each is weighted by how likely the other was to find it
-(multiple importance sampling; Veach 1997, chapter 9).
-"""
+from ..accel.layout import BATCH_SIZE, NO_BVH
+from ..accel.queries import occluded
+from ..accel.unindexed import unoccluded
+from ..backend.jit import inline, noinline
+from ..backend.lanes import Mask, Vec3
+from ..backend.memory import Ptr, select
+from ..backend.simd import any_true, where
+from ..backend.structs import compress_store, replace
+from ..bsdfs import evaluate_bsdf
+from ..bsdfs.interaction import SurfaceInteraction, has_flag, spawn_ray_to
+from ..lights import sample_light, select_light
+from ..lights.interface import LightSample
+from ..math.vec import broadcast3, dot, f32, max_component, mean, to_local
+from ..sampling.dimensions import LIGHT_RESAMPLE, LIGHT_SAMPLE, sample_1d, sample_2d
+from ..scene import NO_MIS
+from ..shapes.layout import MISS
+from ..shapes.ray import SHADOW_RAY
+from ..textures.shader import SHADOW_CATCHER, TRANSMISSIVE
+from .emission import mis_weight
+from .film import add_radiance, clamp_indirect
+from .medium import next_medium, radiance_eta_scale, transmittance_to_light
+from .scatter import hemisphere_pdf
+from .state import REORDER_SIZE, ShadowPayload
+from .wavefront import PathVertex
 
-from typing import Any
-
-from .. import lights, materials
-from ..accel.layout import NO_TREE, STREAM_SIZE
-from ..accel.loose import is_clear
-from ..compiler.jit import inline, outline
-from ..lights.interface import FAR, Aim
-from ..lights.sky import look_toward
-from ..math.functions import exp3
-from ..math.lanes import Floats, Mask, Vec3
-from ..math.memory import Ptr
-from ..math.simd import any_true, spread, sqrt, where
-from ..math.structs import append, gather
-from ..math.vec import dot, grey, largest, mean, to_local
-from ..sampling.sobol import draw_pair, draw_plain
-from ..scene import BY_BRDF, NO_MIS, POWER_HEURISTIC
-from ..surfaces.looks import CATCHES_SHADOWS, GLOWS, GLOWS_BEHIND, TRANSMITS, UNLIT
-from ..surfaces.surface import Surface, depart
-from .bounce import absorption_beyond, blind_pdf
-from .samples import clamped, gain, settle_shadows
-from .wave import BLURRED, JUST_BLURRED, LIGHT_PAIR, PAIRS_PER_BOUNCE, shadow_ray
-
-SPENT_BELOW = 2.0**-12  # After so fine a choice, too little of a number is left to use it again.
-
-
-@inline
-def _heuristic(scene: Ptr, pdf: Floats, other_pdf: Floats) -> Floats:
-    ratio = other_pdf / pdf  # Squaring the ratio, not the densities, cannot give inf / inf.
-    return 1 / (1 + (ratio * ratio if scene.settings.mis == POWER_HEURISTIC else ratio))
+_MIN_REUSE_PMF = 2.0**-12  # Below this pmf, the remapped number has too few bits to use again.
 
 
 @inline
-def _weight_of_hit(scene: Ptr, path: Any, light_pdf: Floats) -> Floats:
-    shared = spread(0.0) if scene.settings.mis == NO_MIS else _heuristic(scene, path.pdf, light_pdf)
-    return where((path.pdf > 0) & (light_pdf > 0), shared, 1)
+def light_tree_normal(surface: SurfaceInteraction) -> Vec3:
+    """The normal by which lights are selected: 0 where both sides take light."""
+    return where(has_flag(surface, TRANSMISSIVE), 0.0, surface.frame[2])
 
 
 @inline
-def _counts(scene: Ptr, task: Ptr, path: Any) -> Mask:
-    counts = path.bounces >= scene.settings.min_bounces
-    if task.maps.in_use:  # Light that comes by way of a gloss to a matte surface is in the maps.
-        counts &= (path.state & (BLURRED | JUST_BLURRED)) != BLURRED
-    return counts
+def catches_shadow(vertex: PathVertex) -> Mask:
+    return has_flag(vertex.surface, SHADOW_CATCHER) & (vertex.path.bounces == 0)
 
 
 @inline
-def crossing_gain(surface: Surface, crosses: Mask) -> Floats:
-    """Radiance is denser in a denser medium, by the square of the ratio of the indices."""
-    square = surface.look.ior * surface.look.ior
-    return where(crosses, where(surface.cos_front > 0, 1 / square, square), 1)
+def _sample_light_set(scene: Ptr, vertex: PathVertex, light_set: int) -> LightSample:
+    """Sample a point on one of a set's lights. Its pdf includes the pmf of the light."""
+    path, position, normal = vertex.path, vertex.surface.position, light_tree_normal(vertex.surface)
+    u, v = sample_2d(path, LIGHT_SAMPLE, light_set)
+    index, pmf, u = select_light(scene, scene.light_sets[light_set], position, normal, u)
+    if any_true(pmf < _MIN_REUSE_PMF):
+        u = where(pmf < _MIN_REUSE_PMF, sample_1d(path, LIGHT_RESAMPLE, light_set), u)
+    light = sample_light(scene, index, position, u, v)
+    return replace(light, "pdf", light.pdf * pmf)
 
 
 @inline
-def lit_side(surface: Surface) -> Vec3:
-    return where((surface.look.flags & TRANSMITS) != 0, 0.0, surface.frame[2])
+def _unshadowed_radiance(
+    scene: Ptr, vertex: PathVertex, light: LightSample, wi: Vec3, diffuse_only: Mask
+) -> Vec3:
+    path, surface = vertex.path, vertex.surface
+    value, diffuse, bsdf_pdf = evaluate_bsdf(scene, surface, wi)
+    value = where(diffuse_only, diffuse, value)
+    if scene.has_hemisphere_sampling:
+        bsdf_pdf = hemisphere_pdf(scene, surface, wi)
+    weight, is_transmission = 1 / light.pdf, wi.z < 0
+    if scene.settings.mis != NO_MIS:
+        weight *= mis_weight(scene, light.pdf, where(light.is_delta, 0, bsdf_pdf))
+    if any_true(is_transmission & has_flag(surface, TRANSMISSIVE)):
+        weight *= radiance_eta_scale(surface, is_transmission & has_flag(surface, TRANSMISSIVE))
+    if scene.has_absorption:
+        medium = next_medium(scene, vertex.medium, surface, is_transmission)
+        value *= transmittance_to_light(medium, light.target - surface.position)
+    radiance = path.throughput * value * light.radiance * weight
+    return clamp_indirect(scene, radiance, path.bounces + 1)
 
 
-@outline
-def add_emission(
-    scene: Ptr, wave: Ptr, task: Ptr, legs: Any, look: Any, cos_front: Floats, active: Mask
+@noinline
+def flush_shadow_queue(scene: Ptr, wave: Ptr) -> None:
+    """Trace the queued shadow rays, and add the payloads of the unoccluded ones to their paths."""
+    count = wave.shadow_count
+    occluded(scene, wave.ray_batch, wave.shadow_rays, count, wave.shadow_hits, SHADOW_RAY)
+    for index in range(count):
+        payload, is_lit = wave.shadow_payloads[index], wave.shadow_hits[index].instance == MISS
+        if payload.path_id >= 0:
+            slot = select(is_lit, payload.path_id & (REORDER_SIZE - 1), REORDER_SIZE)
+            wave.radiances[slot].radiance += payload.radiance
+        else:
+            catcher = wave.first_hits[~payload.path_id & (REORDER_SIZE - 1)].catcher
+            catcher.lit += payload.radiance.x * f32(is_lit)
+            catcher.unshadowed += payload.radiance.x
+    wave.shadow_count = 0
+
+
+@inline
+def sample_direct_light(
+    scene: Ptr, wave: Ptr, vertex: PathVertex, active: Mask, diffuse_only: Mask
 ) -> None:
-    """`legs` is the paths, their rays and hits, and their throughputs at the hits."""
-    path, ray, hit, throughput = legs
-    glows = (look.flags & where(cos_front > 0, GLOWS, GLOWS_BEHIND)) != 0
-    is_lamp = (look.flags & UNLIT) == 0
-    glows &= active & _counts(scene, task, path) & (is_lamp | ((path.state & BLURRED) == 0))
-    weight, sampled = spread(1.0), glows & is_lamp & (path.pdf > 0)
-    if any_true(sampled):
-        is_flat = hit.instance == 0
-        index = gather(scene.light_of_face, where(sampled & is_flat, hit.primitive, 0))
-        index = where(
-            sampled & ~is_flat, gather(scene.geometry.instances, hit.instance).light, index
-        )
-        pdf = lights.pdf_of_hit(scene, index, ray, hit.t, abs(cos_front), path.normal)
-        weight = where(sampled, _weight_of_hit(scene, path, pdf), 1)
-    gain(
-        wave, glows, path.number, clamped(scene, throughput * look.emission * weight, path.bounces)
-    )
-
-
-@inline
-def sky_behind(scene: Ptr, task: Ptr, radiance: Vec3) -> Vec3:
-    """What the camera sees of the sky."""
-    if task.hides_sky:
-        return grey(0.0)
-    return spread(scene.sky.backdrop) if scene.sky.has_backdrop else radiance
-
-
-@inline
-def add_sky(scene: Ptr, wave: Ptr, task: Ptr, path: Any, direction: Vec3, active: Mask) -> None:
-    radiance, pdf = look_toward(scene.sky, direction)
-    radiance = where(path.bounces == 0, sky_behind(scene, task, radiance), radiance)
-    radiance *= path.throughput * _weight_of_hit(scene, path, pdf * scene.sky.chance)
-    gain(
-        wave,
-        active & _counts(scene, task, path),
-        path.number,
-        clamped(scene, radiance, path.bounces),
-    )
-
-
-@inline
-def _aim(scene: Ptr, path: Any, surface: Surface, group: int) -> tuple[Aim, Floats]:
-    """Return a point on one of a group's lights, and its density."""
-    pair = (path.bounces + 1) * PAIRS_PER_BOUNCE + LIGHT_PAIR + (group << 12)
-    u, v = draw_pair(path.key, path.sample, pair)
-    position = surface.position
-    index, chance, u = lights.choose_light(
-        scene, scene.groups[group], position, lit_side(surface), u
-    )
-    if any_true(chance < SPENT_BELOW):
-        u = where(chance < SPENT_BELOW, draw_plain(path.key, path.sample, ~pair), u)
-    aim = lights.aim(scene, index, position, u, v)
-    return aim, aim.pdf * chance
-
-
-@outline
-def _transmittance(absorption: Vec3, span: Vec3) -> Vec3:
-    """To a lamp within the same solid. As for a ray that escapes, distant light is not dimmed."""
-    distance = sqrt(dot(span, span))
-    return exp3(absorption * where(distance < 0.5 * FAR, -distance, 0))
-
-
-@inline
-def sample_lights(
-    scene: Ptr, wave: Ptr, task: Ptr, path: Any, throughput: Vec3, surface: Surface, active: Mask
-) -> None:
-    """Send a shadow ray to each group of lights."""
-    settings = scene.settings
-    catches = ((surface.look.flags & CATCHES_SHADOWS) != 0) & (path.bounces == 0)
-    # With no tree to cross, a shadow ray costs less to test here than to queue.
-    at_once = scene.geometry.method == NO_TREE and not any_true(catches)
-    for group in range(scene.group_count):
-        aim, light_pdf = _aim(scene, path, surface, group)
-        wi = to_local(surface.frame, aim.direction)
-        value, diffuse, pdf = materials.evaluate(scene, surface, wi)
-        if task.maps.in_use:
-            value = where((path.state & BLURRED) != 0, diffuse, value)
-        if settings.direction_sampling != BY_BRDF:
-            pdf = blind_pdf(settings.direction_sampling, surface, wi)
-        weight, crosses = 1 / light_pdf, wi.z < 0
-        if settings.mis != NO_MIS:
-            weight *= _heuristic(scene, light_pdf, where(aim.can_be_hit, pdf, 0))
-        if any_true(crosses & ((surface.look.flags & TRANSMITS) != 0)):
-            weight *= where(
-                (surface.look.flags & TRANSMITS) != 0, crossing_gain(surface, crosses), 1
-            )
-        if scene.has_absorption:
-            value *= _transmittance(
-                absorption_beyond(scene, path, surface, crosses), aim.target - surface.position
-            )
-        radiance = clamped(scene, throughput * value * aim.radiance * weight, path.bounces + 1)
-        numbers = path.number
-        if any_true(catches):
-            irradiance = mean(aim.radiance) * dot(aim.direction, surface.frame[2]) / light_pdf
-            radiance, numbers = where(catches, (grey(irradiance), ~numbers), (radiance, numbers))
-        wanted = active & (light_pdf > 0) & (largest(radiance) > 0)
-        origin, skip = depart(surface, aim.direction, crosses)
-        ray = shadow_ray(origin, aim.target, skip)
-        if at_once:
-            gain(wave, wanted & is_clear(scene.geometry, ray), numbers, radiance)
+    """Send a shadow ray to each light set. Lanes that are `diffuse_only` ignore other lobes."""
+    surface, is_catcher = vertex.surface, catches_shadow(vertex)
+    # With no BVH to traverse, a shadow ray costs less to test here than to queue.
+    tests_at_once = scene.geometry.bvh_type == NO_BVH and not any_true(is_catcher)
+    if scene.has_brute_force:
+        tests_at_once = False
+    for light_set in range(scene.light_set_count):
+        light, path_ids = _sample_light_set(scene, vertex, light_set), vertex.path.id
+        wi = to_local(surface.frame, light.direction)
+        radiance = _unshadowed_radiance(scene, vertex, light, wi, diffuse_only)
+        if any_true(is_catcher):
+            irradiance = mean(light.radiance) * dot(light.direction, surface.frame[2]) / light.pdf
+            radiance = where(is_catcher, broadcast3(irradiance), radiance)
+            path_ids = where(is_catcher, ~path_ids, path_ids)
+        wanted = active & (light.pdf > 0) & (max_component(radiance) > 0)
+        ray = spawn_ray_to(surface, light.direction, light.target, wi.z < 0)
+        if tests_at_once:
+            add_radiance(wave, wanted & unoccluded(scene.geometry, ray), path_ids, radiance)
             continue
-        append(wave.if_lit, wave.shadow_count, wanted, (radiance, numbers))
-        wave.shadow_count = append(wave.shadow_rays, wave.shadow_count, wanted, ray)
-        if wave.shadow_count >= STREAM_SIZE:
-            settle_shadows(scene, wave)
+        payload = ShadowPayload(radiance=radiance, path_id=path_ids)
+        compress_store(wave.shadow_payloads, wave.shadow_count, wanted, payload)
+        wave.shadow_count = compress_store(wave.shadow_rays, wave.shadow_count, wanted, ray)
+        if wave.shadow_count >= BATCH_SIZE:
+            flush_shadow_queue(scene, wave)

@@ -1,70 +1,73 @@
-"""Lights. A kind is one file, and one row of KINDS; `interface` says what it provides."""
+"""Lights. Each type is one file and one row of LIGHT_TYPES; `interface` says what it provides."""
 
 from typing import Any
 
 import numpy as np
 
-from ..compiler.dispatch import by_kind
-from ..compiler.jit import inline
-from ..math.lanes import Floats, Ints, Vec3
-from ..math.memory import Ptr
-from ..math.simd import any_true, spread, where
-from ..math.structs import gather, gather_alike
-from ..math.vec import grey
-from ..sampling.warps import pick
-from . import patch, sky, sphere, spot, sun, tree
-from .interface import Aim, Emission
+from ..backend.dispatch import dispatch
+from ..backend.jit import inline
+from ..backend.lanes import Floats, Ints, Vec3
+from ..backend.memory import Ptr
+from ..backend.simd import any_true, broadcast, where
+from ..backend.structs import gather, gather_uniform
+from ..math.vec import broadcast3
+from ..sampling.discrete import sample_discrete
+from . import area, distant, environment, sphere, spot
+from .interface import EmissionSample, LightSample
+from .tree import light_tree_pmf, sample_light_tree
 
-KINDS = [patch.KIND, sphere.KIND, spot.KIND, sun.KIND, sky.KIND]
-PATCH, SPHERE, SPOT, SUN, SKY = range(len(KINDS))
+LIGHT_TYPES = area.TYPE, sphere.TYPE, spot.TYPE, distant.TYPE, environment.TYPE
 
 BY_TREE = -1
-GROUP = np.dtype(  # Lights that share one shadow ray at each bounce.
+LIGHT_SET = np.dtype(  # Lights of which one is sampled at each bounce, with one shadow ray.
     [
         ("first", "i4"),
         ("count", "i4"),
-        ("first_sum", "i4"),  # Where the running sum of their chances starts, or BY_TREE.
+        ("cdf", "i4"),  # Where its CDF starts in the scene's `light_cdfs`, or BY_TREE.
     ]
 )
 
-_aim, _emit = by_kind([kind.aim for kind in KINDS]), by_kind([kind.emit for kind in KINDS])
+_sample_li = dispatch([each.sample_li for each in LIGHT_TYPES])
+_sample_le = dispatch([each.sample_le for each in LIGHT_TYPES])
+_pdf_li = dispatch([each.pdf_li for each in LIGHT_TYPES])
 
 
 @inline
-def choose_light(scene: Ptr, group: Ptr, position: Vec3, normal: Vec3, u: Floats) -> Any:
-    """Return a light's index, its chance, and `u` stretched back over [0, 1)."""
-    if group.count == 1:
-        return spread(group.first), spread(1.0), u
-    if group.first_sum == BY_TREE:
-        return tree.descend(scene.clusters, position, normal, u)
-    index, chance, u = pick(scene.light_sums, spread(group.first_sum), group.count, u)
-    return index + group.first, chance, u
+def select_light(scene: Ptr, light_set: Ptr, position: Vec3, normal: Vec3, u: Floats) -> Any:
+    """Return a light's index, its pmf, and `u` remapped to [0, 1)."""
+    if light_set.count == 1:
+        return broadcast(light_set.first), broadcast(1.0), u
+    if light_set.cdf == BY_TREE:
+        return sample_light_tree(scene.light_tree, position, normal, u)
+    index, pmf, u = sample_discrete(scene.light_cdfs, broadcast(light_set.cdf), light_set.count, u)
+    return index + light_set.first, pmf, u
 
 
 @inline
-def aim(scene: Ptr, index: Ints, position: Vec3, u: Floats, v: Floats) -> Aim:
-    light = gather_alike(scene.lights, index)
-    nothing = Aim(position, position, grey(0.0), spread(0.0), spread(False))
-    return _aim(light.kind, (scene, light, position, u, v), nothing)
+def sample_light(scene: Ptr, index: Ints, position: Vec3, u: Floats, v: Floats) -> LightSample:
+    """Sample the light that arrives at `position`."""
+    light = gather_uniform(scene.lights, index)
+    default = LightSample(position, position, broadcast3(0.0), broadcast(0.0), broadcast(True))
+    return _sample_li(light.type, (scene, light, position, u, v), default)
 
 
 @inline
-def emit(scene: Ptr, index: Ints, place: Any, way: Any) -> Emission:
-    light = gather(scene.lights, index)
-    return _emit(light.kind, (scene, light, place, way), Emission(grey(0.0), grey(0.0), grey(0.0)))
+def sample_emission(scene: Ptr, index: Ints, u_position: Any, u_direction: Any) -> EmissionSample:
+    """Sample a ray that leaves the light."""
+    light, zero = gather(scene.lights, index), broadcast3(0.0)
+    arguments = scene, light, u_position, u_direction
+    return _sample_le(light.type, arguments, EmissionSample(zero, zero, zero))
 
 
 @inline
-def pdf_of_hit(
-    scene: Ptr, index: Ints, ray: Any, t: Floats, cosine: Floats, normal: Vec3
+def light_pdf(
+    scene: Ptr, index: Ints, origin: Vec3, normal: Vec3, distance: Floats, cosine: Floats
 ) -> Floats:
-    """The density with which light sampling at a ray's origin finds the point that the ray hit."""
+    """The pdf per solid angle with which light sampling at `origin` finds a hit on an emitter."""
     light = gather(scene.lights, index)
-    chance = light.chance
-    if any_true(light.rank >= 0):
-        by_tree = tree.chance_of(scene.clusters, ray.origin, normal, light.rank)
-        chance = where(light.rank >= 0, by_tree, chance)
-    pdf = where(
-        light.kind == SPHERE, sphere.pdf(light, ray.origin), patch.pdf(light, t * t, cosine)
-    )
-    return where(chance > 0, chance * pdf, 0)
+    pmf = light.pmf
+    if any_true(light.leaf_index >= 0):
+        by_tree = light_tree_pmf(scene.light_tree, origin, normal, light.leaf_index)
+        pmf = where(light.leaf_index >= 0, by_tree, pmf)
+    pdf = _pdf_li(light.type, (light, origin, distance, cosine), broadcast(0.0))
+    return where(pmf > 0, pmf * pdf, 0)

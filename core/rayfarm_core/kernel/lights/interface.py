@@ -1,63 +1,110 @@
-"""What every kind of light provides. Values are in lanes, each with a light of its own."""
+"""What every type of light provides. In the kernel, each lane has a light of its own."""
 
+import enum
 import math
-from collections.abc import Callable
-from typing import NamedTuple
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from ..compiler.jit import inline
-from ..math.lanes import Floats, Mask, Vec3
-from ..math.memory import VEC3, Ptr
-from ..math.simd import spread
-from ..math.vec import combine, frame_around
-from ..sampling.warps import in_disk
+from rayfarm_core import deterministic_math
 
-FAR = 2.0**16  # Beyond all geometry, which the build scales to lie within 2 ** 10 of the origin.
-LIGHT = np.dtype(  # Each kind says what it keeps in the fields that it uses.
-    [
-        ("position", VEC3),
-        ("kind", "i4"),
-        ("emission", VEC3),
-        ("chance", "f4"),  # That its group picks it, unless that is by the tree.
-        ("edge_u", VEC3),
-        ("edge_v", VEC3),
-        ("flags", "i4"),
-        ("size", "f4"),
-        ("axis", VEC3),
-        ("clearance", "f4"),
-        ("face", "i4"),
-        ("rank", "i4"),  # Among the tree's leaves, or -1.
-        ("padding", "i4", 2),
-    ]
-)
+from ..backend.jit import inline
+from ..backend.lanes import Floats, Mask, Vec3
+from ..backend.memory import VEC3, Ptr
+from ..backend.simd import broadcast
+from ..math.vec import orthonormal_basis, to_world
+from ..sampling.warps import sample_disk
+
+FAR = 2.0**16  # Beyond all geometry, which lies within 2 ** 10 of render space's origin.
+RAY_OFFSET = 2.0**-20  # Of a light, relative to its size and its distance from the origin.
+
+_COMMON_FIELDS: list[tuple[Any, ...]] = [
+    ("position", VEC3),
+    ("type", "i4"),
+    ("emission", VEC3),
+    ("pmf", "f4"),  # That its set selects it, unless that is by the light tree.
+    ("flags", "i4"),
+    ("index", "i4"),  # Into a table that its type knows.
+    ("leaf_index", "i4"),  # Among the light tree's leaves, or -1.
+    ("ray_offset", "f4"),
+]
+_OWN_WORDS = 12
+LIGHT = np.dtype([*_COMMON_FIELDS, ("own", "f4", _OWN_WORDS)])
+
+Records: TypeAlias = np.ndarray[Any, Any]
 
 
-class Aim(NamedTuple):
-    """A point on a light, as seen from a point that it may light."""
+def light_record(*own_fields: tuple[str, Any]) -> np.dtype[Any]:
+    """Make a type's view of LIGHT, with names for its own float32s."""
+    unused = _OWN_WORDS - np.dtype(list(own_fields)).itemsize // 4
+    return np.dtype([*_COMMON_FIELDS, *own_fields, ("padding", "f4", (unused,))])
+
+
+class LightSample(NamedTuple):
+    """A point on a light, as seen from a shading point."""
 
     direction: Vec3
     target: Vec3  # Where the shadow ray ends: just short of the light.
-    radiance: Vec3  # Of a light that no ray can hit, the irradiance, with a density of 1.
+    radiance: Vec3  # Of a delta light, the irradiance, with a pdf of 1.
     pdf: Floats  # Per solid angle. 0 if the sample is of no use.
-    can_be_hit: Mask
+    is_delta: Mask  # Whether BSDF sampling cannot find the light.
 
 
-class Emission(NamedTuple):
+class EmissionSample(NamedTuple):
     origin: Vec3
     direction: Vec3
     power: Vec3  # On average, all that the light sends into the scene.
 
 
-class Kind(NamedTuple):
-    aim: Callable[..., Aim]  # (scene, light, position, u, v)
-    emit: Callable[..., Emission]  # (scene, light, place, way): two pairs of uniform numbers.
+class LightBounds(NamedTuple):
+    """What the light tree knows of some lights: in each field, one row for each."""
+
+    low: Any
+    high: Any
+    intensity: Any  # The greatest, for an emission of 1.
+    normal: Any  # It lights only what is in front of this. 0 if it shines all round.
+    # A tighter bound, where there is one: its cosine is (dot(axis, w) - cos_outer) * falloff.
+    axis: Any = 0.0
+    cos_outer: Any = 0.0
+    falloff: Any = 0.0
+
+
+class Reach(enum.IntEnum):
+    """The table of lights is in this order. Only local lights join the light tree."""
+
+    LOCAL = 0
+    DISTANT = 1
+    ENVIRONMENT = 2
+
+
+class LightType(NamedTuple):
+    record: np.dtype[Any]  # From `light_record`.
+    reach: Reach
+    # In the kernel. `light` is a LIGHT, which `struct_cast(record)` names the own fields of.
+    sample_li: Callable[..., LightSample]  # (scene, light, position, u, v)
+    sample_le: Callable[..., EmissionSample]  # (scene, light, u_position, u_direction)
+    pdf_li: Callable[..., Floats] | None  # (light, origin, distance, cosine), if rays can hit it.
+    # In Python, on an array of its records.
+    power: Callable[[Records, float], Any]  # For an emission of 1, given the scene's radius.
+    area: Callable[[Records], Any] | None = None
+    bounds: Callable[[Records], LightBounds] | None = None  # Of a local light.
+    # By `type` in the scene format: fills in one record from (record, light, RenderSpace).
+    packers: Mapping[str, Callable[[Any, Any, Any], None]] = {}
+
+
+def one_minus_cos(degrees: float) -> float:
+    """1 - cos, in a form that keeps its digits for a small angle."""
+    sine = deterministic_math.sin_degrees(degrees / 2)
+    return 2 * sine * sine
 
 
 @inline
-def from_afar(scene: Ptr, toward: Vec3, irradiance: Vec3, place: tuple[Floats, Floats]) -> Emission:
+def sample_le_infinite(
+    scene: Ptr, toward_light: Vec3, irradiance: Vec3, u_position: tuple[Floats, Floats]
+) -> EmissionSample:
     """Send distant light through a disk that covers the scene."""
-    x, y = in_disk(*place)
-    offset = combine(frame_around(toward), Vec3(x, y, spread(1.01))) * scene.radius
+    x, y = sample_disk(*u_position)
+    offset = to_world(orthonormal_basis(toward_light), Vec3(x, y, broadcast(1.01))) * scene.radius
     area = math.pi * scene.radius * scene.radius
-    return Emission(offset + scene.center, -toward, irradiance * area)
+    return EmissionSample(offset + scene.center, -toward_light, irradiance * area)

@@ -1,1 +1,1 @@
-"""Vectors, raw pointers and elementary functions for numba."""
+"""Vectors and elementary functions."""

@@ -2,9 +2,19 @@
 
 import math
 
-from ..compiler.jit import inline
-from .lanes import Floats, Vec3
-from .simd import as_floats, as_ints, clamp, copysign, floor, fma, to_floats, to_ints, where
+from ..backend.jit import inline
+from ..backend.lanes import Floats, Vec3
+from ..backend.simd import (
+    as_floats,
+    as_ints,
+    clamp,
+    copysign,
+    floor,
+    fma,
+    to_floats,
+    to_ints,
+    where,
+)
 from .vec import f32
 
 
@@ -31,8 +41,8 @@ def polynomial(coefficients: tuple[f32, ...], x: Floats) -> Floats:
 
 
 @inline
-def on_circle(u: Floats) -> tuple[Floats, Floats]:
-    """The cosine and sine of (u - 1/2) turns, for u from 0 to 1."""
+def sincos_turns(u: Floats) -> tuple[Floats, Floats]:
+    """Return the cosine and the sine of (u - 1/2) turns, for u from 0 to 1."""
     x = (u - 0.5) * math.pi  # Half the angle.
     cosine, sine = polynomial(COSINE, x * x), polynomial(SINE_OVER_X, x * x) * x
     return cosine * cosine - sine * sine, 2 * sine * cosine
@@ -41,9 +51,9 @@ def on_circle(u: Floats) -> tuple[Floats, Floats]:
 @inline
 def exp(x: Floats) -> Floats:
     """Exactly 0 below about -87, and exactly 1 at 0."""
-    doublings = clamp(x * (1 / LN2), -127, 127)
-    whole = floor(doublings + 0.5)
-    return polynomial(EXP2, doublings - whole) * as_floats((to_ints(whole) + 127) << 23)
+    exponent = clamp(x * (1 / LN2), -127, 127)
+    whole = floor(exponent + 0.5)
+    return polynomial(EXP2, exponent - whole) * as_floats((to_ints(whole) + 127) << 23)
 
 
 @inline
@@ -63,8 +73,8 @@ def log(x: Floats) -> Floats:
 @inline
 def atan2(y: Floats, x: Floats) -> Floats:
     small, large = min(abs(x), abs(y)), max(max(abs(x), abs(y)), 1e-30)
-    turned = small > large * TAN_EIGHTH_TURN
-    t = where(turned, small - large, small) / where(turned, small + large, large)
-    angle = fma(t, polynomial(ATAN_OVER_X, t * t), where(turned, math.pi / 4, 0.0))
+    reduced = small > large * TAN_EIGHTH_TURN
+    t = where(reduced, small - large, small) / where(reduced, small + large, large)
+    angle = fma(t, polynomial(ATAN_OVER_X, t * t), where(reduced, math.pi / 4, 0.0))
     angle = where(abs(y) > abs(x), math.pi / 2 - angle, angle)
     return copysign(where(x < 0, math.pi - angle, angle), y)

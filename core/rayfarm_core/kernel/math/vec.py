@@ -1,21 +1,21 @@
 """Geometry with Vec3s, whose components may be lanes or single float32s."""
 
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
-from ..compiler.jit import inline
-from .lanes import Floats, Vec3
-from .simd import copysign, fma, spread, sqrt
+from ..backend.jit import inline
+from ..backend.lanes import Floats, Vec3
+from ..backend.simd import broadcast, copysign, fma, lane, sqrt, where
 
 f32 = np.float32
 ZERO, ONE, INF = f32(0), f32(1), f32(np.inf)  # In scalar code a bare literal promotes to float64.
-Frame: TypeAlias = tuple[Vec3, Vec3, Vec3]  # Axes, or the columns of a matrix.
+Basis: TypeAlias = tuple[Vec3, Vec3, Vec3]  # Axes, or the columns of a matrix.
 
 
 @inline
-def grey(value: Floats) -> Vec3:
-    lanes = spread(value)
+def broadcast3(value: Floats) -> Vec3:
+    lanes = broadcast(value)
     return Vec3(lanes, lanes, lanes)
 
 
@@ -35,7 +35,23 @@ def normalize(a: Vec3) -> Vec3:
 
 
 @inline
-def largest(a: Vec3) -> Floats:
+def normalize_or(a: Vec3, fallback: Vec3) -> Vec3:
+    square = dot(a, a)
+    return where(square > 1e-36, a * (1 / sqrt(square)), fallback)
+
+
+@inline
+def vec3_lane(a: Vec3, index: int) -> Vec3:
+    return Vec3(lane(a.x, index), lane(a.y, index), lane(a.z, index))
+
+
+@inline
+def unit_z() -> Vec3:
+    return Vec3(broadcast(0.0), broadcast(0.0), broadcast(1.0))
+
+
+@inline
+def max_component(a: Vec3) -> Floats:
     return max(max(a.x, a.y), a.z)
 
 
@@ -45,7 +61,7 @@ def mean(a: Vec3) -> Floats:
 
 
 @inline
-def frame_around(normal: Vec3) -> Frame:
+def orthonormal_basis(normal: Vec3) -> Basis:
     """Three orthonormal axes, the last being `normal` (Duff et al. 2017)."""
     x, y, z = normal
     sign = copysign(1, z)
@@ -55,14 +71,24 @@ def frame_around(normal: Vec3) -> Frame:
 
 
 @inline
-def to_local(frame: Frame, a: Vec3) -> Vec3:
-    return Vec3(dot(frame[0], a), dot(frame[1], a), dot(frame[2], a))
+def to_local(basis: Basis, a: Vec3) -> Vec3:
+    return Vec3(dot(basis[0], a), dot(basis[1], a), dot(basis[2], a))
 
 
 @inline
-def combine(vectors: Frame, weights: Vec3) -> Vec3:
-    """The weighted sum of three vectors: leaves a frame, or interpolates over a triangle."""
-    return fma(vectors[0], weights.x, fma(vectors[1], weights.y, vectors[2] * weights.z))
+def to_world(basis: Basis, a: Vec3) -> Vec3:
+    return fma(basis[0], a.x, fma(basis[1], a.y, basis[2] * a.z))
+
+
+# The same arithmetic, under the names of its other uses.
+transform_vector = to_world  # (columns, vector)
+interpolate = to_world  # (the corners' values, barycentrics)
+transform_normal = to_local  # (columns of the inverse matrix, normal)
+
+
+@inline
+def lerp(a: Any, b: Any, weight: Floats) -> Any:
+    return fma(b, weight, a * (1 - weight))
 
 
 @inline

@@ -1,1 +1,1 @@
-"""Random numbers with an address, and the shapes that they are warped to."""
+"""The sampler, its dimensions, and the warps from uniform numbers to other distributions."""

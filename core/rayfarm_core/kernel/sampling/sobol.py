@@ -1,16 +1,16 @@
-"""Random numbers with an address: each is a pure function of (seed, pixel, sample, dimension).
+"""The sampler. Each number is a pure function of (seed, pixel, sample, dimension).
 
-Every pair of dimensions is the first two of Sobol's sequence, Owen-scrambled, with the samples
-shuffled so that one pair is independent of the next (Burley 2020).
+Every 2D dimension is the first two dimensions of Sobol's sequence, Owen-scrambled, with the samples
+shuffled so that it is independent of the others (Burley 2020).
 """
 
-from ..compiler.jit import inline
-from ..math.lanes import Floats, Ints
-from ..math.simd import reverse_bits, to_floats
+from ..backend.jit import inline
+from ..backend.lanes import Floats, Ints
+from ..backend.simd import reverse_bits, to_floats
 
 
 @inline
-def mix(x: Ints) -> Ints:
+def hash32(x: Ints) -> Ints:
     """The finalizer of MurmurHash3."""
     x = (x ^ x >> 16) * 0x85EBCA6B
     x = (x ^ x >> 13) * 0xC2B2AE35
@@ -43,9 +43,9 @@ def to_unit(bits: Ints) -> Floats:
 
 
 @inline
-def draw_pair(key: Ints, sample: Ints, pair: Ints) -> tuple[Floats, Floats]:
-    """Two numbers in [0, 1): the dimensions 2 * pair and 2 * pair + 1 of a sequence's sample."""
-    key = mix(key + pair * 0x9E3779B9)
+def sobol_2d(seed: Ints, sample: Ints, dimension: Ints) -> tuple[Floats, Floats]:
+    """Two numbers in [0, 1), stratified over the samples of one seed and 2D dimension."""
+    key = hash32(seed + dimension * 0x9E3779B9)
     index = reverse_bits(_scramble(reverse_bits(sample), key))
     key ^= key >> 15  # It is well mixed already, so one more product makes a new key.
     first = _scramble(index, key * 0x2C1B3C6D)
@@ -54,6 +54,6 @@ def draw_pair(key: Ints, sample: Ints, pair: Ints) -> tuple[Floats, Floats]:
 
 
 @inline
-def draw_plain(key: Ints, sample: Ints, dimension: Ints) -> Floats:
+def hash_1d(seed: Ints, sample: Ints, dimension: Ints) -> Floats:
     """One number in [0, 1) that is not stratified."""
-    return to_unit(mix(mix(key ^ dimension * 0x9E3779B9) + sample * 0x632BE5AB))
+    return to_unit(hash32(hash32(seed ^ dimension * 0x9E3779B9) + sample * 0x632BE5AB))

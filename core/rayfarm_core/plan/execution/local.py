@@ -31,7 +31,7 @@ _FILM_IN_MEMORY_BYTES = 4 << 20  # So that thousands of small frames hold no ope
 
 
 class Progress(NamedTuple):
-    stage: Literal["compiling", "loading", "rendering"]  # "compiling" comes once, if at all.
+    stage: Literal["compiling", "loading", "rendering"]
     fraction: float  # Of all the frames.
     eta_seconds: float | None
     frame: int
@@ -109,13 +109,12 @@ class LocalRender:
         from rayfarm_core import launch
         from rayfarm_core.plan.execution.run import run_task
 
-        if index == 0:
-            if not launch.kernels_are_compiled():
-                self.on_progress(Progress("compiling", 0.0, None, frame))
-            launch.warm_up()
         start = time.perf_counter()
         compiled = launch.compile_scene(world, cache)
         load_seconds += time.perf_counter() - start
+        if not launch.kernels_are_compiled(compiled):
+            self.on_progress(Progress("compiling", fraction, None, frame))
+        launch.warm_up(compiled)
 
         plan = FramePlan(
             world.render,

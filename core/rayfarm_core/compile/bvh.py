@@ -1,0 +1,75 @@
+"""Bounding volume hierarchies, over triangles or over boxes."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from rayfarm_core.kernel.accel.build import (
+    BINARY_NODE,
+    BOX,
+    BUILD_STATE,
+    build_binary,
+    collapse_to_wide,
+)
+from rayfarm_core.kernel.accel.layout import IS_NODE, NODE, TRIANGLE8
+from rayfarm_core.kernel.backend.memory import CACHE_LINE, aligned_zeros
+from rayfarm_core.scene.render import Accelerator
+
+from .struct import Array, KernelStruct
+
+
+class BVH(NamedTuple):
+    memory: Array
+    root: int  # A node reference.
+    depth: int
+    low: Array  # The boxes of the root's children, which bound it better than one box would.
+    high: Array
+
+
+def bvh_over_triangles(vertices: Array, faces: Array, left_out: Array, options: Accelerator) -> BVH:
+    state, _, order = _build_state(aligned_zeros(len(faces) - len(left_out), BOX))
+    if len(left_out):
+        order[:] = np.delete(np.arange(len(faces), dtype=np.int32), left_out)
+    state.set(vertices=vertices, faces=faces, of_triangles=True)
+    state.set(max_leaf_size=options.max_leaf_size, by_midpoint=options.split == "midpoint")
+    leaves = build_binary(state.array)
+    return _collapse(state, leaves, triangle_leaves=leaves)
+
+
+def bvh_over_boxes(low: Array, high: Array, options: Accelerator) -> BVH:
+    state, _, _ = _build_state(_boxes(low, high))
+    state.set(by_midpoint=options.split == "midpoint")
+    return _collapse(state, build_binary(state.array), triangle_leaves=0)
+
+
+def binary_tree_over_boxes(low: Array, high: Array) -> tuple[Array, Array]:
+    """Return the BINARY_NODEs of a tree with one box in each leaf, and the boxes' order."""
+    state, nodes, order = _build_state(_boxes(low, high))
+    build_binary(state.array)
+    return nodes, order
+
+
+def _boxes(low: Array, high: Array) -> Array:
+    boxes = aligned_zeros(len(low), BOX)
+    boxes["box"][:, :3], boxes["box"][:, 4:7] = low, -high
+    return boxes
+
+
+def _build_state(boxes: Array) -> tuple[KernelStruct, Array, Array]:
+    """Allocate for the worst case. The pages that are never touched cost nothing."""
+    count = len(boxes)
+    nodes, order = aligned_zeros(2 * count, BINARY_NODE), np.arange(count, dtype=np.int32)
+    state = KernelStruct(BUILD_STATE, boxes=boxes, order=order, binary_nodes=nodes, count=count)
+    state.set(stack=np.zeros(2 * count + 1, np.int32), max_leaf_size=1)
+    return state, nodes, order
+
+
+def _collapse(state: KernelStruct, leaves: int, triangle_leaves: int) -> BVH:
+    first_node = triangle_leaves * TRIANGLE8.itemsize
+    memory = aligned_zeros(first_node + leaves * NODE.itemsize, np.uint8)
+    state.set(bvh=memory, leaf_count=triangle_leaves)
+    collapse_to_wide(state.array)
+    memory = memory[: first_node + int(state["node_count"]) * NODE.itemsize]
+    low, high = memory[first_node:].view(NODE)["bounds"][0].reshape(3, 2, -1).transpose(1, 2, 0)
+    used, root = low[:, 0] < np.inf, first_node // CACHE_LINE * 8 + IS_NODE
+    return BVH(memory, root, int(state["depth"]), low[used].astype(float), high[used].astype(float))

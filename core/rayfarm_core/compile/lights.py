@@ -1,0 +1,144 @@
+"""The table of lights: emissive faces and spheres, the scene's lights, and the environment."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from rayfarm_core import deterministic_math
+from rayfarm_core.assembly.world import World
+from rayfarm_core.kernel.lights import LIGHT_TYPES, area, environment, sphere
+from rayfarm_core.kernel.lights.area import PARALLELOGRAM, TWO_SIDED, VARYING
+from rayfarm_core.kernel.lights.interface import LIGHT, RAY_OFFSET, LightType
+from rayfarm_core.kernel.textures.shader import ALPHA_TESTED, EMISSIVE_BACK
+from rayfarm_core.scene import Texture
+
+from .geometry import Geometry
+from .render_space import RenderSpace
+from .shaders import ShaderTable
+from .struct import Array, KernelStruct
+from .texels import linear_colors
+from .unindexed import pair_triangles
+
+# Barycentrics at which a textured triangle's mean emission is estimated.
+_PROBES = np.array([(2, 2, 2), (4, 1, 1), (1, 4, 1), (1, 1, 4)]) / 6
+_TYPE_BY_NAME = {name: each for each in LIGHT_TYPES for name in each.packers}
+_REACHES = np.array([each.reach for each in LIGHT_TYPES])
+
+
+class LightTable(NamedTuple):
+    records: Array  # LIGHTs, in the order of their Reach. The environment's is always there.
+    mean_emission: Array  # Over the channels, and over the texture.
+    owner: Array  # Rises by one from each object or light to the next.
+
+    @property
+    def reach(self) -> Array:
+        return _REACHES[self.records["type"]]
+
+    def power(self, scene_radius: float) -> Array:
+        """What each light sends into a scene of this radius."""
+        factors = np.zeros(len(self.records))
+        for light_type, rows, records in by_type(self.records):
+            factors[rows] = light_type.power(records, scene_radius)
+        return self.mean_emission * factors
+
+
+def by_type(records: Array) -> Iterator[tuple[LightType, Array, Array]]:
+    """Yield each type that is present, a mask of its rows, and those rows with its own fields."""
+    for index, light_type in enumerate(LIGHT_TYPES):
+        if (rows := records["type"] == index).any():
+            yield light_type, rows, records[rows].view(light_type.record)
+
+
+def _new_records(light_type: LightType, count: int) -> Array:
+    records = np.zeros(count, light_type.record)
+    records["type"] = [each is light_type for each in LIGHT_TYPES].index(True)
+    return records
+
+
+def list_lights(
+    scene: KernelStruct,
+    world: World,
+    geometry: Geometry,
+    shaders: ShaderTable,
+    space: RenderSpace,
+    mean_environment_radiance: float,
+) -> LightTable:
+    faces = _area_lights(scene, world, geometry, shaders)
+    spheres = _sphere_lights(geometry, shaders, len(faces.records))
+    lights = sorted(world.lights, key=lambda light: _TYPE_BY_NAME[light.type].reach)
+    last = _new_records(environment.TYPE, 1)
+    last["emission"] = mean_environment_radiance
+    others = np.concatenate([spheres, *(_pack(light, space) for light in lights), last])
+    return LightTable(
+        records=np.concatenate([faces.records, others]),
+        mean_emission=np.r_[faces.mean_emission, others["emission"].mean(axis=1, dtype=float)],
+        owner=np.r_[faces.owner, faces.owner.max(initial=-1) + 1 + np.arange(len(others))],
+    )
+
+
+def _pack(light: Any, space: RenderSpace) -> Array:
+    light_type = _TYPE_BY_NAME[light.type]
+    record = _new_records(light_type, 1)
+    light_type.packers[light.type](record, light, space)
+    return record.view(LIGHT)
+
+
+def _area_lights(
+    scene: KernelStruct, world: World, geometry: Geometry, shaders: ShaderTable
+) -> LightTable:
+    """One for each emissive face, or for each pair of them that is a parallelogram."""
+    emitters = [each for each in geometry.baked_sets if shaders.is_light(each.shader)]
+    sizes = [len(each.mesh.faces) for each in emitters if each.mesh for _ in each.to_world]
+    faces, owner = geometry.baked.faces[: sum(sizes)], np.repeat(np.arange(len(sizes)), sizes)
+    header = shaders.table["header"][faces["shader"]]
+    is_textured = shaders.table["emission_texture"][faces["shader"]] >= 0
+    varies = is_textured | (header["flags"] & ALPHA_TESTED != 0)
+    a, b, c = geometry.baked.vertices["position"][faces["indices"].T].astype(float)
+    u, v, is_quad = pair_triangles(a, b, c, ~varies[1:] & (owner[1:] == owner[:-1]))
+    kept = ~np.roll(is_quad, 1)
+    scene.set(light_of_face=np.r_[kept.cumsum() - 1, 0].astype(np.int32))
+
+    records, normal = _new_records(area.TYPE, len(faces)), deterministic_math.cross(u, v)
+    quad_area, two_sided = deterministic_math.length(normal), header["flags"] & EMISSIVE_BACK != 0
+    records["index"], records["emission"] = np.arange(len(faces)), header["emission"]
+    records["position"], records["edge_u"], records["edge_v"] = a, u, v
+    records["normal"] = deterministic_math.unit(normal)
+    records["area"] = quad_area * np.where(is_quad, 1, 0.5)
+    records["flags"] = is_quad * PARALLELOGRAM | two_sided * TWO_SIDED | varies * VARYING
+    longest = np.maximum(deterministic_math.length(u), deterministic_math.length(v))
+    aspect = np.minimum(longest * longest / np.maximum(quad_area, 1e-300), 64)
+    records["ray_offset"] = RAY_OFFSET * (deterministic_math.length(a) + longest * aspect)
+
+    emission, first = header["emission"].mean(axis=1, dtype=float), 0
+    for each in emitters:
+        count = len(each.to_world) * len(each.mesh.faces if each.mesh else ())
+        span = slice(first, first := first + count)
+        if isinstance(each.shader.emission, Texture):
+            emission[span] *= _mean_texel(world, geometry, each.shader.emission, faces[span])
+    return LightTable(records[kept].view(LIGHT), emission[kept], owner[kept])
+
+
+def _mean_texel(world: World, geometry: Geometry, texture: Texture, faces: Array) -> Array:
+    """Estimate it from a few texels of each face. It is never 0, so it only affects the noise."""
+    texels, baked = world.images[texture.file].texels, geometry.baked
+    source = baked.attributes if texture.uv_set and baked.attributes is not None else baked.vertices
+    uvs = deterministic_math.matmul(_PROBES, source["uv"][faces["indices"]])
+    matrix = np.array(texture.uv_matrix())
+    x, y = np.moveaxis((deterministic_math.matmul(uvs, matrix[:, :2].T) + matrix[:, 2]) % 1, -1, 0)
+    height, width = texels.shape[:2]
+    probes = texels[((1 - y) * (height - 1) + 0.5).astype(int), (x * (width - 1) + 0.5).astype(int)]
+    overall = linear_colors(texels[:: height // 64 + 1, :: width // 64 + 1]).mean(dtype=float)
+    return linear_colors(probes).mean(axis=(1, 2), dtype=float) + 0.1 * overall + 1e-4
+
+
+def _sphere_lights(geometry: Geometry, shaders: ShaderTable, first_light: int) -> Array:
+    sets = geometry.instanced_sets
+    emits = [not each.mesh and shaders.is_light(each.shader) for each in sets]
+    indices = 1 + np.flatnonzero(np.repeat(emits, [len(each.to_world) for each in sets]))
+    geometry.instances["light"][indices] = first_light + np.arange(len(indices))
+    spheres, records = geometry.instances[indices], _new_records(sphere.TYPE, len(indices))
+    records["emission"] = shaders.table["header"]["emission"][spheres["shader"]]
+    records["position"], records["ray_offset"] = spheres["world_offset"], spheres["ray_offset"]
+    records["radius"] = deterministic_math.length(spheres["to_world"][:, 0])
+    return records.view(LIGHT)

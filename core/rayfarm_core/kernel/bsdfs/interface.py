@@ -1,0 +1,89 @@
+"""What every BSDF provides.
+
+BSDFs work in the shading frame: the normal is +z, and `wo` is above the surface. Values are in
+lanes, each with a material of its own. Lanes of other types hold arbitrary numbers, which must
+never be used as an index unclamped. Refraction conserves power here: the factor 1 / eta ** 2 that
+radiance picks up is left to the integrators that carry radiance.
+"""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..backend.jit import inline
+from ..backend.lanes import Floats, Mask, Vec3
+from ..backend.simd import broadcast, where
+from ..backend.structs import field_gather
+from ..math.vec import broadcast3
+from ..textures.shader import HIT_DATA
+
+
+class BSDFEval(NamedTuple):
+    """The BSDF for one pair of directions, without its delta lobes."""
+
+    value: Vec3  # f * |cos|
+    diffuse: Vec3  # The part of the value that is from a diffuse lobe.
+    pdf: Floats  # Per solid angle, that `sample` draws the direction.
+
+
+class BSDFSample(NamedTuple):
+    wi: Vec3
+    weight: Vec3  # f * |cos| / pdf. Where it is 0 the path ends.
+    diffuse: Vec3  # The part of the weight that is from a diffuse lobe.
+    pdf: Floats  # Per solid angle; 0 for a delta lobe.
+
+
+class BSDFProperties(NamedTuple):
+    """What the scene compiler needs to know of one material. See the flags in `textures.shader`."""
+
+    non_specular: bool = True
+    transmissive: bool = False
+    diffuse: bool = False
+    specular_probability: float = 0.0
+    ior: float = 1.0
+    absorption: Any = 0.0  # Of the interior, per unit length.
+    # Each is a name in `compile.energy_tables.INTEGRATORS` and its arguments, or None.
+    energy_tables: tuple[tuple[Any, ...] | None, ...] = ()
+
+
+class BSDFType(NamedTuple):
+    parameters: np.dtype[Any]  # Float32s, named as in the scene format.
+    color: str | None  # The parameter that vertex colors multiply.
+    # In Python, from a mapping of the material's fields. A texture is replaced by its scale.
+    properties: Callable[[Any], BSDFProperties]
+    evaluate: Callable[..., BSDFEval] | None  # (scene, surface, wi); None if all lobes are delta.
+    sample: Callable[..., BSDFSample]  # (scene, surface, u, v, u_lobe)
+    albedo: Callable[..., Vec3]  # (scene, surface): the color for AOVs and for roulette.
+    unbounded: tuple[str, ...] = ()  # The parameters that a texture may take above 1.
+
+
+def parameter_reader(parameters: np.dtype[Any]) -> Callable[..., Any]:
+    """Make `read(surface.data)`, which reads the parameters into lanes."""
+    unused = [(f"unused{word}", "f4") for word in range(-parameters.itemsize // 4 % 4)]
+    fields = [(name, parameters[name]) for name in parameters.names or ()]
+    return field_gather(HIT_DATA, "parameters", np.dtype(fields + unused))  # Four words a load.
+
+
+@inline
+def masked(mask: Mask, result: BSDFEval) -> BSDFEval:
+    return where(mask, result, (0.0, 0.0, 0.0))
+
+
+@inline
+def to_sample(wi: Vec3, result: BSDFEval, valid: Mask) -> BSDFSample:
+    """Make the sample of a direction that was drawn with `result.pdf`."""
+    valid &= result.pdf > 0
+    scale = 1 / result.pdf
+    weight, diffuse = where(valid, (result.value * scale, result.diffuse * scale), (0.0, 0.0))
+    return BSDFSample(wi=wi, weight=weight, diffuse=diffuse, pdf=result.pdf)
+
+
+@inline
+def specular_sample(wi: Vec3, weight: Vec3) -> BSDFSample:
+    return BSDFSample(wi=wi, weight=weight, diffuse=broadcast3(0.0), pdf=broadcast(0.0))
+
+
+@inline
+def reflect_z(wo: Vec3) -> Vec3:
+    return Vec3(-wo.x, -wo.y, wo.z)

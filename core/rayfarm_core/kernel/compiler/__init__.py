@@ -1,1 +1,0 @@
-"""How functions become machine code, and where that is kept."""

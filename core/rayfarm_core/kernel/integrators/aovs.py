@@ -1,0 +1,67 @@
+"""The values of the AOVs. A film takes from these records the fields that it has, by name."""
+
+from typing import Any
+
+import numpy as np
+
+from ..backend.jit import inline
+from ..backend.lanes import Vec3
+from ..backend.memory import VEC3, Ptr
+from ..backend.simd import where
+from ..backend.structs import lanes_struct
+from ..bsdfs import bsdf_albedo
+from ..bsdfs.interaction import SurfaceInteraction, has_flag
+from ..math.vec import dot
+from ..shapes.instance import object_of
+from ..shapes.layout import MISS
+from ..textures.shader import SHADOW_CATCHER
+
+FIRST_HIT = np.dtype(  # Summed over a pixel's samples. All 0 for a path that hits nothing.
+    [
+        ("albedo", VEC3),
+        ("normal", VEC3),
+        ("coverage", "f4"),
+        (
+            "catcher",
+            [
+                ("coverage", "f4"),
+                ("lit", "f4"),  # The irradiance that reaches a shadow catcher,
+                ("unshadowed", "f4"),  # the irradiance that would with no shadows,
+                ("background", VEC3),  # and what the camera would see behind it.
+            ],
+        ),
+    ]
+)
+_FirstHit, _Catcher = lanes_struct(FIRST_HIT), lanes_struct(FIRST_HIT["catcher"])
+
+CENTER_HIT = np.dtype(  # From one ray through the pixel's center. All 0 if it hits nothing.
+    [("depth", "f4"), ("distance", "f4"), ("object_id", "i4"), ("class_id", "i4")]
+)
+_CenterHit = lanes_struct(CENTER_HIT)
+
+
+@inline
+def first_hit_aovs(scene: Ptr, surface: SurfaceInteraction, background: Vec3) -> Any:
+    is_catcher = has_flag(surface, SHADOW_CATCHER)
+    albedo = min(bsdf_albedo(scene, surface) + surface.shader.emission, 1)
+    caught = where(is_catcher, 1.0, 0.0)
+    background = where(is_catcher, background, 0.0)
+    return _FirstHit(
+        albedo=where(is_catcher, 0.0, albedo),
+        normal=where(is_catcher, 0.0, surface.frame[2]),
+        coverage=1 - caught,
+        catcher=_Catcher(coverage=caught, lit=0.0, unshadowed=0.0, background=background),
+    )
+
+
+@inline
+def center_hit_aovs(scene: Ptr, ray: Any, hit: Any) -> Any:
+    owner, cosine = object_of(scene.geometry, hit), dot(ray.direction, scene.camera.forward)
+    distance = hit.t + scene.camera.near / cosine
+    values = _CenterHit(
+        depth=distance * cosine * scene.unit_length,
+        distance=distance * scene.unit_length,
+        object_id=owner.object_id,
+        class_id=owner.class_id,
+    )
+    return where((hit.instance != MISS) & (owner.is_shadow_catcher == 0), values, 0)

@@ -1,0 +1,110 @@
+"""The steps of a camera path at a surface. An integrator puts them together."""
+
+from typing import NamedTuple
+
+from ..backend.jit import inline, noinline
+from ..backend.lanes import Floats, Mask
+from ..backend.memory import Ptr
+from ..backend.simd import any_true, sqrt, where
+from ..backend.structs import scatter
+from ..bsdfs import sample_bsdf
+from ..bsdfs.interaction import has_flag, spawn_ray
+from ..bsdfs.interface import BSDFSample
+from ..lights.environment import evaluate_environment
+from ..math.vec import broadcast3, max_component, mean, to_world
+from ..textures.shader import NON_SPECULAR, SHADOW_CATCHER
+from .aovs import first_hit_aovs
+from .direct import catches_shadow, light_tree_normal
+from .emission import camera_background
+from .medium import next_medium, radiance_eta_scale
+from .scatter import lobe_flags, sample_bounce_numbers, sample_hemisphere, survival_probability
+from .state import EMISSION_ONLY, Path, reorder_slots
+from .wavefront import PathVertex, enqueue
+
+
+@noinline
+def _record_first_hit(scene: Ptr, wave: Ptr, task: Ptr, vertex: PathVertex) -> None:
+    path, background = vertex.path, broadcast3(0.0)
+    if any_true(has_flag(vertex.surface, SHADOW_CATCHER)):
+        radiance = evaluate_environment(scene.environment, vertex.ray.direction)[0]
+        background = camera_background(scene, task, radiance)
+    slots = reorder_slots(path.id, path.bounces == 0)
+    scatter(wave.first_hits, slots, first_hit_aovs(scene, vertex.surface, background))
+
+
+@inline
+def record_aovs(scene: Ptr, wave: Ptr, task: Ptr, vertex: PathVertex) -> None:
+    if task.film.aov_sum_count and any_true(vertex.path.bounces == 0):
+        _record_first_hit(scene, wave, task, vertex)
+
+
+@inline
+def may_scatter(scene: Ptr, vertex: PathVertex) -> Mask:
+    path = vertex.path
+    has_bounces = ((path.flags & EMISSION_ONLY) == 0) & (path.bounces < scene.settings.max_bounces)
+    return has_bounces & ~catches_shadow(vertex)
+
+
+@inline
+def takes_direct_light(scene: Ptr, vertex: PathVertex) -> Mask:
+    is_deep_enough = vertex.path.bounces + 1 >= scene.settings.min_bounces
+    scatters = may_scatter(scene, vertex) & has_flag(vertex.surface, NON_SPECULAR) & is_deep_enough
+    return scatters | catches_shadow(vertex)
+
+
+class Bounce(NamedTuple):
+    bsdf: BSDFSample
+    is_diffuse: Mask
+    is_last: Mask  # After it, the path only looks for emission.
+    use_rr: Mask
+    u_rr: Floats
+
+
+@inline
+def sample_bounce(scene: Ptr, vertex: PathVertex) -> Bounce:
+    path, surface, settings = vertex.path, vertex.surface, scene.settings
+    use_rr = path.bounces + 1 >= settings.roulette_after
+    numbers = sample_bounce_numbers(scene, path, use_rr)
+    bsdf = sample_bsdf(scene, surface, numbers.u, numbers.v, numbers.u_lobe)
+    if scene.has_hemisphere_sampling:
+        bsdf = sample_hemisphere(scene, path, surface, numbers, bsdf)
+    return Bounce(
+        bsdf=bsdf,
+        is_diffuse=2 * mean(bsdf.diffuse) > mean(bsdf.weight),
+        is_last=path.bounces + 1 >= settings.max_bounces,
+        use_rr=use_rr,
+        u_rr=numbers.u_rr,
+    )
+
+
+@inline
+def continue_path(scene: Ptr, wave: Ptr, vertex: PathVertex, bounce: Bounce, active: Mask) -> None:
+    """Apply a bounce and Russian roulette, and enqueue the paths that survive."""
+    path, surface, bsdf = vertex.path, vertex.surface, bounce.bsdf
+    throughput, rr_scale = path.throughput * bsdf.weight, path.rr_scale
+    is_transmission = bsdf.wi.z < 0
+    if any_true(is_transmission):
+        eta_scale = radiance_eta_scale(surface, is_transmission)
+        throughput, rr_scale = throughput * eta_scale, rr_scale / eta_scale
+    active &= max_component(throughput) > 0
+    if not scene.can_hit_lights:
+        active &= ~bounce.is_last
+    if any_true(bounce.use_rr):
+        importance = sqrt(max_component(throughput) * rr_scale)
+        survival = where(bounce.use_rr, survival_probability(scene, surface, importance), 1)
+        active &= bounce.u_rr < survival
+        throughput *= 1 / survival
+    next_path = Path(
+        id=path.id,
+        seed=path.seed,
+        sample=path.sample,
+        flags=lobe_flags(path, bounce.is_diffuse) | where(bounce.is_last, EMISSION_ONLY, 0),
+        bounces=path.bounces + 1,
+        throughput=throughput,
+        pdf=bsdf.pdf,
+        light_tree_normal=light_tree_normal(surface),
+        rr_scale=rr_scale,
+    )
+    ray = spawn_ray(surface, to_world(surface.frame, bsdf.wi), is_transmission)
+    medium = next_medium(scene, vertex.medium, surface, is_transmission)
+    enqueue(scene, wave, active, next_path, ray, medium)

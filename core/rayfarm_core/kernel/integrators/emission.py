@@ -1,0 +1,77 @@
+"""The radiance that a camera path finds by hitting an emitter or escaping to the environment.
+
+Next-event estimation finds the same light, so each of the two is weighted by how likely the other
+was to find it (multiple importance sampling; Veach 1997, chapter 9).
+"""
+
+from typing import Any
+
+from ..backend.jit import inline, noinline
+from ..backend.lanes import Floats, Ints, Mask, Vec3
+from ..backend.memory import Ptr
+from ..backend.simd import any_true, broadcast, where
+from ..backend.structs import gather
+from ..bsdfs.interaction import has_flag
+from ..lights import light_pdf
+from ..lights.environment import evaluate_environment
+from ..math.vec import broadcast3
+from ..scene import NO_MIS, POWER_HEURISTIC
+from ..textures.shader import EMISSIVE, EMISSIVE_BACK, UNLIT
+from .film import add_radiance, clamp_indirect
+from .state import DIFFUSE_ANCESTOR
+from .wavefront import PathVertex
+
+
+@inline
+def mis_weight(scene: Ptr, pdf: Floats, other_pdf: Floats) -> Floats:
+    ratio = other_pdf / pdf  # Squaring the ratio, not the pdfs, cannot give inf / inf.
+    return 1 / (1 + (ratio * ratio if scene.settings.mis == POWER_HEURISTIC else ratio))
+
+
+@inline
+def _bsdf_mis_weight(scene: Ptr, path: Any, nee_pdf: Floats) -> Floats:
+    without_mis = scene.settings.mis == NO_MIS
+    weight = broadcast(0.0) if without_mis else mis_weight(scene, path.pdf, nee_pdf)
+    return where((path.pdf > 0) & (nee_pdf > 0), weight, 1)
+
+
+@inline
+def _light_of_hit(scene: Ptr, hit: Any, wanted: Mask) -> Ints:
+    is_baked = hit.instance == 0
+    of_face = gather(scene.light_of_face, where(wanted & is_baked, hit.primitive, 0))
+    return where(wanted & ~is_baked, gather(scene.geometry.instances, hit.instance).light, of_face)
+
+
+@noinline
+def add_emission(scene: Ptr, wave: Ptr, vertex: PathVertex, active: Mask) -> None:
+    path, hit, surface = vertex.path, vertex.hit, vertex.surface
+    emits = (surface.shader.flags & where(surface.cos_ng > 0, EMISSIVE, EMISSIVE_BACK)) != 0
+    is_light = ~has_flag(surface, UNLIT)
+    emits &= active & (path.bounces >= scene.settings.min_bounces)
+    emits &= is_light | ((path.flags & DIFFUSE_ANCESTOR) == 0)
+    weight, needs_mis = broadcast(1.0), emits & is_light & (path.pdf > 0)
+    if any_true(needs_mis):
+        light, origin = _light_of_hit(scene, hit, needs_mis), vertex.ray.origin
+        pdf = light_pdf(scene, light, origin, path.light_tree_normal, hit.t, abs(surface.cos_ng))
+        weight = where(needs_mis, _bsdf_mis_weight(scene, path, pdf), 1)
+    radiance = path.throughput * surface.shader.emission * weight
+    add_radiance(wave, emits, path.id, clamp_indirect(scene, radiance, path.bounces))
+
+
+@inline
+def camera_background(scene: Ptr, task: Ptr, environment_radiance: Vec3) -> Vec3:
+    """What a camera ray sees where it hits nothing."""
+    if task.transparent_background:
+        return broadcast3(0.0)
+    if scene.environment.has_background:
+        return broadcast(scene.environment.background)
+    return environment_radiance
+
+
+@inline
+def add_environment(scene: Ptr, wave: Ptr, task: Ptr, path: Any, ray: Any, active: Mask) -> None:
+    radiance, pdf = evaluate_environment(scene.environment, ray.direction)
+    radiance = where(path.bounces == 0, camera_background(scene, task, radiance), radiance)
+    radiance *= path.throughput * _bsdf_mis_weight(scene, path, pdf * scene.environment.pmf)
+    active &= path.bounces >= scene.settings.min_bounces
+    add_radiance(wave, active, path.id, clamp_indirect(scene, radiance, path.bounces))

@@ -1,0 +1,1 @@
+"""Photon mapping (Jensen 1996)."""

@@ -1,0 +1,111 @@
+"""The wavefront's queues: sort hits by BSDF, load a batch of them to shade, and enqueue paths."""
+
+from typing import Any, NamedTuple
+
+from ..backend.jit import inline, noinline
+from ..backend.lanes import WIDTH, Mask
+from ..backend.memory import Ptr, copy, load, prefetch, store
+from ..backend.simd import broadcast, iota, lowest_bit, where
+from ..backend.structs import (
+    compress_store,
+    compress_store_ints,
+    gather_indirect,
+    load_structs,
+    replace,
+)
+from ..bsdfs import DISCARDED_KEY
+from ..bsdfs.interaction import SurfaceInteraction, surface_at
+from ..shapes.instance import face_of
+from ..shapes.layout import MISS
+from .medium import transmittance_to_hit
+from .state import EMISSION_ONLY, vacuum
+
+
+class PathVertex(NamedTuple):
+    """A batch of paths at their hits."""
+
+    path: Any  # Its throughput includes the transmittance along the ray.
+    medium: Any
+    ray: Any
+    hit: Any
+    surface: SurfaceInteraction
+
+
+@inline
+def _find_hit_data(scene: Ptr, wave: Ptr, count: int) -> int:
+    """Fill in the HIT_DATA and sort key of each unsorted hit. Return the keys found, as bits."""
+    paths, instances, present = wave.paths[wave.current], scene.geometry.instances, 0
+    exceeds_cache = scene.geometry.exceeds_cache
+    for entry in range(count if exceeds_cache else 0):
+        hit = wave.hits[wave.unsorted[entry]]
+        prefetch(face_of(instances[hit.instance], hit.primitive))
+    for entry in range(count):
+        index = wave.unsorted[entry]
+        hit, data = wave.hits[index], wave.hit_data[index]
+        instance = instances[hit.instance]
+        face, vertices = face_of(instance, hit.primitive), instance.vertices
+        a, b, c = vertices[face.indices[0]], vertices[face.indices[1]], vertices[face.indices[2]]
+        shader = scene.shaders[instance.shader + face.shader]
+        key = shader.sort_keys[paths[index].flags & EMISSION_ONLY]
+        data.a, data.b, data.c, data.shader, data.parameters = a, b, c, shader, shader.parameters
+        wave.sort_keys[entry] = key
+        present |= 1 << key
+        if exceeds_cache:
+            prefetch(a)
+            prefetch(b)
+            prefetch(c)
+    return present
+
+
+@noinline
+def sort_hits(scene: Ptr, wave: Ptr, count: int) -> tuple[int, int]:
+    """Fill `wave.sorted`, key after key, and `wave.missed`. Return their lengths."""
+    hits = misses = listed = 0
+    for first in range(0, count, WIDTH):
+        index, missed = first + iota(), load_structs(wave.hits, first).instance == MISS
+        hits = compress_store_ints(wave.unsorted, hits, (index < count) & ~missed, index)
+        misses = compress_store_ints(wave.missed, misses, (index < count) & missed, index)
+    present = _find_hit_data(scene, wave, hits) & ~(1 << DISCARDED_KEY)
+    store(wave.sort_keys, hits, broadcast(DISCARDED_KEY))
+    while present:
+        for first in range(0, hits, WIDTH):
+            wanted = load(wave.sort_keys, first) == lowest_bit(present)
+            listed = compress_store_ints(wave.sorted, listed, wanted, load(wave.unsorted, first))
+        present &= present - 1
+    # Unused lanes repeat the last entry: they read valid memory, and add no BSDF to the batch.
+    store(wave.sorted, listed, broadcast(wave.sorted[max(listed - 1, 0)]))
+    store(wave.missed, misses, broadcast(wave.missed[max(misses - 1, 0)]))
+    return listed, misses
+
+
+@inline
+def load_paths(wave: Ptr, indices: Ptr) -> tuple[Any, Any]:
+    """Return the paths and rays of WIDTH entries of a queue."""
+    paths, rays = wave.paths[wave.current], wave.rays[wave.current]
+    return gather_indirect(paths, indices), gather_indirect(rays, indices)
+
+
+@inline
+def load_vertex(scene: Ptr, wave: Ptr, indices: Ptr) -> PathVertex:
+    """Load WIDTH entries of `wave.sorted`, and carry their paths to the hits."""
+    (path, ray), hit = load_paths(wave, indices), gather_indirect(wave.hits, indices)
+    for slot in range(WIDTH):
+        copy(wave.batch_data[slot], wave.hit_data[indices[slot]])
+    surface, medium = surface_at(scene, wave.batch_data, ray, hit, wave.texture_scratch), vacuum()
+    if scene.has_absorption:
+        medium = gather_indirect(wave.media[wave.current], indices)
+        throughput = path.throughput * transmittance_to_hit(medium, surface, hit.t)
+        path = replace(path, "throughput", throughput)
+    return PathVertex(path=path, medium=medium, ray=ray, hit=hit, surface=surface)
+
+
+@inline
+def enqueue(scene: Ptr, wave: Ptr, wanted: Mask, path: Any, ray: Any, medium: Any) -> None:
+    """Add paths to the next wave."""
+    other = 1 - wave.current
+    if scene.has_absorption:
+        compress_store(wave.media[other], wave.next_count, wanted, medium)
+    compress_store(wave.paths[other], wave.next_count, wanted, path)
+    wave.next_count = compress_store(wave.rays[other], wave.next_count, wanted, ray)
+    oldest = load(wave.oldest_ids, 0)
+    store(wave.oldest_ids, 0, where(wanted, min(oldest, path.id), oldest))

@@ -1,0 +1,1 @@
+"""Rays, triangles, spheres and instances: their layouts, intersection tests and hit geometry."""

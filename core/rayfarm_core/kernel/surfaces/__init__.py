@@ -1,1 +1,0 @@
-"""From a hit to a point that can be shaded."""

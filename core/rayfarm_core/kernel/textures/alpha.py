@@ -1,0 +1,39 @@
+"""Opacity and emission at one point. The hit filter and light sampling need them unshaded."""
+
+from ..backend.jit import inline, noinline
+from ..backend.lanes import Floats, Vec3
+from ..backend.memory import Ptr
+from ..backend.simd import broadcast_n, lane
+from ..math.vec import ONE, ZERO, f32
+from .attributes import FacePoint, uv_at, vertex_color_at
+from .image import lookup_image
+from .shader import ALPHA_TESTED
+
+
+@inline
+def _lookup(texture: Ptr, point: FacePoint) -> Floats:
+    return lookup_image(texture, *uv_at(point, texture.uv_set))
+
+
+@noinline
+def opacity_at(scene: Ptr, shader: Ptr, point: FacePoint) -> f32:
+    opacity = shader.header.opacity * lane(vertex_color_at(shader, point), 3)
+    if shader.opacity_texture >= 0:
+        texture = scene.textures[shader.opacity_texture]
+        opacity *= lane(_lookup(texture, point), texture.channel)
+    if shader.alpha_cutoff < ZERO:
+        return opacity
+    return ONE if opacity >= shader.alpha_cutoff else ZERO
+
+
+@noinline
+def emission_scale_at(scene: Ptr, triangle: int, barycentrics: Vec3) -> Vec3:
+    """The factor by which texture and opacity scale the emission of a baked triangle."""
+    instance = scene.geometry.instances[0]
+    point = FacePoint(instance, instance.faces[triangle], barycentrics)
+    shader, scale = scene.shaders[point.face.shader], broadcast_n(ONE, 4)
+    if shader.emission_texture >= 0:
+        scale = _lookup(scene.textures[shader.emission_texture], point)
+    if shader.header.flags & ALPHA_TESTED:
+        scale *= min(opacity_at(scene, shader, point), ONE)
+    return Vec3(lane(scale, 0), lane(scale, 1), lane(scale, 2))

@@ -1,0 +1,86 @@
+"""The shader record: what all materials have in common, and a pointer to the BSDF's parameters."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from ..backend.memory import VEC3, pointer_to
+from ..backend.structs import field_gather
+from ..shapes.layout import VERTEX
+from ..shapes.ray import BACK_FACE_SHIFT, CAMERA_RAY, INDIRECT_RAY, SHADOW_RAY, TO_CAMERA_RAY
+
+# Flags.
+NON_SPECULAR = 1  # Some lobe is not a delta distribution, so lights are worth sampling.
+TRANSMISSIVE = 2  # Some such lobe crosses the surface.
+EMISSIVE = 4
+EMISSIVE_BACK = 8
+UNLIT = 16  # Its emission is seen, but lights nothing.
+TEXTURED = 32  # It has textures or vertex colors.
+NEEDS_TANGENT = 64
+ALPHA_TESTED = 128
+SHADOW_CATCHER = 256
+DIFFUSE = 512  # Some lobe is diffuse, so photons are stored on it.
+
+# Visibility masks that cull back faces. A ray toward the camera meets the camera's back as a front.
+CULL_FOR_CAMERA = CAMERA_RAY << BACK_FACE_SHIFT | TO_CAMERA_RAY
+CULL_FOR_ALL = CULL_FOR_CAMERA | (INDIRECT_RAY | SHADOW_RAY) << BACK_FACE_SHIFT
+
+SHADER_HEADER = np.dtype(  # Read at every hit.
+    [
+        ("bsdf_type", "i4"),
+        ("flags", "i4"),
+        ("specular_probability", "f4"),  # That a sampled direction is from a delta lobe.
+        ("ior", "f4"),  # Inside over outside. 1 if transmission does not refract.
+        ("emission", VEC3),
+        ("opacity", "f4"),
+    ]
+)
+NORMAL_MAP = np.dtype(
+    [
+        ("texel", VEC3),
+        ("strength", "f4"),  # 0 if there is no map.
+        ("tangent", VEC3),  # In the instance's space.
+        ("handedness", "f4"),
+    ]
+)
+MAX_ENERGY_TABLES = 4
+SHADER = np.dtype(
+    [
+        ("header", SHADER_HEADER),
+        ("normal_map", NORMAL_MAP),
+        ("coat_normal_map", NORMAL_MAP),
+        ("absorption", VEC3),
+        ("alpha_cutoff", "f4"),  # Negative blends.
+        ("energy_tables", "i4", MAX_ENERGY_TABLES),  # The first cells of those its BSDF declares.
+        ("parameters", pointer_to("f4")),  # In the layout of its BSDF type.
+        ("parameter_count", "i4"),
+        ("hidden_from", "i4"),  # A visibility mask.
+        ("first_texture", "i4"),
+        ("texture_count", "i4"),
+        ("opacity_texture", "i4"),  # Or -1.
+        ("emission_texture", "i4"),  # Or -1.
+        ("vertex_color_offset", "i4"),  # Of the color that vertex colors multiply, or -1.
+        ("normal_uv_set", "i4"),
+        ("coat_normal_uv_set", "i4"),
+        ("sort_keys", "i4", 2),  # For ordinary paths, and for those that only look for emission.
+        ("padding", "i4", 3),
+    ]
+)
+# An offset counts the words of a shader, and then those of its parameters.
+PARAMETERS_OFFSET = SHADER.itemsize // 4
+
+# Where the data of a hit lies. Texture evaluation points the last two to a private copy.
+HIT_DATA = np.dtype(
+    [
+        *((corner, pointer_to(VERTEX)) for corner in "abc"),
+        ("shader", pointer_to(SHADER)),
+        ("parameters", pointer_to("f4")),
+    ]
+)
+
+
+def shader_reader(field: str) -> Callable[..., Any]:
+    """Make `read(hit_data)`, which reads one field of a batch's shaders into lanes."""
+    dtype, offset = SHADER.fields[field][:2]  # type: ignore[index]
+    return field_gather(HIT_DATA, "shader", dtype, offset)

@@ -1,0 +1,81 @@
+"""Choose the kernel variants that a scene needs, load them, call them, and stop them."""
+
+from typing import Any
+
+import numpy as np
+
+from rayfarm_core.compile.scene import CompiledScene
+from rayfarm_core.compile.struct import KernelStruct
+from rayfarm_core.kernel.accel.build import build_binary, collapse_to_wide
+from rayfarm_core.kernel.accel.layout import QUEUE_CAPACITY
+from rayfarm_core.kernel.backend.entry import Kernel
+from rayfarm_core.kernel.backend.memory import aligned_zeros
+from rayfarm_core.kernel.integrators.light_tracing import light_tracing
+from rayfarm_core.kernel.integrators.path import path_tracing
+from rayfarm_core.kernel.integrators.photon.kdtree import build_kdtree
+from rayfarm_core.kernel.integrators.photon.mapping import photon_mapping
+from rayfarm_core.kernel.integrators.state import WAVEFRONT
+from rayfarm_core.kernel.scene import OPTIONAL_FEATURES
+
+# Each variant costs a compile, so only the default integrator has more than one.
+BASIC_PATH_TRACING = path_tracing.without(OPTIONAL_FEATURES)
+_BVH_BUILDERS = build_binary, collapse_to_wide
+# Every integrator also uses the path tracer, for its previews and its data AOVs.
+_INTEGRATOR_KERNELS: dict[str, tuple[Kernel, ...]] = {
+    "path": (),
+    "light_tracing": (light_tracing,),
+    "photon": (photon_mapping, build_kdtree),
+}
+
+
+class Cancelled(Exception):
+    """The stop flag was set, so the call's output is incomplete."""
+
+
+class StopFlag:
+    """Set it from any thread; a running kernel raises Cancelled within milliseconds."""
+
+    def __init__(self) -> None:
+        self.array = np.zeros(1, np.int32)
+
+    def set(self) -> None:
+        self.array[0] = 1
+
+
+def path_kernel(scene: KernelStruct) -> Kernel:
+    """The smallest variant of the path tracer that has all the scene's features."""
+    return BASIC_PATH_TRACING if BASIC_PATH_TRACING.accepts(scene.array) else path_tracing
+
+
+def _kernels_for(scene: CompiledScene | None) -> tuple[Kernel, ...]:
+    if scene is None:
+        return *_BVH_BUILDERS, BASIC_PATH_TRACING
+    return path_kernel(scene.struct), *_INTEGRATOR_KERNELS[scene.world.render.integrator.type]
+
+
+def kernels_are_compiled(scene: CompiledScene | None = None) -> bool:
+    """Whether `warm_up` will be quick."""
+    return all(each.is_compiled() for each in _kernels_for(scene))
+
+
+def warm_up(scene: CompiledScene | None = None) -> None:
+    """Load a scene's kernels, compiling any that no process on this machine has.
+
+    With no scene, load those that a simple one needs.
+    """
+    for each in _kernels_for(scene):
+        each.load()
+
+
+def run_kernel(
+    entry: Kernel, scene: KernelStruct, stop: StopFlag | None, **task_fields: Any
+) -> KernelStruct:
+    """Run an integrator's entry point on a task, and return the task with its results."""
+    flag = (stop or StopFlag()).array
+    task = KernelStruct(entry.dtypes[-1], stop=flag, **task_fields)
+    stacks = aligned_zeros(QUEUE_CAPACITY * int(scene["geometry"]["stack_size"]), np.int32)
+    wave = KernelStruct(WAVEFRONT, ray_batch={"stacks": stacks})
+    entry(scene.array, wave.array, task.array)
+    if flag[0]:
+        raise Cancelled
+    return task
