@@ -46,6 +46,11 @@ def test_the_middle_of_the_picture_has_the_colour_that_was_meant(name, albedo):
     assert_allclose(middle(render(name)), np.tile(albedo, (64, 1)), atol=0.01)
 
 
+def test_a_ball_inside_a_toon_outline_is_lit():
+    result = render("single-sided-gltf/outlined.gltf", environment={"color": 1})
+    assert_allclose(result.image()[12:20, 12:20, :3].mean(axis=(0, 1)), RED, atol=0.1)
+
+
 def test_a_switch_shows_the_backs_of_single_sided_faces():
     result = render("single-sided-gltf/outlined.gltf", **{"objects.0.double_sided": True})
     assert middle(result).max() < 0.05

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
+from rayfarm_core.geometry import shapes
 from support.model_files import SQUARE, SQUARE_FACES, Gltf, image_bytes
 from support.pictures import WHITE_SKY, card, model, sun
 
@@ -84,3 +85,14 @@ def test_instances_that_are_not_baked_keep_their_front_when_mirrored(render_obje
     objects = [model(transform=place) for place in places]
     result = render_objects(*objects, files={"model.glb": gltf.glb()}, passes=["depth"])
     assert_allclose(result.passes()["depth"], 9 if side > 0 else 0)
+
+
+def test_a_single_sided_room_keeps_the_light_from_what_is_in_it(render_objects):
+    gltf = Gltf()
+    room, crate = shapes.box([-1, -1, -1], [2, 2, 2]), shapes.box([0, 0, 0], [1, 1, 1])
+    gltf.add("nodes", mesh=gltf.mesh(room["faces"][:, ::-1].ravel(), POSITION=room["positions"]))
+    gltf.add("nodes", mesh=gltf.mesh(crate["faces"].ravel(), POSITION=crate["positions"]))
+    options = {"files": {"model.glb": gltf.glb()}, "environment": WHITE_SKY, "passes": ["depth"]}
+    result = render_objects(model(), **options)
+    assert_allclose(result.passes()["depth"], 8)
+    assert not result.image().any()

@@ -20,6 +20,7 @@ from rayfarm_core.assembly.lights import with_unit_direction
 from rayfarm_core.assembly.memory import estimate_memory
 from rayfarm_core.assembly.model_materials import describe_materials
 from rayfarm_core.assembly.report import Bounds, ModelReport, Report
+from rayfarm_core.assembly.toon_outlines import unblock_toon_outlines
 from rayfarm_core.assembly.warnings import gather_warnings
 from rayfarm_core.assembly.world import InstanceSet, World
 from rayfarm_core.cache import Cache
@@ -42,6 +43,7 @@ def assemble(
     assets = FrameAssets(files, cache, cores or usable_cpus())
     evaluated = evaluate_scene(scene, frame, assets)
     _refuse_too_many_triangles(evaluated.instance_sets)
+    evaluated.instance_sets = unblock_toon_outlines(evaluated.instance_sets, assets)
     overall_bounds = functools.cache(lambda: animation_bounds(scene, evaluated))
     rotated = _apply_turntable(evaluated, overall_bounds)
     bounds = _bounds(rotated, assets)

@@ -128,7 +128,7 @@ class FrameAssets:
             self._shaders[key] = wanted if same else dataclasses.replace(wanted, material=material)
         return self._shaders[key]
 
-    def with_culling(self, shader: Shader, culling: Literal["camera", "all"]) -> Shader:
+    def with_culling(self, shader: Shader, culling: Literal["camera", "all", "outline"]) -> Shader:
         """Return the shared shader that differs from one of `shader`'s results only in culling."""
         culled = dataclasses.replace(shader, culling=culling)
         return self._shaders.setdefault(tuple(vars(culled).values()), culled)

@@ -75,7 +75,7 @@ class Frustum:
         local = mesh.positions[mesh.faces[face]].astype(np.float64)
         corners = deterministic_math.dot(matrices[:, None, :, :3], local[:, :, None])
         corners += matrices[:, None, :, 3]
-        if cull and instances.shader.culling == "camera":
+        if cull and instances.shader.culling in ("camera", "outline"):
             a, b, c = corners.swapaxes(0, 1)
             to_eye = np.array([0.0, 0.0, 1.0]) if self.camera.orthographic else -a
             facing = deterministic_math.dot(deterministic_math.cross(b - a, c - a), to_eye)

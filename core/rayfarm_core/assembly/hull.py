@@ -29,6 +29,7 @@ class MeshStats(NamedTuple):
     hull_points: Floats  # Of the faces that are large enough to see.
     degenerate_faces: int
     area: float  # Not measured, and infinite, for the scene's own quads and boxes.
+    signed_volume: float = 0.0  # Negative if a mesh is inside out.
 
 
 def _outermost(points: NDArray[Any]) -> NDArray[Any]:
@@ -46,26 +47,34 @@ def _outermost(points: NDArray[Any]) -> NDArray[Any]:
     return points[np.unique(chosen)]
 
 
-def _face_areas(mesh: Mesh) -> Floats:
-    areas = np.empty(len(mesh.faces))
+def _areas_and_volume(mesh: Mesh) -> tuple[Floats, float]:
+    """Return each face's area, and the volume between the faces and the middle of their box."""
+    areas, volume = np.empty(len(mesh.faces)), 0.0
     columns = np.ascontiguousarray(mesh.positions.T, np.float64)
+    middle = (columns.min(axis=1, keepdims=True) + columns.max(axis=1, keepdims=True)) / 2
     for start in range(0, len(mesh.faces), _CHUNK):
         a, b, c = (columns.take(corner, axis=1) for corner in mesh.faces[start : start + _CHUNK].T)
-        (x, y, z), (p, q, r) = b - a, c - a
+        (x, y, z), (p, q, r), (i, j, k) = b - a, c - a, a - middle
         u, v, w = y * r - z * q, z * p - x * r, x * q - y * p
         areas[start : start + _CHUNK] = np.sqrt(u * u + v * v + w * w) / 2
-    return areas
+        volume += _ordered_sum(u * i + v * j + w * k) / 6
+    return areas, volume
+
+
+def _ordered_sum(values: Floats) -> float:
+    """Add from first to last, which gives the same bits on every CPU."""
+    return float(np.cumsum(values)[-1])
 
 
 def _measure_mesh(mesh: Mesh) -> MeshStats:
-    areas = _face_areas(mesh)
-    area = float(np.bincount(np.zeros(len(areas), np.intp), areas)[0])  # Summed in order.
+    areas, volume = _areas_and_volume(mesh)
+    area = _ordered_sum(areas)
     seen = areas >= _MIN_AREA_SHARE * area / len(areas)
     used = np.zeros(len(mesh.positions), bool)
     used[(mesh.faces if seen.all() else mesh.faces[seen]).ravel()] = True
     points = mesh.positions if used.all() else mesh.positions[used]
     hull = _outermost(points) if len(points) > 3 * _GRID * _GRID else points
-    return MeshStats(hull.astype(np.float64), int(np.count_nonzero(areas == 0)), area)
+    return MeshStats(hull.astype(np.float64), int(np.count_nonzero(areas == 0)), area, volume)
 
 
 def mesh_stats(instances: ObjectInstances, assets: FrameAssets) -> MeshStats:

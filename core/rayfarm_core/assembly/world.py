@@ -27,7 +27,8 @@ class Shader:
     emits_both_sides: bool = False
     vertex_colors: bool = False  # Whether the mesh's colours multiply the colour and opacity.
     shadow_catcher: bool = False
-    culling: Literal["none", "camera", "all"] = "none"  # Which rays pass through back faces.
+    # Which rays pass through back faces. "outline" is "camera", and no other ray meets either side.
+    culling: Literal["none", "camera", "all", "outline"] = "none"
 
 
 @dataclass(frozen=True, eq=False)

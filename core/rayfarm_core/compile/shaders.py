@@ -8,7 +8,7 @@ import numpy as np
 from rayfarm_core.assembly.world import Shader, World
 from rayfarm_core.kernel.backend.memory import aligned_zeros
 from rayfarm_core.kernel.bsdfs import BSDF_TYPES, DISCARDED_KEY, EMISSIVE_KEY, MAX_PARAMETER_WORDS
-from rayfarm_core.kernel.shapes.ray import ALL_RAYS, BACK_FACE_SHIFT
+from rayfarm_core.kernel.shapes.ray import ALL_RAYS, BACK_FACE_SHIFT, INDIRECT_RAY, SHADOW_RAY
 from rayfarm_core.kernel.textures.image import ALL_COLORS, AS_NORMAL, CLAMP, MIRROR, REPEAT, TEXTURE
 from rayfarm_core.kernel.textures.shader import (
     ALPHA_TESTED,
@@ -34,6 +34,7 @@ from .struct import Array, KernelStruct
 
 _WRAPS = {"repeat": REPEAT, "clamp": CLAMP, "mirror": MIRROR}
 _HIDDEN_FROM = {"none": 0, "camera": CULL_FOR_CAMERA, "all": CULL_FOR_ALL}
+_HIDDEN_FROM["outline"] = CULL_FOR_ALL | INDIRECT_RAY | SHADOW_RAY
 _OVERREAD_WORDS = MAX_PARAMETER_WORDS + 8  # Each lane of a batch reads every type's parameters.
 
 
