@@ -5,8 +5,9 @@ from pathlib import Path
 import pytest
 
 import rayfarm
+from rayfarm._progress import ProgressDisplay
 from support.farm import wait_for
-from support.small_scenes import ball, endless, spinning
+from support.small_scenes import ball, endless, spinning, write
 
 
 def test_a_paused_still_is_finished_and_reports_the_samples_that_it_got(client, farm_cli):
@@ -46,6 +47,16 @@ def test_progress_follows_the_time_limit(client):
         assert job.progress == pytest.approx(job.stats["render_seconds"] / 60)
     finally:
         job.delete()
+
+
+def test_a_local_render_follows_the_time_limit_and_reports_its_samples(cli, monkeypatch):
+    fractions = []
+    monkeypatch.setattr(
+        ProgressDisplay, "show", lambda _, label, done, *rest: fractions.append(done)
+    )
+    scene = write(Path("endless.json"), endless() | {"time_limit": 1})
+    assert "samples, of 1,000,000 asked for" in cli("render", scene, "-o", "a.png").err
+    assert any(0.2 < done < 0.9 for done in fractions)
 
 
 def test_an_extension_tells_its_own_paths_from_its_parent_s(client, farm_cli):

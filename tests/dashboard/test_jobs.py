@@ -8,6 +8,7 @@ from playwright.sync_api import expect
 
 from support.browser import ball, click_button, double_click_slowly, next_picture
 from support.farm import wait_for
+from support.relay import Relay, cut_halfway
 
 HTML = '<img src=x onerror="alert(1)"><b>bold</b>'
 POINT_LIGHT = {"type": "point", "position": [2, 2, 2], "intensity": 3}
@@ -108,6 +109,7 @@ def test_a_paused_still_is_downloaded_and_finished_with_its_real_samples(farm, o
     expect(page.locator("a.row")).to_contain_text(f"· {samples:,} of 1,000,000 samples")
 
 
+@pytest.mark.slow
 def test_finishing_an_animation_asks_first(farm, open_page, endless):
     job = endless(animation={"frames": 6, "turntable": True})
     page = open_page(farm.url, f"/#/jobs/{job}")
@@ -156,3 +158,22 @@ def test_a_failed_or_incomplete_archive_is_reported(farm, open_page, tmp_path):
     farm.http.delete(f"/v1/jobs/{batch['jobs'][0]}")
     click_button(page, "Save")
     expect(page.get_by_role("dialog")).to_contain_text("None of those frames is finished")
+
+
+def test_a_download_that_breaks_off_saves_nothing_and_can_be_tried_again(farm, open_page):
+    job, relay = farm.finish(farm.submit(ball(), animation={"frames": 2}))["id"], Relay(farm.url)
+    relay.faults.append(("GET", "/archive", cut_halfway))
+    try:
+        page = open_page(relay.url, f"/#/jobs/{job}", expected_errors=["net::ERR_"])
+        click_button(page, "Download")
+        page.get_by_label("What").select_option("archive")
+        with page.expect_download() as download:
+            click_button(page, "Save")
+            expect(page.get_by_role("dialog")).to_contain_text("The download broke off")
+            click_button(page, "Save")
+        assert (
+            download.value.path().read_bytes() == farm.http.get(f"/v1/jobs/{job}/archive").content
+        )
+        page.close()
+    finally:
+        relay.stop()

@@ -54,6 +54,10 @@ def test_files_are_hashed_without_web_crypto(locked_farm, open_page):
     expect(page.locator(".editor-card [role=status]")).to_contain_text(
         "no worker is up to open the files · 10 files"
     )
+    page.reload()
+    with page.expect_request("**/v1/checks") as check:
+        click_button(page, "Render")
+    assert set(check.value.post_data_json["assets"]) == set(files)
     stored = {asset["sha256"] for asset in locked_farm.get("/v1/assets")["items"]}
     assert stored >= {hashlib.sha256(data).hexdigest() for data in files.values()}
 

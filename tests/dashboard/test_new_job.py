@@ -145,6 +145,7 @@ def test_a_truncated_model_is_not_valid_and_is_not_submitted(page):
     choose(page, {"cut.glb": b"glTF\2\0\0\0\xff\xff\0\0"})
     status(page).to_have_text("Not ready")
     expect(page.locator(".issue")).to_contain_text("Line 6objects[0].filecut.glb")
+    expect(page.locator(".issue")).to_be_in_viewport()
     with page.expect_response("**/v1/checks"):
         click_button(page, "Render")
     expect(page.get_by_role("button", name="Render", exact=True)).not_to_have_attribute(
@@ -214,6 +215,7 @@ def test_unticking_turntable_in_a_copy_of_a_job_gives_a_still(farm, page):
     assert render_small(farm, page)["animation"] is None
 
 
+@pytest.mark.slow
 def test_an_error_in_the_json_is_shown_at_its_line(page):
     click_button(page, "Still life")
     status(page).to_contain_text("Valid")

@@ -1,6 +1,7 @@
 """Steps that the dashboard's browser tests share."""
 
 import re
+import time
 
 from support.farm import wait_for
 
@@ -20,6 +21,7 @@ def ball(**render):
 
 
 def click_button(page, name):
+    page.mouse.move(0, 0)  # Moving the pointer ends the page's wait for a double click.
     page.get_by_role("button", name=name, exact=True).click()
 
 
@@ -41,8 +43,10 @@ def double_click_slowly(page, locator):
     locator.hover()
     box = locator.bounding_box()
     point = box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
+    start = time.monotonic()
     page.mouse.click(*point)
-    page.wait_for_timeout(200)
-    page.mouse.click(*point)
+    page.wait_for_timeout(150)
+    if time.monotonic() - start < 0.3:  # On a stalled machine, this would be a click of its own.
+        page.mouse.click(*point)
     page.mouse.down(click_count=2)
     page.mouse.up(click_count=2)

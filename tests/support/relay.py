@@ -51,10 +51,10 @@ class _Handler(BaseHTTPRequestHandler):
                 return fault(self)
         return self.answer(*self.forward())
 
-    do_GET = do_POST = do_PUT = do_DELETE = relay
+    do_GET = do_HEAD = do_POST = do_PUT = do_DELETE = relay
 
     def forward(self):
-        headers = [(name, value) for name, value in self.headers.items() if name != "Host"]
+        headers = self.headers.items()
         response = self.server.relay.farm.request(
             self.command, self.path, headers=headers, content=self.body
         )

@@ -70,11 +70,12 @@ def status(id: opt.Id, server: opt.Server = None, as_json: opt.AsJson = False) -
         counts = (f"{count} {state}" for state, count in info["counts"].items() if count)
         fields += [("jobs", ", ".join(counts)), ("waiting", info.get("waiting"))]
     else:
+        samples = format_samples(info["samples"], info.get("samples_rendered"))
         fields += [
             ("left", _eta(info)),
             ("waiting", info["waiting"]),
             ("error", info["error"]),
-            ("image", f"{info['width']} x {info['height']}, {format_samples(info)}"),
+            ("image", f"{info['width']} x {info['height']}, {samples}"),
             ("frames", f"{info['frames_done']} of {info['frames_total']}"),
             ("rendered", format_stats(info["stats"]) if info["stats"]["paths"] else None),
             ("priority", info["priority"]),

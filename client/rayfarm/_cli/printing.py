@@ -68,9 +68,8 @@ def format_stats(stats: Mapping[str, Any]) -> str:
     return f"{paths} in {wall}, {cpu} of CPU"
 
 
-def format_samples(job: Mapping[str, Any]) -> str:
-    """Say how many samples a job's finished frames got, and how many were asked for."""
-    asked, rendered = job["samples"], job.get("samples_rendered")
+def format_samples(asked: int, rendered: Mapping[str, int] | None) -> str:
+    """Say how many samples the finished frames got (`min`, `max`), and how many were asked for."""
     if not rendered or rendered["min"] == rendered["max"] == asked:
         return f"{asked:,} samples"
     counts = " to ".join(f"{count:,}" for count in sorted(set(rendered.values())))

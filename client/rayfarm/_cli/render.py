@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from rayfarm._cli import options as opt
-from rayfarm._cli.printing import print_fields, print_json, print_saved, warn
+from rayfarm._cli.printing import format_samples, print_fields, print_json, print_saved, warn
 from rayfarm._errors import InvalidInput, in_variant
 from rayfarm._progress import ProgressDisplay
 
@@ -108,6 +108,12 @@ def render(
         paths = _local.write(run, destination, prepared.base, bar)
     stats = dataclasses.asdict(run.stats)
     warn(run.warnings)
+    asked, rendered = (
+        prepared.base.render.samples,
+        {"min": min(run.samples), "max": max(run.samples)},
+    )
+    if rendered["min"] < asked:
+        warn([f"the time limit allowed {format_samples(asked, rendered)}"])
     print_saved(paths, stats)
     if as_json:
         print_json({"stats": stats, "warnings": run.warnings, "files": list(map(str, paths))})

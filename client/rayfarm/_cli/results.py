@@ -83,7 +83,8 @@ def _warnings(resource: Job | Batch) -> list[str]:
     short = [job for job in jobs if _has_fewer_samples_than_asked(job)]
     if short:
         others = f", and {len(short) - 1:,} more jobs are short too" if short[1:] else ""
-        warnings.append(f"{short[0].name} has {format_samples(short[0].info)}{others}")
+        samples = format_samples(short[0].info["samples"], short[0].info["samples_rendered"])
+        warnings.append(f"{short[0].name} has {samples}{others}")
     return warnings
 
 

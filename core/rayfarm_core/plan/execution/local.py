@@ -87,6 +87,7 @@ class LocalRender:
     def __post_init__(self) -> None:
         self.stats = Stats()
         self.warnings: list[str] = []
+        self.samples: list[int] = []  # Of each frame. A time limit can lower them.
         self._frames = self.scene.frames
 
     def __iter__(self) -> Iterator[tuple[int, Film]]:
@@ -131,8 +132,10 @@ class LocalRender:
             return run_task(compiled, task, shared, stop, threads=self.cores)
 
         def report_progress() -> None:
-            done = (index + plan.progress) / len(self._frames)
-            eta = self._eta(index, plan.remaining_cpu_seconds, time.perf_counter() - start)
+            elapsed = time.perf_counter() - start
+            time_used = (self.stats.render_seconds + elapsed) / (self.scene.time_limit or math.inf)
+            done = max((index + plan.progress) / len(self._frames), min(time_used, 0.999))
+            eta = self._eta(index, plan.remaining_cpu_seconds, elapsed)
             self.on_progress(Progress("rendering", done, eta, frame))
 
         with closing(plan):
@@ -147,6 +150,7 @@ class LocalRender:
             )
             if (black := plan.black_warning(report.black_cause)) and black not in self.warnings:
                 self.warnings.append(black)
+            self.samples.append(plan.samples)
             return plan.finish()
 
     def _time_limit(self, index: int) -> float:

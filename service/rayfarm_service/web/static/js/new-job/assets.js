@@ -81,6 +81,9 @@ async function matchItems({ items, complete }, draft, context) {
     }
     rows.push({ ...item, entry: match?.entry });
   }
+  // With no worker to say which of the restored files the models need, keep them all.
+  for (const name of complete ? [] : Object.keys(draft.restoredAssets))
+    assets[name] ??= draft.restoredAssets[name];
   for (const { name, entry, kind } of complete ? [] : rows.filter((row) => row.entry)) {
     if (kind !== "model") continue;
     for (const pair of possibleDependencies({ name, entry }, draft.drops)) await add(...pair);

@@ -132,7 +132,7 @@ export function draftEditor({ farm, signal }, draft, { notify, fileChooser }) {
       showError(error);
       if (error.isTransient)
         throw new Error("The farm is not answering. Press Render again once it is back.");
-      json.nodes.at(-1).scrollIntoView({ block: "nearest" });
+      json.issues.scrollIntoView({ block: "nearest" });
     }
   }
 
@@ -158,7 +158,12 @@ export function draftEditor({ farm, signal }, draft, { notify, fileChooser }) {
       h(
         ".editor-column",
         list.node,
-        h("section.card.editor-card", h("header", h("h2", "Scene"), status), json.nodes),
+        h(
+          "section.card.editor-card",
+          h("header", h("h2", "Scene"), status),
+          json.node,
+          json.issues,
+        ),
       ),
     ),
     /** Lists the files that the scene and its models referred to at the latest check. */

@@ -76,7 +76,8 @@ export function editor(oninput) {
     );
 
   return {
-    nodes: [h(".editor", errorLines, gutter, area), list],
+    node: h(".editor", errorLines, gutter, area),
+    issues: list,
     write(text) {
       area.value = text;
       renderLineNumbers();
