@@ -3,59 +3,11 @@
 import numpy as np
 import pytest
 
-from rayfarm_core.kernel.backend.jit import inline
-from rayfarm_core.kernel.backend.memory import VEC3
-from rayfarm_core.kernel.backend.simd import broadcast, to_floats
-from rayfarm_core.kernel.bsdfs import BSDF_TYPES, evaluate_bsdf, sample_bsdf
-from rayfarm_core.kernel.bsdfs.interaction import SurfaceInteraction
-from rayfarm_core.kernel.math.vec import orthonormal_basis, unit_z
-from rayfarm_core.kernel.textures.shader import shader_reader
+from rayfarm_core.kernel.bsdfs import BSDF_TYPES
 from support import same_bits
-from support.kernel_scenes import ball, settings
-from support.probes import SIGNIFICANCE, fit_on_sphere, probe, uniform
-from support.rendering import build
+from support.bsdfs import INSIDE, OUTSIDE, SOLID, frame_with, principled, scatter, view
+from support.probes import SIGNIFICANCE, fit_on_sphere, uniform
 
-read_header = shader_reader("header")
-OUTSIDE, INSIDE = 1, -1
-
-
-@inline
-def surface(hit_data, given):
-    zero, up = broadcast(0.0), unit_z()
-    return SurfaceInteraction(
-        position=up,
-        normal=up,
-        frame=orthonormal_basis(up),
-        wo=given.a,
-        coat_normal=up,
-        cos_ng=to_floats(given.i),
-        uv=(zero, zero),
-        tangent=orthonormal_basis(up)[0],
-        object_position=up,
-        object_id=given.j,
-        barycentrics=up,
-        ray_offset=zero,
-        terminator_offset=zero,
-        self_primitive=given.j,
-        data=hit_data,
-        shader=read_header(hit_data),
-    )
-
-
-@probe(wi=VEC3, weight=VEC3, drawn_diffuse=VEC3, drawn_pdf="f4", value=VEC3, diffuse=VEC3, pdf="f4")
-def scatter(scene, hit_data, given):
-    """From `a`, on the side `i`: what is drawn, and the BSDF toward `b`."""
-    at = surface(hit_data, given)
-    wi, weight, drawn_diffuse, drawn_pdf = sample_bsdf(scene, at, given.u, given.v, given.w)
-    value, diffuse, pdf = evaluate_bsdf(scene, at, given.b)
-    return wi, weight, drawn_diffuse, drawn_pdf, value, diffuse, pdf
-
-
-def principled(**parameters):
-    return {"type": "principled", "base_color": [0.9, 0.5, 0.2]} | parameters
-
-
-SOLID = {"transmission": 1, "thin_walled": False}
 OPAQUE = [
     {"type": "diffuse"},
     *({"type": "metal", "roughness": r} for r in (0.3, 0.6, 1)),
@@ -69,7 +21,11 @@ OPAQUE = [
     principled(sheen_color=[1, 0.5, 0], sheen_roughness=0.4),
     principled(clearcoat=0.5, clearcoat_roughness=0.7, sheen_color=0.5),
 ]
-THIN = [principled(transmission=1, roughness=0.4), principled(transmission=0.5, roughness=0.9)]
+THIN = [
+    principled(transmission=1, roughness=0.4),
+    principled(transmission=0.5, roughness=0.9),
+    {"type": "glass", "thin": True, "roughness": 0.5},
+]
 SOLIDS = [
     *({"type": "glass", "roughness": r, "ior": n} for r, n in [(0.5, 1.5), (1, 1.2), (0.6, 2.4)]),
     principled(roughness=0.5, **SOLID),
@@ -87,15 +43,6 @@ def test_every_bsdf_with_a_density_is_among_the_cases():
     assert {material["type"] for material, _ in CASES} == with_density
     objects = same_bits.everything("radius")["objects"]
     assert {each["material"]["type"] for each in objects} == set(BSDF_TYPES)
-
-
-def frame_with(material):
-    return build({"objects": [ball(material=material)], "render": settings(1, 1)})
-
-
-def view(degrees):
-    polar = np.radians(degrees)
-    return np.array([np.sin(polar) * 0.8, np.sin(polar) * 0.6, np.cos(polar)])
 
 
 @pytest.mark.parametrize(("material", "side"), CASES, ids=str)

@@ -173,7 +173,8 @@ class ShaderTable:
         self._parameters.append(record.view(np.float32))
         row["parameter_count"] = len(self._parameters[-1])
 
-        properties = bsdf.properties(fields)
+        textured = {name for name, value in material if isinstance(value, Texture)}
+        properties = bsdf.properties(fields | {"textured": textured})
         header["bsdf_type"], header["ior"] = list(BSDF_TYPES).index(material.type), properties.ior
         header["specular_probability"] = properties.specular_probability
         row["absorption"] = properties.absorption

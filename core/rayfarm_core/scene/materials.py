@@ -14,6 +14,7 @@ from rayfarm_core.scene.values import (
     BLACK,
     GREY,
     WHITE,
+    WHOLE,
     Color,
     Flag,
     Fraction,
@@ -21,10 +22,27 @@ from rayfarm_core.scene.values import (
     SchemaModel,
     by_type,
     number,
+    whole_number,
 )
+
+MAX_DISPERSION = 20
 
 Ior = Annotated[float, number(ge=0.01, le=100), Field(description="Water 1.33, glass 1.5.")]
 Absorption = Annotated[Color, Field(description="Per unit length inside, by Beer's law.")]
+Dispersion = Annotated[
+    float,
+    number(ge=0, le=MAX_DISPERSION),
+    Field(description="20 / Abbe number: glass 0.35, diamond 0.36."),
+]
+Priority = Annotated[
+    int,
+    whole_number(-1000, 1000),
+    WHOLE,
+    Field(description="Where solids overlap, the higher one fills the space."),
+]
+TransparentShadows = Annotated[
+    Flag, Field(description="Direct light passes straight through the solid, in place of caustics.")
+]
 AlphaCutoff = Annotated[
     Fraction | None,
     Field(description="Opacity below this is a hole and the rest is solid; null blends."),
@@ -55,7 +73,7 @@ class Metal(SchemaModel):
 
 
 class Glass(SchemaModel):
-    """A solid dielectric. The surface's front is the outside."""
+    """A dielectric: a solid, whose surface's front is the outside, or a thin sheet."""
 
     type: Literal["glass"] = "glass"
     ior: Ior = 1.5
@@ -63,6 +81,10 @@ class Glass(SchemaModel):
     absorption: Absorption = BLACK
     reflectance: Reflectance = Field(default=WHITE, description="Tints what the surface reflects.")
     transmittance: Reflectance = Field(default=WHITE, description="Tints what crosses the surface.")
+    thin: Flag = Field(default=False, description="A sheet, which bends and absorbs nothing.")
+    transparent_shadows: TransparentShadows = False
+    priority: Priority = 0
+    dispersion: Dispersion = 0.0
 
 
 class Ward(SchemaModel):
@@ -112,6 +134,9 @@ class Principled(SchemaModel):
         default=True, description="False makes a solid, which refracts and absorbs."
     )
     absorption: Absorption = BLACK
+    transparent_shadows: TransparentShadows = False
+    priority: Priority = 0
+    dispersion: Dispersion = 0.0
     clearcoat: FractionOrTexture = 0.0
     clearcoat_roughness: FractionOrTexture = 0.0
     clearcoat_normal: Texture | None = None

@@ -27,6 +27,8 @@ EMISSIVE_KEY, DISCARDED_KEY = len(BSDF_TYPES), len(BSDF_TYPES) + 1
 _evaluate = dispatch([bsdf.evaluate for bsdf in BSDF_TYPES.values()])
 _sample = dispatch([bsdf.sample for bsdf in BSDF_TYPES.values()])
 _albedo = dispatch([bsdf.albedo for bsdf in BSDF_TYPES.values()])
+_transparency = dispatch([bsdf.transparency for bsdf in BSDF_TYPES.values()])
+_specular_probability = dispatch([bsdf.specular_probability for bsdf in BSDF_TYPES.values()])
 
 
 @inline
@@ -46,3 +48,20 @@ def sample_bsdf(
 @noinline
 def bsdf_albedo(scene: Ptr, surface: SurfaceInteraction) -> Vec3:
     return _albedo(surface.shader.bsdf_type, (scene, surface), broadcast3(0.0))
+
+
+@noinline
+def bsdf_transparency(scene: Ptr, surface: SurfaceInteraction) -> Vec3:
+    """The tint with which a shadow ray along -wo crosses the surface, or 0.
+
+    For a sheet it is the expected weight of the delta lobe with wi == -wo. For a solid with
+    `transparent_shadows` it is that of one smooth face, met from the side of the lower index.
+    """
+    return _transparency(surface.shader.bsdf_type, (scene, surface), broadcast3(0.0))
+
+
+@noinline
+def bsdf_specular_probability(scene: Ptr, surface: SurfaceInteraction) -> Floats:
+    """`sample_bsdf` draws a delta lobe wherever `u_lobe` is below this."""
+    shader = surface.shader
+    return _specular_probability(shader.bsdf_type, (scene, surface), shader.specular_probability)

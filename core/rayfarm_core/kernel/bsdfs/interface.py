@@ -4,6 +4,9 @@ BSDFs work in the shading frame: the normal is +z, and `wo` is above the surface
 lanes, each with a material of its own. Lanes of other types hold arbitrary numbers, which must
 never be used as an index unclamped. Refraction conserves power here: the factor 1 / eta ** 2 that
 radiance picks up is left to the integrators that carry radiance.
+
+A solid takes its index from `surface.shader.ior`, which the integrator may change at each hit: for
+what lies outside the solid, and for dispersion. An index of about 1 lets light straight through.
 """
 
 from collections.abc import Callable
@@ -43,6 +46,11 @@ class BSDFProperties(NamedTuple):
     specular_probability: float = 0.0
     ior: float = 1.0
     absorption: Any = 0.0  # Of the interior, per unit length.
+    is_solid: bool = False  # It is the boundary of a volume, and light may cross it.
+    priority: int = 0  # Where solids overlap, the higher one fills the space.
+    dispersion: float = 0.0  # Of a solid: 20 / Abbe number.
+    transparent_shadows: bool = False  # It is a solid that shadow rays cross.
+    is_thin_transparent: bool = False  # It is a sheet that may have a delta lobe with wi == -wo.
     # Each is a name in `compile.energy_tables.INTEGRATORS` and its arguments, or None.
     energy_tables: tuple[tuple[Any, ...] | None, ...] = ()
 
@@ -50,12 +58,16 @@ class BSDFProperties(NamedTuple):
 class BSDFType(NamedTuple):
     parameters: np.dtype[Any]  # Float32s, named as in the scene format.
     color: str | None  # The parameter that vertex colors multiply.
-    # In Python, from a mapping of the material's fields. A texture is replaced by its scale.
+    # In Python, from a mapping of the material's fields. A texture is replaced by its scale, and
+    # "textured" has the names of those fields.
     properties: Callable[[Any], BSDFProperties]
     evaluate: Callable[..., BSDFEval] | None  # (scene, surface, wi); None if all lobes are delta.
     sample: Callable[..., BSDFSample]  # (scene, surface, u, v, u_lobe)
     albedo: Callable[..., Vec3]  # (scene, surface): the color for AOVs and for roulette.
     unbounded: tuple[str, ...] = ()  # The parameters that a texture may take above 1.
+    transparency: Callable[..., Vec3] | None = None  # (scene, surface): see `bsdf_transparency`.
+    # (scene, surface), where it varies from hit to hit: see `bsdf_specular_probability`.
+    specular_probability: Callable[..., Floats] | None = None
 
 
 def parameter_reader(parameters: np.dtype[Any]) -> Callable[..., Any]:

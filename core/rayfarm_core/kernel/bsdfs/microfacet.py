@@ -17,6 +17,11 @@ def alpha_of(roughness: Floats) -> Floats:
 
 
 @inline
+def is_index_matched(ior: Floats) -> Mask:
+    return abs(ior - 1) <= INDEX_MATCHED_EPS
+
+
+@inline
 def smith_g1(alpha: Floats, w: Vec3) -> Floats:
     cosine = abs(w.z)
     return 2 * cosine / (cosine + sqrt(alpha * alpha * (w.x * w.x + w.y * w.y) + cosine * cosine))

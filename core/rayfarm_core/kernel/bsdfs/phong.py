@@ -31,7 +31,6 @@ PARAMETERS = np.dtype(
         ("specular", VEC3),
         ("transmission", VEC3),
         ("exponent", "f4"),
-        ("ior", "f4"),
     ]
 )
 MAX_EXPONENT = 1e8  # Float32 cannot resolve a narrower lobe.
@@ -50,6 +49,7 @@ def properties(phong: Any) -> BSDFProperties:
         specular_probability=probability,
         ior=phong["ior"],
         diffuse=phong["diffuse"].any(),
+        is_solid=transmitted > 0,
     )
 
 
@@ -100,7 +100,7 @@ def sample(
     wi = where(is_glossy, glossy, sample_cosine_hemisphere(u, v))
     reflected = to_sample(wi, evaluate(scene, surface, wi), wi.z > 0)
 
-    eta = where(surface.cos_ng > 0, phong.ior, 1 / phong.ior)
+    eta = where(surface.cos_ng > 0, surface.shader.ior, 1 / surface.shader.ior)
     wt = refract(wo, Vec3(broadcast(0.0), broadcast(0.0), broadcast(1.0)), eta)
     wt = where(cos_refracted(wo.z, eta) > 0, wt, reflect_z(wo))
     return where(

@@ -10,12 +10,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..backend.jit import inline, noinline
-from ..backend.lanes import Floats, Ints, Vec3
+from ..backend.lanes import Floats, Ints, Mask, Vec3
 from ..backend.memory import VEC3, Ptr
 from ..backend.simd import any_true, broadcast, clamp, sqrt, where
 from ..math.functions import exp, log
 from ..math.vec import (
-    ONE,
     broadcast3,
     dot,
     max_component,
@@ -36,12 +35,13 @@ from .interface import (
     BSDFType,
     masked,
     parameter_reader,
+    specular_sample,
     to_sample,
 )
 from .microfacet import (
-    INDEX_MATCHED_EPS,
     cos_refracted,
     half_vector,
+    is_index_matched,
     refract,
     sample_vndf,
     schlick_weight,
@@ -63,6 +63,7 @@ PARAMETERS = np.dtype(
         ("sheen_color", VEC3),
         *((name, "f4") for name in ("clearcoat", "thin_walled")),
         *((name, "f4") for name in ("clearcoat_roughness", "sheen_roughness")),
+        ("transparent_shadows", "f4"),
     ]
 )
 _COAT_F0 = 0.04
@@ -88,17 +89,26 @@ class Layers(NamedTuple):
     coat_probability: Floats
     ggx_probability: Floats
     below_probability: Floats  # That a cosine-sampled direction is a transmission.
+    is_straight: Mask  # Transmission is a delta lobe, with wi == -wo.
+    straight: Vec3  # Its expected weight, were it one.
+    straight_probability: Floats  # The other probabilities are shares of what this one leaves.
 
 
 def properties(p: Any) -> BSDFProperties:
-    refracts = not p["thin_walled"] and abs(p["ior"] - ONE) > INDEX_MATCHED_EPS
-    is_clear_solid = refracts and p["transmission"] > 0
-    loss_table = loss_table_for(float(p["ior"]), p["roughness"]) if is_clear_solid else None
+    is_thin, is_clear = bool(p["thin_walled"]), p["transmission"] > 0
+    is_solid = is_clear and not is_thin
+    may_be_smooth = "roughness" in p["textured"] or p["roughness"] * p["roughness"] < MIN_ALPHA
+    loss_table = loss_table_for(float(p["ior"]), p["roughness"]) if is_solid else None
     return BSDFProperties(
-        transmissive=p["transmission"] > 0,
+        transmissive=is_clear,
         diffuse=True,
-        ior=p["ior"] if refracts else 1,
-        absorption=0 if p["thin_walled"] else p["absorption"],
+        ior=1 if is_thin else p["ior"],
+        absorption=0 if is_thin else p["absorption"],
+        is_solid=is_solid,
+        priority=p["priority"],
+        dispersion=p["dispersion"] if is_solid else 0,
+        transparent_shadows=is_solid and bool(p["transparent_shadows"]),
+        is_thin_transparent=is_thin and is_clear and may_be_smooth,
         energy_tables=(("ggx",), ("sheen",) if p["sheen_color"].any() else None, loss_table),
     )
 
@@ -119,7 +129,9 @@ def _sheen_albedo(scene: Ptr, table: Ints, p: Any, cosine: Floats) -> Floats:
 def _layers(scene: Ptr, surface: SurfaceInteraction) -> Layers:
     p, wo, ior = _read(surface.data), surface.wo, surface.shader.ior
     ggx_table, sheen_table, loss_table, _ = read_energy_tables(surface.data)
-    sqrt_f0 = (p.ior - 1) / (p.ior + 1)
+    is_thin = p.thin_walled > 0
+    fresnel_ior = where(is_thin, p.ior, ior)
+    sqrt_f0 = (fresnel_ior - 1) / (fresnel_ior + 1)
     f0 = min(p.specular_color * (sqrt_f0 * sqrt_f0), 1) * p.specular
     f90 = min(50 * sqrt_f0 * sqrt_f0, 1) * p.specular  # An index of 1 reflects nothing at all.
     (scale, bias), (mean_scale, mean_bias) = lookup_energy(scene, ggx_table, wo.z, p.roughness)
@@ -132,19 +144,33 @@ def _layers(scene: Ptr, surface: SurfaceInteraction) -> Layers:
 
     sheen = coat = reflected = transmitted = broadcast(0.0)
     eta, clear = where(surface.cos_ng > 0, ior, 1 / ior), (1 - p.metallic) * p.transmission
+    is_straight = where(is_thin, p.roughness * p.roughness < MIN_ALPHA, is_index_matched(ior))
+    is_straight &= clear > 0
+    eta = where(is_straight, 1.0, eta)
     if any_true(clear > 0):
         shares = compensation_from(scene, surface, (ggx_table, loss_table), p.roughness, eta)
-        reflected = where(clear > 0, shares.reflected * clear, 0)
-        transmitted = where(clear > 0, shares.transmitted * clear, 0)
+        # The table of losses is for the material's own index.
+        has_table = is_thin | (abs(ior - p.ior) < 0.1 * abs(p.ior - 1))
+        is_compensated = (clear > 0) & ~is_straight & has_table
+        reflected = where(is_compensated, shares.reflected * clear, 0)
+        transmitted = where(is_compensated, shares.transmitted * clear, 0)
     if any_true(max_component(p.sheen_color) > 0):
         sheen = _sheen_albedo(scene, sheen_table, p, wo.z)
     if any_true(p.clearcoat > 0):
         coat = _coat_albedo(scene, ggx_table, p, dot(wo, surface.coat_normal))
         coat = where(p.clearcoat > 0, coat, 0)
     ggx = p.metallic * (mean(p.base_color) * scale + bias)
-    ggx += (1 - p.metallic) * (specular_albedo + p.transmission * (1 - specular_albedo))
+    refracted = where(is_straight, 0.0, p.transmission * (1 - specular_albedo))
+    ggx += (1 - p.metallic) * (specular_albedo + refracted)
     broad = mean(diffuse + metal_ms) + max_component(p.sheen_color) * max(sheen, 0.2)
     broad = broad + reflected + transmitted  # The albedo of the lobes that are cosine-sampled.
+    straight, straight_probability = broadcast3(0.0), broadcast(0.0)
+    if any_true(clear > 0):
+        fresnel = max_component(f0 + (f90 - f0) * schlick_weight(wo.z))
+        passed = (1 - max_component(p.sheen_color) * min(sheen, 1)) * (1 - coat)
+        straight = _transmission_color(p) * (clear * (1 - fresnel) * passed)
+        share = mean(straight) / max(mean(straight) + ggx + broad + coat, 1e-20)
+        straight_probability = where(is_straight, share, 0)
     # Highlights are where the noise is, so square roots give a faint lobe more than its share.
     ggx, coat_probability = sqrt(ggx), min(sqrt(coat), 0.7)
     return Layers(
@@ -164,6 +190,9 @@ def _layers(scene: Ptr, surface: SurfaceInteraction) -> Layers:
         coat_probability=coat_probability,
         ggx_probability=(1 - coat_probability) * ggx / max(ggx + 1.5 * sqrt(broad), 1e-20),
         below_probability=transmitted / max(broad, 1e-20),
+        is_straight=is_straight,
+        straight=straight,
+        straight_probability=straight_probability,
     )
 
 
@@ -177,13 +206,14 @@ def _fresnel(layers: Layers, cosine: Floats) -> tuple[Vec3, Floats, Floats]:
     clear = where(cos_theta_t > 0, clear, 1.0)
     reflected = metal * p.metallic + (opaque + (clear - opaque) * p.transmission) * (1 - p.metallic)
     transmitted = (1 - p.metallic) * p.transmission * (1 - max_component(clear))
+    transmitted = where(layers.is_straight, 0.0, transmitted)
     return reflected, transmitted, transmitted / max(transmitted + mean(reflected), 1e-20)
 
 
 @inline
-def _transmission_color(layers: Layers) -> Vec3:
+def _transmission_color(p: Any) -> Vec3:
     """Light crosses a solid's surface twice, so each crossing takes the root of the color."""
-    return where(layers.eta != 1, sqrt(layers.p.base_color), layers.p.base_color)
+    return where(p.thin_walled > 0, p.base_color, sqrt(p.base_color))
 
 
 @inline
@@ -194,7 +224,7 @@ def _evaluate_ggx(layers: Layers, wo: Vec3, wi: Vec3) -> BSDFEval:
     wh, jacobian, valid = half_vector(wo, folded, where(is_transmission, layers.eta, 1))
     reflected, transmitted, probability = _fresnel(layers, dot(wo, wh))
     density = vndf_reflection_pdf(layers.alpha, wo, wh) * jacobian
-    color = where(is_transmission, _transmission_color(layers) * transmitted, reflected)
+    color = where(is_transmission, _transmission_color(layers.p) * transmitted, reflected)
     value = color * (density * smith_g1(layers.alpha, wi))
     pdf = density * layers.ggx_probability * where(is_transmission, probability, 1 - probability)
     return masked(valid, BSDFEval(value, broadcast3(0.0), pdf))
@@ -244,7 +274,7 @@ def _evaluate_layers(scene: Ptr, layers: Layers, surface: SurfaceInteraction, wi
     if any_true(is_compensated):
         tables = layers.ggx_table, layers.loss_table
         lobe = compensation_toward(scene, surface, tables, p.roughness, shares, wi.z)
-        gained = _transmission_color(layers) * (lobe * abs(wi.z) * INV_PI)
+        gained = _transmission_color(p) * (lobe * abs(wi.z) * INV_PI)
         value = where(is_compensated, value + gained, value)
     probability = max(1 - layers.ggx_probability - layers.coat_probability, 0)
     probability *= where(wi.z < 0, layers.below_probability, 1 - layers.below_probability)
@@ -254,7 +284,7 @@ def _evaluate_layers(scene: Ptr, layers: Layers, surface: SurfaceInteraction, wi
         result = where(has_sheen, _add_sheen(scene, layers, surface.wo, wi, result), result)
     if any_true(has_coat):
         result = where(has_coat, _add_coat(scene, layers, surface, wi, result), result)
-    return result
+    return BSDFEval(result.value, result.diffuse, result.pdf * (1 - layers.straight_probability))
 
 
 @inline
@@ -284,6 +314,8 @@ def sample(
     scene: Ptr, surface: SurfaceInteraction, u: Floats, v: Floats, u_lobe: Floats
 ) -> BSDFSample:
     layers, wo = _layers(scene, surface), surface.wo
+    is_straight = u_lobe < layers.straight_probability
+    u_lobe = (u_lobe - layers.straight_probability) / (1 - layers.straight_probability)
     wi, valid = _sample_ggx(layers, wo, u, v, clamp(u_lobe / layers.ggx_probability, 0, 1))
     by_cosine = u_lobe >= layers.ggx_probability
     x, y, z = sample_cosine_hemisphere(u, v)
@@ -297,9 +329,34 @@ def sample(
         coat_wi = reflect(coat_wo, sample_vndf(_coat_alpha(layers.p), coat_wo, u, v))
         wi = where(is_coat, to_world(frame, coat_wi), wi)
         valid = where(is_coat, (coat_wi.z > 0) & (wi.z > 0), valid)
-    return to_sample(wi, _evaluate_layers(scene, layers, surface, wi), valid)
+    result = to_sample(wi, _evaluate_layers(scene, layers, surface, wi), valid)
+    if any_true(is_straight):
+        straight = specular_sample(-wo, layers.straight / layers.straight_probability)
+        return where(is_straight, straight, result)
+    return result
+
+
+@noinline
+def transparency(scene: Ptr, surface: SurfaceInteraction) -> Vec3:
+    layers = _layers(scene, surface)
+    p = layers.p
+    is_crossed = where(p.thin_walled > 0, layers.is_straight, p.transparent_shadows > 0)
+    return where(is_crossed, layers.straight, 0.0)
+
+
+@noinline
+def specular_probability(scene: Ptr, surface: SurfaceInteraction) -> Floats:
+    return _layers(scene, surface).straight_probability
 
 
 BSDF = BSDFType(
-    PARAMETERS, "base_color", properties, evaluate, sample, albedo, unbounded=("specular_color",)
+    PARAMETERS,
+    "base_color",
+    properties,
+    evaluate,
+    sample,
+    albedo,
+    unbounded=("specular_color",),
+    transparency=transparency,
+    specular_probability=specular_probability,
 )

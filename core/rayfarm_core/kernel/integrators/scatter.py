@@ -7,7 +7,7 @@ from ..backend.lanes import Floats, Ints, Mask, Vec3
 from ..backend.memory import Ptr
 from ..backend.simd import any_true, broadcast, clamp, where
 from ..backend.structs import replace
-from ..bsdfs import bsdf_albedo, evaluate_bsdf
+from ..bsdfs import bsdf_albedo, bsdf_specular_probability, evaluate_bsdf
 from ..bsdfs.interaction import SurfaceInteraction, has_flag
 from ..bsdfs.interface import BSDFSample, to_sample
 from ..math.vec import max_component, mean
@@ -46,7 +46,7 @@ def hemisphere_pdf(scene: Ptr, surface: SurfaceInteraction, wi: Vec3) -> Floats:
     """The pdf of `sample_hemisphere`."""
     by_cosine = scene.settings.direction_sampling == SAMPLE_COSINE
     pdf = abs(wi.z) * INV_PI if by_cosine else broadcast(0.5 * INV_PI)
-    pdf *= 1 - surface.shader.specular_probability
+    pdf *= 1 - bsdf_specular_probability(scene, surface)
     return where(has_flag(surface, TRANSMISSIVE), 0.5 * pdf, where(wi.z > 0, pdf, 0))
 
 
@@ -62,11 +62,13 @@ def sample_hemisphere(
         wi = sample_cone(broadcast(1.0), u, v)
     else:
         wi = sample_sphere_by_rejection(u, v, rejection_seed(path), path.sample)
-    is_transmission = has_flag(surface, TRANSMISSIVE) & (numbers.u_lobe < 0.5)
+    specular_probability = bsdf_specular_probability(scene, surface)
+    is_transmission = 2 * numbers.u_lobe < 1 + specular_probability
+    is_transmission &= has_flag(surface, TRANSMISSIVE)
     wi = Vec3(wi.x, wi.y, where(is_transmission, -abs(wi.z), abs(wi.z)))
     result = replace(evaluate_bsdf(scene, surface, wi), "pdf", hemisphere_pdf(scene, surface, wi))
     replaced = to_sample(wi, result, has_flag(surface, NON_SPECULAR))
-    return where(numbers.u_lobe < surface.shader.specular_probability, by_bsdf, replaced)
+    return where(numbers.u_lobe < specular_probability, by_bsdf, replaced)
 
 
 @inline

@@ -45,6 +45,7 @@ EXTENSIONS = {
     "KHR_materials_ior",
     "KHR_materials_pbrSpecularGlossiness",
     "KHR_materials_sheen",
+    "KHR_materials_dispersion",
     "KHR_materials_specular",
     "KHR_materials_transmission",
     "KHR_materials_unlit",

@@ -12,6 +12,7 @@ from rayfarm_core.importers.conversion.materials import color, fraction, scaled
 from rayfarm_core.importers.errors import resource_context
 from rayfarm_core.importers.formats.gltf.document import GltfDocument, data_of, extension
 from rayfarm_core.resources import Image
+from rayfarm_core.scene.materials import MAX_DISPERSION
 
 _WRAPS: dict[Any, str] = {10497: "repeat", 33071: "clamp", 33648: "mirror"}
 _NEAREST = 9728
@@ -144,6 +145,8 @@ class MaterialReader:
                 "thin_walled": False,
                 "absorption": color(-deterministic_math.log(transmittance) / distance),
             }
+        if dispersion := extension(source, "KHR_materials_dispersion"):
+            fields["dispersion"] = min(max(dispersion.get("dispersion", 0), 0), MAX_DISPERSION)
         if coat := extension(source, "KHR_materials_clearcoat"):
             fields["clearcoat"] = self._slot(coat, "clearcoat", 0, "r")
             fields["clearcoat_roughness"] = self._slot(coat, "clearcoatRoughness", 0, "g")

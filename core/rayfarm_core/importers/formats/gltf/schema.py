@@ -128,6 +128,7 @@ _MATERIALS = _objects(
             glossinessFactor=_number,
             specularGlossinessTexture=_TEXTURE_INFO,
         ),
+        KHR_materials_dispersion=_object(dispersion=_number),
         KHR_materials_sheen=_object(
             **_slots("sheenColor", factor=_color), **_slots("sheenRoughness")
         ),
