@@ -5,9 +5,9 @@ import shutil
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from support.farm import Farm
+from support.farm import TIMEOUT_SECONDS, Farm
 
-TIMEOUT_MILLISECONDS = 60_000
+TIMEOUT_MILLISECONDS = TIMEOUT_SECONDS * 1000  # A page may wait for a kernel to compile.
 LAN_NAME = "farm.test"  # Not localhost, so the page is no secure context, as on a LAN.
 FLAGS = [
     "--disable-gpu",

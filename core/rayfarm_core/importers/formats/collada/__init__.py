@@ -46,10 +46,10 @@ def references(path: Path) -> Iterator[Reference]:
 
 
 def read(file: SourceFile, builder: ModelBuilder) -> None:
-    _SceneReader(file, builder).read()
+    _ColladaSceneReader(file, builder).read()
 
 
-class _SceneReader:
+class _ColladaSceneReader:
     def __init__(self, file: SourceFile, builder: ModelBuilder) -> None:
         self._document, self._builder = ColladaDocument(file.path), builder
         self._material = cache(

@@ -77,7 +77,7 @@ def read(file: SourceFile, builder: ModelBuilder) -> None:
         builder.report_missing(f"the required extension {name!r}", "is not supported")
     for name in sorted(set(document.root.get("extensionsUsed", [])) - EXTENSIONS - required):
         builder.ignore(f"the extension {name}")
-    _SceneReader(document, builder).read()
+    _GltfSceneReader(document, builder).read()
 
 
 class _SceneNode(NamedTuple):
@@ -87,7 +87,7 @@ class _SceneNode(NamedTuple):
     is_visible: bool
 
 
-class _SceneReader:
+class _GltfSceneReader:
     def __init__(self, document: GltfDocument, builder: ModelBuilder) -> None:
         self._document, self._builder = document, builder
         self._materials = MaterialReader(document, builder)

@@ -41,7 +41,7 @@ _LINE_RADIUS = 0.003  # Of its length.
 _OTHER_MESHES = {".obj": obj.read, ".ply": ply.read, ".stl": stl.read}
 
 
-class _Group(NamedTuple):
+class _ScnGroup(NamedTuple):
     matrix: Floats
     material: str | None
 
@@ -55,7 +55,7 @@ def references(path: Path) -> Iterator[Reference]:
 def read(file: SourceFile, builder: ModelBuilder) -> None:
     reader = _Reader(builder)
     reader.check_size(file)
-    reader.read(file, _Group(np.eye(4), None))
+    reader.read(file, _ScnGroup(np.eye(4), None))
     reader.finish()
 
 
@@ -98,7 +98,7 @@ class _Reader:
         check_count(total["mesh"] + total["material"], MAX_PARTS, "meshes and materials")
         check_count(total.total(), MAX_INSTANCES, "commands, with those of its includes")
 
-    def read(self, file: SourceFile, outer: _Group) -> None:
+    def read(self, file: SourceFile, outer: _ScnGroup) -> None:
         groups = [outer]
         materials: list[str] = []
         for command in self._commands(file.path):
@@ -117,7 +117,7 @@ class _Reader:
             raise AssetError("is truncated: a group has a begin and no end")
 
     def _leave_out(
-        self, command: Command, file: SourceFile, groups: list[_Group], materials: list[str]
+        self, command: Command, file: SourceFile, groups: list[_ScnGroup], materials: list[str]
     ) -> None:
         """Skip a command that has a bad number, keeping the count of materials and groups."""
         place = f"{file.name}: " * bool(file.number) + f"line {command.line}"
@@ -126,7 +126,7 @@ class _Reader:
         if command.keyword == "material":
             materials.append(self._default_material())
         elif command.keyword == "begin":
-            groups.append(_Group(np.full((4, 4), np.nan), None))
+            groups.append(_ScnGroup(np.full((4, 4), np.nan), None))
 
     def finish(self) -> None:
         builder = self._builder
@@ -161,7 +161,7 @@ class _Reader:
         return any(np.any(material.get("emission", 0)) for material in materials)
 
     def _execute(
-        self, command: Command, file: SourceFile, groups: list[_Group], materials: list[str]
+        self, command: Command, file: SourceFile, groups: list[_ScnGroup], materials: list[str]
     ) -> None:
         builder, values = self._builder, command.values
         match command.keyword:
@@ -185,7 +185,7 @@ class _Reader:
                     material = materials[int(values[0])]
                 if keyword == "begin":
                     groups.append(
-                        _Group(
+                        _ScnGroup(
                             deterministic_math.matmul(matrix, transforms.affine(values[1:])),
                             material,
                         )
