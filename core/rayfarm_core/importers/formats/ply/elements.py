@@ -113,7 +113,7 @@ def read_tables(path: Path, header: Header, builder: ModelBuilder) -> dict[str, 
             table, size = _fixed_size_rows(data[at:], element) or _variable_size_rows(
                 data[at:], element
             )
-        except (struct.error, IndexError):
+        except (struct.error, IndexError, OverflowError):
             raise AssetError(
                 f"is truncated: its header promises {element.rows:,} of {text.quote(element.name)}"
             ) from None
