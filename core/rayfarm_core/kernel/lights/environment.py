@@ -2,6 +2,7 @@
 
 Its texels' centers are the corners of a grid of cells. One more column repeats the first, and one
 more row at each end reaches past the pole. Two CDFs select a cell, and then a point in it is drawn.
+A large map has a coarser grid, which then gives only the pdf: radiance comes from the image itself.
 """
 
 import math
@@ -10,14 +11,15 @@ from typing import Any
 import numpy as np
 
 from ..backend.jit import inline, noinline
-from ..backend.lanes import Floats, Ints, Vec3
+from ..backend.lanes import WIDTH, Floats, Ints, Vec3
 from ..backend.memory import VEC3, Ptr, pointer_to
-from ..backend.simd import broadcast, clamp, floor, fma, sqrt, to_floats, to_ints, where
+from ..backend.simd import broadcast, clamp, floor, fma, iota, lane, sqrt, to_floats, to_ints, where
 from ..backend.structs import gather
 from ..math.functions import atan2, sincos_turns
 from ..math.vec import lerp
 from ..sampling.discrete import sample_discrete
 from ..sampling.warps import sample_linear
+from ..textures.image import TEXTURE, lookup_image
 from .interface import (
     FAR,
     LIGHT,
@@ -35,6 +37,8 @@ ENVIRONMENT = np.dtype(
         ("texels", pointer_to(ENVIRONMENT_TEXEL)),  # (height + 2, width + 1)
         ("row_cdf", pointer_to("f4")),  # (height + 2,)
         ("column_cdfs", pointer_to("f4")),  # (height + 1, width + 1)
+        ("image", pointer_to(TEXTURE)),  # Its matrix takes a point of the grid.
+        ("has_image", "i4"),
         ("width", "i4"),
         ("height", "i4"),
         ("color", VEC3),
@@ -60,11 +64,26 @@ def _cell(environment: Ptr, column: Ints, row: Ints) -> Any:
     return (*upper, gather(texels, index + stride), gather(texels, index + stride + 1))
 
 
+@noinline
+def _image_color(image: Ptr, across: Floats, down: Floats) -> Vec3:
+    red, green, blue = broadcast(0.0), broadcast(0.0), broadcast(0.0)
+    for slot in range(WIDTH):
+        texel, here = lookup_image(image, lane(across, slot), lane(down, slot)), iota() == slot
+        red = where(here, lane(texel, 0), red)
+        green = where(here, lane(texel, 1), green)
+        blue = where(here, lane(texel, 2), blue)
+    return Vec3(red, green, blue)
+
+
 @inline
-def _interpolate(environment: Ptr, cell: Any, x: Floats, y: Floats, sine: Floats) -> Any:
-    """Return the radiance, and the pdf per solid angle."""
+def _interpolate(
+    environment: Ptr, cell: Any, corner: Any, x: Floats, y: Floats, sine: Floats
+) -> Any:
+    """Return the radiance, and the pdf per solid angle. `corner` is the cell's column and row."""
     a, b, c, d = cell
     color = lerp(lerp(a.color, b.color, x), lerp(c.color, d.color, x), y)
+    if environment.has_image:
+        color = _image_color(environment.image, corner[0] + x, corner[1] + y)
     pdf = lerp(lerp(a.pdf, b.pdf, x), lerp(c.pdf, d.pdf, x), y)
     cells_per_area = environment.width * environment.height / (2 * math.pi * math.pi)
     return color * environment.color, pdf * cells_per_area / max(sine, 1e-9)
@@ -85,7 +104,7 @@ def evaluate_environment(environment: Ptr, direction: Vec3) -> tuple[Vec3, Float
     column, row = clamp(floor(across), 0, width - 1), clamp(floor(down), 0, height)
     cell = _cell(environment, to_ints(column), to_ints(row))
     x, y = clamp(across - column, 0, 1), clamp(down - row, 0, 1)
-    return _interpolate(environment, cell, x, y, sine)
+    return _interpolate(environment, cell, (column, row), x, y, sine)
 
 
 @noinline
@@ -99,7 +118,8 @@ def _sample_direction(environment: Ptr, u: Floats, v: Floats) -> tuple[Vec3, Vec
     across, down = (to_floats(column) + x + 0.5) / width, (to_floats(row) + y - 0.5) / height
     forward, right = sincos_turns(across - floor(across))
     up, sine = sincos_turns(0.5 + 0.5 * clamp(down, 0, 1))
-    radiance, pdf = _interpolate(environment, cell, x, y, sine)
+    corner = to_floats(column), to_floats(row)
+    radiance, pdf = _interpolate(environment, cell, corner, x, y, sine)
     x, z, cos_turn, sin_turn = sine * right, -sine * forward, environment.cosine, environment.sine
     direction = Vec3(x * cos_turn + z * sin_turn, up, z * cos_turn - x * sin_turn)
     return direction, radiance, where((down > 0) & (down < 1), pdf, 0)
