@@ -139,3 +139,10 @@ def test_the_studio_faces_the_first_frames_camera(assemble_document):
         world, report = assemble_document(document, frame)
         assert world.environment.rotation == pytest.approx(-80)
         assert (report.warnings, world.render.tone_mapping) == ([], "pbr_neutral")
+
+
+def test_a_far_face_that_is_a_line_but_for_rounding_is_not_framed(assemble_document):
+    line = "v 500.1 100.2 33.3\nv 511.2 111.3 44.4\nv 522.3 122.4 55.5\nf 4 5 6\n"
+    files = {"a.obj": f"v 0 0 0\nv 1 0 0\nv 0 1 0\nf 1 2 3\n{line}"}
+    _, report = assemble_document({"objects": [{"type": "model", "file": "a.obj"}]}, files=files)
+    assert report.bounds.size == (1, 1, 0)

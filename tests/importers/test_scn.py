@@ -127,7 +127,6 @@ def test_the_camera_takes_a_direction_and_a_half_angle(tmp_path):
     [
         ("\n\nteapot 0", "line 3: 'teapot' is not a command"),
         ("sphere -1 0 0\nsphere -1 0 0 0 1", "line 1: sphere needs 5 numbers, but 'sphere'"),
-        ("sphere 0 0 0 0 1", "material 0 is not defined"),
         ("end", "end has no begin"),
         ("include a.scn", "includes itself"),
         ("mesh -1 gone.off", "'gone.off', which is not among"),

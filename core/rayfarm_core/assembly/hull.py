@@ -19,6 +19,7 @@ _GRID = 40
 _MAX_POINTS = 100_000  # For one instance set. Past it, each instance counts as its bounding box.
 # Faces under this share of the mean area cover less than this share of the picture in all.
 _MIN_AREA_SHARE = 1e-6
+_MAX_SLIVER_ASPECT = 1e-3
 _CHUNK = 1 << 15
 _CORNERS = np.array(list(itertools.product((False, True), repeat=3)))
 _CUBE = np.array(list(itertools.product(range(-2, 3), repeat=3)), np.float64)
@@ -48,15 +49,23 @@ def _outermost(points: NDArray[Any]) -> NDArray[Any]:
 
 
 def _areas_and_volume(mesh: Mesh) -> tuple[Floats, float]:
-    """Return each face's area, and the volume between the faces and the middle of their box."""
+    """Return each face's area, and the volume between the faces and the middle of their box.
+
+    The area is 0 if the corners are in a line, but for the rounding of their positions.
+    """
     areas, volume = np.empty(len(mesh.faces)), 0.0
+    rounding = float(np.finfo(mesh.positions.dtype).eps)
     columns = np.ascontiguousarray(mesh.positions.T, np.float64)
     middle = (columns.min(axis=1, keepdims=True) + columns.max(axis=1, keepdims=True)) / 2
     for start in range(0, len(mesh.faces), _CHUNK):
         a, b, c = (columns.take(corner, axis=1) for corner in mesh.faces[start : start + _CHUNK].T)
         (x, y, z), (p, q, r), (i, j, k) = b - a, c - a, a - middle
         u, v, w = y * r - z * q, z * p - x * r, x * q - y * p
-        areas[start : start + _CHUNK] = np.sqrt(u * u + v * v + w * w) / 2
+        doubled = np.sqrt(u * u + v * v + w * w)
+        edge = np.sqrt(np.maximum(x * x + y * y + z * z, p * p + q * q + r * r))
+        # Only a thin face counts as a line: a tiny one may be as small as the rounding.
+        min_height = np.minimum(rounding * (abs(a).max(axis=0) + edge), _MAX_SLIVER_ASPECT * edge)
+        areas[start : start + _CHUNK] = np.where(doubled > min_height * edge, doubled / 2, 0)
         volume += _ordered_sum(u * i + v * j + w * k) / 6
     return areas, volume
 

@@ -10,11 +10,12 @@ from rayfarm_core.assembly.hull import mesh_stats
 from rayfarm_core.importers.images import max_value
 from rayfarm_core.scene import Model, Texture
 
+_MIN_OPACITY = 1e-3  # Less changes no 8-bit pixel.
 _MIN_AREA_SHARE = 1e-7  # Of a model's area: under a pixel of a 4K picture that the model fills.
 
 
 def is_transparent(instances: ObjectInstances, assets: FrameAssets) -> bool:
-    """Test whether the opacity is 0, or below the cutoff, all over."""
+    """Test whether the opacity is nearly 0, or below the cutoff, all over."""
     shader, mesh = instances.shader, instances.mesh
     opacity = getattr(shader.material, "opacity", None)
     if opacity is None:
@@ -31,7 +32,7 @@ def is_transparent(instances: ObjectInstances, assets: FrameAssets) -> bool:
     if shader.vertex_colors and mesh and mesh.colors is not None:
         opacity *= float(mesh.colors[:, 3].max())
     cutoff = getattr(shader.material, "alpha_cutoff", None)
-    return bool(opacity == 0 if cutoff is None else opacity < cutoff)
+    return bool(opacity < _MIN_OPACITY if cutoff is None else opacity < cutoff)
 
 
 def without_specks(

@@ -39,6 +39,21 @@ def replace_bad_rows(
     return values
 
 
+def white_level(builder: ModelBuilder, colors: np.ndarray, locate: Locate) -> int:
+    """Tell whether colours run to 1, 255 or 65535. A few stray large ones do not decide it."""
+    if not (colors[:, :3] >= 2).any():
+        return 1
+    peaks = np.where(abs(colors[:, :3]) < MAX_VALUE, colors[:, :3], 0).max(axis=1)
+    for white in 1, 255:
+        too_bright = peaks >= 2 * white
+        if is_stray(np.count_nonzero(too_bright), int(np.count_nonzero(peaks))):
+            if too_bright.any():
+                place = first_place(too_bright, locate)
+                builder.warn(f"{place}: a colour is far above the rest, so it was clamped")
+            return white
+    return 65535
+
+
 def faces_in_range(
     builder: ModelBuilder, faces: np.ndarray, count: int, locate_face: Locate
 ) -> Selection:

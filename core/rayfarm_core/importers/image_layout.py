@@ -47,7 +47,9 @@ def _exr_layers(source: Any) -> Iterator[_Layer]:
             channel = _LONG_NAMES.get(channel.upper(), channel.upper())
             layers.setdefault(layer or spec.get_string_attribute("name"), {})[channel] = index
         for layer, channels in layers.items():
-            known = (names for names in ("RGB", "XYZ", "RG", "Y") if channels.keys() >= set(names))
+            known = (
+                names for names in ("RGB", "XYZ", "RG", "XY", "Y") if channels.keys() >= set(names)
+            )
             indices = [channels[name] for name in next(known, list(channels)[:1])]
             alpha = [channels["A"]] if channels.get("A", indices[0]) != indices[0] else []
             is_rgb = channels.keys() >= set("RGB")

@@ -24,7 +24,8 @@ _SIGNATURES = {
     "gif": rb"GIF8[79]a",
     "openexr": rb"\x76\x2f\x31\x01",
     "hdr": rb"#\?(RADIANCE|RGBE|AUTOPANO)",
-    "signed bc5": rb"DDS \x7c\0\0\0.{76}(BC5S|DX10.{40}\x54\0\0\0)",
+    # Signed BC5, and the "typeless" BC1 to BC5 that Pillow writes.
+    "other dds": rb"DDS \x7c\0\0\0.{76}(BC5S|DX10.{40}[\x46\x49\x4c\x4f\x52\x54]\0\0\0)",
     "dds": rb"DDS \x7c\0\0\0",
     "ktx2": rb"\xabKTX 20\xbb",
     # TGA has no signature. These are its possible palette flags, image types and depths.
@@ -52,7 +53,7 @@ def decode_file(path: Path | str) -> np.ndarray:
         raise AssetError(
             "is not a PNG, JPEG, WebP, TGA, BMP, TIFF, GIF, DDS, EXR, HDR or KTX2 image"
         )
-    own_decoders = {"jpeg": _decode_jpeg, "ktx2": _decode_ktx2, "signed bc5": _decode_signed_bc5}
+    own_decoders = {"jpeg": _decode_jpeg, "ktx2": _decode_ktx2, "other dds": _decode_other_dds}
     own_decoder = own_decoders.get(kind)
     return own_decoder(path) if own_decoder else _decode(str(path), kind)
 
@@ -88,14 +89,16 @@ def _decode_jpeg(path: Path | str) -> np.ndarray:
         raise _damaged("jpeg", str(error), str(path)) from None
 
 
-def _decode_signed_bc5(path: Path | str) -> np.ndarray:
-    """Decode a signed two-channel normal map with Pillow, since OpenImageIO has no decoder."""
+def _decode_other_dds(path: Path | str) -> np.ndarray:
+    """Decode, with Pillow, the kinds of DDS that OpenImageIO cannot."""
     from PIL.DdsImagePlugin import DdsImageFile
 
     try:
         with DdsImageFile(path) as image:
             _check_size(*image.size)
-            return _to_rgba(np.asarray(image)[..., :2], has_alpha=False)
+            if image.mode == "RGB":  # BC5, which stores no blue.
+                return _to_rgba(np.asarray(image)[..., :2], has_alpha=False)
+            return np.array(image.convert("RGBA"))
     except (OSError, SyntaxError, NotImplementedError) as error:
         raise _damaged("dds", str(error), str(path)) from None
 
@@ -142,6 +145,9 @@ def _decode(path: str, kind: str) -> np.ndarray:
     premultiplied = kind == "openexr" or (
         kind == "tiff" and not spec.get_int_attribute("oiio:UnassociatedAlpha")
     )
+    if kind == "tiff" and len(layout.indices) == 2 and dtype.kind != "f":
+        # Grey above its alpha cannot be premultiplied: these are two channels of data.
+        premultiplied &= all((strip[..., 0] <= strip[..., 3]).all() for strip in _strips(texels))
     if layout.has_alpha and premultiplied:
         for strip in _strips(texels):
             _unpremultiply(strip)

@@ -28,7 +28,7 @@ def _xy_channels(image: Image) -> tuple[int, int] | None:
     if _has_no_blue(sample):  # BC5, or an image converted from it.
         return 0, 1
     if alpha.min() < 0.98:
-        if red.min() > 0.98:  # DXT5nm.
+        if red.min() > 0.98 or red.max() < 0.02:  # DXT5nm, whose red is not used.
             return 3, 1
         if max(abs(red - green).max(), abs(red - blue).max()) < 0.02:  # Grey and alpha; KTX2's RG.
             return 0, 3
@@ -57,7 +57,8 @@ def as_normal_map(builder: ModelBuilder, texture: Json, strength: float) -> Json
     image = builder.images[texture["file"]]
     sample = _sample(image)
     red, _, blue, _ = sample.mean(axis=0)
-    if blue - red > 0.15 or _has_no_blue(sample):
+    is_never_opaque = sample[:, 3].max() < 0.98  # Then alpha is a coordinate, and not a mask.
+    if blue - red > 0.15 or _has_no_blue(sample) or (is_never_opaque and _xy_channels(image)):
         return texture | {"scale": strength}
     key = f"{image.key}:bump:{strength}"
     if key not in builder.images:

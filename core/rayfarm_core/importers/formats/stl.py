@@ -14,6 +14,10 @@ from rayfarm_core.importers.formats import text
 
 _HEADER = 84
 _VERTEX = re.compile(rb"vertex\s+((?:(?!vertex|end)\S++[ \t]*){1,3})")
+_NAME = rb"((?:(?!facet\s+normal)[^\n])*)"
+_SOLID = re.compile(rb"(?:\s|#.*|\xef\xbb\xbf)*+solid" + _NAME)
+_END_SOLID = re.compile(rb"end[ \t]*solid" + _NAME)
+_TEXT_START = re.compile(r"(?im)^\s*(solid|facet\s)")
 _FACET = np.dtype([("normal", "<f4", 3), ("corners", "<f4", (3, 3)), ("color", "<u2")])
 
 
@@ -24,11 +28,7 @@ def read(file: SourceFile, builder: ModelBuilder) -> None:
     count = int.from_bytes(head[80:_HEADER], "little")
     capacity = (file.path.stat().st_size - _HEADER) // _FACET.itemsize
     # Many binary files start with "solid" too.
-    if (
-        count != capacity
-        and b"\0" not in head
-        and text.decode(head).lower().split()[:1] == ["solid"]
-    ):
+    if count != capacity and b"\0" not in head and _TEXT_START.search(text.decode(head)):
         _read_text(text.read_text(file.path), builder)
         return
     count = count or max(capacity, 0)  # Exporters that stream leave the count at 0.
@@ -44,15 +44,15 @@ def read(file: SourceFile, builder: ModelBuilder) -> None:
 
 def _read_text(data: bytes, builder: ModelBuilder) -> None:
     lower, at = data.lower(), 0
-    while (start := lower.find(b"solid", at)) >= 0:
-        body = lower.index(b"\n", start)
-        end = lower.find(b"endsolid", body)
-        if end < 0:
-            raise AssetError("is truncated: a solid has no endsolid")
-        solid = lower[body:end]
-        name = text.decode(data[start + len("solid") : body])
+    spans = [found.span() for found in _END_SOLID.finditer(lower)]
+    if not spans or _SOLID.match(lower, spans[-1][1]):
+        raise AssetError("is truncated: a solid has no endsolid")
+    for end, after in spans:
+        header = _SOLID.match(lower, at, end)
+        name = text.decode(data[slice(*header.span(1))]) if header else ""
+        solid = lower[header.end() if header else at : end].replace(b"end facet", b"endfacet")
         _place(_text_corners(solid, lower), builder, name)
-        at = lower.index(b"\n", end)
+        at = after
 
 
 def _text_corners(solid: bytes, whole_file: bytes) -> np.ndarray:

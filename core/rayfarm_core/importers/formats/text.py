@@ -27,7 +27,7 @@ def read_text(path: Path) -> bytes:
     """Read a text file, dropping its byte order mark and ending every line with a line feed."""
     data = path.read_bytes()
     refuse_utf16(data)
-    data = data.removeprefix(codecs.BOM_UTF8).rstrip(b"\0\x1a")
+    data = data.removeprefix(codecs.BOM_UTF8).rstrip(b"\0\x1a\r\n")
     if b"\0" in data:
         raise AssetError("holds binary data where text is expected")
     if not data.isascii():  # Files that were joined end to end each bring their mark.

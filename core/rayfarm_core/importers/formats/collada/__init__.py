@@ -63,9 +63,7 @@ class _ColladaSceneReader:
 
     def read(self) -> None:
         document, root = self._document, self._document.root
-        unit = numeric_attribute(root.find("asset/unit"), "meter", 1)
-        if not 1 / MAX_VALUE < unit < MAX_VALUE:
-            raise AssetError(f"has a unit of {unit} metres")
+        unit = self._unit()
         up = root.findtext("asset/up_axis", "").strip().lower().removesuffix("_up")
         up = self._builder.up_axis = up if up in transforms.TO_Y_UP else "y"
         axes = _COURSE_Y_UP if document.is_teaching and up != "y" else transforms.TO_Y_UP
@@ -90,6 +88,14 @@ class _ColladaSceneReader:
         if root.find("library_animations//channel") is not None:
             self._builder.ignore("animations")
 
+    def _unit(self) -> float:
+        with self._builder.optional("<unit>", "metres were assumed"):
+            unit = numeric_attribute(self._document.root.find("asset/unit"), "meter", 1)
+            if not 1 / MAX_VALUE < unit < MAX_VALUE:
+                raise AssetError(f"is {unit:g} metres")
+            return unit
+        return 1
+
     def _visit(self, node: Element, matrix: Floats, names: tuple[str, ...]) -> None:
         if node.tag == "node":
             names += node_names([name_of(node)])
@@ -107,10 +113,13 @@ class _ColladaSceneReader:
                 self._visit(child, matrix, names)
             elif url.partition("#")[0] and "#" in url:
                 self._builder.report_missing(f"the {kind} {url!r}", "is in another file")
-            elif child.tag == "instance_node":
-                self._visit(self._document.get(kind, url), matrix, names)
-            elif kind in ("geometry", "controller"):
-                self._place(child, matrix, names)
+            elif kind in ("node", "geometry", "controller"):
+                place = f'node "{name_of(node)}"'
+                with self._builder.optional(place, "that was left out", is_geometry=True):
+                    if kind == "node":
+                        self._visit(self._document.get(kind, url), matrix, names)
+                    else:
+                        self._place(child, matrix, names)
             elif kind in self._cameras_and_lights:
                 if (source := self._document.find(kind, url)) is None:
                     self._builder.ignore(f"the {kind} {url!r}, which is not defined")

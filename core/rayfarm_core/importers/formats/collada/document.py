@@ -20,6 +20,8 @@ _TEACHING_PROFILES = "CGL", "CMU462"
 def _parse_xml(data: bytes) -> Element:
     """Expat opens no external entity, and limits how far the others may expand."""
     encoding = None  # Overrides the declaration, which editors and .NET leave wrong.
+    if data.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
+        raise AssetError("is saved as UTF-32; save it as UTF-8")
     if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         encoding = "UTF-16"
     elif b"\0" not in data[:2]:

@@ -1,6 +1,6 @@
 """COLLADA's meshes."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cache
 from xml.etree.ElementTree import Element
 
@@ -8,7 +8,12 @@ import numpy as np
 
 from rayfarm_core.errors import AssetError
 from rayfarm_core.geometry import polygons, vertices
-from rayfarm_core.importers.bad_values import faces_in_range, finite_faces, replace_bad_rows
+from rayfarm_core.importers.bad_values import (
+    faces_in_range,
+    finite_faces,
+    replace_bad_rows,
+    white_level,
+)
 from rayfarm_core.importers.builder import ModelBuilder
 from rayfarm_core.importers.errors import check_indices, is_stray
 from rayfarm_core.importers.formats.collada.document import (
@@ -40,43 +45,54 @@ def read_meshes(
     for primitive in mesh:
         if primitive.tag in ("lines", "linestrips"):
             builder.ignore_count(1, "sets of lines, which have no surface")
-        if primitive.tag not in SURFACES:
-            continue
-        inputs, stride = _inputs(primitive, mesh)
-        url, column = inputs["positions"]
-        sizes, rows = _read_corners(primitive, stride, table(url, "positions"), column, builder)
-        if not (sizes >= 3).any():
-            continue
-        tables = {field: (table(url, field), rows[:, at]) for field, (url, at) in inputs.items()}
-        place = f'geometry "{name}"'
-        _drop_bad_attributes(tables, place, builder)
-        triangles = _usable_triangles(primitive.tag, sizes, *tables["positions"], place, builder)
-        if not len(triangles):
-            continue
-        corners = {field: (v, indices[triangles.ravel()]) for field, (v, indices) in tables.items()}
-        yield builder.make_mesh(**vertices.weld(corners)), primitive.get("material", "")
+        if primitive.tag in SURFACES:
+            place, made = f'geometry "{name}"', None
+            with builder.optional(place, "those faces were left out", is_geometry=True):
+                made = _read_primitive(primitive, mesh, table, place, builder)
+            if made:
+                yield made, primitive.get("material", "")
 
 
-def _drop_bad_attributes(
-    tables: dict[str, tuple[np.ndarray, np.ndarray]], place: str, builder: ModelBuilder
-) -> None:
-    """Remove empty attributes, and point stray indices of the others at a row of zeros."""
-    for field, (values, indices) in list(tables.items()):
-        if field == "positions":
-            continue
-        indices = np.where(indices == -1, 0, indices)  # Exporters write -1 for a corner with none.
-        bad = (indices < 0) | (indices >= len(values))
-        if not len(values):
-            del tables[field]
-            continue
-        if bad.any():
-            if not is_stray(np.count_nonzero(bad), len(bad)):
-                check_indices(indices, len(values), f"row of its {field},")
-            builder.warn(
-                f"{place}: corner {bad.argmax()} has a bad index of {field}, which was left out"
-            )
-            indices[bad], values = len(values), np.vstack([values, np.zeros_like(values[:1])])
-        tables[field] = values, indices
+def _read_primitive(
+    primitive: Element,
+    mesh: Element,
+    table: Callable[[str, str], np.ndarray],
+    place: str,
+    builder: ModelBuilder,
+) -> Mesh | None:
+    """`table` gives the values of a source, from its URL and the field that it fills."""
+    inputs, stride = _inputs(primitive, mesh)
+    url, column = inputs.pop("positions")
+    positions = table(url, "positions")
+    sizes, rows = _read_corners(primitive, stride, positions, column, builder)
+    if not (sizes >= 3).any():
+        return None
+    tables = {"positions": (positions, rows[:, column])}
+    for field, (url, at) in inputs.items():
+        with builder.optional(place, f"its {field} were left out"):
+            if len(values := table(url, field)):
+                tables[field] = _without_stray_indices(values, rows[:, at], field, place, builder)
+    triangles = _usable_triangles(primitive.tag, sizes, *tables["positions"], place, builder)
+    if not len(triangles):
+        return None
+    corners = {field: (v, indices[triangles.ravel()]) for field, (v, indices) in tables.items()}
+    return builder.make_mesh(**vertices.weld(corners))
+
+
+def _without_stray_indices(
+    values: np.ndarray, indices: np.ndarray, field: str, place: str, builder: ModelBuilder
+) -> tuple[np.ndarray, np.ndarray]:
+    """Point an attribute's stray indices at a new row of zeros."""
+    indices = np.where(indices == -1, 0, indices)  # Exporters write -1 for a corner with none.
+    bad = (indices < 0) | (indices >= len(values))
+    if bad.any():
+        if not is_stray(np.count_nonzero(bad), len(bad)):
+            check_indices(indices, len(values), f"row of its {field},")
+        builder.warn(
+            f"{place}: corner {bad.argmax()} has a bad index of {field}, which was left out"
+        )
+        indices[bad], values = len(values), np.vstack([values, np.zeros_like(values[:1])])
+    return values, indices
 
 
 def _usable_triangles(
@@ -178,4 +194,4 @@ def _read_source(source: Element, field: str, builder: ModelBuilder) -> np.ndarr
     rows = replace_bad_rows(builder, rows, "a value", lambda n: f"{place} {n}", field == "colors")
     if field != "colors":
         return rows
-    return vertices.linear_colors(rows, 255 if (rows >= 2).any() else 1)
+    return vertices.linear_colors(rows, white_level(builder, rows, lambda n: f"{place} {n}"))

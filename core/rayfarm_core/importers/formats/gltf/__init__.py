@@ -137,6 +137,7 @@ class _GltfSceneReader:
         if scenes := document.all("scenes"):
             roots = document.item("scenes", document.root.get("scene", 0)).get("nodes", [])
             self._builder.ignore_count(len(scenes) - 1, "scenes other than the default")
+            roots = animations.existing_nodes(document, self._builder, roots, "the scene")
         pending = [_SceneNode(root, {}, (), True) for root in reversed(roots)]
         seen = set(self._broken_nodes)
         while pending:
@@ -146,6 +147,8 @@ class _GltfSceneReader:
                 continue
             seen.add(index)
             is_visible &= bool((extension(node, "KHR_node_visibility") or {}).get("visible", True))
+            if "mesh" in node and not self._has_primitives(index, node):
+                del node["mesh"]
             name = node.get("name")
             if not name and "mesh" in node:
                 name = document.item("meshes", node["mesh"]).get("name") or f"node {index}"
@@ -153,6 +156,11 @@ class _GltfSceneReader:
             yield _SceneNode(index, node, names, is_visible)
             children = reversed(node.get("children", []))
             pending += [_SceneNode(child, {}, names, is_visible) for child in children]
+
+    def _has_primitives(self, index: int, node: Json) -> bool:
+        with self._builder.optional(f"nodes[{index}]", "its mesh was left out", is_geometry=True):
+            return bool(self._document.item("meshes", node["mesh"])["primitives"])
+        return False
 
     def _read_mesh(self, index: int) -> list[tuple[Deformable, str, dict[str, str]]]:
         """Return each primitive's shape, its material, and its materials by variant."""

@@ -35,6 +35,18 @@ def _local_transform(node: Json) -> tuple[list[Floats], Floats | None]:
     return [node.get(path, rest) for path, rest in REST_POSE.items()], matrix
 
 
+def existing_nodes(
+    document: GltfDocument, builder: ModelBuilder, indices: list[int], place: str
+) -> list[int]:
+    """Return the indices that name a node, with a warning for each of the others."""
+    existing = []
+    for index in indices:
+        with builder.optional(place, "that was left out", is_geometry=True):
+            document.item("nodes", index)
+            existing.append(index)
+    return existing
+
+
 def read_scene_graph(document: GltfDocument, builder: ModelBuilder) -> tuple[SceneGraph, set[int]]:
     """Return the graph, and the nodes whose transforms are broken. Those have the identity."""
     nodes = document.all("nodes")
@@ -45,8 +57,9 @@ def read_scene_graph(document: GltfDocument, builder: ModelBuilder) -> tuple[Sce
     given, broken = {}, set(range(len(nodes)))
     for index, node in enumerate(nodes):
         with error_context(f"nodes[{index}]"):
-            for child in node.get("children", []):
-                document.item("nodes", child)
+            children = node.get("children", [])
+            node["children"] = existing_nodes(document, builder, children, f"nodes[{index}]")
+            for child in node["children"]:
                 if parents[child] >= 0:
                     raise AssetError(f"has nodes[{child}] as a child, which has a parent already")
                 parents[child] = index
@@ -95,8 +108,8 @@ def read_clips(document: GltfDocument, builder: ModelBuilder) -> list[Clip]:
     for index, animation in enumerate(document.all("animations")):
         name = unique_name(animation.get("name") or f"clip {index}", clips)
         channels = []
-        with error_context(f"animations[{index}]"):
-            for channel in animation.get("channels", []):
+        for channel in animation.get("channels", []):
+            with builder.optional(f"animations[{index}]", "the channel was left out"):
                 target = channel["target"]
                 if "node" in target and target["path"] in (*REST_POSE, "weights"):
                     sampler = item_at(animation["samplers"], channel["sampler"], "samplers")

@@ -63,7 +63,7 @@ def _parse(data: bytes) -> Json:
             root = json.loads(source, parse_float=_number)
         except json.JSONDecodeError:
             source = _STRING_OR_NOT_FINITE.sub(lambda found: found[1] or "NaN", source)
-            root = json.loads(source.rstrip("\0\x1a"), parse_float=_number)
+            root = json.loads(source.rstrip("\0\x1a\r\n"), parse_float=_number)
     except json.JSONDecodeError as error:
         place = f"line {error.lineno}, column {error.colno}"
         raise AssetError(f"is not valid JSON: {error.msg} ({place})") from None

@@ -8,7 +8,12 @@ import numpy as np
 from rayfarm_core.errors import AssetError
 from rayfarm_core.geometry import polygons, vertices
 from rayfarm_core.importers.animation.skinning import Deformable
-from rayfarm_core.importers.bad_values import faces_in_range, finite_faces, replace_bad_rows
+from rayfarm_core.importers.bad_values import (
+    faces_in_range,
+    finite_faces,
+    replace_bad_rows,
+    white_level,
+)
 from rayfarm_core.importers.builder import Json, ModelBuilder
 from rayfarm_core.importers.errors import import_decoder
 from rayfarm_core.importers.formats.gltf.document import GltfDocument, extension
@@ -68,20 +73,17 @@ class _AttributeReader:
         self._rows: np.ndarray | slice = slice(None)
 
     def read(self, opaque: bool) -> Deformable | None:
-        builder, faces = self._builder, self._faces()
-        faces = faces[
-            faces_in_range(builder, faces, self._count, lambda n: f"{self._place}, triangle {n}")
-        ]
+        builder, faces = self._builder, self._usable_faces()
         if not len(faces):
             return None
         if faces.size < self._count:  # Drop unused vertices: primitives often share one accessor.
             first_use, ranks = vertices.distinct(faces.ravel().astype(np.int64))
             self._rows, faces = faces.ravel()[first_use], ranks.reshape(-1, 3)
-        arrays = {
-            field: self._floats(name, *widths)
-            for name, (field, widths) in _FIELDS.items()
-            if name in self._attributes
-        }
+        arrays = {"positions": self._floats("POSITION", 3)}
+        for name, (field, widths) in _FIELDS.items():
+            if name in self._attributes and field not in arrays:
+                with builder.optional(self._place, f"its {name} was left out"):
+                    arrays[field] = self._floats(name, *widths)
         faces = faces[finite_faces(builder, arrays["positions"], faces, self._locate_vertex)]
         if not len(faces):
             return None
@@ -93,13 +95,20 @@ class _AttributeReader:
             arrays.pop("tangents", None)
         # The tangent's sign is kept: glTF's bitangent also points to the top of the image.
         if (stored := arrays.get("colors")) is not None:
-            if stored[:, :3].max() >= 2:  # Bytes or shorts that are not marked as normalized.
-                stored = stored / (255 if stored.max() <= 255 else 65535)
+            # Exporters forget to mark bytes and shorts as normalized.
+            stored = stored / white_level(builder, stored, self._locate_vertex)
             channels = 3 if opaque else stored.shape[1]
             arrays["colors"] = np.ones((len(stored), 4), np.float32)
             arrays["colors"][:, :channels] = stored[:, :channels].clip(0, 1)
         targets = [self._target(target) for target in self._primitive.get("targets", [])]
         return Deformable(builder.make_mesh(faces=faces, **arrays), targets, *self._skinning())
+
+    def _usable_faces(self) -> np.ndarray:
+        builder, faces = self._builder, self._faces()
+        with builder.optional(self._place, "it was left out", is_geometry=True):
+            locate = f"{self._place}, triangle {{}}".format
+            return faces[faces_in_range(builder, faces, self._count, locate)]
+        return faces[:0]
 
     def _faces(self) -> np.ndarray:
         if "faces" in self._decoded:

@@ -11,7 +11,7 @@ import numpy as np
 from rayfarm_core.errors import AssetError
 from rayfarm_core.geometry import polygons, vertices
 from rayfarm_core.geometry.normals import smooth_normals
-from rayfarm_core.importers.bad_values import finite_faces, replace_bad_rows
+from rayfarm_core.importers.bad_values import finite_faces, replace_bad_rows, white_level
 from rayfarm_core.importers.builder import ModelBuilder
 from rayfarm_core.importers.files import SourceFile
 from rayfarm_core.importers.formats import text
@@ -38,12 +38,12 @@ class _States(NamedTuple):
 def references(path: Path) -> Iterator[Reference]:
     with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
         # Much faster than one search that ignores case.
-        for keyword in b"mtllib", b"MTLLIB", b"Mtllib":
+        for keyword in b"llib", b"LLIB", b"lLib":
             at = -1
             while (at := data.find(keyword, at + 1)) >= 0:
                 before = re.split(rb"[\r\n]", data[max(at - 80, 0) : at])[-1]
                 rest = re.split(rb"[\r\n]", data[at + len(keyword) : at + 4096])[0]
-                if not text.decode(before).strip():
+                if text.decode(before).strip().lower() == "mt":
                     names = _library_names(text.decode(rest))
                     yield from (Reference("materials", name) for name in names)
 
@@ -108,7 +108,7 @@ def _follow_states(
     smoothing_groups = {"off": 0, "0": 0, "": 0, "false": 0, "null": 0}
     for line, keyword, rest in statements.others():
         key, smoothing = states.keys[-1], states.smoothing[-1]
-        name = mtl.without_comment(rest)
+        name = mtl.display_name(rest)
         match keyword:
             case "o":
                 key = key._replace(object=name, group="")
@@ -117,7 +117,9 @@ def _follow_states(
             case "usemtl":
                 key = key._replace(material=rest)
             case "s":
-                smoothing = smoothing_groups.setdefault(name.lower(), len(smoothing_groups))
+                smoothing = smoothing_groups.setdefault(
+                    mtl.without_comment(rest).lower(), len(smoothing_groups)
+                )
             case "mtllib":
                 library.load(file, _library_names(rest))
             case _ if keyword:
@@ -160,7 +162,7 @@ def _colors(
     """Return the vertex colours that follow the positions, or else ZBrush's, or None."""
     if points.shape[1] >= 6:
         stored = points[:, 3:6]
-        white = 255 if (stored >= 2).any() else 1
+        white = white_level(builder, stored, statements.locator(b"v"))
         stored = np.where(value_counts[:, None] < 6, white, stored)
         stored = replace_bad_rows(builder, stored, "a colour", statements.locator(b"v"), white)
         return vertices.linear_colors(stored, white)

@@ -23,6 +23,7 @@ from rayfarm_core.importers.references import why_missing
 _UNUSED_KEYS = {"ka", "map_ka", "sharpness", "ni", "tf", "tr", "ks", "ns", "pcr"}
 _MAX_DARK_COLOR = 0.2
 _MIN_MIRROR_EXPONENT = 200
+_MIN_GLASS_EXPONENT = 50
 
 
 class MaterialLibrary:
@@ -35,6 +36,7 @@ class MaterialLibrary:
         self._made: dict[str, str] = {}
         self._is_incomplete = False
         self._zero_is_opaque = False
+        self._has_usemtl = False
 
     def load(self, referrer: SourceFile, names: Sequence[str]) -> None:
         for name in names:
@@ -42,7 +44,8 @@ class MaterialLibrary:
                 with error_context(file.name):
                     for material, definition in mtl.read_definitions(file.path).items():
                         self._definitions.setdefault(material, (file, definition))
-                        self._by_loose_name.setdefault(_loose(material), material)
+                        for spelling in material, mtl.without_comment(material):
+                            self._by_loose_name.setdefault(_loose(spelling), material)
             else:
                 self._is_incomplete = True
                 self._builder.warn(
@@ -51,18 +54,26 @@ class MaterialLibrary:
 
     def prepare(self, used: Iterable[str]) -> None:
         """Decide from all the materials in use whether this exporter writes `d 0` for opaque."""
-        converters = [self._converter(mtl.without_comment(name)) for name in set(used)]
+        names = set(used)
+        self._has_usemtl = any(names)
+        converters = [self._converter(name) for name in names]
         self._zero_is_opaque = not any(each and each.dissolve() == 1 for each in converters)
 
     def material(self, name: str, vertex_colors: bool) -> str:
-        name = mtl.without_comment(name)
+        name = self._without_comment(name)
         if name not in self._made:
             self._made[name] = self._make(name, vertex_colors)
         return self._made[name]
 
+    def _without_comment(self, name: str) -> str:
+        """Strip what may be a comment from a name, unless a material is defined with all of it."""
+        is_defined = name in self._definitions or _loose(name) in self._by_loose_name
+        return name if is_defined else mtl.without_comment(name)
+
     def _converter(self, name: str) -> "_Converter | None":
+        name = self._without_comment(name)
         defined = name if name in self._definitions else self._by_loose_name.get(_loose(name))
-        if defined is None:
+        if defined is None or (not name and name != defined):
             return None
         return _Converter(self._builder, clean_name(name), *self._definitions[defined])
 
@@ -71,8 +82,10 @@ class MaterialLibrary:
         if converter := self._converter(name):
             with error_context(converter.place):
                 fields = converter.convert(vertex_colors, self._zero_is_opaque)
-            return builder.add_material(name, **fields)
+            return builder.add_material(mtl.display_name(name), **fields)
         if not name:
+            if self._definitions and not vertex_colors and not self._has_usemtl:
+                builder.warn("it has a material file but no usemtl line, so it is grey")
             return builder.default_material(vertex_colors)
         if not self._is_incomplete:
             builder.warn(f'no material file defines "{name}"{why_missing(name, "")}, so it is grey')
@@ -97,6 +110,8 @@ class _Converter:
     def convert(self, vertex_colors: bool, zero_is_opaque: bool) -> Json:
         """Return the arguments of `ModelBuilder.add_material`."""
         vertex_colors &= "map_kd" not in self._keys  # Scanners store the same colours in both.
+        if "map_ka" in self._keys and "map_kd" not in self._keys:
+            self._builder.ignore("ambient maps (map_Ka) of materials that have no map_Kd")
         emission_map = self._map("map_ke")
         emission = _times_map(self._color("ke", 1 if emission_map else 0), emission_map)
         material = self._material(vertex_colors, zero_is_opaque)
@@ -125,14 +140,19 @@ class _Converter:
         is_plain = not diffuse_map and not more
         is_dark = is_plain and max(diffuse) < _MAX_DARK_COLOR
         tint = np.array(self._color("tf", 1))
-        if illum in (6, 7) and is_plain and (is_dark or dissolve < 1 or tint.min() < 1):
+        # Blender writes 6 for a metal with some alpha.
+        is_blender_metal = self._is_from_blender and illum in (3, 6)
+        is_clear = 0 < dissolve < 1 or (tint.any() and tint.min() < 1)
+        is_clear |= is_dark and not exponent < _MIN_GLASS_EXPONENT
+        if illum in (6, 7) and is_plain and is_clear and not is_blender_metal:
             self._keys.pop("d", None)
+            if not (is_dark or np.ptp(tint)):
+                tint = np.array(diffuse)
             # Exporters disagree on whether Tf is what passes or what is stopped: keep its hue.
             hue = fraction(tint / tint.max()) if tint.any() else 1
             ior = materials.index_of_refraction(self._number("ni", 1.5))
             return {"type": "glass", "ior": ior, "transmittance": hue}
         more |= self._opacity(dissolve, diffuse_map, zero_is_opaque)
-        is_blender_metal = self._is_from_blender and illum == 3
         if is_blender_metal:
             more = self._blender_metal(exponent) | more
         elif is_dark and not more and _is_mirror(illum, specular, exponent):
@@ -147,7 +167,7 @@ class _Converter:
         return materials.from_blinn_phong(diffuse, specular, exponent, **more)
 
     def _blender_metal(self, exponent: float) -> Json:
-        """Blender marks a metal by `illum 3`, with its metallic in Ka and roughness in Ns."""
+        """Blender marks a metal by `illum` 3 or 6, with its metallic in Ka and roughness in Ns."""
         fields = {"metallic": fraction(self._number("ka", 1))}
         return fields | (
             {"roughness": 1 - math.sqrt(min(exponent / 1000, 1))} if exponent >= 0 else {}
@@ -208,6 +228,9 @@ class _Converter:
             return None
         scale, offset = self._option(key, "s", [1, 1]), self._option(key, "o", [0, 0])
         name, options = mtl.parse_map(self._keys.pop(key).arguments)
+        if name.lower() in (".", "none") or name.endswith(("/", "\\")):
+            self._builder.warn(f"{self.place}: {key} names no file, so it was left out")
+            return None
         image = self._builder.image(self._file, name)
         if not image:
             return None

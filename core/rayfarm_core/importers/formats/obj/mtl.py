@@ -17,6 +17,7 @@ _OPTION = re.compile(
 _OPTION_AFTER_NAME = re.compile(
     r"\s(?=-(bm|clamp|imfchan|[os]|mm)\s+(on|off|[-.\d]|[rgbmlz]\b))", re.IGNORECASE
 )
+_EXTENSION = re.compile(r"\.[A-Za-z]\w{2,3}\b")
 _ALIASES = {
     "map_bump": "bump",
     "map_norm": "norm",
@@ -40,8 +41,17 @@ class MtlDefinition(NamedTuple):
 
 
 def without_comment(line: str) -> str:
-    """Strip a comment from a line, but keep the # of a name such as "Material #25"."""
-    return re.split(r"(?:^|\s)#(?!\d)", line)[0].strip()
+    """Strip a comment from a line, but keep the # of "Material #25" or of "oak #dark.png"."""
+    for found in re.finditer(r"(?:^|\s)#(?!\d)", line):
+        before, after = line[: found.start()], line[found.end() :]
+        if _EXTENSION.search(before) or after[:1].isspace() or not _EXTENSION.search(after):
+            return before.strip()
+    return line.strip()
+
+
+def display_name(line: str) -> str:
+    """Strip a comment from a name, but keep a # that starts a word, as in "paint #FF0000"."""
+    return re.split(r"(?:^|\s)#(?!\S)", line)[0].strip()
 
 
 def defines_materials(head: bytes) -> bool:
@@ -60,13 +70,13 @@ def read_definitions(path: Path) -> dict[str, MtlDefinition]:
     definitions: dict[str, MtlDefinition] = {}
     statements: dict[str, MtlStatement] = {}
     for number, line in enumerate(lines, start=1):
-        match without_comment(line.replace("\t", " ")).split(maxsplit=1):
+        match line.replace("\t", " ").strip().split(maxsplit=1):
             case [keyword, *name] if keyword.lower() == "newmtl":
                 statements = {}
                 definitions["".join(name)] = MtlDefinition(statements, is_from_blender)
-            case [keyword, rest]:
-                keyword = keyword.lower()
-                statements[_ALIASES.get(keyword, keyword)] = MtlStatement(rest, number)
+            case [keyword, rest] if not keyword.startswith("#") and without_comment(rest):
+                keyword = _ALIASES.get(keyword.lower(), keyword.lower())
+                statements[keyword] = MtlStatement(without_comment(rest), number)
     return definitions
 
 

@@ -28,6 +28,8 @@ class Statements:
     def __init__(self, data: bytes, builder: ModelBuilder) -> None:
         self._builder = builder
         data = data.replace(b"\t", b" ").lstrip(b" ")
+        if b"\\ " in data:
+            data = re.sub(rb"\\ +\n", b"\\\\\n", data)
         if b"\\\n" in data:  # In a comment, a final backslash ends a folder name, not a line.
             data = re.sub(rb"(?m)^( *#.*)\\$", rb"\1", data)
             # After a high byte, it is the second half of a Shift JIS or GBK character.

@@ -12,6 +12,7 @@ from rayfarm_core.importers.bad_values import (
     finite_faces,
     replace_bad_rows,
     triangulate_usable,
+    white_level,
 )
 from rayfarm_core.importers.builder import DEFAULT_MATERIAL, ModelBuilder
 from rayfarm_core.importers.errors import is_stray
@@ -84,9 +85,14 @@ def _colors(table: Table, element: str, builder: ModelBuilder) -> np.ndarray | N
     stored = _take(table, [(*_COLOR_NAMES[0], "alpha"), *_COLOR_NAMES])
     if stored is None or declared is None:
         return None
-    stored = replace_bad_rows(builder, stored, "a colour", lambda n: f"{element} {n}")
-    fractions = declared.kind == "f" and stored[:, :3].max() < 2
-    colors = vertices.linear_colors(stored, 1 if fractions else 65535 if declared == "u2" else 255)
+    locate = f"{element} {{}}".format
+    stored = replace_bad_rows(builder, stored, "a colour", locate)
+    # Text may hold fractions where the header says uchar.
+    if declared.kind == "f" or (stored.dtype.kind == "f" and (stored != np.rint(stored)).any()):
+        white = white_level(builder, stored, locate)
+    else:
+        white = 65535 if declared == "u2" else 255
+    colors = vertices.linear_colors(stored, white)
     colors[:, 3] = 1  # Scanners write 0 for opaque, and viewers pay no attention to it.
     return colors
 

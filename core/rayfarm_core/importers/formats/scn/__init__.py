@@ -179,10 +179,13 @@ class _Reader:
                 self._lights.append(command)
             case keyword:
                 matrix, material = groups[-1]
-                if values[0] != -1:
-                    if values[0] not in range(len(materials)):
-                        raise AssetError(f"material {values[0]:g} is not defined yet")
+                if values[0] in range(len(materials)):
                     material = materials[int(values[0])]
+                elif values[0] != -1:
+                    builder.warn(
+                        f"line {command.line}: material {values[0]:g} is not defined yet,"
+                        " so it was left out"
+                    )
                 if keyword == "begin":
                     groups.append(
                         _ScnGroup(
