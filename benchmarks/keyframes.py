@@ -1,18 +1,20 @@
 """How the CPU time of an animation's first frame grows with the number of keyframed objects.
 
-python benchmarks/keyframes.py [COUNT ...] [--frames 24]
+python benchmarks/keyframes.py [COUNT ...] [--frames 4]
 
-Each count is a run of `rayfarm render`, less a run with one object. With the
+Each figure is the median of five calls of `rayfarm.render`, less that for one object. With the
 automatic camera, the objects are also placed at up to 48 frames, to frame the whole animation.
 """
 
 import argparse
 import json
+import statistics
 import tempfile
+import time
 from pathlib import Path
 
+import rayfarm
 from harness.measures import print_header, print_row
-from harness.processes import run_rayfarm
 
 
 def write_scene(path: Path, count: int, frames: int, fixed_camera: bool) -> Path:
@@ -30,10 +32,19 @@ def write_scene(path: Path, count: int, frames: int, fixed_camera: bool) -> Path
     return path
 
 
+def cpu_seconds(scene: Path) -> float:
+    times = []
+    for _ in range(5):
+        started = time.process_time()
+        rayfarm.render(scene, cpus=1)
+        times.append(time.process_time() - started)
+    return statistics.median(times)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("counts", type=int, nargs="*", default=[2000, 20_000], metavar="COUNT")
-    parser.add_argument("--frames", type=int, default=24)
+    parser.add_argument("--frames", type=int, default=4)
     options = parser.parse_args()
     print_header("CPU seconds", *(f"{count:,}" for count in options.counts), "Last over first")
     with tempfile.TemporaryDirectory() as folder:
@@ -41,7 +52,7 @@ def main() -> None:
             runs = []
             for count in 1, *options.counts:
                 scene = write_scene(Path(folder, "a.json"), count, options.frames, fixed_camera)
-                runs.append(run_rayfarm("render", scene, "-o", f"{folder}/#.png").cpu_seconds)
+                runs.append(cpu_seconds(scene))
             seconds = [run - runs[0] for run in runs[1:]]
             print_row(title, *(f"{s:.2f}" for s in seconds), f"{seconds[-1] / seconds[0]:.1f}")
 
