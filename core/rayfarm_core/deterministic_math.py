@@ -70,6 +70,13 @@ def atan(tangent: ArrayLike) -> Any:
     return 8 * x * _polynomial(_ATANH_OVER_X, -x * x)
 
 
+def atan2(y: ArrayLike, x: ArrayLike) -> Any:
+    rise, run = abs(_floats(y)), abs(_floats(x))
+    angle = atan(np.minimum(rise, run) / np.maximum(np.maximum(rise, run), 1e-300))
+    angle = np.where(rise > run, math.pi / 2 - angle, angle)
+    return np.copysign(np.where(_floats(x) < 0, math.pi - angle, angle), _floats(y))
+
+
 def acos(cosine: ArrayLike) -> Any:
     x = np.clip(_floats(cosine), -1, 1)
     return 2 * atan(np.sqrt((1 - x) / np.maximum(1 + x, 1e-300)))

@@ -27,7 +27,7 @@ TASK = np.dtype([("stop", pointer_to("i4")), ("points", POINT, WIDTH)])
 
 def shade_center(scene, wave, task):
     zero = broadcast(0.0)
-    store_structs(wave.rays[0], 0, generate_ray(scene.camera, zero + 0.5, zero + 0.5, (zero, zero)))
+    store_structs(wave.rays[0], 0, generate_ray(scene, zero + 0.5, zero + 0.5, (zero, zero)))
     intersect(scene, wave.ray_batch, wave.rays[0], 1, wave.hits)
     if sort_hits(scene, wave, 1)[0]:
         at = load_vertex(scene, wave, wave.sorted).surface

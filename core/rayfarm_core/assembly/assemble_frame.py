@@ -16,9 +16,10 @@ from rayfarm_core.assembly.defaults.ground import ground_plane, see_through_from
 from rayfarm_core.assembly.evaluate import EvaluatedScene, ObjectInstances, evaluate_scene
 from rayfarm_core.assembly.hull import hull_points
 from rayfarm_core.assembly.ids import IdTable, assign_ids
-from rayfarm_core.assembly.lights import with_unit_direction
+from rayfarm_core.assembly.lights import resolve_light
 from rayfarm_core.assembly.memory import estimate_memory
 from rayfarm_core.assembly.model_materials import describe_materials
+from rayfarm_core.assembly.projection import distortion_warnings
 from rayfarm_core.assembly.report import Bounds, ModelReport, Report
 from rayfarm_core.assembly.toon_outlines import unblock_toon_outlines
 from rayfarm_core.assembly.warnings import gather_warnings
@@ -54,7 +55,8 @@ def assemble(
         return azimuth_of(choose_camera(first, lambda: overall_bounds().points))
 
     environment, is_studio = choose_environment(evaluated, first_azimuth)
-    tone_mapping = scene.render.tone_mapping or ("pbr_neutral" if is_studio else "srgb")
+    is_built_in = is_studio or bool(scene.environment and scene.environment.sky)
+    tone_mapping = scene.render.tone_mapping or ("pbr_neutral" if is_built_in else "srgb")
     id_table = assign_ids(evaluated)
     turntable = bool(scene.animation and scene.animation.turntable)
     instance_sets = [
@@ -69,10 +71,15 @@ def assemble(
         for each in instance_sets
     ]
     render = scene.render.model_copy(update={"tone_mapping": tone_mapping})
-    lights = [with_unit_direction(light) for light in [*evaluated.scene.lights, *evaluated.lights]]
+    lights = [resolve_light(light) for light in [*evaluated.scene.lights, *evaluated.lights]]
+    profile_files = dict.fromkeys(vars(light).get("ies") for light in lights)
+    profiles = {file: assets.light_profile(file) for file in profile_files if file}
     sources = frozenset(assets.sources)
-    world = World(camera, instance_sets, lights, environment, assets.images, render, frame, sources)
+    world = World(
+        camera, instance_sets, lights, environment, assets.images, render, frame, sources, profiles
+    )
     warnings = gather_warnings(evaluated)
+    warnings += distortion_warnings(camera, render)
     if empty_cause := empty_frame_cause(rotated, world, assets):
         warnings.insert(0, f"a frame shows no object: {empty_cause}")
     is_explained = empty_cause or NO_LIGHT in warnings

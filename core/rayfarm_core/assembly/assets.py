@@ -12,6 +12,7 @@ from rayfarm_core import importers
 from rayfarm_core.assembly.prefetch import ModelFile
 from rayfarm_core.assembly.world import Rgb, Shader
 from rayfarm_core.cache import Cache
+from rayfarm_core.deterministic_math import Floats
 from rayfarm_core.geometry.normals import flat_shaded, smooth_by_angle, smooth_shaded
 from rayfarm_core.importers.conversion.normal_maps import with_z
 from rayfarm_core.importers.files import AssetIndex
@@ -68,6 +69,11 @@ class FrameAssets:
         image = self._load(file)
         self.sources.add(self.files[file].sha256)
         return image
+
+    def light_profile(self, file: str) -> Floats:
+        profile = importers.load_light_profile(file, self.files, self.cache)
+        self.sources.add(self.files[file].sha256)
+        return profile
 
     def name_of(self, sha256: str) -> str | None:
         """Return the name of the asset with this content, if there is one."""

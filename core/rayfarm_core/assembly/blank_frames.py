@@ -10,13 +10,13 @@ from rayfarm_core.assembly.assets import FrameAssets, max_color
 from rayfarm_core.assembly.coverage import Frustum
 from rayfarm_core.assembly.evaluate import ObjectInstances
 from rayfarm_core.assembly.hull import mesh_stats
+from rayfarm_core.assembly.lights import STRENGTH_FIELDS
 from rayfarm_core.assembly.visibility import is_transparent
 from rayfarm_core.assembly.world import World
 from rayfarm_core.deterministic_math import Floats
 from rayfarm_core.geometry.transforms import transform_points
 
 _MAX_ENCLOSURES = 50  # Instance sets that are tested for holding the camera or a light.
-_STRENGTH_FIELDS = "intensity", "irradiance", "radiance"
 
 
 def empty_frame_cause(
@@ -29,6 +29,8 @@ def empty_frame_cause(
     opaque = [each for each in shapes if not is_transparent(each, assets)]
     if not opaque:
         return "every surface is fully transparent; check the materials' `opacity`"
+    if not world.camera.is_linear:  # No frustum bounds its view.
+        return None
 
     def covers(
         sets: Sequence[ObjectInstances], cull: bool = True, clip: bool = True, share: float = 1
@@ -93,7 +95,7 @@ def black_frame_cause(
 
 
 def _shines(light: fmt.Light) -> bool:
-    return any(np.any(vars(light).get(name, 0)) for name in _STRENGTH_FIELDS)
+    return any(np.any(vars(light).get(name, 0)) for name in STRENGTH_FIELDS)
 
 
 def _is_inside(points: Floats, instances: ObjectInstances, assets: FrameAssets) -> list[bool]:

@@ -1,5 +1,6 @@
 """Converts each type of scene camera to a Camera, and a Camera to OpenCV's matrices."""
 
+import dataclasses
 import math
 from collections.abc import Callable
 
@@ -20,6 +21,13 @@ _FLIP_Y_AND_Z = np.array([1.0, -1.0, -1.0, 1.0])  # Between our camera's axes an
 
 def choose_camera(evaluated: EvaluatedScene, subject: Callable[[], Floats]) -> Camera:
     """Return the frame's camera. `subject` gives the points to frame, if framing is needed."""
+    camera, render = _unshifted_camera(evaluated, subject), evaluated.scene.render
+    right, up = getattr(evaluated.scene.camera, "shift", (0, 0))
+    cx, cy = camera.cx - right * render.width, camera.cy + up * render.height
+    return dataclasses.replace(camera, cx=cx, cy=cy)
+
+
+def _unshifted_camera(evaluated: EvaluatedScene, subject: Callable[[], Floats]) -> Camera:
     camera, render = evaluated.scene.camera, evaluated.scene.render
     if camera is None and evaluated.camera:
         return _model_camera(*evaluated.camera, render)
@@ -31,10 +39,15 @@ def choose_camera(evaluated: EvaluatedScene, subject: Callable[[], Floats]) -> C
     if isinstance(camera, fmt.OpenCVCamera):
         to_world = rigid(np.array(camera.pose) * _FLIP_Y_AND_Z)
         cx, cy = camera.cx + 0.5, camera.cy + 0.5
-        return Camera(to_world, camera.fx, camera.fy, cx, cy, near=near, far=far)
+        return Camera(
+            to_world, camera.fx, camera.fy, cx, cy, near=near, far=far, distortion=camera.distortion
+        )
     forward = np.subtract(camera.look_at, camera.position)
     to_world = facing(camera.position, forward, camera.up)
     cx, cy = render.width / 2, render.height / 2
+    if isinstance(camera, fmt.PanoramaCamera):
+        fx, fy = cx / math.pi, render.height / math.pi
+        return Camera(to_world, fx, fy, cx, cy, near=near, far=far, panorama=True)
     if isinstance(camera, fmt.OrthographicCamera):
         f = render.height / camera.height
         return Camera(to_world, f, f, cx, cy, orthographic=True, near=near, far=far)
@@ -63,10 +76,15 @@ def azimuth_of(camera: Camera) -> float:
 def describe_camera(camera: Camera, render: fmt.Render) -> CameraReport:
     pose = camera.to_world * _FLIP_Y_AND_Z + 0.0
     return CameraReport(
-        projection="orthographic" if camera.orthographic else "perspective",
+        projection="panorama"
+        if camera.panorama
+        else "orthographic"
+        if camera.orthographic
+        else "perspective",
         width=render.width,
         height=render.height,
         K=[[camera.fx, 0, camera.cx - 0.5], [0, camera.fy, camera.cy - 0.5], [0, 0, 1]],
         pose=pose.tolist(),
         world_to_camera=(deterministic_math.inverse(pose) + 0.0).tolist(),
+        distortion=list(camera.distortion),
     )

@@ -36,15 +36,17 @@ class CameraReport(BaseModel, frozen=True):
 
     The centre of the whole frame's top left pixel is (0, 0), whatever the crop. The pixel (u, v)
     with planar depth z shows the point pose * (z * (u - cx) / fx, z * (v - cy) / fy, z, 1).
-    In an orthographic view, the first two are not multiplied by z.
+    In an orthographic view, the first two are not multiplied by z. With `distortion`, undistort
+    (u, v) first. In a panorama, (u - cx) / fx and (v - cy) / fy are radians right and down.
     """
 
-    projection: Literal["perspective", "orthographic"]
+    projection: Literal["perspective", "orthographic", "panorama"]
     width: int
     height: int
     K: list[list[float]] = Field(description="[[fx, 0, cx], [0, fy, cy], [0, 0, 1]].")
     pose: list[list[float]] = Field(description="Camera to world, as four rows.")
     world_to_camera: list[list[float]] = Field(description="The inverse of `pose`: [R | t].")
+    distortion: list[float] = Field(default=[0.0] * 5, description="k1, k2, p1, p2 and k3.")
 
 
 class Report(BaseModel, frozen=True):

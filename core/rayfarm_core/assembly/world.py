@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Literal
 
 import numpy as np
@@ -61,6 +61,23 @@ class Camera:
     focus_distance: float = 1.0
     near: float = 0.0  # Planar depths.
     far: float = float("inf")
+    distortion: tuple[float, ...] = (0.0,) * 5  # OpenCV's k1, k2, p1, p2 and k3.
+    panorama: bool = False  # Then fx and fy are pixels per radian, and depths are distances.
+
+    @property
+    def is_linear(self) -> bool:
+        """Whether straight lines stay straight in the image."""
+        return not (self.panorama or any(self.distortion))
+
+
+@dataclass(frozen=True)
+class Sun:
+    """The physical sky's sun. Unlike a directional light, it is seen."""
+
+    direction: tuple[float, float, float]  # The way that the light travels.
+    irradiance: Rgb
+    angular_diameter: float
+    type: Literal["sun"] = "sun"
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,6 +86,7 @@ class EnvironmentLight:
     image: Image | None = None  # Equirectangular.
     rotation: float = 0.0  # Degrees about +Y.
     backdrop: Rgb | None = None  # What camera rays see in its place.
+    sun: Sun | None = None  # It is not in the image.
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,3 +99,5 @@ class World:
     render: Render
     frame: int = 1
     sources: frozenset[str] = frozenset()  # For `Cache.get`: the SHA-256 of each asset used.
+    # By a light's `ies`: relative intensity, in rows of polar angle and columns of azimuth.
+    light_profiles: Mapping[str, NDArray[np.float64]] = field(default_factory=dict)

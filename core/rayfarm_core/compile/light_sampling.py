@@ -13,9 +13,7 @@ from .light_tree import build_light_tree
 from .lights import LightTable, by_type
 from .struct import Array, KernelStruct
 
-_IS_DELTA = np.array(
-    [each.pdf_li is None and each.reach != Reach.ENVIRONMENT for each in LIGHT_TYPES]
-)
+_HAS_NO_SURFACE = np.array([bool(each.packers) for each in LIGHT_TYPES])
 
 
 def build_light_sets(
@@ -26,9 +24,9 @@ def build_light_sets(
     next_event: bool,
     samples_environment: bool,
 ) -> None:
-    """`selection` is the integrator's `light_selection`. Delta lights are always sampled."""
+    """`selection` is the integrator's `light_selection`. `lights` are always sampled."""
     records, reach, powers = lights.records, lights.reach, lights.power(float(scene["radius"]))
-    sampled = (powers > 0) & (next_event | _IS_DELTA[records["type"]])
+    sampled = (powers > 0) & (next_event | _HAS_NO_SURFACE[records["type"]])
     sampled &= samples_environment | (reach != Reach.ENVIRONMENT)
     weights = _weights(lights, selection, powers, sampled) * sampled
 

@@ -23,7 +23,7 @@ _BOUNDS = np.dtype(
 
 def build_light_tree(lights: LightTable, members: Array) -> Array:
     """Return the nodes of a tree over these local lights, and give each its `leaf_index`."""
-    bounds = _light_bounds(lights.records[members])
+    bounds = light_bounds(lights.records[members])
     binary_nodes, order = binary_tree_over_boxes(bounds["low"], bounds["high"])
     members, bounds = members[order], bounds[order]
     lights.records["leaf_index"][members] = np.arange(len(members))
@@ -51,7 +51,7 @@ def build_light_tree(lights: LightTable, members: Array) -> Array:
     return np.concatenate(levels, out=aligned_zeros(total, LIGHT_TREE_NODE))
 
 
-def _light_bounds(records: Array) -> Array:
+def light_bounds(records: Array) -> Array:
     bounds = np.zeros(len(records), _BOUNDS)
     for light_type, rows, own in by_type(records):
         assert light_type.bounds, "a local light must have bounds"

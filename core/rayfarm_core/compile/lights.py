@@ -7,9 +7,10 @@ import numpy as np
 
 from rayfarm_core import deterministic_math
 from rayfarm_core.assembly.world import World
-from rayfarm_core.kernel.lights import LIGHT_TYPES, area, environment, sphere
+from rayfarm_core.kernel.lights import FIRST_OPTIONAL_TYPE, LIGHT_TYPES, area, environment, sphere
 from rayfarm_core.kernel.lights.area import PARALLELOGRAM, TWO_SIDED, VARYING
 from rayfarm_core.kernel.lights.interface import LIGHT, RAY_OFFSET, LightType
+from rayfarm_core.kernel.lights.profile import ProfileEntry, pack_profile
 from rayfarm_core.kernel.textures.shader import ALPHA_TESTED, EMISSIVE_BACK
 from rayfarm_core.scene import Texture
 
@@ -22,7 +23,6 @@ from .unindexed import pair_triangles
 
 # Barycentrics at which a textured triangle's mean emission is estimated.
 _PROBES = np.array([(2, 2, 2), (4, 1, 1), (1, 4, 1), (1, 1, 4)]) / 6
-_TYPE_BY_NAME = {name: each for each in LIGHT_TYPES for name in each.packers}
 _REACHES = np.array([each.reach for each in LIGHT_TYPES])
 
 
@@ -66,10 +66,13 @@ def list_lights(
 ) -> LightTable:
     faces = _area_lights(scene, world, geometry, shaders)
     spheres = _sphere_lights(geometry, shaders, len(faces.records))
-    lights = sorted(world.lights, key=lambda light: _TYPE_BY_NAME[light.type].reach)
+    lights: list[Any] = [*world.lights, *filter(None, [world.environment.sun])]
+    lights.sort(key=lambda light: _type_of(light).reach)
+    profiles = _store_profiles(scene, world)
     last = _new_records(environment.TYPE, 1)
     last["emission"] = mean_environment_radiance
-    others = np.concatenate([spheres, *(_pack(light, space) for light in lights), last])
+    others = np.concatenate([spheres, *(_pack(light, space, profiles) for light in lights), last])
+    scene.set(has_optional_lights=(others["type"] >= FIRST_OPTIONAL_TYPE).any())
     return LightTable(
         records=np.concatenate([faces.records, others]),
         mean_emission=np.r_[faces.mean_emission, others["emission"].mean(axis=1, dtype=float)],
@@ -77,10 +80,25 @@ def list_lights(
     )
 
 
-def _pack(light: Any, space: RenderSpace) -> Array:
-    light_type = _TYPE_BY_NAME[light.type]
+def _store_profiles(scene: KernelStruct, world: World) -> dict[str, ProfileEntry]:
+    entries, tables, start = {}, [np.zeros(0, np.float32)], 0
+    for file, values in world.light_profiles.items():
+        entries[file], table = pack_profile(values, start)
+        tables.append(table)
+        start += len(table)
+    scene.set(light_profiles=np.concatenate(tables))
+    return entries
+
+
+def _type_of(light: Any) -> LightType:
+    named = (each for each in reversed(LIGHT_TYPES) if light.type in each.packers)
+    return next(each for each in named if each.accepts(light))
+
+
+def _pack(light: Any, space: RenderSpace, profiles: dict[str, ProfileEntry]) -> Array:
+    light_type = _type_of(light)
     record = _new_records(light_type, 1)
-    light_type.packers[light.type](record, light, space)
+    light_type.packers[light.type](record, light, space, profiles)
     return record.view(LIGHT)
 
 

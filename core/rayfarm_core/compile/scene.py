@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from rayfarm_core import deterministic_math
+from rayfarm_core.assembly.projection import max_radius
 from rayfarm_core.assembly.world import World
 from rayfarm_core.cache import Cache
 from rayfarm_core.kernel.camera import BOX_FILTER, GAUSSIAN_FILTER, TENT_FILTER
@@ -17,6 +18,7 @@ from rayfarm_core.scene import PathIntegrator
 
 from .environment import build_environment
 from .geometry import build_geometry, tessellate_spheres
+from .light_bvh import build_light_bvh
 from .light_sampling import build_light_sets
 from .lights import list_lights
 from .render_space import RenderSpace, choose_render_space
@@ -52,6 +54,7 @@ def compile_scene(world: World, cache: Cache) -> CompiledScene:
 
     options = _path_options(world)
     scene.set(camera=_camera(world, space), settings=_settings(world, options))
+    scene.set(has_nonlinear_camera=not world.camera.is_linear)
     scene.set(has_hemisphere_sampling=options.direction_sampling != "brdf")
     has_catcher = any(each.shader.shadow_catcher for each in instance_sets)
     # Under MIS, BSDF samples find a constant environment, and the dim parts of any, at no cost.
@@ -69,7 +72,9 @@ def compile_scene(world: World, cache: Cache) -> CompiledScene:
     is_constant = not (world.environment.image or scene["environment"]["pmf"])
     is_emissive = (shaders.table["header"]["flags"] & EMISSIVE).any()
     scene.set(environment={"is_constant": is_constant})
-    scene.set(can_hit_lights=mean_radiance > 0 or is_emissive)
+    light_bvh = build_light_bvh(lights)
+    scene.set(light_bvh=light_bvh, has_light_bvh=len(light_bvh) > 0)
+    scene.set(can_hit_lights=mean_radiance > 0 or is_emissive or len(light_bvh) > 0)
     power = math.fsum(lights.power(space.radius))
     return CompiledScene(world, scene, space, power, _splat_unit(world, space, power))
 
@@ -106,6 +111,8 @@ def _camera(world: World, space: RenderSpace) -> dict[str, Any]:
         **{"position": space.point(position), "right": right, "down": -up, "forward": -back},
         **{"fx": camera.fx * per_length, "fy": camera.fy * per_length},
         **{"cx": camera.cx, "cy": camera.cy, "orthographic": camera.orthographic},
+        **dict(zip(("k1", "k2", "p1", "p2", "k3"), camera.distortion, strict=True)),
+        **{"max_radius": max_radius(camera), "panorama": camera.panorama},
         **{"width": render.width, "height": render.height, "filter": _FILTERS[render.filter]},
     }
 

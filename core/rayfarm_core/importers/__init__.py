@@ -1,7 +1,7 @@
 """Reads users' models and images, in a subprocess. docs/models.md describes the formats."""
 
 from rayfarm_core.importers.dependencies import Dependencies, find_files
-from rayfarm_core.importers.loading import load_image, load_model
+from rayfarm_core.importers.loading import load_image, load_light_profile, load_model
 from rayfarm_core.importers.model import ImportedMaterial, ImportedModel
 from rayfarm_core.importers.parts import ImportedCamera, ModelPart
 from rayfarm_core.importers.registry import is_model
@@ -15,5 +15,6 @@ __all__ = [
     "find_files",
     "is_model",
     "load_image",
+    "load_light_profile",
     "load_model",
 ]

@@ -6,9 +6,11 @@ from contextlib import contextmanager
 from typing import NamedTuple
 
 from rayfarm_core.cache import Cache
+from rayfarm_core.deterministic_math import Floats
 from rayfarm_core.errors import AssetError
 from rayfarm_core.importers.errors import ImporterBugError
 from rayfarm_core.importers.files import AssetIndex, Lookup, SourceFiles
+from rayfarm_core.importers.ies import read_profile
 from rayfarm_core.importers.isolation import parent, validation
 from rayfarm_core.importers.model import ImportedModel
 from rayfarm_core.importers.references import suffix_of
@@ -62,6 +64,13 @@ def load_image(name: str, assets: Assets, cache: Cache) -> Image:
             return validation.validate_image(Image(sha256, texels))
 
         return cache.get(("image", sha256), read, lambda image: image.texels.nbytes, [sha256])
+
+
+def load_light_profile(name: str, assets: Assets, cache: Cache) -> Floats:
+    """Load an IES file. Raises AssetError."""
+    with _file_context(name, assets):
+        sha256, path = assets[name]
+        return cache.get(("ies", sha256), lambda: read_profile(path), lambda t: t.nbytes, [sha256])
 
 
 def _read(name: str, assets: Assets, options: dict[str, bool]) -> _ParsedModel:

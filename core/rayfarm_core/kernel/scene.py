@@ -6,7 +6,7 @@ from .accel.layout import GEOMETRY
 from .backend.memory import VEC3, pointer_to
 from .bsdfs.energy_tables import ENERGY_CELL
 from .camera import CAMERA
-from .lights import LIGHT_SET
+from .lights import LIGHT_BVH_NODE, LIGHT_SET
 from .lights.environment import ENVIRONMENT
 from .lights.interface import LIGHT
 from .lights.tree import LIGHT_TREE_NODE
@@ -23,7 +23,13 @@ POWER_HEURISTIC, BALANCE_HEURISTIC, NO_MIS = range(3)
 
 # Flags of the scene whose code the basic variant of the path tracer leaves out. Guard such code
 # with `if scene.FLAG`, where `scene` is the function's own argument.
-OPTIONAL_FEATURES = "has_brute_force", "has_hemisphere_sampling"
+OPTIONAL_FEATURES = (
+    "has_optional_lights",
+    "has_light_bvh",
+    "has_nonlinear_camera",
+    "has_brute_force",
+    "has_hemisphere_sampling",
+)
 
 SETTINGS = np.dtype(
     [
@@ -48,6 +54,8 @@ SCENE = np.dtype(
         ("light_cdfs", pointer_to("f4")),
         ("power_cdf", pointer_to("f4")),  # Over all the lights, for paths that start at them.
         ("light_tree", pointer_to(LIGHT_TREE_NODE)),
+        ("light_bvh", pointer_to(LIGHT_BVH_NODE)),
+        ("light_profiles", pointer_to("f4")),
         ("environment", ENVIRONMENT),
         ("camera", CAMERA),
         ("settings", SETTINGS),

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from rayfarm_core import deterministic_math
+from rayfarm_core.assembly.projection import project_nonlinear
 from rayfarm_core.compile.scene import CompiledScene
 from rayfarm_core.compile.struct import Array
 from rayfarm_core.kernel.accel.layout import QUEUE_CAPACITY
@@ -22,6 +23,7 @@ _PATHS_DRAWN = 200
 _PATHS_EXPOSURE = (
     0.25  # The paths lie over the directly lit scene, at this share of its brightness.
 )
+_POINTS_PER_PIXEL, _MAX_POINTS = 4, 200_000  # Along a path that the camera bends.
 _MEAN_DENSITY = 0.2  # The brightness of an average pixel among those with a photon.
 _EMITTED, _DIFFUSE, _GLOSSY, _TRANSMITTED = (
     (1, 0.8, 0.2),
@@ -54,10 +56,17 @@ def _near(scene: CompiledScene) -> float:
     return max(float(scene.struct["camera"]["near"]), 1e-3)
 
 
+def _pixels_of(scene: CompiledScene, local: Array) -> Array:
+    """Number the pixels that show points of the camera's space."""
+    camera = scene.world.camera
+    depths = deterministic_math.length(local) if camera.panorama else local[:, 2]
+    local = local[(depths > _near(scene)) & (depths < scene.struct["camera"]["far"])]
+    points = _to_image(scene, local) if camera.is_linear else project_nonlinear(camera, local)
+    return _pixel_numbers(scene, points)
+
+
 def density_view(scene: CompiledScene, positions: Array) -> dict[str, Array]:
-    local = _to_camera(scene, positions)
-    local = local[(local[:, 2] > _near(scene)) & (local[:, 2] < scene.struct["camera"]["far"])]
-    pixels, counts = np.unique(_pixel_numbers(scene, _to_image(scene, local)), return_counts=True)
+    pixels, counts = np.unique(_pixels_of(scene, _to_camera(scene, positions)), return_counts=True)
     brightness = counts * (_MEAN_DENSITY * len(counts) / max(counts.sum(), 1))
     return {"view_pixels": pixels, "view_colors": np.repeat(brightness[:, None], 3, axis=1)}
 
@@ -95,6 +104,8 @@ def _color_of(segment: Array) -> tuple[float, float, float]:
 
 def _line(scene: CompiledScene, ends: Array) -> Array:
     """The pixels between two points of the camera's space."""
+    if not scene.world.camera.is_linear:
+        return np.unique(_pixels_of(scene, _points_between(scene, *ends)))
     behind, ahead = sorted(ends, key=lambda end: end[2])
     if ahead[2] <= (near := _near(scene)):
         return np.zeros(0, np.int64)
@@ -107,6 +118,18 @@ def _line(scene: CompiledScene, ends: Array) -> Array:
         (end - start)[axis] or 1
     )
     return _pixel_numbers(scene, start + along[:, None] * (end - start))
+
+
+def _points_between(scene: CompiledScene, start: Array, end: Array) -> Array:
+    """Points of a segment, so close as seen from the camera that their curve has no gaps."""
+    camera, lengths = scene.world.camera, deterministic_math.length([start, end])
+    angle = deterministic_math.acos(deterministic_math.dot(*deterministic_math.unit([start, end])))
+    count = int(min(_POINTS_PER_PIXEL * angle * max(camera.fx, camera.fy), _MAX_POINTS)) + 2
+    shares = np.arange(count)[:, None] / (count - 1)
+    shares = (
+        shares * lengths[0] / np.maximum(shares * lengths[0] + (1 - shares) * lengths[1], 1e-30)
+    )
+    return start + (end - start) * shares
 
 
 def is_view(photon_maps: Mapping[str, Array]) -> bool:

@@ -7,6 +7,7 @@ from rayfarm_core.scene.cameras import (
     Camera,
     OpenCVCamera,
     OrthographicCamera,
+    PanoramaCamera,
     PerspectiveCamera,
 )
 from rayfarm_core.scene.documents import (
@@ -24,7 +25,15 @@ from rayfarm_core.scene.integrators import (
     PhotonMapping,
     Roulette,
 )
-from rayfarm_core.scene.lights import DirectionalLight, Environment, Light, PointLight, SpotLight
+from rayfarm_core.scene.lights import (
+    AreaLight,
+    DirectionalLight,
+    Environment,
+    Light,
+    PointLight,
+    Sky,
+    SpotLight,
+)
 from rayfarm_core.scene.material_overrides import MaterialOverride
 from rayfarm_core.scene.materials import (
     Diffuse,
@@ -51,6 +60,7 @@ __all__ = [
     "Accelerator",
     "Adaptive",
     "Animation",
+    "AreaLight",
     "AutoCamera",
     "Box",
     "Camera",
@@ -74,6 +84,7 @@ __all__ = [
     "Object",
     "OpenCVCamera",
     "OrthographicCamera",
+    "PanoramaCamera",
     "PathIntegrator",
     "PerspectiveCamera",
     "Phong",
@@ -84,6 +95,7 @@ __all__ = [
     "Render",
     "Roulette",
     "Scene",
+    "Sky",
     "Sphere",
     "SpotLight",
     "Texture",

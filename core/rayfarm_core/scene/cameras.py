@@ -1,4 +1,4 @@
-"""The four ways to say where the picture is taken from."""
+"""The ways to say where the picture is taken from."""
 
 import math
 from typing import Annotated, Literal, Self
@@ -8,8 +8,10 @@ from pydantic import Field, model_validator
 from rayfarm_core.scene.transforms import Matrix
 from rayfarm_core.scene.values import (
     Direction,
+    FiveNumbers,
     NotNegative,
     Number,
+    Pair,
     Positive,
     SchemaModel,
     Vector,
@@ -18,6 +20,9 @@ from rayfarm_core.scene.values import (
 )
 
 FieldOfView = Annotated[float, number(ge=1e-6, lt=180), Field(description="Vertical, in degrees.")]
+Shift = Annotated[
+    Pair, Field(description="Moves the view right and up, in image widths and heights.")
+]
 
 
 class _Clipped(SchemaModel):
@@ -57,6 +62,7 @@ class PerspectiveCamera(_Aimed):
     fov: FieldOfView = 40.0
     aperture_radius: NotNegative = 0.0
     focus_distance: Positive | None = Field(default=None, description="By default, to `look_at`.")
+    shift: Shift = (0.0, 0.0)
 
 
 class OrthographicCamera(_Aimed):
@@ -64,6 +70,13 @@ class OrthographicCamera(_Aimed):
 
     type: Literal["orthographic"] = "orthographic"
     height: Positive = Field(default=2.0, description="How much the image shows, in scene units.")
+    shift: Shift = (0.0, 0.0)
+
+
+class PanoramaCamera(_Aimed):
+    """Sees all round, equirectangular, with `look_at` in the middle. Its depths are distances."""
+
+    type: Literal["panorama"] = "panorama"
 
 
 class OpenCVCamera(_Clipped):
@@ -75,6 +88,9 @@ class OpenCVCamera(_Clipped):
     cx: Number
     cy: Number
     pose: Matrix = Field(description="Camera to world. The camera has X right, Y down, Z forward.")
+    distortion: FiveNumbers = Field(
+        default=(0.0, 0.0, 0.0, 0.0, 0.0), description="k1, k2, p1, p2 and k3."
+    )
 
     @model_validator(mode="after")
     def _check_pose(self) -> Self:
@@ -85,6 +101,8 @@ class OpenCVCamera(_Clipped):
             raise validation_error(
                 "should only rotate and translate, with no scale or mirror", "pose"
             )
+        if max(map(abs, self.distortion)) > 1e6:
+            raise validation_error("should have no coefficient beyond a million", "distortion")
         return self
 
 
@@ -98,6 +116,7 @@ class AutoCamera(SchemaModel):
     margin: Annotated[float, number(ge=0, le=0.45)] = Field(
         default=0.07, description="The share of the image that is left clear at each edge."
     )
+    shift: Shift = (0.0, 0.0)
 
 
-Camera = PerspectiveCamera | OrthographicCamera | OpenCVCamera | AutoCamera
+Camera = PerspectiveCamera | OrthographicCamera | PanoramaCamera | OpenCVCamera | AutoCamera

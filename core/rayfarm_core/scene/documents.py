@@ -84,8 +84,11 @@ def named_files(scene: Scene) -> dict[str, str]:
     """List the files that the scene itself names, each with the JSON path of its first use."""
     first: dict[str, JsonPath] = {}
     for name, steps in _file_references(scene):
-        first.setdefault(name, steps)
-    return {name: format_path((*steps, "file")) for name, steps in first.items()}
+        first.setdefault(name, (*steps, "file"))
+    for index, light in enumerate(scene.lights):
+        if profile := getattr(light, "ies", None):
+            first.setdefault(profile, ("lights", index, "ies"))
+    return {name: format_path(steps) for name, steps in first.items()}
 
 
 def _file_references(scene: Scene) -> Iterator[tuple[str, JsonPath]]:

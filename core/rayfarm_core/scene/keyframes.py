@@ -23,7 +23,7 @@ from rayfarm_core.scene.values import (
 )
 
 M = TypeVar("M", bound=SchemaModel)
-_NAME_FIELDS = ("name", "class", "material", "file", "camera", "variant", "clip")
+_NAME_FIELDS = ("name", "class", "material", "file", "ies", "camera", "variant", "clip")
 _ANIMATED = ("camera", "objects", "materials", "lights", "environment")
 
 

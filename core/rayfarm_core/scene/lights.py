@@ -9,9 +9,11 @@ from rayfarm_core.scene.values import (
     Color,
     Direction,
     FileName,
+    Kelvin,
     Name,
     NotNegative,
     Number,
+    PositivePairOrOne,
     SchemaModel,
     Vector,
     number,
@@ -20,15 +22,28 @@ from rayfarm_core.scene.values import (
 
 Intensity = Annotated[Color, Field(description="Per steradian.")]
 Angle = Annotated[float, number(ge=0, le=180)]
+Radius = Annotated[NotNegative, Field(description="Softens shadows, and keeps the intensity.")]
+IesFile = Annotated[
+    FileName | None,
+    Field(description="A photometric file. Its brightest direction gets `intensity`."),
+]
+Up = Annotated[
+    Direction, Field(description="Turns the light about `direction`, as a camera's does.")
+]
 
 
 class PointLight(SchemaModel):
-    """Shines equally in all directions."""
+    """Shines equally in all directions, unless `ies` gives it a profile."""
 
     type: Literal["point"] = "point"
     name: Name | None = None
     position: Vector
     intensity: Intensity = WHITE
+    direction: Direction = Field(default=(0.0, -1.0, 0.0), description="The axis of `ies`.")
+    radius: Radius = 0.0
+    ies: IesFile = None
+    up: Up = (0.0, 1.0, 0.0)
+    temperature: Kelvin | None = None
 
 
 class SpotLight(SchemaModel):
@@ -41,6 +56,10 @@ class SpotLight(SchemaModel):
     intensity: Intensity = WHITE
     inner_angle: Angle = 0.0
     outer_angle: Annotated[float, number(gt=0, le=180)] = 45.0
+    radius: Radius = 0.0
+    ies: IesFile = None
+    up: Up = (0.0, 1.0, 0.0)
+    temperature: Kelvin | None = None
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -61,23 +80,55 @@ class DirectionalLight(SchemaModel):
     )
     irradiance: Color = Field(default=WHITE, description="On a surface that faces it.")
     angular_diameter: Angle = Field(default=0.0, description="Softens shadows; the sun's is 0.53.")
+    temperature: Kelvin | None = None
 
 
-Light = PointLight | SpotLight | DirectionalLight
+class AreaLight(SchemaModel):
+    """A soft box. It shines one way, blocks nothing, and the camera does not see it."""
+
+    type: Literal["area"] = "area"
+    name: Name | None = None
+    position: Vector
+    direction: Direction = (0.0, -1.0, 0.0)
+    up: Up = (0.0, 1.0, 0.0)
+    size: PositivePairOrOne = Field(default=(1.0, 1.0), description="Its width and its height.")
+    shape: Literal["rectangle", "disk"] = "rectangle"
+    radiance: Color = WHITE
+    temperature: Kelvin | None = None
+
+
+Light = PointLight | SpotLight | DirectionalLight | AreaLight
+
+
+class Sky(SchemaModel):
+    """A clear sky with its sun."""
+
+    sun_elevation: Annotated[float, number(ge=-90, le=90)] = 40.0
+    sun_azimuth: Number = Field(default=60.0, description="Degrees from +Z toward +X.")
+    haze: Annotated[float, number(ge=0, le=20)] = Field(
+        default=1.0, description="0 is mountain air, 1 a clear day, and 10 smog."
+    )
+    sun_diameter: Annotated[float, number(ge=0.01, le=90)] = Field(
+        default=0.53, description="Degrees. More softens shadows, and keeps the irradiance."
+    )
+    sun_scale: NotNegative = Field(default=1.0, description="Multiplies the sun, and not the sky.")
 
 
 class Environment(SchemaModel):
-    """Light from all round: one `color`, an equirectangular `file`, or a `preset`."""
+    """Light from all round: one `color`, an equirectangular `file`, a `preset` or a `sky`."""
 
     color: Color | None = None
     file: FileName | None = None
     preset: Literal["studio"] | None = None
+    sky: Sky | None = None
     scale: NotNegative = 1.0
     rotation: Number = Field(default=0.0, description="Degrees about +Y.")
     backdrop: Color | None = Field(default=None, description="What the camera sees in its place.")
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        if [self.color, self.file, self.preset].count(None) != 2:
-            raise validation_error('needs exactly one of `color`, `file` and `"preset": "studio"`')
+        if [self.color, self.file, self.preset, self.sky].count(None) != 3:
+            raise validation_error(
+                'needs exactly one of `color`, `file`, `sky` and `"preset": "studio"`'
+            )
         return self

@@ -100,7 +100,7 @@ class Render(SchemaModel):
         default=0.0, description='Stops, or "auto". It leaves EXR untouched.'
     )
     tone_mapping: ToneMapping | None = Field(
-        default=None, description="By default srgb, or pbr_neutral under the studio light."
+        default=None, description="By default srgb, or pbr_neutral under the studio or a sky."
     )
 
     @field_validator("passes")

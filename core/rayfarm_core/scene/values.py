@@ -154,6 +154,11 @@ Number = Annotated[float, number(ge=-MAX_NUMBER, le=MAX_NUMBER)]
 NotNegative = Annotated[float, number(ge=0, le=MAX_NUMBER)]
 Positive = Annotated[float, number(gt=0, le=MAX_NUMBER)]
 Fraction = Annotated[float, number(ge=0, le=1)]
+Kelvin = Annotated[
+    float,
+    number(ge=800, le=40_000),
+    Field(description="Kelvin. Multiplies the colour by a black body's, at luminance 1."),
+]
 Flag = Annotated[bool, Field(strict=True)]
 
 
@@ -213,6 +218,8 @@ def _not_zero(vector: tuple[float, ...]) -> tuple[float, ...]:
 
 Pair = Annotated[tuple[Number, Number], _row(2, Number)]
 PairOrOne = Annotated[tuple[Number, Number], _row(2, Number, or_one=True)]
+PositivePairOrOne = Annotated[tuple[Positive, Positive], _row(2, Positive, or_one=True)]
+FiveNumbers = Annotated[tuple[Number, Number, Number, Number, Number], _row(5, Number)]
 Vector = Annotated[tuple[Number, Number, Number], _row(3, Number)]
 VectorOrOne = Annotated[tuple[Number, Number, Number], _row(3, Number, or_one=True)]
 Direction = Annotated[Vector, AfterValidator(_not_zero)]

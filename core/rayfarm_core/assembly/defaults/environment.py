@@ -6,6 +6,7 @@ from rayfarm_core import scene as fmt
 from rayfarm_core.assembly.assets import max_color, suffix
 from rayfarm_core.assembly.defaults.studio import BACKDROP, VIEWER_BACKDROP, studio_image
 from rayfarm_core.assembly.evaluate import EvaluatedScene
+from rayfarm_core.assembly.sky import sky_light
 from rayfarm_core.assembly.world import EnvironmentLight
 
 _BLACK = (0.0, 0.0, 0.0)
@@ -76,6 +77,8 @@ def choose_environment(
             "give `environment` or `lights` to use your own"
         )
         environment = fmt.Environment(preset="studio", backdrop=VIEWER_BACKDROP)
+    if environment.sky:
+        return sky_light(environment, assets.cache), False
     r, g, b = (channel * environment.scale for channel in environment.color or (1.0, 1.0, 1.0))
     if environment.preset:
         rotation = environment.rotation + camera_azimuth()

@@ -7,7 +7,7 @@ import numpy as np
 from ..backend.jit import inline
 from ..backend.lanes import Vec3
 from ..backend.memory import VEC3, Ptr
-from ..backend.simd import where
+from ..backend.simd import broadcast, where
 from ..backend.structs import lanes_struct
 from ..bsdfs import bsdf_albedo
 from ..bsdfs.interaction import SurfaceInteraction, has_flag
@@ -57,6 +57,8 @@ def first_hit_aovs(scene: Ptr, surface: SurfaceInteraction, background: Vec3) ->
 @inline
 def center_hit_aovs(scene: Ptr, ray: Any, hit: Any) -> Any:
     owner, cosine = object_of(scene.geometry, hit), dot(ray.direction, scene.camera.forward)
+    if scene.camera.panorama:  # It has no image plane, so its depth is the distance.
+        cosine = broadcast(1.0)
     distance = hit.t + scene.camera.near / cosine
     values = _CenterHit(
         depth=distance * cosine * scene.unit_length,

@@ -17,6 +17,7 @@ from ..sampling.sobol import hash32
 from ..sampling.warps import sample_disk
 from .direct import flush_shadow_queue
 from .film import accumulate
+from .light_hits import every_path, light_hit_pass
 from .state import REORDER_SIZE, Radiance, new_path, reorder_slots, vacuum
 from .wavefront import sort_hits
 
@@ -52,7 +53,7 @@ def _start_paths(scene: Ptr, wave: Ptr, first_id: int, count: int, alive: int) -
         dx, dy = sample_filter(camera, *sample_2d(path, PIXEL_FILTER))
         if camera.aperture_radius > ZERO:
             lens = sample_disk(*sample_2d(path, LENS))
-        ray = generate_ray(camera, to_floats(x) + 0.5 + dx, to_floats(y) + 0.5 + dy, lens)
+        ray = generate_ray(scene, to_floats(x) + 0.5 + dx, to_floats(y) + 0.5 + dy, lens)
         slots = reorder_slots(path.id, first + iota() < count)
         scatter(wave.radiances, slots, Radiance(radiance=0.0, pixel=load(new.pixel, first)))
         store_structs(wave.paths[wave.current], alive + first, path)
@@ -61,11 +62,14 @@ def _start_paths(scene: Ptr, wave: Ptr, first_id: int, count: int, alive: int) -
             store_structs(wave.media[wave.current], alive + first, vacuum())
 
 
-def camera_path_loop(shade_surface: Any, shade_background: Any) -> Callable[..., None]:
+def camera_path_loop(
+    shade_surface: Any, shade_background: Any, counts_emission: Any = every_path
+) -> Callable[..., None]:
     """Make `trace(scene, wave, task)` from an integrator's two shading functions.
 
     Each takes (scene, wave, task, indices, count), and shades the first WIDTH entries of a queue.
     """
+    add_light_hits = light_hit_pass(counts_emission)
 
     def trace(scene: Ptr, wave: Ptr, task: Ptr) -> None:
         started = accumulated = alive = pixel = sample = 0
@@ -76,6 +80,8 @@ def camera_path_loop(shade_surface: Any, shade_background: Any) -> Callable[...,
             started, alive = started + count, alive + count
 
             intersect(scene, wave.ray_batch, wave.rays[wave.current], alive, wave.hits)
+            if scene.has_light_bvh:
+                add_light_hits(scene, wave, task, alive)
             hits, misses = sort_hits(scene, wave, alive)
             wave.next_count = 0
             store(wave.oldest_ids, 0, broadcast(started))

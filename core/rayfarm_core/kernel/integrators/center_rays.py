@@ -21,7 +21,7 @@ def trace_center_rays(scene: Ptr, wave: Ptr, task: Ptr) -> None:
         for first in range(0, count, WIDTH):
             pixel = load_structs(task.pixels, start + first)
             x, y = to_floats(pixel.x) + 0.5, to_floats(pixel.y) + 0.5
-            store_structs(rays, first, generate_ray(scene.camera, x, y, lens))
+            store_structs(rays, first, generate_ray(scene, x, y, lens))
         intersect(scene, wave.ray_batch, rays, count, wave.hits)
         for first in range(0, count, WIDTH):
             ray, hit = load_structs(rays, first), load_structs(wave.hits, first)

@@ -29,7 +29,7 @@ def mis_weight(scene: Ptr, pdf: Floats, other_pdf: Floats) -> Floats:
 
 
 @inline
-def _bsdf_mis_weight(scene: Ptr, path: Any, nee_pdf: Floats) -> Floats:
+def bsdf_mis_weight(scene: Ptr, path: Any, nee_pdf: Floats) -> Floats:
     without_mis = scene.settings.mis == NO_MIS
     weight = broadcast(0.0) if without_mis else mis_weight(scene, path.pdf, nee_pdf)
     return where((path.pdf > 0) & (nee_pdf > 0), weight, 1)
@@ -53,7 +53,7 @@ def add_emission(scene: Ptr, wave: Ptr, vertex: PathVertex, active: Mask) -> Non
     if any_true(needs_mis):
         light, origin = _light_of_hit(scene, hit, needs_mis), vertex.ray.origin
         pdf = light_pdf(scene, light, origin, path.light_tree_normal, hit.t, abs(surface.cos_ng))
-        weight = where(needs_mis, _bsdf_mis_weight(scene, path, pdf), 1)
+        weight = where(needs_mis, bsdf_mis_weight(scene, path, pdf), 1)
     radiance = path.throughput * surface.shader.emission * weight
     add_radiance(wave, emits, path.id, clamp_indirect(scene, radiance, path.bounces))
 
@@ -72,6 +72,6 @@ def camera_background(scene: Ptr, task: Ptr, environment_radiance: Vec3) -> Vec3
 def add_environment(scene: Ptr, wave: Ptr, task: Ptr, path: Any, ray: Any, active: Mask) -> None:
     radiance, pdf = evaluate_environment(scene.environment, ray.direction)
     radiance = where(path.bounces == 0, camera_background(scene, task, radiance), radiance)
-    radiance *= path.throughput * _bsdf_mis_weight(scene, path, pdf * scene.environment.pmf)
+    radiance *= path.throughput * bsdf_mis_weight(scene, path, pdf * scene.environment.pmf)
     active &= path.bounces >= scene.settings.min_bounces
     add_radiance(wave, active, path.id, clamp_indirect(scene, radiance, path.bounces))

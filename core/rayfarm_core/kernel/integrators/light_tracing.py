@@ -24,7 +24,7 @@ from ..backend.simd import (
 from ..backend.structs import compress_store, lanes_struct
 from ..bsdfs import evaluate_bsdf
 from ..bsdfs.interaction import SurfaceInteraction, has_flag, spawn_ray_to
-from ..camera import filter_pdf, sample_wi
+from ..camera import filter_pdf, sample_wi, wrap_pixel
 from ..math.vec import INF, f32, to_local
 from ..sampling.dimensions import CAMERA_CONNECTION, sample_2d
 from ..sampling.warps import sample_disk
@@ -70,7 +70,8 @@ def _splat(camera: Ptr, task: Ptr, splat: Ptr) -> None:
     bits = to_bits(weights > 0)
     while bits:
         slot = lowest_bit(bits)
-        x, y = int(left) + (slot & 3) - task.x, int(top) + (slot >> 2) - task.y
+        x, y = wrap_pixel(camera, int(left) + (slot & 3), int(top) + (slot >> 2))
+        x, y = x - task.x, y - task.y
         if 0 <= x < task.width and 0 <= y < task.height:
             weighted = splat.radiance * lane(weights, slot)
             for channel in range(3):
@@ -99,14 +100,15 @@ def _is_visible_to_camera(surface: SurfaceInteraction, wi: Vec3) -> Mask:
 @inline
 def _connect_to_camera(scene: Ptr, wave: Ptr, task: Ptr, vertex: PathVertex, active: Mask) -> None:
     path, surface, camera = vertex.path, vertex.surface, scene.camera
-    seen = sample_wi(camera, surface.position, sample_disk(*sample_2d(path, CAMERA_CONNECTION)))
+    seen = sample_wi(scene, surface.position, sample_disk(*sample_2d(path, CAMERA_CONNECTION)))
     wi = to_local(surface.frame, seen.direction)
     scale = seen.importance * shading_normal_correction(vertex, seen.direction, wi)
     scale /= camera.width * camera.height
     radiance = path.throughput * evaluate_bsdf(scene, surface, wi).value * scale
     total = radiance.x + radiance.y + radiance.z
     active &= (total > 0) & (total < INF) & _is_visible_to_camera(surface, wi)
-    active &= (seen.x > task.x - 2) & (seen.x < task.x + task.width + 2)
+    if not camera.panorama:  # There, the filter reaches across the seam.
+        active &= (seen.x > task.x - 2) & (seen.x < task.x + task.width + 2)
     active &= (seen.y > task.y - 2) & (seen.y < task.y + task.height + 2)
     splat = _Splat(radiance=radiance, x=seen.x, y=seen.y)
     compress_store(task.splats, wave.shadow_count, active, splat)

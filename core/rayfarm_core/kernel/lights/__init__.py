@@ -7,16 +7,19 @@ import numpy as np
 from ..backend.dispatch import dispatch
 from ..backend.jit import inline
 from ..backend.lanes import Floats, Ints, Vec3
-from ..backend.memory import Ptr
+from ..backend.memory import VEC3, Ptr
 from ..backend.simd import any_true, broadcast, where
 from ..backend.structs import gather, gather_uniform
 from ..math.vec import broadcast3
 from ..sampling.discrete import sample_discrete
-from . import area, distant, environment, sphere, spot
-from .interface import EmissionSample, LightSample
+from . import area, distant, environment, lamp, panel, sphere, spot, sun
+from .interface import EmissionSample, LightHit, LightSample
 from .tree import light_tree_pmf, sample_light_tree
 
-LIGHT_TYPES = area.TYPE, sphere.TYPE, spot.TYPE, distant.TYPE, environment.TYPE
+_BASIC_TYPES = area.TYPE, sphere.TYPE, spot.TYPE, distant.TYPE, environment.TYPE
+_OPTIONAL_TYPES = panel.TYPE, lamp.TYPE, sun.TYPE  # Behind the scene's `has_optional_lights`.
+LIGHT_TYPES = *_BASIC_TYPES, *_OPTIONAL_TYPES
+FIRST_OPTIONAL_TYPE = len(_BASIC_TYPES)
 
 BY_TREE = -1
 LIGHT_SET = np.dtype(  # Lights of which one is sampled at each bounce, with one shadow ray.
@@ -27,7 +30,20 @@ LIGHT_SET = np.dtype(  # Lights of which one is sampled at each bounce, with one
     ]
 )
 
-_sample_li = dispatch([each.sample_li for each in LIGHT_TYPES])
+NO_NODE = -1
+LIGHT_BVH_NODE = np.dtype(  # Over the lights that have an `intersect`. Traversal needs no stack.
+    [
+        ("low", VEC3),
+        ("high", VEC3),
+        ("is_distant", "i4"),  # Then it has no box.
+        ("child", "i4"),  # Its first child, or the complement (~) of its light.
+        ("next", "i4"),  # The node to visit after all that is below this one, or NO_NODE.
+    ]
+)
+
+_sample_li = dispatch([each.sample_li for each in _BASIC_TYPES])
+_sample_optional_li = dispatch([each.sample_li for each in _OPTIONAL_TYPES])
+_intersect = dispatch([each.intersect for each in LIGHT_TYPES])
 _sample_le = dispatch([each.sample_le for each in LIGHT_TYPES])
 _pdf_li = dispatch([each.pdf_li for each in LIGHT_TYPES])
 
@@ -48,7 +64,17 @@ def sample_light(scene: Ptr, index: Ints, position: Vec3, u: Floats, v: Floats) 
     """Sample the light that arrives at `position`."""
     light = gather_uniform(scene.lights, index)
     default = LightSample(position, position, broadcast3(0.0), broadcast(0.0), broadcast(True))
-    return _sample_li(light.type, (scene, light, position, u, v), default)
+    arguments = scene, light, position, u, v
+    sample = _sample_li(light.type, arguments, default)
+    if scene.has_optional_lights:
+        sample = _sample_optional_li(light.type - FIRST_OPTIONAL_TYPE, arguments, sample)
+    return sample
+
+
+@inline
+def intersect_light(scene: Ptr, light: Any, origin: Vec3, direction: Vec3) -> LightHit:
+    missed = LightHit(broadcast(0.0), broadcast3(0.0), broadcast(0.0))
+    return _intersect(light.type, (scene, light, origin, direction), missed)
 
 
 @inline
@@ -60,14 +86,21 @@ def sample_emission(scene: Ptr, index: Ints, u_position: Any, u_direction: Any) 
 
 
 @inline
+def light_pmf(scene: Ptr, light: Any, origin: Vec3, normal: Vec3) -> Floats:
+    """The probability that its light set selects the light, at `origin`."""
+    pmf = light.pmf
+    if any_true(light.leaf_index >= 0):
+        by_tree = light_tree_pmf(scene.light_tree, origin, normal, light.leaf_index)
+        pmf = where(light.leaf_index >= 0, by_tree, pmf)
+    return pmf
+
+
+@inline
 def light_pdf(
     scene: Ptr, index: Ints, origin: Vec3, normal: Vec3, distance: Floats, cosine: Floats
 ) -> Floats:
     """The pdf per solid angle with which light sampling at `origin` finds a hit on an emitter."""
     light = gather(scene.lights, index)
-    pmf = light.pmf
-    if any_true(light.leaf_index >= 0):
-        by_tree = light_tree_pmf(scene.light_tree, origin, normal, light.leaf_index)
-        pmf = where(light.leaf_index >= 0, by_tree, pmf)
+    pmf = light_pmf(scene, light, origin, normal)
     pdf = _pdf_li(light.type, (light, origin, distance, cosine), broadcast(0.0))
     return where(pmf > 0, pmf * pdf, 0)

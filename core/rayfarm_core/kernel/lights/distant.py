@@ -28,7 +28,7 @@ DISTANT_LIGHT = light_record(("toward_light", VEC3), ("one_minus_cos_max", "f4")
 _cast = struct_cast(DISTANT_LIGHT)
 
 
-def _pack(record: Any, light: Any, space: Any) -> None:
+def _pack(record: Any, light: Any, space: Any, profiles: Any) -> None:
     record["emission"] = light.irradiance
     record["toward_light"] = -deterministic_math.unit(light.direction)
     record["one_minus_cos_max"] = one_minus_cos(light.angular_diameter / 2)

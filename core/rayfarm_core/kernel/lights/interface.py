@@ -29,6 +29,8 @@ _COMMON_FIELDS: list[tuple[Any, ...]] = [
     ("leaf_index", "i4"),  # Among the light tree's leaves, or -1.
     ("ray_offset", "f4"),
 ]
+# A flag that no type may use for anything else: a type's functions run on other types' lanes too.
+HAS_PROFILE = 1 << 8
 _OWN_WORDS = 12
 LIGHT = np.dtype([*_COMMON_FIELDS, ("own", "f4", _OWN_WORDS)])
 
@@ -49,6 +51,14 @@ class LightSample(NamedTuple):
     radiance: Vec3  # Of a delta light, the irradiance, with a pdf of 1.
     pdf: Floats  # Per solid angle. 0 if the sample is of no use.
     is_delta: Mask  # Whether BSDF sampling cannot find the light.
+
+
+class LightHit(NamedTuple):
+    """Where a ray passes through a light that has no surface."""
+
+    distance: Floats
+    radiance: Vec3
+    pdf: Floats  # With which `sample_li` draws the ray's direction. 0 if the ray misses.
 
 
 class EmissionSample(NamedTuple):
@@ -84,13 +94,17 @@ class LightType(NamedTuple):
     # In the kernel. `light` is a LIGHT, which `struct_cast(record)` names the own fields of.
     sample_li: Callable[..., LightSample]  # (scene, light, position, u, v)
     sample_le: Callable[..., EmissionSample]  # (scene, light, u_position, u_direction)
-    pdf_li: Callable[..., Floats] | None  # (light, origin, distance, cosine), if rays can hit it.
+    pdf_li: Callable[..., Floats] | None  # (light, origin, distance, cosine), if it has a surface.
     # In Python, on an array of its records.
     power: Callable[[Records, float], Any]  # For an emission of 1, given the scene's radius.
     area: Callable[[Records], Any] | None = None
     bounds: Callable[[Records], LightBounds] | None = None  # Of a local light.
-    # By `type` in the scene format: fills in one record from (record, light, RenderSpace).
-    packers: Mapping[str, Callable[[Any, Any, Any], None]] = {}
+    # By `type` in the scene format: fills in one record from (record, light, RenderSpace,
+    # each file's ProfileEntry). Of two types with one name, the later that `accepts` a light wins.
+    packers: Mapping[str, Callable[[Any, Any, Any, Any], None]] = {}
+    accepts: Callable[[Any], bool] = lambda light: True
+    # In the kernel, if it has a size but no surface: (scene, light, origin, direction).
+    intersect: Callable[..., LightHit] | None = None
 
 
 def one_minus_cos(degrees: float) -> float:

@@ -26,16 +26,17 @@ from .interface import (
     one_minus_cos,
 )
 
-SPOT_LIGHT = light_record(
+CONE_FIELDS = (
     ("axis", VEC3),
     ("one_minus_cos_max", "f4"),
     ("cos_outer", "f4"),  # Where it is dark,
     ("falloff", "f4"),  # and how fast it brightens from there.
 )
+SPOT_LIGHT = light_record(*CONE_FIELDS)
 _cast = struct_cast(SPOT_LIGHT)
 
 
-def _pack_point(record: Any, light: Any, space: Any) -> None:
+def _pack_point(record: Any, light: Any, space: Any, profiles: Any) -> None:
     record["position"] = space.point(light.position)
     record["emission"] = np.minimum(np.multiply(light.intensity, space.scale * space.scale), 1e36)
     distance = deterministic_math.length(record["position"])
@@ -44,8 +45,8 @@ def _pack_point(record: Any, light: Any, space: Any) -> None:
     record["cos_outer"], record["falloff"] = -2, 1
 
 
-def _pack_spot(record: Any, light: Any, space: Any) -> None:
-    _pack_point(record, light, space)
+def _pack_spot(record: Any, light: Any, space: Any, profiles: Any) -> None:
+    _pack_point(record, light, space, profiles)
     outer, inner = one_minus_cos(light.outer_angle), one_minus_cos(light.inner_angle)
     record["axis"], record["one_minus_cos_max"] = deterministic_math.unit(light.direction), outer
     record["cos_outer"], record["falloff"] = 1 - outer, 1 / max(outer - inner, 1e-7)
@@ -55,7 +56,7 @@ def _power(lights: Records, scene_radius: float) -> Any:
     return 2 * math.pi * lights["one_minus_cos_max"].astype(float)
 
 
-def _bounds(lights: Records) -> LightBounds:
+def bounds(lights: Records) -> LightBounds:
     return LightBounds(
         low=lights["position"],
         high=lights["position"],
@@ -68,7 +69,7 @@ def _bounds(lights: Records) -> LightBounds:
 
 
 @inline
-def _falloff(light: Any, cosine: Floats) -> Floats:
+def falloff(light: Any, cosine: Floats) -> Floats:
     """As in glTF's KHR_lights_punctual."""
     ramp = clamp((cosine - light.cos_outer) * light.falloff, 0, 1)
     return ramp * ramp
@@ -80,11 +81,11 @@ def _sample_li(scene: Ptr, record: Any, position: Vec3, u: Floats, v: Floats) ->
     span = light.position - position
     inverse = 1 / sqrt(dot(span, span))
     direction = span * inverse
-    falloff = _falloff(light, -dot(light.axis, direction))
+    scale = falloff(light, -dot(light.axis, direction))
     return LightSample(
         direction=direction,
         target=fma(direction, -light.ray_offset, light.position),  # It may sit right on a ceiling.
-        radiance=light.emission * (falloff * inverse * inverse),
+        radiance=light.emission * (scale * inverse * inverse),
         pdf=broadcast(1.0),
         is_delta=broadcast(True),
     )
@@ -98,7 +99,7 @@ def _sample_le(scene: Ptr, record: Any, u_position: Any, u_direction: Any) -> Em
     return EmissionSample(
         origin=fma(direction, light.ray_offset, light.position),
         direction=direction,
-        power=light.emission * (_falloff(light, local.z) * light.one_minus_cos_max * (2 * math.pi)),
+        power=light.emission * (falloff(light, local.z) * light.one_minus_cos_max * (2 * math.pi)),
     )
 
 
@@ -109,6 +110,6 @@ TYPE = LightType(
     _sample_le,
     pdf_li=None,
     power=_power,
-    bounds=_bounds,
+    bounds=bounds,
     packers={"point": _pack_point, "spot": _pack_spot},
 )

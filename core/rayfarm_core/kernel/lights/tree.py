@@ -42,7 +42,8 @@ def _importance(node: Any, position: Vec3, normal: Vec3) -> Floats:
     # Bounds on the cosines at the surface and at the light, each times `nearest`.
     incident = where(dot(normal, normal) > 0, dot(normal, span) + dot(abs(normal), half), nearest)
     emitted = dot(abs(node.axis), half) - dot(node.axis, span)
-    emitted = fma(node.spread, fma(radius, 2, nearest), emitted) * node.falloff
+    distance = where(broadcast(node.spread) < 0, nearest, fma(radius, 2, nearest))
+    emitted = fma(node.spread, distance, emitted) * node.falloff
     cosines = clamp(incident, 0, nearest) * clamp(emitted, 0, nearest)
     distance2 = fma(radius * radius, 0.3, max(dot(span, span), 1e-12))
     return node.intensity * (cosines / (nearest * nearest * distance2))

@@ -44,6 +44,11 @@ def _is_caustic(path: Any) -> Mask:
     return (path.flags & (DIFFUSE_ANCESTOR | LAST_DIFFUSE)) == DIFFUSE_ANCESTOR
 
 
+@inline
+def _is_not_caustic(path: Any) -> Mask:
+    return ~_is_caustic(path)
+
+
 @noinline
 def _add_photon_radiance(
     scene: Ptr, wave: Ptr, task: Ptr, vertex: PathVertex, weight: Vec3, wanted: Mask
@@ -89,7 +94,7 @@ def _shade_background(scene: Ptr, wave: Ptr, task: Ptr, indices: Ptr, count: int
     add_environment(scene, wave, task, path, ray, (iota() < count) & ~_is_caustic(path))
 
 
-_trace_camera_paths = camera_path_loop(_shade_surface, _shade_background)
+_trace_camera_paths = camera_path_loop(_shade_surface, _shade_background, _is_not_caustic)
 
 
 @kernel(SCENE, WAVEFRONT, PHOTON_TASK)
