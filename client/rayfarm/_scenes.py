@@ -16,6 +16,7 @@ from rayfarm_core.assembly.flatten import flatten
 from rayfarm_core.cache import LruCache
 from rayfarm_core.errors import AssetError, Problem, SceneError
 from rayfarm_core.importers import find_files, is_model, load_model
+from rayfarm_core.importers.dependencies import find_tiles
 from rayfarm_core.importers.registry import FORMATS
 from rayfarm_core.resources import Asset
 from rayfarm_core.scene import (
@@ -30,6 +31,7 @@ from rayfarm_core.scene import (
 )
 from rayfarm_core.scene.objects import walk
 from rayfarm_core.scene.paths import opened
+from rayfarm_core.scene.udim import files_among, is_udim, tile_names
 
 Json = dict[str, Any]
 SceneLike = str | os.PathLike[str] | Mapping[str, Any] | Scene
@@ -118,7 +120,7 @@ class AssetFinder:
             try:
                 names += self._dependencies.get(name) or self._find(name)
             except AssetError as error:
-                if not (self._for_farm and name in scene.assets):
+                if not (self._for_farm and files_among(name, scene.assets)):
                     problems.append(Problem(json_path, str(error)))
         if problems:
             raise SceneError(problems)
@@ -143,7 +145,10 @@ class AssetFinder:
             self._loadable.add((name, textures))
 
     def _find(self, name: str) -> list[str]:
-        found = find_files(name, self._folder)
+        if is_udim(name):
+            found = find_tiles(name, tile_names(name).values(), self._folder)
+        else:
+            found = find_files(name, self._folder)
         for message in found.missing:
             self._incomplete.add(name)
             # The worker reports missing files, but cannot know why an existing one was not sent.

@@ -45,7 +45,8 @@ def test_an_unreadable_file_is_refused_with_the_place(data, words):
 def test_a_dump_fills_in_defaults_and_parses_to_the_same_scene(full_document):
     scene = fmt.parse(full_document)
     dumped = json.loads(json.dumps(fmt.dump(scene)))
-    assert dumped["materials"]["clay.001"] == {"type": "diffuse", "color": [0.5, 0.5, 0.5]}
+    defaults = {"color": [0.5, 0.5, 0.5], "bump": None, "bump_height": 0.01}
+    assert dumped["materials"]["clay.001"] == {"type": "diffuse"} | defaults
     assert dumped["objects"][0]["class"] == "toy"
     assert dumped["render"]["integrator"]["max_bounces"] == 12
     assert "mis" not in dumped["render"]["integrator"]

@@ -41,6 +41,11 @@ LIMIT_ROWS = {
     "MAX_INLINE_ROWS": "Vertices, or faces, of one `mesh`",
     "MAX_TRIANGLES": "Triangles, counting copies once",
     "MAX_INSTANCES": "Placed shapes, counting each part of each copy of a model",
+    "MAX_TEXTURE_DEPTH": "Textures within textures",
+    "MAX_TEXTURE_NODES": "Textures in one expression",
+    "MAX_RAMP_STOPS": "A ramp's `stops`",
+    "MAX_OCTAVES": "`octaves`",
+    "MAX_MIXED_MATERIALS": "Materials in one `mix`, counting nested ones and each use of a name",
     "MAX_NUMBER": "Any number",
 }
 

@@ -10,7 +10,9 @@ from rayfarm_core import launch, scene
 from rayfarm_core.assembly.assemble_frame import assemble
 from rayfarm_core.cache import LruCache
 from rayfarm_core.film.channels import pixel_dtype, resolve
+from rayfarm_core.importers.dependencies import find_tiles
 from rayfarm_core.resources import Asset
+from rayfarm_core.scene.udim import is_udim, tile_names
 
 CACHE = LruCache(1 << 28)
 
@@ -18,7 +20,10 @@ CACHE = LruCache(1 << 28)
 def build(document, folder=".", overrides=None):
     """The scene's files lie in `folder`. Overrides go by path, as in {"render.samples": 4}."""
     parsed = scene.parse(scene.apply_overrides(document, overrides) if overrides else document)
-    paths = {name: Path(folder) / name for name in scene.named_files(parsed)}
+    paths = {}
+    for name in scene.named_files(parsed):
+        tiles = is_udim(name) and find_tiles(name, tile_names(name).values(), Path(folder)).files
+        paths |= tiles or {name: Path(folder) / name}
     assets = {
         name: Asset(hashlib.sha256(path.read_bytes()).hexdigest(), path)
         for name, path in paths.items()

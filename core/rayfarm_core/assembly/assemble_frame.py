@@ -31,6 +31,7 @@ from rayfarm_core.geometry.transforms import rotation_about_vertical
 from rayfarm_core.resources import Assets
 from rayfarm_core.scene import Scene, named_files
 from rayfarm_core.scene.limits import MAX_NUMBER, MAX_TRIANGLES
+from rayfarm_core.scene.udim import files_among
 
 
 def assemble(
@@ -102,7 +103,9 @@ def assemble(
 
 
 def _refuse_missing_files(scene: Scene, files: Assets) -> None:
-    missing = [(file, path) for file, path in named_files(scene).items() if file not in files]
+    missing = [
+        (file, path) for file, path in named_files(scene).items() if not files_among(file, files)
+    ]
     if missing:
         raise SceneError([Problem(at, f"{file} is not among the assets") for file, at in missing])
 
@@ -146,14 +149,23 @@ def _split_by_ids(
         or (turntable and instances.spins)
     )
     if not id_table.objects and not id_table.classes:
-        yield InstanceSet(instances.mesh, instances.to_world, instances.shader, moves=moves)
+        yield InstanceSet(
+            instances.mesh,
+            instances.to_world,
+            instances.shader,
+            moves=moves,
+            to_object=instances.to_object,
+        )
         return
     ids = id_table.ids[instances.object_indices]
     starts = [0, *np.flatnonzero((ids[1:] != ids[:-1]).any(axis=1)) + 1]
     for start, end in zip(starts, [*starts[1:], len(ids)], strict=True):
         object_id, class_id = ids[start].tolist()
         to_world = instances.to_world[start:end]
-        yield InstanceSet(instances.mesh, to_world, instances.shader, object_id, class_id, moves)
+        to_object = None if instances.to_object is None else instances.to_object[start:end]
+        yield InstanceSet(
+            instances.mesh, to_world, instances.shader, object_id, class_id, moves, to_object
+        )
 
 
 def _bounds(instance_sets: Sequence[ObjectInstances], assets: FrameAssets) -> Bounds | None:

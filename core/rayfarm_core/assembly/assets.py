@@ -2,7 +2,7 @@
 
 import dataclasses
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from concurrent.futures import Future
 from functools import cached_property, partial
 from pathlib import PurePosixPath
@@ -13,25 +13,37 @@ from rayfarm_core.assembly.prefetch import ModelFile
 from rayfarm_core.assembly.world import Rgb, Shader
 from rayfarm_core.cache import Cache
 from rayfarm_core.deterministic_math import Floats
+from rayfarm_core.errors import AssetError
 from rayfarm_core.geometry.normals import flat_shaded, smooth_by_angle, smooth_shaded
 from rayfarm_core.importers.conversion.normal_maps import with_z
 from rayfarm_core.importers.files import AssetIndex
 from rayfarm_core.importers.isolation.parallel import load_all
 from rayfarm_core.resources import Assets, Image, Mesh
-from rayfarm_core.scene import Material, Phong, Texture, Ward, textures_of
-from rayfarm_core.scene.textures import AT_MOST_ONE
+from rayfarm_core.scene import Material, Mix, Phong, Texture, Ward, textures_of
+from rayfarm_core.scene.textures import (
+    AT_MOST_ONE,
+    AnyTexture,
+    BaseTexture,
+    images_in,
+    nested_textures,
+    scaled,
+    upper_bound,
+)
+from rayfarm_core.scene.udim import files_among, is_udim
 
 
 def suffix(file: str) -> str:
     return PurePosixPath(file).suffix.lower()
 
 
-def max_color(color: Rgb | Texture) -> Rgb:
+def max_color(color: Rgb | AnyTexture) -> Rgb:
     """Return the upper bound of a colour or texture, taking a texel to be at most 1."""
-    return color.scale if isinstance(color, Texture) else color
+    return upper_bound(color)
 
 
-def _divided(color: Rgb | Texture, divisor: float) -> Rgb | Texture:
+def _divided(color: Rgb | AnyTexture, divisor: float) -> Rgb | AnyTexture:
+    if isinstance(color, BaseTexture) and not isinstance(color, Texture):
+        return scaled(color, (1 / divisor, 1 / divisor, 1 / divisor))
     r, g, b = (channel / divisor for channel in max_color(color))
     return (
         color.model_copy(update={"scale": (r, g, b)}) if isinstance(color, Texture) else (r, g, b)
@@ -46,6 +58,8 @@ class FrameAssets:
         self.sources: set[str] = set()
         self.models: dict[str, importers.ImportedModel] = {}
         self.warnings: list[str] = []
+        self.has_udim = False
+        self.in_object_space: set[Shader] = set()  # Those whose textures read that position.
         self._shaders: dict[tuple[object, ...], Shader] = {}
         self._loaded: dict[ModelFile, importers.ImportedModel] = {}
         self._cores = cores
@@ -54,12 +68,19 @@ class FrameAssets:
     def prefetch(self, files: Iterable[ModelFile | str]) -> None:
         """Load files in parallel, once. An error is raised only when its file is asked for."""
         if self._prefetched is None:
-            loads = {file: partial(self._load, file) for file in files}
+            loads = {file: partial(self._load, file) for file in self._with_tiles(files)}
             self._prefetched = load_all(loads, self._cores)
+
+    def _with_tiles(self, files: Iterable[ModelFile | str]) -> Iterator[ModelFile | str]:
+        for file in dict.fromkeys(files):
+            yield from files_among(file, self.files) if isinstance(file, str) else [file]
 
     def _load(self, file: ModelFile | str) -> Any:
         if self._prefetched and file in self._prefetched:
             return self._prefetched[file].result()
+        name = file if isinstance(file, str) else file.name
+        if name not in self.files and is_udim(name):
+            raise AssetError(f"{name}: only a texture can be a UDIM set")
         if isinstance(file, str):
             return importers.load_image(file, self.files, self.cache)
         options = {"allow_missing": file.allow_missing, "textures": file.textures}
@@ -124,45 +145,71 @@ class FrameAssets:
         """
         key = tuple(vars(wanted).values())
         if key not in self._shaders:
-            textures = [texture for _, texture in textures_of(wanted.material)]
-            for texture in [*textures, wanted.emission]:
-                if isinstance(texture, Texture) and texture.file not in self.images:
-                    self.images[texture.file] = images.get(texture.file) or self.image(texture.file)
-            self._warn_of_clamping(wanted.material, label)
-            material = self._with_full_normal_maps(self._energy_conserving(wanted.material, label))
+            for _, texture in [*images_in(wanted.material), *images_in(wanted.emission)]:
+                self._load_texture(texture.file, images)
+            material = self._prepared(wanted.material, label)
             same = material is wanted.material
             self._shaders[key] = wanted if same else dataclasses.replace(wanted, material=material)
+            textures = [*nested_textures(material), *nested_textures(wanted.emission)]
+            if any(texture.space == "object" for _, texture in textures):
+                self.in_object_space.add(self._shaders[key])
         return self._shaders[key]
+
+    def _load_texture(self, file: str, images: Mapping[str, Image]) -> None:
+        self.has_udim |= is_udim(file)
+        for name in files_among(file, self.files) if is_udim(file) else [file]:
+            if name not in self.images:
+                self.images[name] = images.get(name) or self.image(name)
+
+    def _prepared(self, material: Material, label: str) -> Material:
+        self._warn_of_clamping(material, label)
+        if isinstance(material, Mix):
+            a, b = (self._prepared(side, label) for side in material.sides)
+            return material.model_copy(update={"a": a, "b": b})
+        return self._with_full_normal_maps(self._energy_conserving(material, label))
 
     def with_culling(self, shader: Shader, culling: Literal["camera", "all", "outline"]) -> Shader:
         """Return the shared shader that differs from one of `shader`'s results only in culling."""
         culled = dataclasses.replace(shader, culling=culling)
-        return self._shaders.setdefault(tuple(vars(culled).values()), culled)
+        culled = self._shaders.setdefault(tuple(vars(culled).values()), culled)
+        if shader in self.in_object_space:
+            self.in_object_space.add(culled)
+        return culled
 
     def _warn_of_clamping(self, material: Material, label: str) -> None:
         for name, texture in textures_of(material):
-            if max(texture.scale) > 1 and AT_MOST_ONE in type(material).model_fields[name].metadata:
+            is_bounded = name == "bump" or AT_MOST_ONE in type(material).model_fields[name].metadata
+            if max(texture.bound) > 1 and is_bounded:
+                cause = "`scale`" if isinstance(texture, Texture) else "largest value"
                 self.warnings.append(
-                    f"{label}: `{name}` is at most 1, so where its texture's `scale` of "
-                    f"{max(texture.scale):g} gives more, it is 1"
+                    f"{label}: `{name}` is at most 1, so where its texture's {cause} of "
+                    f"{max(texture.bound):g} gives more, it is 1"
                 )
 
     def _with_full_normal_maps(self, material: Material) -> Material:
         """Replace each normal map that stores only X and Y by one that has Z too."""
         changes = {}
         for name, texture in textures_of(material):
-            if name.endswith("normal"):
-                stored = self.images[texture.file]
-                image = self.cache.get(
-                    ("normal map", stored.key),
-                    partial(with_z, stored),
-                    lambda made: made.texels.nbytes if made else 100,
-                    self.sources,
-                )
-                if image:
-                    self.images[image.key] = image
-                    changes[name] = texture.model_copy(update={"file": image.key})
+            if name.endswith("normal") and (file := self._full_normal_map(texture.file)):
+                changes[name] = texture.model_copy(update={"file": file})
         return material.model_copy(update=changes) if changes else material
+
+    def _full_normal_map(self, file: str) -> str | None:
+        """Return the name of a normal map's copy with Z, or None if it needs none."""
+        rebuilt = {name: self._with_z(self.images[name]) for name in files_among(file, self.images)}
+        if not any(rebuilt.values()):
+            return None
+        for name, image in rebuilt.items():
+            self.images[f"{name}:with z"] = image or self.images[name]
+        return f"{file}:with z"
+
+    def _with_z(self, stored: Image) -> Image | None:
+        return self.cache.get(
+            ("normal map", stored.key),
+            partial(with_z, stored),
+            lambda made: made.texels.nbytes if made else 100,
+            self.sources,
+        )
 
     def _energy_conserving(self, material: Material, label: str) -> Material:
         if not isinstance(material, Ward | Phong):

@@ -11,7 +11,7 @@ from rayfarm_core import scene as fmt
 from rayfarm_core.assembly.assets import FrameAssets, max_color
 from rayfarm_core.assembly.flatten import FlatObject, flatten
 from rayfarm_core.assembly.lights import transform_light
-from rayfarm_core.assembly.models import change_of_up, posed, refuse_unknown_names
+from rayfarm_core.assembly.models import change_of_up, posed, refuse_unknown_names, texture_space
 from rayfarm_core.assembly.prefetch import needed_files
 from rayfarm_core.assembly.shaders import model_shader, refracts, shape_shader
 from rayfarm_core.assembly.shapes import SHAPE_TYPES, make_mesh
@@ -40,6 +40,7 @@ class ObjectInstances:
     source: FlatObject  # The first of those. The others inherit the same, but for the class.
     authored: bool = False
     animated: bool = False  # Whether a model's clip moves or deforms it.
+    to_object: Floats | None = None  # As in InstanceSet.
 
     @property
     def label(self) -> str:
@@ -112,7 +113,11 @@ def _shape_instances(
         items = [evaluated.objects[index].item for index in object_indices]
         matrices = deterministic_math.matmul(matrices, shape.to_object(items))
     shader = shape_shader(source, evaluated.scene, evaluated.assets)
-    return ObjectInstances(mesh, matrices, shader, object_indices, source, shape.authored)
+    instances = ObjectInstances(mesh, matrices, shader, object_indices, source, shape.authored)
+    if shape.texture_space and shader in evaluated.assets.in_object_space:
+        spaces = [shape.texture_space(evaluated.objects[index].item) for index in object_indices]
+        return replace(instances, to_object=np.array(spaces))
+    return instances
 
 
 def _add_model(
@@ -149,6 +154,9 @@ def _add_model(
             part.authored,
             part.moves,
         )
+        if instances.shader in assets.in_object_space:
+            spaces = np.tile(texture_space(item, model, part), (len(matrices), 1, 1))
+            instances = replace(instances, to_object=spaces)
         evaluated.instance_sets += _cull_twins(instances, mask, assets)
     evaluated.lights += [transform_light(light, matrix) for light in lights for matrix in matrices]
     cameras = [camera for camera in model.cameras if item.camera in (None, camera.name)]

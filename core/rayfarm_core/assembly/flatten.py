@@ -16,10 +16,10 @@ from rayfarm_core.scene import (
     Model,
     Object,
     Scene,
-    Texture,
     Transform,
 )
 from rayfarm_core.scene.root import animated_paths
+from rayfarm_core.scene.textures import AnyTexture
 from rayfarm_core.scene.values import JsonPath
 
 
@@ -27,7 +27,7 @@ class Inherited(NamedTuple):
     """The fields that pass from a group to its members."""
 
     material: str | Material | None = None
-    emission: Rgb | Texture | None = None
+    emission: Rgb | AnyTexture | None = None
     class_: str | None = None
     shadow_catcher: bool | None = None
     spin: bool | None = None

@@ -10,7 +10,8 @@ from rayfarm_core import scene as fmt
 from rayfarm_core.assembly.assets import FrameAssets, max_color
 from rayfarm_core.assembly.world import Rgb
 from rayfarm_core.errors import Problem, SceneError
-from rayfarm_core.scene.values import JsonPath
+from rayfarm_core.scene.textures import AnyTexture, BaseTexture, scaled
+from rayfarm_core.scene.values import JsonPath, SchemaModel
 
 # The field that holds each type's base colour. In an override, the first three are synonyms.
 _BASE_COLORS = "base_color", "color", "diffuse", "transmittance"
@@ -22,10 +23,13 @@ def apply_override(material: fmt.Material, override: fmt.MaterialOverride, path:
     """Return the material with the given fields changed. Raises SceneError, at `path`."""
     given = override.changes
     tint, _ = given.pop("tint", None), given.pop("emission", None)
-    if isinstance(material, fmt.Diffuse) and given.keys() - _BASE_COLORS:
+    if isinstance(material, fmt.Diffuse) and given.keys() - {*vars(material), *_BASE_COLORS}:
         # A file's matte material is a principled one with no gloss, and can get any of its fields.
         specular = 1.0 if given.keys() & _GLOSS_FIELDS else 0.0
-        material = fmt.Principled(base_color=material.color, specular=specular)
+        bump = {"bump": material.bump, "bump_height": material.bump_height}
+        material = fmt.Principled(base_color=material.color, specular=specular).model_copy(
+            update=bump
+        )
     fields = dict(vars(material))
     base_color = next((name for name in _BASE_COLORS if name in fields), None)
     for name, value in given.items():
@@ -47,11 +51,10 @@ def apply_override(material: fmt.Material, override: fmt.MaterialOverride, path:
     return changed.model_copy(update={base_color: _tinted(getattr(changed, base_color), tint)})
 
 
-def _tinted(color: Rgb | fmt.Texture, tint: Rgb) -> Rgb | fmt.Texture:
-    product = tuple(a * b for a, b in zip(max_color(color), tint, strict=True))
-    if isinstance(color, fmt.Texture):
-        return color.model_copy(update={"scale": product})
-    red, green, blue = (min(value, max(*color, 1.0)) for value in product)
+def _tinted(color: Rgb | AnyTexture, tint: Rgb) -> Rgb | AnyTexture:
+    if isinstance(color, BaseTexture):
+        return scaled(color, tint)
+    red, green, blue = (min(a * b, max(*color, 1.0)) for a, b in zip(color, tint, strict=True))
     return red, green, blue
 
 
@@ -65,6 +68,8 @@ def describe_materials(
     """Return each material as scene-format JSON, with any `emission` and without defaults."""
 
     def describe(value: Any) -> Any:
+        if isinstance(value, SchemaModel) and not isinstance(value, fmt.Texture):
+            return value.model_dump(mode="json")
         if not isinstance(value, fmt.Texture):
             return list(value) if isinstance(value, tuple) else value
         fields = value.model_dump(mode="json", exclude_defaults=True)

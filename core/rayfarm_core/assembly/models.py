@@ -8,7 +8,8 @@ from rayfarm_core import deterministic_math, importers
 from rayfarm_core import scene as fmt
 from rayfarm_core.deterministic_math import Floats
 from rayfarm_core.errors import Problem, SceneError
-from rayfarm_core.geometry.transforms import TO_Y_UP
+from rayfarm_core.geometry.transforms import TO_Y_UP, identities
+from rayfarm_core.importers.parts import ModelPart
 from rayfarm_core.scene.values import JsonPath, unknown
 
 _EVERY_CLIP = "*"
@@ -47,6 +48,14 @@ def posed(
     seconds = (frame - 1) / animation.fps if animation else 0.0
     length = max(model.clips[clip] for clip in clips)
     return model.posed(clips, seconds % length if item.loop and length else seconds)
+
+
+def texture_space(item: fmt.Model, model: importers.ImportedModel, part: ModelPart) -> Floats:
+    """Return the matrices from a part's mesh to the model at rest, where its textures lie."""
+    at_rest = part.to_model if part.rest_to_model is None else part.rest_to_model
+    if len(at_rest) != len(part.to_model):  # Its scale at rest is 0.
+        return identities(len(part.to_model))
+    return deterministic_math.matmul(change_of_up(model.up_axis, item.up or model.up_axis), at_rest)
 
 
 def change_of_up(converted_from: str, wanted: str) -> Floats:

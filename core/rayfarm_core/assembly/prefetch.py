@@ -4,7 +4,9 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from rayfarm_core.assembly.flatten import FlatObject
-from rayfarm_core.scene import Model, Scene, Texture, textures_of
+from rayfarm_core.scene import Mix, Model, Scene
+from rayfarm_core.scene.mixes import resolved
+from rayfarm_core.scene.textures import images_in
 from rayfarm_core.scene.values import SchemaModel
 
 
@@ -23,9 +25,8 @@ def needed_files(scene: Scene, objects: Iterable[FlatObject]) -> Iterator[ModelF
             yield ModelFile(item.file, item.allow_missing, source.needs_model_textures)
             materials += item.materials.values()
         for given in filter(None, materials):
-            material = scene.materials[given] if isinstance(given, str) else given
-            yield from (texture.file for _, texture in textures_of(material))
-        if isinstance(inherited.emission, Texture):
-            yield inherited.emission.file
+            material = resolved(given, scene.materials) if isinstance(given, str | Mix) else given
+            yield from (texture.file for _, texture in images_in(material))
+        yield from (texture.file for _, texture in images_in(inherited.emission))
     if scene.environment and scene.environment.file:
         yield scene.environment.file

@@ -6,6 +6,7 @@ from rayfarm_core.assembly.assets import FrameAssets
 from rayfarm_core.assembly.flatten import FlatObject
 from rayfarm_core.assembly.model_materials import apply_override
 from rayfarm_core.assembly.world import Shader
+from rayfarm_core.scene.mixes import resolved
 from rayfarm_core.scene.values import BLACK, JsonPath
 
 _GREY = fmt.Diffuse()
@@ -58,7 +59,7 @@ def _scene_shader(
     """`place` is where the object gives the material."""
     path = ("materials", material) if isinstance(material, str) else (*source.path, *place)
     wanted = Shader(
-        scene.materials[material] if isinstance(material, str) else material or _GREY,
+        resolved(_GREY if material is None else material, scene.materials),
         source.inherited.emission or BLACK,
         shadow_catcher=bool(source.inherited.shadow_catcher),
     )
@@ -67,6 +68,8 @@ def _scene_shader(
 
 def refracts(material: fmt.Material) -> bool:
     """Test whether a material bounds a solid, which rays must leave through its back faces."""
+    if isinstance(material, fmt.Mix):
+        return any(map(refracts, material.sides))
     fields = vars(material)
     transmission = fields.get("transmission", material.type == "glass")
     transmits = any(transmission) if isinstance(transmission, tuple) else bool(transmission)

@@ -22,6 +22,17 @@ class ShapeType(NamedTuple):
     to_object: Callable[[Sequence[Any]], Floats] | None = None
     authored: bool = False  # Whether its triangles are the user's own, which reports count.
     is_planar: bool = False  # Beside a model, framing takes it for a floor, a wall or a light.
+    # From its mesh to the space of its textures, if keying its position would move it through that.
+    texture_space: Callable[[Any], Floats] | None = None
+
+
+def _about(origin: Any, scale: float = 1.0) -> Floats:
+    return transforms.scale_and_translate(np.array([scale]), -np.array([origin], float))[0]
+
+
+def _disk_texture_space(disk: objects.Disk) -> Floats:
+    """As if it faced +Y, so that a pattern turns with its normal."""
+    return _disk_matrices([objects.Disk(radius=disk.radius)])[0]
 
 
 def _sphere_matrices(spheres: Sequence[objects.Sphere]) -> Floats:
@@ -49,17 +60,29 @@ def _inline_arrays(mesh: objects.Mesh) -> shapes.MeshArrays:
 
 
 SHAPE_TYPES: dict[type, ShapeType] = {
-    objects.Sphere: ShapeType(lambda sphere: (), None, _sphere_matrices),
+    objects.Sphere: ShapeType(
+        lambda sphere: (),
+        None,
+        _sphere_matrices,
+        texture_space=lambda sphere: _about((0, 0, 0), sphere.radius),
+    ),
     objects.Quad: ShapeType(
         lambda quad: (quad.corner, quad.u, quad.v),
         lambda quad: shapes.quad(quad.corner, quad.u, quad.v),
         is_planar=True,
+        texture_space=lambda quad: _about(quad.corner),
     ),
     objects.Disk: ShapeType(
-        lambda disk: (), lambda disk: shapes.upright_disk(), _disk_matrices, is_planar=True
+        lambda disk: (),
+        lambda disk: shapes.upright_disk(),
+        _disk_matrices,
+        is_planar=True,
+        texture_space=_disk_texture_space,
     ),
     objects.Box: ShapeType(
-        lambda box: (box.min, box.max), lambda box: shapes.box(box.min, box.max)
+        lambda box: (box.min, box.max),
+        lambda box: shapes.box(box.min, box.max),
+        texture_space=lambda box: _about(np.add(box.min, box.max) / 2),
     ),
     # Comparing arrays here would be slow. Equal meshes still get equal keys from `make_mesh`.
     objects.Mesh: ShapeType(id, _inline_arrays, authored=True),

@@ -9,6 +9,8 @@ from rayfarm_core.assembly.evaluate import ObjectInstances
 from rayfarm_core.assembly.hull import mesh_stats
 from rayfarm_core.importers.images import max_value
 from rayfarm_core.scene import Model, Texture
+from rayfarm_core.scene.materials import mixed_materials
+from rayfarm_core.scene.textures import BaseTexture
 
 _MIN_OPACITY = 1e-3  # Less changes no 8-bit pixel.
 _MIN_AREA_SHARE = 1e-7  # Of a model's area: under a pixel of a 4K picture that the model fills.
@@ -16,11 +18,16 @@ _MIN_AREA_SHARE = 1e-7  # Of a model's area: under a pixel of a 4K picture that 
 
 def is_transparent(instances: ObjectInstances, assets: FrameAssets) -> bool:
     """Test whether the opacity is nearly 0, or below the cutoff, all over."""
+    materials = mixed_materials(instances.shader.material)
+    return all(_is_transparent(material, instances, assets) for material in materials)
+
+
+def _is_transparent(material: object, instances: ObjectInstances, assets: FrameAssets) -> bool:
     shader, mesh = instances.shader, instances.mesh
-    opacity = getattr(shader.material, "opacity", None)
+    opacity = getattr(material, "opacity", None)
     if opacity is None:
         return False
-    if isinstance(opacity, Texture):
+    if isinstance(opacity, Texture) and opacity.file in assets.images:
         image, channel = assets.images[opacity.file], "rgba".index(opacity.channel or "a")
         peak = assets.cache.get(
             ("channel peak", image.key, channel),
@@ -29,9 +36,11 @@ def is_transparent(instances: ObjectInstances, assets: FrameAssets) -> bool:
             assets.sources,
         )
         opacity = opacity.scale[0] * peak
+    elif isinstance(opacity, BaseTexture):
+        opacity = opacity.bound[0]
     if shader.vertex_colors and mesh and mesh.colors is not None:
         opacity *= float(mesh.colors[:, 3].max())
-    cutoff = getattr(shader.material, "alpha_cutoff", None)
+    cutoff = getattr(material, "alpha_cutoff", None)
     return bool(opacity < _MIN_OPACITY if cutoff is None else opacity < cutoff)
 
 

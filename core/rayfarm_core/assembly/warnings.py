@@ -7,6 +7,9 @@ from rayfarm_core import scene as fmt
 from rayfarm_core.assembly.assets import max_color
 from rayfarm_core.assembly.evaluate import EvaluatedScene
 from rayfarm_core.assembly.hull import mesh_stats
+from rayfarm_core.assembly.udim_tiles import missing_tile_warnings
+from rayfarm_core.assembly.world import Shader
+from rayfarm_core.scene.textures import nested_textures
 
 _MAX_SPECULAR_ROUGHNESS = 0.03  # Up to this, paths almost never find a light through the lobe.
 _MAX_WARNINGS = 100
@@ -18,6 +21,8 @@ _PARTICULARS = re.compile(rf"{_QUOTED}| \(and [\d,]+ more\)|\d[\d,.]*|(?<=face)s
 
 def _is_specular(material: fmt.Material) -> bool:
     match material:
+        case fmt.Mix():
+            return any(map(_is_specular, material.sides))
         case fmt.Mirror():
             return True
         case fmt.Metal() | fmt.Glass():
@@ -49,6 +54,12 @@ def _light_transport_warnings(evaluated: EvaluatedScene) -> Iterator[str]:
         )
 
 
+def _reads_uvs(shader: Shader) -> bool:
+    emission = shader.emission if any(max_color(shader.emission)) else None
+    textures = [*nested_textures(shader.material), *nested_textures(emission)]
+    return any(texture.space == "uv" for _, texture in textures)
+
+
 def _mesh_warnings(evaluated: EvaluatedScene) -> Iterator[str]:
     degenerate: dict[str, dict[str, int]] = {}
     for instances in evaluated.instance_sets:
@@ -60,11 +71,7 @@ def _mesh_warnings(evaluated: EvaluatedScene) -> Iterator[str]:
             count := mesh_stats(instances, evaluated.assets).degenerate_faces
         ):
             degenerate.setdefault(instances.label, {})[instances.mesh.key] = count
-        textured = any(fmt.textures_of(instances.shader.material))
-        has_emission_map = isinstance(instances.shader.emission, fmt.Texture) and any(
-            max_color(instances.shader.emission)
-        )
-        if (textured or has_emission_map) and not instances.mesh.uvs:
+        if not instances.mesh.uvs and _reads_uvs(instances.shader):
             yield f"{instances.label}: a mesh has a texture but no texture coordinates (uvs)"
     for label, counts in degenerate.items():
         total = sum(counts.values())
@@ -112,6 +119,7 @@ def summarize(warnings: Iterable[str]) -> list[str]:
 
 def gather_warnings(evaluated: EvaluatedScene) -> list[str]:
     found = [*_light_transport_warnings(evaluated), *evaluated.assets.warnings]
+    found += missing_tile_warnings(evaluated)
     warnings = summarize([*found, *_model_warnings(evaluated), *_mesh_warnings(evaluated)])
     if (more := len(warnings) - _MAX_WARNINGS) > 1:
         warnings[_MAX_WARNINGS:] = [f"and {more:,} more warnings"]

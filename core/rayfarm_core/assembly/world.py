@@ -12,7 +12,8 @@ from numpy.typing import NDArray
 from rayfarm_core.resources import Image, Mesh
 
 if TYPE_CHECKING:
-    from rayfarm_core.scene import Light, Material, Render, Texture
+    from rayfarm_core.scene import Light, Material, Render
+    from rayfarm_core.scene.textures import AnyTexture
 
 Rgb = tuple[float, float, float]
 Matrix = NDArray[np.float64]  # 4 x 4, affine and invertible, for column vectors.
@@ -22,8 +23,8 @@ Matrix = NDArray[np.float64]  # 4 x 4, affine and invertible, for column vectors
 class Shader:
     """A material with its emission and flags. Equal shaders are one object."""
 
-    material: Material  # Each Texture's `file` is a key of `World.images`.
-    emission: Rgb | Texture = (0.0, 0.0, 0.0)
+    material: Material  # Each Texture's `file` is a key of `World.images`, or its tiles are.
+    emission: Rgb | AnyTexture = (0.0, 0.0, 0.0)
     emits_both_sides: bool = False
     vertex_colors: bool = False  # Whether the mesh's colours multiply the colour and opacity.
     shadow_catcher: bool = False
@@ -41,6 +42,8 @@ class InstanceSet:
     object_id: int = 0
     class_id: int = 0
     moves: bool = False  # Whether other frames place it differently.
+    # For a shader whose textures read it: from the mesh's space to the object's, as `to_world`.
+    to_object: NDArray[np.float64] | None = None
 
 
 @dataclass(frozen=True, eq=False)

@@ -21,7 +21,6 @@ from rayfarm_core.kernel.accel.layout import (
 )
 from rayfarm_core.kernel.backend.memory import aligned_zeros
 from rayfarm_core.kernel.shapes.layout import INSTANCE
-from rayfarm_core.scene import Texture
 from rayfarm_core.scene.render import Accelerator
 
 from .bvh import BVH, bvh_over_boxes
@@ -58,7 +57,7 @@ def tessellate_spheres(world: World, shaders: ShaderTable) -> list[InstanceSet]:
         axes = spheres.to_world[:, :3, :3]
         gram = deterministic_math.matmul(axes.transpose(0, 2, 1), axes)
         is_round = abs(gram / gram[:, :1, :1] - np.eye(3)).max() < 1e-6
-        return not is_round or isinstance(shader.emission, Texture) or shader.emits_both_sides
+        return not is_round or shaders.emission_varies(shader) or shader.emits_both_sides
 
     return [
         each

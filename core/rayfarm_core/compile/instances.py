@@ -72,18 +72,29 @@ def list_objects(
     baked_count = sum(copies)
     to_world = np.concatenate([np.zeros((0, 4, 4)), *(each.to_world for each in baked_sets)])
     from_baked = deterministic_math.inverse(space.matrices(to_world))
-    matrices = np.concatenate([from_baked, np.reshape(to_shape, (-1, 4, 4)), np.eye(4)[None]])
+    by_set = [
+        *np.split(from_baked, np.cumsum(copies, dtype=int))[:-1],
+        *(each[None] for each in to_shape),
+    ]
+    sets = [*baked_sets, *instanced_sets]
+    for index, each in enumerate(sets):
+        if each.to_object is not None:
+            by_set[index] = deterministic_math.matmul(each.to_object, by_set[index])
+    matrices, repeats = np.concatenate([*by_set, np.eye(4)[None]]), list(map(len, by_set))
 
     objects = aligned_zeros(len(matrices), OBJECT)  # The last row keeps an empty table readable.
     with np.errstate(over="ignore"):
         objects["from_instance"], objects["offset"] = _columns_and_offsets(matrices)
-    sets, repeats = [*baked_sets, *instanced_sets], copies + [1] * len(instanced_sets)
     objects["object_id"][:-1] = np.repeat([each.object_id for each in sets], repeats)
     objects["class_id"][:-1] = np.repeat([each.class_id for each in sets], repeats)
     objects["is_shadow_catcher"][:-1] = np.repeat([s.shader.shadow_catcher for s in sets], repeats)
 
-    rows = baked_count + np.arange(len(instanced_sets))
-    instances["object"][1:] = np.repeat(rows, [len(each.to_world) for each in instanced_sets])
+    shares = [
+        [len(each.to_world)] if each.to_object is None else [1] * len(each.to_world)
+        for each in instanced_sets
+    ]
+    rows = np.arange(baked_count, len(matrices) - 1)
+    instances["object"][1:] = np.repeat(rows, [count for each in shares for count in each])
     sizes = np.repeat([len(each.mesh.faces) for each in baked_sets if each.mesh], copies)
     return {
         "objects": objects,

@@ -1,5 +1,6 @@
 """The table of lights: emissive faces and spheres, the scene's lights, and the environment."""
 
+import math
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -12,7 +13,8 @@ from rayfarm_core.kernel.lights.area import PARALLELOGRAM, TWO_SIDED, VARYING
 from rayfarm_core.kernel.lights.interface import LIGHT, RAY_OFFSET, LightType
 from rayfarm_core.kernel.lights.profile import ProfileEntry, pack_profile
 from rayfarm_core.kernel.textures.shader import ALPHA_TESTED, EMISSIVE_BACK
-from rayfarm_core.scene import Texture
+from rayfarm_core.scene import MultiplyTexture, Texture
+from rayfarm_core.scene.textures import BaseTexture, upper_bound
 
 from .geometry import Geometry
 from .render_space import RenderSpace
@@ -110,7 +112,7 @@ def _area_lights(
     sizes = [len(each.mesh.faces) for each in emitters if each.mesh for _ in each.to_world]
     faces, owner = geometry.baked.faces[: sum(sizes)], np.repeat(np.arange(len(sizes)), sizes)
     header = shaders.table["header"][faces["shader"]]
-    is_textured = shaders.table["emission_texture"][faces["shader"]] >= 0
+    is_textured = shaders.has_varying_emission[faces["shader"]]
     varies = is_textured | (header["flags"] & ALPHA_TESTED != 0)
     a, b, c = geometry.baked.vertices["position"][faces["indices"].T].astype(float)
     u, v, is_quad = pair_triangles(a, b, c, ~varies[1:] & (owner[1:] == owner[:-1]))
@@ -132,9 +134,26 @@ def _area_lights(
     for each in emitters:
         count = len(each.to_world) * len(each.mesh.faces if each.mesh else ())
         span = slice(first, first := first + count)
-        if isinstance(each.shader.emission, Texture):
-            emission[span] *= _mean_texel(world, geometry, each.shader.emission, faces[span])
+        if isinstance(each.shader.emission, BaseTexture):
+            emission[span] *= _mean_factor(world, geometry, each.shader.emission, faces[span])
     return LightTable(records[kept].view(LIGHT), emission[kept], owner[kept])
+
+
+def _mean_factor(world: World, geometry: Geometry, texture: Any, faces: Array) -> Any:
+    """Estimate, for each face, what a texture multiplies its shader's `emission` by."""
+
+    def mean(value: Any) -> Any:
+        if isinstance(value, Texture) and value.file in world.images:
+            return _mean_texel(world, geometry, value, faces) * math.fsum(value.scale) / 3
+        if isinstance(value, MultiplyTexture):
+            return mean(value.a) * mean(value.b)
+        if hasattr(value, "a"):
+            return (mean(value.a) + mean(value.b)) / 2
+        return math.fsum(upper_bound(value)) / (6 if isinstance(value, BaseTexture) else 3)
+
+    if not isinstance(texture, Texture):
+        return mean(texture)
+    return _mean_texel(world, geometry, texture, faces) if texture.file in world.images else 0.5
 
 
 def _mean_texel(world: World, geometry: Geometry, texture: Texture, faces: Array) -> Array:

@@ -1,7 +1,8 @@
 """The tables of shaders, BSDF parameters and textures. A material's fields are packed by name."""
 
+import dataclasses
 import math
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -9,7 +10,7 @@ from rayfarm_core.assembly.world import Shader, World
 from rayfarm_core.kernel.backend.memory import aligned_zeros
 from rayfarm_core.kernel.bsdfs import BSDF_TYPES, DISCARDED_KEY, EMISSIVE_KEY, MAX_PARAMETER_WORDS
 from rayfarm_core.kernel.shapes.ray import ALL_RAYS, BACK_FACE_SHIFT, INDIRECT_RAY, SHADOW_RAY
-from rayfarm_core.kernel.textures.image import ALL_COLORS, AS_NORMAL, CLAMP, MIRROR, REPEAT, TEXTURE
+from rayfarm_core.kernel.textures.image import ALL_COLORS, AS_NORMAL
 from rayfarm_core.kernel.textures.shader import (
     ALPHA_TESTED,
     CULL_FOR_ALL,
@@ -26,23 +27,18 @@ from rayfarm_core.kernel.textures.shader import (
     TRANSMISSIVE,
     UNLIT,
 )
-from rayfarm_core.resources import Image
-from rayfarm_core.scene import Diffuse, Texture
+from rayfarm_core.scene import Diffuse, Mix, Texture, Unlit
+from rayfarm_core.scene.materials import mixed_materials
+from rayfarm_core.scene.textures import BaseTexture
 
 from .energy_tables import EnergyTables
 from .struct import Array, KernelStruct
+from .texture_programs import ProgramTable, ShaderPrograms, has_holes, product
+from .textures import ALPHA, RED, TextureTable
 
-_WRAPS = {"repeat": REPEAT, "clamp": CLAMP, "mirror": MIRROR}
 _HIDDEN_FROM = {"none": 0, "camera": CULL_FOR_CAMERA, "all": CULL_FOR_ALL}
 _HIDDEN_FROM["outline"] = CULL_FOR_ALL | INDIRECT_RAY | SHADOW_RAY
 _OVERREAD_WORDS = MAX_PARAMETER_WORDS + 8  # Each lane of a batch reads every type's parameters.
-
-
-class _TextureUse(NamedTuple):
-    texture: Texture
-    target_offset: int
-    channel: int  # As in TEXTURE.
-    max_value: float
 
 
 def _offset(dtype: np.dtype[Any], *path: str) -> int:
@@ -51,31 +47,25 @@ def _offset(dtype: np.dtype[Any], *path: str) -> int:
     return offset // 4 + (_offset(field, *path[1:]) if path[1:] else 0)
 
 
-def _uv_rotation(across: Array, up: Array) -> Array:
-    """The transpose of a texture's matrix, less its scale, so that tiling leaves slopes alone."""
-    lengths = np.maximum(np.sqrt(across * across + up * up), 1e-30)
-    return np.column_stack([across / lengths, up / lengths])[:2].ravel()
-
-
-def _pack_texture(scene: KernelStruct, row: Any, use: _TextureUse, image: Image) -> None:
-    texture, texels = use.texture, np.ascontiguousarray(image.texels)
-    across, up = np.array(texture.uv_matrix())
-    row["texels"], row["matrix"] = scene.keep(texels), [*across, *((0, 0, 1) - up)]
-    row["uv_rotation"] = _uv_rotation(across, up)
-    row["height"], row["width"], row["channel_bytes"] = *texels.shape[:2], texels.itemsize
-    row["wrap"], row["uv_set"] = [_WRAPS[wrap] for wrap in texture.wrap], texture.uv_set
-    row["is_nearest"], row["channel"] = texture.filter == "nearest", use.channel
-    row["is_srgb"] = use.channel == ALL_COLORS and texels.itemsize < 4
-    row["target_offset"], row["max_value"] = use.target_offset, use.max_value
+def _append_sides(shaders: list[Shader]) -> dict[int, int]:
+    """Append a shader for each side of each mix. Return where each mix's first side lies."""
+    first_sides = {}
+    for index, shader in enumerate(shaders):
+        if isinstance(shader.material, Mix):
+            first_sides[index] = len(shaders)
+            shaders += [dataclasses.replace(shader, material=s) for s in shader.material.sides]
+    return first_sides
 
 
 class ShaderTable:
     def __init__(self, world: World) -> None:
-        self._images = world.images
-        shaders = dict.fromkeys(each.shader for each in world.instance_sets)
+        shaders = list(dict.fromkeys(each.shader for each in world.instance_sets))
         self._indices = {shader: index for index, shader in enumerate(shaders)}
+        first_sides = _append_sides(shaders)
         self.table = aligned_zeros(len(shaders) + 1, SHADER)
-        self._textures: list[_TextureUse] = []
+        self._textures = TextureTable(world.images)
+        self._expressions = ProgramTable(self._textures)
+        self._programs: list[ShaderPrograms] = []  # The last is of the row that is being packed.
         self._parameters: list[Array] = []
         self._energy_tables = EnergyTables()
         with_vertex_alpha = {
@@ -85,7 +75,14 @@ class ShaderTable:
             if (each.mesh.colors[:, 3] < 1).any()
         }
         for shader, row in zip(shaders, self.table, strict=False):
+            self._programs.append(ShaderPrograms())
             self._pack(shader, row, shader in with_vertex_alpha)
+        for index, first_side in reversed(first_sides.items()):
+            self._pack_mix(index, shaders[index].material, first_side)
+        for index, first_side in first_sides.items():
+            self._pass_to_sides(index, first_side)
+        self.has_varying_emission = self.table["emission_texture"] >= 0
+        self.has_varying_emission[:-1] |= np.array([bool(p.emission) for p in self._programs], bool)
         self._flags = self.table["header"]["flags"].tolist()
         self._hidden_from = self.table["hidden_from"].tolist()
 
@@ -94,6 +91,9 @@ class ShaderTable:
 
     def is_light(self, shader: Shader) -> bool:
         return self._flags[self.index(shader)] & (EMISSIVE | UNLIT) == EMISSIVE
+
+    def emission_varies(self, shader: Shader) -> bool:
+        return bool(self.has_varying_emission[self.index(shader)])
 
     def filtered_rays(self, shader: Shader) -> int:
         """The visibility mask of the hits on this shader that the hit filter may reject."""
@@ -108,29 +108,26 @@ class ShaderTable:
         counts = self.table["parameter_count"].astype(np.int64)
         self.table["absorption"] = absorption
         self.table["parameters"] = scene.keep(parameters) + 4 * (counts.cumsum() - counts)
-        textures = np.zeros(len(self._textures), TEXTURE)
-        for row, use in zip(textures, self._textures, strict=True):
-            _pack_texture(scene, row, use, self._images[use.texture.file])
+        self.table["programs"][:-1] = self._expressions.store(scene, self._programs, scale)
+        self._textures.store(scene)
         scene.set(
             shaders=self.table,
-            textures=textures,
             energy_tables=self._energy_tables.cells(),
             is_all_diffuse=all(shader.material.type == "diffuse" for shader in self._indices),
             has_absorption=self.table["absorption"].any(),
         )
 
-    def _add_texture(self, texture: Texture, offset: int, channel: int, max_value: float) -> int:
-        if channel >= 0 and texture.channel:
-            channel = "rgba".index(texture.channel)
-        self._textures.append(_TextureUse(texture, offset, channel, max_value))
-        return len(self._textures) - 1
-
     def _input(self, value: Any, offset: int, *, is_color: bool, max_value: float) -> Any:
-        """Return a parameter's constant. For a texture that is its scale, which it multiplies."""
-        if not isinstance(value, Texture):
+        """Return a parameter's constant. A texture multiplies it; an image's is its scale."""
+        if not isinstance(value, BaseTexture):
             return value
-        self._add_texture(value, offset, ALL_COLORS if is_color else 0, max_value)
-        return value.scale if is_color else value.scale[0]
+        channel = ALL_COLORS if is_color else RED
+        if isinstance(value, Texture):
+            self._textures.add(value, offset, channel, max_value)
+            return value.scale if is_color else value.scale[0]
+        nodes = self._expressions.expression(value, channel)
+        self._programs[-1].inputs.append((nodes, offset, 3 if is_color else 1, max_value))
+        return np.sign(value.bound) if is_color else 1
 
     def _pack(self, shader: Shader, row: Array, has_vertex_alpha: bool) -> None:
         material, header = shader.material, row["header"]
@@ -141,12 +138,17 @@ class ShaderTable:
             flags |= self._pack_bsdf(Diffuse(color=(0, 0, 0)), row, vertex_colors=False)
             if shader.vertex_colors:
                 row["vertex_color_offset"] = _offset(SHADER, "header", "emission")
+        elif isinstance(material, Mix):  # Only light sampling and the hit filter read this row.
+            flags |= self._pack_emission(shader.emission, row, two_sided=shader.emits_both_sides)
+            self._pack_bsdf(Diffuse(), row, vertex_colors=False)
         else:
             flags |= self._pack_emission(shader.emission, row, two_sided=shader.emits_both_sides)
             flags |= self._pack_bsdf(material, row, vertex_colors=shader.vertex_colors)
             flags |= self._pack_normal_maps(material, row)
+            self._pack_bump(material)
         row["texture_count"] = len(self._textures) - row["first_texture"]
         flags |= TEXTURED * bool(row["texture_count"] or row["vertex_color_offset"] >= 0)
+        flags |= TEXTURED * self._programs[-1].runs_at_hits
         header["flags"] = flags | SHADOW_CATCHER * shader.shadow_catcher
         row["hidden_from"] = _HIDDEN_FROM[shader.culling]
         row["sort_keys"] = (
@@ -157,6 +159,8 @@ class ShaderTable:
         row["emission_texture"] = len(self._textures) if isinstance(emission, Texture) else -1
         offset, header = _offset(SHADER, "header", "emission"), row["header"]
         header["emission"] = self._input(emission, offset, is_color=True, max_value=math.inf)
+        if isinstance(emission, BaseTexture) and not isinstance(emission, Texture):
+            self._programs[-1].emission = self._programs[-1].inputs[-1][0]
         return EMISSIVE | EMISSIVE_BACK * two_sided if header["emission"].any() else 0
 
     def _pack_bsdf(self, material: Any, row: Array, *, vertex_colors: bool) -> int:
@@ -167,13 +171,15 @@ class ShaderTable:
             is_color = bool(bsdf.parameters[name].shape)
             max_value = math.inf if name in bsdf.unbounded else 1
             record[name] = self._input(fields[name], offset, is_color=is_color, max_value=max_value)
-            fields[name] = record[name][0]
+            value, fields[name] = fields[name], record[name][0]
+            if isinstance(value, BaseTexture):
+                fields[name] = np.array(value.bound, np.float32)[slice(3) if is_color else 0]
             if vertex_colors and name == bsdf.color:
                 row["vertex_color_offset"] = offset
         self._parameters.append(record.view(np.float32))
         row["parameter_count"] = len(self._parameters[-1])
 
-        textured = {name for name, value in material if isinstance(value, Texture)}
+        textured = {name for name, value in material if isinstance(value, BaseTexture)}
         properties = bsdf.properties(fields | {"textured": textured})
         header["bsdf_type"], header["ior"] = list(BSDF_TYPES).index(material.type), properties.ior
         header["specular_probability"] = properties.specular_probability
@@ -193,17 +199,54 @@ class ShaderTable:
             return 0
         for texture, name in (coat, "coat_normal_map"), (base, "normal_map"):
             if texture:
-                self._add_texture(texture, _offset(SHADER, name, "texel"), AS_NORMAL, math.inf)
+                self._textures.add(texture, _offset(SHADER, name, "texel"), AS_NORMAL, math.inf)
                 row[name]["texel"], row[name]["strength"] = 1, texture.scale[0]
         row["normal_uv_set"] = (base or coat).uv_set
         row["coat_normal_uv_set"] = (coat or base).uv_set
         return NEEDS_TANGENT
 
+    def _pack_bump(self, material: Any) -> None:
+        if isinstance(material.bump, BaseTexture) and material.bump_height:
+            self._programs[-1].bump = self._expressions.fraction(material.bump)
+            self._programs[-1].bump_height = material.bump_height
+
+    def _pack_mix(self, index: int, mix: Any, first_side: int) -> None:
+        """Give a mix its choice and the flags of its sides, once those are complete."""
+        programs, row = self._programs[index], self.table[index]
+        programs.choice, programs.sides = (
+            self._expressions.choice(mix),
+            (first_side, first_side + 1),
+        )
+        own, sides = row["header"]["flags"], self.table[first_side : first_side + 2]
+        flags = np.bitwise_or.reduce(sides["header"]["flags"]) & ~ALPHA_TESTED
+        if own & EMISSIVE and any(isinstance(each, Unlit) for each in mixed_materials(mix)):
+            flags &= ~(UNLIT | EMISSIVE_BACK)  # The other sides make it a light.
+            programs.emission = product(programs.emission, self._expressions.lit_share(mix))
+        row["header"]["flags"] = own | flags | TEXTURED
+        row["sort_keys"] = EMISSIVE_KEY if (own | flags) & EMISSIVE else sides["sort_keys"][0]
+
+    def _pass_to_sides(self, index: int, first_side: int) -> None:
+        """Photons must be stored, with the mix's opacity, whichever side they meet."""
+        shared = ALPHA_TESTED | DIFFUSE
+        for side in first_side, first_side + 1:
+            row, header = self.table[side], self.table[side]["header"]
+            header["flags"] = (
+                header["flags"] & ~shared | self.table[index]["header"]["flags"] & shared
+            )
+            header["opacity"], row["alpha_cutoff"], row["opacity_texture"] = 1, -1, -1
+            self._programs[side].opacity = self._programs[index].opacity
+
     def _pack_opacity(self, material: Any, row: Array, has_vertex_alpha: bool) -> int:
         opacity, cutoff = getattr(material, "opacity", 1.0), getattr(material, "alpha_cutoff", None)
         row["alpha_cutoff"], row["opacity_texture"] = -1 if cutoff is None else cutoff, -1
         if isinstance(opacity, Texture):
-            row["opacity_texture"] = self._add_texture(opacity, 0, "rgba".index("a"), 1)
+            row["opacity_texture"] = self._textures.add(opacity, 0, ALPHA, 1)
+        elif isinstance(opacity, BaseTexture) or (
+            isinstance(material, Mix) and has_holes(material)
+        ):
+            self._programs[-1].opacity = self._expressions.opacity(material)
+            row["header"]["opacity"], row["alpha_cutoff"] = 1, -1  # The program applies the cutoff.
+            return ALPHA_TESTED
         row["header"]["opacity"] = opacity.scale[0] if isinstance(opacity, Texture) else opacity
         varies = isinstance(opacity, Texture) or (has_vertex_alpha and hasattr(material, "opacity"))
         return ALPHA_TESTED * bool(cutoff != 0 and (varies or row["header"]["opacity"] < 1))

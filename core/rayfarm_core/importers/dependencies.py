@@ -1,6 +1,6 @@
 """Finds, on the user's disk, the files that a model refers to, so that a client can upload them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -60,6 +60,15 @@ def find_files(name: str | Path, folder: Path | None = None) -> Dependencies:
                 if reference.kind in ("materials", "model"):
                     pending.append(chosen)
     return found
+
+
+def find_tiles(name: str, tile_names: Iterable[str], folder: Path) -> Dependencies:
+    """Find those of a UDIM set's tiles that exist. Raises AssetError if none does."""
+    disk = _Folder(folder)
+    spellings = {tile: disk.locate(tile) for tile in tile_names}
+    if not any(spellings.values()):
+        raise AssetError(f"{name}: there is no tile of this UDIM set in {folder.absolute()}")
+    return Dependencies({tile: disk.path(each) for tile, each in spellings.items() if each}, [])
 
 
 def references_in(name: str, path: Path) -> Iterator[Reference]:

@@ -20,6 +20,7 @@ class ModelPart:
     variants: Mapping[str, str] = field(default_factory=dict)  # Its material by variant name.
     authored: bool = True  # False if the importer tessellated it, as it does a cylinder.
     moves: bool = False  # In a posed model: whether the clip moves or deforms it.
+    rest_to_model: NDArray[np.float64] | None = None  # `to_model` before a clip moved it.
 
 
 @dataclass(frozen=True, eq=False)

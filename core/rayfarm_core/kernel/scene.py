@@ -11,6 +11,8 @@ from .lights.environment import ENVIRONMENT
 from .lights.interface import LIGHT
 from .lights.tree import LIGHT_TREE_NODE
 from .textures.image import TEXTURE
+from .textures.patterns import RAMP_STOP
+from .textures.program import PROGRAM, SHADER_PROGRAMS, TEXTURE_NODE
 from .textures.shader import SHADER
 
 # The choices of the scene format, in the order of their numbers here.
@@ -26,6 +28,8 @@ POWER_HEURISTIC, BALANCE_HEURISTIC, NO_MIS = range(3)
 OPTIONAL_FEATURES = (
     "has_optional_lights",
     "has_light_bvh",
+    "has_texture_programs",
+    "has_udim",
     "has_nonlinear_camera",
     "has_brute_force",
     "has_hemisphere_sampling",
@@ -47,6 +51,13 @@ SCENE = np.dtype(
         ("geometry", GEOMETRY),
         ("shaders", pointer_to(SHADER)),
         ("textures", pointer_to(TEXTURE)),
+        ("shader_programs", pointer_to(SHADER_PROGRAMS)),
+        ("input_programs", pointer_to(PROGRAM)),
+        ("texture_nodes", pointer_to(TEXTURE_NODE)),
+        ("ramp_stops", pointer_to(RAMP_STOP)),
+        # Three runs of SHADER_PROGRAMS: with inputs or a bump, with neither, and those of mixes.
+        ("first_opacity_programs", "i4"),
+        ("first_mix_programs", "i4"),
         ("energy_tables", pointer_to(ENERGY_CELL)),
         ("lights", pointer_to(LIGHT)),
         ("light_of_face", pointer_to("i4")),  # Emissive faces come first in the baked geometry.

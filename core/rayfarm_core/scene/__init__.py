@@ -41,6 +41,7 @@ from rayfarm_core.scene.materials import (
     Material,
     Metal,
     Mirror,
+    Mix,
     Phong,
     Principled,
     Unlit,
@@ -51,7 +52,16 @@ from rayfarm_core.scene.paths import apply_overrides, format_path, parse_overrid
 from rayfarm_core.scene.problems import problems_in
 from rayfarm_core.scene.render import Accelerator, Adaptive, Crop, Render
 from rayfarm_core.scene.root import JOB_OPTIONS, Scene
-from rayfarm_core.scene.textures import Texture, textures_of
+from rayfarm_core.scene.textures import (
+    CheckerTexture,
+    MixTexture,
+    MultiplyTexture,
+    NoiseTexture,
+    RampStop,
+    RampTexture,
+    Texture,
+    textures_of,
+)
 from rayfarm_core.scene.transforms import Transform, UvTransform
 from rayfarm_core.scene.values import normalize_file_name
 
@@ -64,6 +74,7 @@ __all__ = [
     "AutoCamera",
     "Box",
     "Camera",
+    "CheckerTexture",
     "Crop",
     "Diffuse",
     "DirectionalLight",
@@ -80,7 +91,11 @@ __all__ = [
     "Mesh",
     "Metal",
     "Mirror",
+    "Mix",
+    "MixTexture",
     "Model",
+    "MultiplyTexture",
+    "NoiseTexture",
     "Object",
     "OpenCVCamera",
     "OrthographicCamera",
@@ -92,6 +107,8 @@ __all__ = [
     "PointLight",
     "Principled",
     "Quad",
+    "RampStop",
+    "RampTexture",
     "Render",
     "Roulette",
     "Scene",

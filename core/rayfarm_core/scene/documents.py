@@ -13,7 +13,7 @@ from rayfarm_core.scene.objects import Model, walk
 from rayfarm_core.scene.paths import format_path
 from rayfarm_core.scene.problems import problems_in
 from rayfarm_core.scene.root import Scene, materials_of
-from rayfarm_core.scene.textures import textures_of
+from rayfarm_core.scene.textures import images_in
 from rayfarm_core.scene.values import JsonPath, normalize_file_name, printable
 
 S = TypeVar("S", bound=Scene)
@@ -93,14 +93,14 @@ def named_files(scene: Scene) -> dict[str, str]:
 
 def _file_references(scene: Scene) -> Iterator[tuple[str, JsonPath]]:
     for name, named in scene.materials.items():
-        for field, texture in textures_of(named):
-            yield texture.file, ("materials", name, field)
+        for fields, texture in images_in(named):
+            yield texture.file, ("materials", name, *fields)
     for steps, item in walk(scene.objects):
         if isinstance(item, Model):
             yield item.file, steps
         for place, model in [((), item), *materials_of(item)]:
-            for field, texture in () if isinstance(model, str) else textures_of(model):
-                yield texture.file, (*steps, *place, field)
+            for fields, texture in images_in(model):
+                yield texture.file, (*steps, *place, *fields)
     if scene.environment and scene.environment.file:
         yield scene.environment.file, ("environment",)
 

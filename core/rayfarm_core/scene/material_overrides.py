@@ -12,7 +12,7 @@ from pydantic import (
     model_serializer,
 )
 
-from rayfarm_core.scene.materials import Material, Principled
+from rayfarm_core.scene.materials import Material, Mix, Principled
 from rayfarm_core.scene.textures import ColorOrTexture
 from rayfarm_core.scene.values import Color, SchemaModel, by_type, checker, json_keys
 
@@ -67,7 +67,7 @@ def _material_fields() -> dict[str, Any]:
     """Collect the fields of every type of material, so that a new one needs no edit here."""
     types: dict[str, list[Any]] = {}
     for material in dict.fromkeys([Principled, *get_args(Material)]):
-        for name in json_keys(material).keys() - {"type"}:
+        for name in () if material is Mix else json_keys(material).keys() - {"type"}:
             types.setdefault(name, []).append(material.model_fields[name].rebuild_annotation())
     return {name: (_field_of_any(types[name]), None) for name in sorted(types)}
 

@@ -1,9 +1,11 @@
 """How surfaces scatter light."""
 
-from typing import Annotated, Literal
+from collections.abc import Iterator, Mapping
+from typing import Annotated, Any, Literal, cast
 
-from pydantic import Field
+from pydantic import Field, WrapValidator, model_validator
 
+from rayfarm_core.scene.limits import MAX_MIXED_MATERIALS
 from rayfarm_core.scene.textures import (
     ColorOrTexture,
     FractionOrTexture,
@@ -18,10 +20,13 @@ from rayfarm_core.scene.values import (
     Color,
     Flag,
     Fraction,
+    Number,
     Reflectance,
     SchemaModel,
     by_type,
+    checker,
     number,
+    validation_error,
     whole_number,
 )
 
@@ -49,21 +54,26 @@ AlphaCutoff = Annotated[
 ]
 
 
-class Diffuse(SchemaModel):
+class _Reflecting(SchemaModel):
+    bump: FractionOrTexture | None = Field(default=None, description="Heights, from 0 to 1.")
+    bump_height: Number = Field(default=0.01, description="A height of 1, in scene units.")
+
+
+class Diffuse(_Reflecting):
     """A matte surface (Lambert)."""
 
     type: Literal["diffuse"] = "diffuse"
     color: ReflectanceOrTexture = GREY
 
 
-class Mirror(SchemaModel):
+class Mirror(_Reflecting):
     """Perfect reflection, times `color`."""
 
     type: Literal["mirror"] = "mirror"
     color: ReflectanceOrTexture = WHITE
 
 
-class Metal(SchemaModel):
+class Metal(_Reflecting):
     """A conductor with the complex index `eta` + i `k`: aluminium by default."""
 
     type: Literal["metal"] = "metal"
@@ -72,7 +82,7 @@ class Metal(SchemaModel):
     roughness: Fraction = Field(default=0.0, description="GGX, with alpha = roughness squared.")
 
 
-class Glass(SchemaModel):
+class Glass(_Reflecting):
     """A dielectric: a solid, whose surface's front is the outside, or a thin sheet."""
 
     type: Literal["glass"] = "glass"
@@ -87,7 +97,7 @@ class Glass(SchemaModel):
     dispersion: Dispersion = 0.0
 
 
-class Ward(SchemaModel):
+class Ward(_Reflecting):
     """Ward's isotropic gloss over a matte base."""
 
     type: Literal["ward"] = "ward"
@@ -96,7 +106,7 @@ class Ward(SchemaModel):
     slope_deviation: Annotated[float, number(gt=0, le=10)] = 0.15
 
 
-class Phong(SchemaModel):
+class Phong(_Reflecting):
     """Normalised Phong gloss over a matte base, plus perfect refraction."""
 
     type: Literal["phong"] = "phong"
@@ -116,7 +126,7 @@ class Unlit(SchemaModel):
     alpha_cutoff: AlphaCutoff = None
 
 
-class Principled(SchemaModel):
+class Principled(_Reflecting):
     """glTF's metallic-roughness material, with its extensions."""
 
     type: Literal["principled"] = "principled"
@@ -144,6 +154,46 @@ class Principled(SchemaModel):
     sheen_roughness: FractionOrTexture = 0.0
 
 
-Material = Diffuse | Mirror | Metal | Glass | Ward | Phong | Unlit | Principled
+TOO_MANY_MIXED = f"mixes more materials than the limit of {MAX_MIXED_MATERIALS}"
+_Side = Annotated["str | Material", WrapValidator(lambda given, _: _check_side(given))]
+
+
+class Mix(_Reflecting):
+    """Scatters as `a` or as `b`, chosen at random at each hit."""
+
+    type: Literal["mix"] = "mix"
+    a: _Side
+    b: _Side
+    factor: FractionOrTexture = Field(default=0.5, description="The share of `b`.")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _check_size(cls, given: Any) -> Any:
+        """Count the mixes within, before validation recurses and can exhaust the stack."""
+        mixes = [given] if isinstance(given, Mapping) else []
+        for mix in mixes:
+            sides = (mix.get(name) for name in "ab")
+            mixes += [each for each in sides if isinstance(each, Mapping) and "a" in each]
+            if len(mixes) >= MAX_MIXED_MATERIALS:
+                raise validation_error(TOO_MANY_MIXED)
+        return given
+
+    @property
+    def sides(self) -> "tuple[Material, Material]":
+        """`a` and `b`, once assembly has replaced names by their materials."""
+        return cast("tuple[Material, Material]", (self.a, self.b))
+
+
+Material = Diffuse | Mirror | Metal | Glass | Ward | Phong | Unlit | Principled | Mix
 InlineMaterial = Annotated[Material, by_type(Material)]
 MaterialOrName = Annotated[str | Material, by_type(Material, or_name=True)]
+_check_side = checker(Annotated[Any, by_type(Material, or_name=True)])
+
+
+def mixed_materials(material: Material) -> Iterator[Material]:
+    """Yield the materials that a resolved mix may choose, or any other material itself."""
+    if isinstance(material, Mix):
+        for side in material.sides:
+            yield from mixed_materials(side)
+    else:
+        yield material

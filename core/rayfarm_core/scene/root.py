@@ -12,7 +12,8 @@ from rayfarm_core.scene.keyframes import Track, apply_tracks, make_tracks
 from rayfarm_core.scene.lights import Environment, Light
 from rayfarm_core.scene.limits import MAX_LIGHTS, MAX_NESTING, MAX_OBJECTS, MAX_SIDE, MAX_TILES
 from rayfarm_core.scene.material_overrides import MaterialOverride
-from rayfarm_core.scene.materials import InlineMaterial, Material
+from rayfarm_core.scene.materials import InlineMaterial, Material, Mix
+from rayfarm_core.scene.mixes import mix_errors
 from rayfarm_core.scene.objects import Group, InlineObject, Model, Object, walk
 from rayfarm_core.scene.problems import problems_in
 from rayfarm_core.scene.render import Render
@@ -130,10 +131,16 @@ class Scene(SchemaModel):
         if len(classes) < len(self.classes or ()):
             yield ("classes",), "should name each class once"
         has_camera = self.camera is not None
+        for name, named in self.materials.items():
+            for side, message in mix_errors(named, self.materials):
+                yield ("materials", name, *side), message
         for steps, item in walk(self.objects):
             for place, material in materials_of(item):
                 if isinstance(material, str) and material not in self.materials:
                     yield (*steps, *place), unknown("material", material, self.materials)
+                elif isinstance(material, Mix):
+                    for side, message in mix_errors(material, self.materials):
+                        yield (*steps, *place, *side), message
             if item.shadow_catcher and method != "path":
                 yield (*steps, "shadow_catcher"), needs_path
             if self.classes is not None and item.class_ is not None and item.class_ not in classes:

@@ -81,3 +81,14 @@ class UvTransform(SchemaModel):
     def _check(self) -> Self:
         _refuse_both_forms(self)
         return self
+
+    def rows(self) -> tuple[tuple[float, float, float], tuple[float, float, float]]:
+        """The two rows of its matrix, whichever way it was given."""
+        # Here, so that importing the format does not load NumPy.
+        from rayfarm_core.deterministic_math import cos_degrees, sin_degrees
+
+        if self.matrix:
+            return self.matrix
+        (su, sv), (tu, tv) = self.scale, self.translate
+        cos, sin = float(cos_degrees(self.rotate)), float(sin_degrees(self.rotate))
+        return (cos * su, -sin * sv, tu), (sin * su, cos * sv, tv)

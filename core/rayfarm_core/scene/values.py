@@ -67,8 +67,9 @@ def unknown(kind: str, name: object, real_names: Iterable[str]) -> str:
 
 
 def _require_type(schema: dict[str, Any]) -> None:
-    """Require `type` in the JSON Schema, except for the default camera and integrator."""
-    if schema["properties"].get("type", {}).get("const") not in (None, "perspective", "path"):
+    """Require `type` in the JSON Schema, except for the default camera, integrator and texture."""
+    kind = schema["properties"].get("type", {}).get("const")
+    if kind not in (None, "perspective", "path", "image"):
         schema["required"] = ["type", *schema.get("required", ())]
 
 

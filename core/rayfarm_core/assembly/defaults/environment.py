@@ -8,6 +8,8 @@ from rayfarm_core.assembly.defaults.studio import BACKDROP, VIEWER_BACKDROP, stu
 from rayfarm_core.assembly.evaluate import EvaluatedScene
 from rayfarm_core.assembly.sky import sky_light
 from rayfarm_core.assembly.world import EnvironmentLight
+from rayfarm_core.scene.materials import mixed_materials
+from rayfarm_core.scene.textures import BaseTexture
 
 _BLACK = (0.0, 0.0, 0.0)
 NO_LIGHT = (
@@ -35,7 +37,7 @@ def _has_emitters(evaluated: EvaluatedScene) -> bool:
         return bool(emissions)
     # In a viewer, an emissive texture or a glTF's emissive part lights nothing, so authors do not
     # rely on them for light. They do rely on the ceiling panel of an OBJ or COLLADA room.
-    return not _is_gltf(evaluated) and any(not isinstance(each, fmt.Texture) for each in emissions)
+    return not _is_gltf(evaluated) and any(not isinstance(each, BaseTexture) for each in emissions)
 
 
 def _is_gltf(evaluated: EvaluatedScene) -> bool:
@@ -98,6 +100,8 @@ def _warn_of_darkness(evaluated: EvaluatedScene, *, lit: bool) -> None:
             f"environment; {_ADD_STUDIO}"
         )
     elif not evaluated.assets.models and not any(
-        isinstance(instances.shader.material, fmt.Unlit) for instances in evaluated.instance_sets
+        isinstance(material, fmt.Unlit)
+        for instances in evaluated.instance_sets
+        for material in mixed_materials(instances.shader.material)
     ):
         evaluated.assets.warnings.append(NO_LIGHT)

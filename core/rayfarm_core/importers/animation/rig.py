@@ -96,7 +96,9 @@ class Rig:
                 weights = binding.weights if weights is None else weights
                 part = replace(part, mesh=binding.shape.deformed(weights, skin, nodes), moves=True)
             if moved[binding.node] and not skin:
-                part = replace(part, to_model=binding.placed(nodes), moves=True)
+                part = replace(
+                    part, to_model=binding.placed(nodes), moves=True, rest_to_model=part.to_model
+                )
             if len(part.to_model):
                 parts.append(part)
         return parts, nodes

@@ -237,3 +237,19 @@ def select(typing: Any, condition: Any, a: Any, b: Any) -> Any:
 @intrinsic
 def address_of(typing: Any, p: Any) -> Any:
     return types.intp(p), lambda _, builder, __, args: builder.ptrtoint(*args, cgutils.intp_t)
+
+
+def stack_array(item: Any, count: int) -> Callable[..., Any]:
+    """Make a function that returns uninitialized items, which last as long as its caller runs."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        with builder.goto_entry_block():
+            address = builder.alloca(cgutils.int8_t, np.dtype(item).itemsize * count)
+        address.align = CACHE_LINE
+        return address
+
+    @intrinsic
+    def allocate(typing: Any) -> Any:
+        return Pointer(np.dtype(item))(), emit
+
+    return allocate

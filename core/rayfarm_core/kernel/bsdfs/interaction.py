@@ -6,19 +6,18 @@ from ..backend.jit import inline
 from ..backend.lanes import Floats, Ints, Mask, Vec3
 from ..backend.memory import Ptr
 from ..backend.simd import any_true, broadcast, clamp, copysign, fma, where
-from ..backend.structs import field_gather, gather, replace
+from ..backend.structs import gather, replace
 from ..math.vec import INF, Basis, dot, f32, normalize, orthonormal_basis, to_local, unit_z
 from ..shapes.instance import hit_geometry, object_of, to_object_space
-from ..shapes.layout import VERTEX
 from ..shapes.ray import NO_PRIMITIVE, Ray
 from ..textures.evaluate import evaluate_textures
 from ..textures.normal_map import apply_normal_maps
-from ..textures.shader import HIT_DATA, NEEDS_TANGENT, TEXTURED, shader_reader
+from ..textures.shader import NEEDS_TANGENT, TEXTURED, read_vertices, shader_reader
+from ..textures.shading import apply_programs, bumped_normal, choose_mix_sides
 
 _MIN_COSINE = 0.01  # Between a shading normal and `wo`.
 _TERMINATOR_COSINE = 0.1  # Rays that leave at a lower cosine start from the smooth surface.
 
-_read_a, _read_b, _read_c = (field_gather(HIT_DATA, corner, VERTEX) for corner in "abc")
 _read_header = shader_reader("header")
 
 
@@ -74,17 +73,28 @@ def _interpolate_uv(vertices: Any, barycentrics: Vec3) -> tuple[Floats, Floats]:
 
 @inline
 def surface_at(scene: Ptr, data: Ptr, ray: Any, hit: Any, scratch: Ptr) -> SurfaceInteraction:
-    """Make the shading points of a batch of HIT_DATA. Textured shaders are copied to `scratch`."""
-    shader, vertices = _read_header(data), (_read_a(data), _read_b(data), _read_c(data))
+    """Make the shading points of a batch of HIT_DATA. Textured shaders are copied to `scratch`.
+
+    `data` then points to the shaders that apply: for a mix, that of the side that was chosen.
+    """
+    shader, vertices = _read_header(data), read_vertices(data)
     instances, textured = scene.geometry.instances, (shader.flags & TEXTURED) != 0
     geometry, self_primitive = hit_geometry(instances, vertices, ray, hit, any_true(textured))
     normal = coat_normal = tangent = geometry.smooth_normal
+    if scene.has_texture_programs:
+        choose_mix_sides(scene, data, ray, hit, geometry)
+        shader = _read_header(data)
+        textured = (shader.flags & TEXTURED) != 0
     has_tangent = (shader.flags & NEEDS_TANGENT) != 0
     if any_true(textured):
         evaluate_textures(scene, data, hit, geometry.barycentrics, textured, scratch)
-        shader = _read_header(data)
         if any_true(has_tangent):
             normal, coat_normal, tangent = apply_normal_maps(scene, data, hit.instance, geometry)
+        if scene.has_texture_programs:
+            gradient = apply_programs(scene, data, hit, geometry)
+            normal = bumped_normal(normal, geometry.smooth_normal, gradient)
+            coat_normal = bumped_normal(coat_normal, geometry.smooth_normal, gradient)
+        shader = _read_header(data)
     wo = -ray.direction
     cos_ng = dot(geometry.normal, wo)
     side = copysign(1, cos_ng)

@@ -39,7 +39,8 @@ INSTANCE = np.dtype(
 )
 
 # What a shape had before it was baked or instanced. Each baked copy has a row, and these come
-# first, in the order of their faces. The instances of one shape share a row.
+# first, in the order of their faces. The instances of one shape share a row, unless a texture
+# reads the position in the object.
 OBJECT = np.dtype(
     [
         ("from_instance", VEC3, 3),  # Columns, from the instance's space to the shape's own.

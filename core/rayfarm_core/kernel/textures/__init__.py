@@ -1,1 +1,1 @@
-"""The shader record, image lookup, and the evaluation of a material's textured inputs."""
+"""The shader record, and the images and texture programs that give its inputs."""

@@ -6,13 +6,29 @@ from ..backend.memory import Ptr
 from ..backend.simd import broadcast_n, lane
 from ..math.vec import ONE, ZERO, f32
 from .attributes import FacePoint, uv_at, vertex_color_at
-from .image import lookup_image
+from .image import lookup_image, tile_at
+from .program import run_program_at
 from .shader import ALPHA_TESTED
 
 
 @inline
-def _lookup(texture: Ptr, point: FacePoint) -> Floats:
-    return lookup_image(texture, *uv_at(point, texture.uv_set))
+def _lookup(scene: Ptr, texture: Ptr, point: FacePoint) -> Floats:
+    u, v = uv_at(point, texture.uv_set)
+    return lookup_image(tile_at(scene, texture, u, v), u, v)
+
+
+@inline
+def _opacity_of_program(scene: Ptr, shader: Ptr, point: FacePoint) -> f32:
+    if shader.programs < 0 or not scene.shader_programs[shader.programs].opacity.node_count:
+        return ONE
+    return run_program_at(scene, scene.shader_programs[shader.programs].opacity, point).x
+
+
+@inline
+def _emission_of_program(scene: Ptr, shader: Ptr, point: FacePoint) -> Vec3:
+    if shader.programs < 0 or not scene.shader_programs[shader.programs].emission.node_count:
+        return Vec3(ONE, ONE, ONE)
+    return run_program_at(scene, scene.shader_programs[shader.programs].emission, point)
 
 
 @noinline
@@ -20,7 +36,9 @@ def opacity_at(scene: Ptr, shader: Ptr, point: FacePoint) -> f32:
     opacity = shader.header.opacity * lane(vertex_color_at(shader, point), 3)
     if shader.opacity_texture >= 0:
         texture = scene.textures[shader.opacity_texture]
-        opacity *= lane(_lookup(texture, point), texture.channel)
+        opacity *= lane(_lookup(scene, texture, point), texture.channel)
+    if scene.has_texture_programs:
+        opacity *= _opacity_of_program(scene, shader, point)
     if shader.alpha_cutoff < ZERO:
         return opacity
     return ONE if opacity >= shader.alpha_cutoff else ZERO
@@ -33,7 +51,10 @@ def emission_scale_at(scene: Ptr, triangle: int, barycentrics: Vec3) -> Vec3:
     point = FacePoint(instance, instance.faces[triangle], barycentrics)
     shader, scale = scene.shaders[point.face.shader], broadcast_n(ONE, 4)
     if shader.emission_texture >= 0:
-        scale = _lookup(scene.textures[shader.emission_texture], point)
+        scale = _lookup(scene, scene.textures[shader.emission_texture], point)
     if shader.header.flags & ALPHA_TESTED:
         scale *= min(opacity_at(scene, shader, point), ONE)
-    return Vec3(lane(scale, 0), lane(scale, 1), lane(scale, 2))
+    color = Vec3(lane(scale, 0), lane(scale, 1), lane(scale, 2))
+    if scene.has_texture_programs:
+        color *= _emission_of_program(scene, shader, point)
+    return color

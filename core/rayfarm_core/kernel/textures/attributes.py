@@ -37,7 +37,7 @@ def _corner_attributes(point: FacePoint) -> tuple[Ptr, Ptr, Ptr]:
 
 
 @inline
-def _corner_uvs(point: FacePoint, uv_set: int) -> tuple[Ptr, Ptr, Ptr]:
+def corner_uvs(point: FacePoint, uv_set: int) -> tuple[Ptr, Ptr, Ptr]:
     if uv_set and point.instance.has_attributes:
         a, b, c = _corner_attributes(point)
         return a.uv, b.uv, c.uv
@@ -47,7 +47,7 @@ def _corner_uvs(point: FacePoint, uv_set: int) -> tuple[Ptr, Ptr, Ptr]:
 
 @inline
 def uv_at(point: FacePoint, uv_set: int) -> tuple[f32, f32]:
-    (a, b, c), (x, y, z) = _corner_uvs(point, uv_set), point.barycentrics
+    (a, b, c), (x, y, z) = corner_uvs(point, uv_set), point.barycentrics
     return a[0] * x + b[0] * y + c[0] * z, a[1] * x + b[1] * y + c[1] * z
 
 
@@ -62,7 +62,7 @@ def vertex_color_at(shader: Ptr, point: FacePoint) -> Floats:
 @inline
 def uv_tangent_at(point: FacePoint, uv_set: int) -> tuple[Vec3, f32]:
     """Return the direction in which u grows, and the sign of the bitangent."""
-    a, b, c = _corner_uvs(point, uv_set)
+    a, b, c = corner_uvs(point, uv_set)
     vertices, indices = point.instance.vertices, point.face.indices
     corner = vertices[indices[0]].position
     to_b, to_c = vertices[indices[1]].position - corner, vertices[indices[2]].position - corner

@@ -14,7 +14,7 @@ from ..backend.memory import Ptr, copy, floats_at, load_n, pointer_to, prefetch,
 from ..backend.simd import lane, lowest_bit, to_bits
 from ..math.vec import INF, ONE, f32
 from .attributes import FacePoint, face_point, tangent_at, uv_at, uv_tangent_at, vertex_color_at
-from .image import ALL_COLORS, AS_NORMAL, HALF, TEXTURE, filter_texels, locate_texels
+from .image import ALL_COLORS, AS_NORMAL, HALF, TEXTURE, filter_texels, locate_texels, tile_at
 from .shader import NEEDS_TANGENT, SHADER
 
 TEXEL_FETCH = np.dtype(
@@ -71,7 +71,9 @@ def _begin(scene: Ptr, shader: Ptr, point: FacePoint, private: Ptr, fetches: Ptr
     words = floats_at(private, 0)
     for index in range(shader.texture_count):
         fetch, texture = fetches[index], scene.textures[shader.first_texture + index]
-        at, fetch.x, fetch.y = locate_texels(texture, *uv_at(point, texture.uv_set))
+        u, v = uv_at(point, texture.uv_set)
+        texture = tile_at(scene, texture, u, v)
+        at, fetch.x, fetch.y = locate_texels(texture, u, v)
         fetch.at[0], fetch.at[1], fetch.at[2], fetch.at[3] = at
         fetch.texture, fetch.target = texture, words + texture.target_offset
         prefetch(texture.texels + at[0] * 4 * texture.channel_bytes)

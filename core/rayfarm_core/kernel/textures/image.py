@@ -11,6 +11,7 @@ from ..math.vec import ONE, ZERO, f32
 
 REPEAT, CLAMP, MIRROR = range(3)
 ALL_COLORS, AS_NORMAL = -1, -2
+MISSING_TILE = -1
 TEXTURE = np.dtype(
     [
         ("texels", pointer_to("u1")),  # RGBA, top row first.
@@ -27,10 +28,17 @@ TEXTURE = np.dtype(
         ("uv_set", "u1"),
         ("channel", "i1"),  # The one that is used, or ALL_COLORS, or AS_NORMAL.
         ("padding", "u1"),
+        # A UDIM set has no texels. Its tiles are rows of their own, and one more is for all others.
+        ("first_tile", "i4"),
+        ("tile_count", "i4"),  # 0 for an image; MISSING_TILE for a tile that its set lacks.
     ]
 )
 
 HALF = f32(0.5)
+_TILES_IN_ROW = 10
+_TILE_MARGIN = f32(
+    1 / 64
+)  # A tile reaches this far into a missing one, for rounding and for bumps.
 # s ** 0.8 for s from 0.3 to 1, fitted at Chebyshev's nodes.
 _POWER_FOUR_FIFTHS = tuple(
     map(f32, [0.0882842, -0.3735647, 0.6798696, -0.7545444, 1.3227256, 0.0372337])
@@ -97,3 +105,33 @@ def filter_texels(texture: Ptr, at: tuple[int, int, int, int], x: f32, y: f32) -
 @noinline
 def lookup_image(texture: Ptr, u: f32, v: f32) -> Floats:
     return filter_texels(texture, *locate_texels(texture, u, v))
+
+
+@inline
+def _tile(scene: Ptr, udim: Ptr, u: f32, v: f32) -> Ptr:
+    index = int(udim.tile_count)
+    if ZERO <= u < _TILES_IN_ROW and ZERO <= v < udim.tile_count:
+        index = min(int(u) + _TILES_IN_ROW * int(v), index)
+    return scene.textures[udim.first_tile + index]
+
+
+@noinline
+def _nearest_tile(scene: Ptr, udim: Ptr, u: f32, v: f32) -> Ptr:
+    m = udim.matrix
+    across, up = m[0] * u + m[1] * v + m[2], ONE - (m[3] * u + m[4] * v + m[5])
+    tile = _tile(scene, udim, across, up)
+    for corner in range(4):
+        if tile.tile_count == MISSING_TILE:
+            right = _TILE_MARGIN if corner & 1 else -_TILE_MARGIN
+            above = _TILE_MARGIN if corner & 2 else -_TILE_MARGIN
+            tile = _tile(scene, udim, across + right, up + above)
+    return tile
+
+
+@inline
+def tile_at(scene: Ptr, texture: Ptr, u: f32, v: f32) -> Ptr:
+    """Return the tile of a UDIM set that holds a point, or any other texture itself."""
+    if scene.has_udim:  # noqa: SIM102 - the basic variant drops only a branch on the flag alone.
+        if texture.tile_count:
+            return _nearest_tile(scene, texture, u, v)
+    return texture

@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from ..backend.memory import VEC3, pointer_to
+from ..backend.jit import inline
+from ..backend.memory import VEC3, Ptr, pointer_to
 from ..backend.structs import field_gather
 from ..shapes.layout import VERTEX
 from ..shapes.ray import BACK_FACE_SHIFT, CAMERA_RAY, INDIRECT_RAY, SHADOW_RAY, TO_CAMERA_RAY
@@ -64,7 +65,8 @@ SHADER = np.dtype(
         ("normal_uv_set", "i4"),
         ("coat_normal_uv_set", "i4"),
         ("sort_keys", "i4", 2),  # For ordinary paths, and for those that only look for emission.
-        ("padding", "i4", 3),
+        ("programs", "i4"),  # Its SHADER_PROGRAMS, or -1.
+        ("padding", "i4", 2),
     ]
 )
 # An offset counts the words of a shader, and then those of its parameters.
@@ -84,3 +86,11 @@ def shader_reader(field: str) -> Callable[..., Any]:
     """Make `read(hit_data)`, which reads one field of a batch's shaders into lanes."""
     dtype, offset = SHADER.fields[field][:2]  # type: ignore[index]
     return field_gather(HIT_DATA, "shader", dtype, offset)
+
+
+_read_a, _read_b, _read_c = (field_gather(HIT_DATA, corner, VERTEX) for corner in "abc")
+
+
+@inline
+def read_vertices(data: Ptr) -> tuple[Any, Any, Any]:
+    return _read_a(data), _read_b(data), _read_c(data)

@@ -15,6 +15,7 @@ from rayfarm_core.importers.asset_references import AssetReference
 from rayfarm_core.importers.references import candidates
 from rayfarm_core.importers.registry import is_model
 from rayfarm_core.scene import Scene, apply_overrides, named_files, parse
+from rayfarm_core.scene.udim import files_among
 from rayfarm_service.api.bodies import body_schema
 from rayfarm_service.api.dependencies import AppState
 from rayfarm_service.api.errors import InvalidRequest
@@ -48,7 +49,7 @@ async def list_dependencies(submitter: SubmitterDep) -> responses.DependencyList
             responses.Dependency(
                 name=name,
                 kind="model" if is_model(name) else "image",
-                asset=name if name in assets else None,
+                asset=next(iter(files_among(name, assets)), None),
                 candidates=[name],
                 path=path,
                 variant=variant,

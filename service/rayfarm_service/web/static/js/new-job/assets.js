@@ -5,7 +5,7 @@ import { post, upload } from "../api.js";
 import { formatPercent } from "../format.js";
 import { sceneOf } from "./documents.js";
 import { findReferencedFile, findSceneFile } from "./drops.js";
-import { dirName, isDependency, relativePath, segments } from "./paths.js";
+import { dirName, isDependency, isUdim, relativePath, segments, tileNames } from "./paths.js";
 import { sha256 } from "./sha256.js";
 
 const MAX_ROUNDS = 12; // A scene, its model, a material file and its textures take four.
@@ -62,9 +62,24 @@ async function matchItems({ items, complete }, draft, context) {
     assets[name] = await hashOf(entry, context.setStatus);
     uploads.push(entry);
   }
+  /** Adds every tile of a UDIM set, and returns the first that was dropped. */
+  async function addTiles(set) {
+    let first;
+    for (const name of tileNames(set)) {
+      const entry = findSceneFile(name, draft.drops, draft.source, context.farm)?.entry;
+      if (entry) await add(name, entry);
+      else if (Object.hasOwn(draft.restoredAssets, name)) assets[name] = draft.restoredAssets[name];
+      first ??= entry;
+    }
+    return first;
+  }
   for (const item of items) {
     // The references of a file that has just been replaced are out of date.
     if (item.referrer && assets[item.referrer] !== draft.assets[item.referrer]) continue;
+    if (!item.referrer && isUdim(item.name)) {
+      rows.push({ ...item, entry: await addTiles(item.name) });
+      continue;
+    }
     const referrer = item.referrer && (sources.get(item.referrer) ?? { name: item.referrer });
     const match = referrer
       ? findReferencedFile(item.candidates, referrer, draft.drops, context.farm)

@@ -10,8 +10,10 @@ import {
   isHdrImage,
   isJson,
   isModel,
+  isUdim,
   segments,
   stem,
+  tileNames,
 } from "./paths.js";
 
 const SCENE_CONTENT = ["objects", "lights", "environment"];
@@ -101,7 +103,8 @@ export async function openableFiles(drop, farm, signal) {
 /** Lists the file names in a document's strings. It needs no valid JSON. */
 export function mentionedFileNames(text) {
   const strings = text.match(/"[^"\n]*\.\w+"/g) ?? [];
-  return new Set(strings.map((string) => foldPath(baseName(string.slice(1, -1)))));
+  const names = strings.map((string) => foldPath(baseName(string.slice(1, -1))));
+  return new Set(names.flatMap((name) => (isUdim(name) ? tileNames(name) : name)));
 }
 
 /** Picks the environment map among a drop's unused files, if there is just one likely file. */

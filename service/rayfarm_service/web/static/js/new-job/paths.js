@@ -10,6 +10,12 @@ export const isHdrImage = (path) => /\.(hdr|exr)$/i.test(path);
 export const isModel = (path, farm) =>
   farm.model_extensions.some((extension) => path.toLowerCase().endsWith(extension));
 
+export const isUdim = (path) => /<UDIM>/i.test(path);
+
+/** Names every tile that a UDIM set may have: 1001 to 2000. */
+export const tileNames = (path) =>
+  Array.from({ length: 1000 }, (_, index) => path.replace(/<UDIM>/gi, 1001 + index));
+
 /** Splits a path, resolving "." and "..". */
 export function segments(path) {
   const result = [];
