@@ -1,10 +1,12 @@
 """What users can do to a job, and what they are told of it."""
 
 import threading
+import time
 from dataclasses import replace
 
 import pytest
 
+from rayfarm_core import launch
 from support.farm import wait_for
 from support.farm_scenes import ENDLESS, TETRAHEDRON, rendered_by, rendered_here, scene
 from support.thread_farm import ThreadFarm
@@ -199,3 +201,25 @@ def test_the_metrics_count_tasks(small):
     metrics = small.http.get("/metrics").text
     assert 'rayfarm_tasks_total{outcome="lost"} 0.0' in metrics
     assert 'rayfarm_tasks_total{outcome="done"} 0.0' not in metrics
+
+
+def test_compiling_a_kernel_variant_is_announced_and_not_counted(tmp_path, monkeypatch):
+    compiled, warm_up = threading.Event(), launch.warm_up
+
+    def slow_warm_up(scene=None):
+        if scene:
+            compiled.wait()
+        warm_up(scene)
+
+    with ThreadFarm(tmp_path) as farm:
+        farm.wait_for_worker("a")
+        monkeypatch.setattr(launch, "kernels_are_compiled", lambda _: compiled.is_set())
+        monkeypatch.setattr(launch, "warm_up", slow_warm_up)
+        start, job = time.monotonic(), farm.submit(scene(), time_limit=1)
+        wait_for(lambda: "this scene's features on a" in (farm.job(job)["waiting"] or ""))
+        time.sleep(1.2)
+        assert farm.job(job)["progress"] == 0
+        compiled.set()
+        stats = farm.finish(job)["stats"]
+        assert stats["load_seconds"] + stats["render_seconds"] < time.monotonic() - start - 1.2
+        assert farm.machines()["a"]["failures"] == 0

@@ -1,6 +1,6 @@
 import pytest
 
-from support.simulated_farm import Simulation
+from support.simulated_farm import SimulatedFrame, Simulation
 
 
 def test_owners_share_equally_whatever_their_priorities_and_job_counts():
@@ -118,3 +118,20 @@ def test_a_thousand_cores_stay_busy():
     before = farm.busy_seconds
     farm.run(until=7)
     assert (farm.busy_seconds - before) / 4 / 1008 > 0.95
+
+
+def test_tasks_are_planned_only_for_the_cores_that_have_loaded_the_frame(monkeypatch):
+    planned_for = []
+    monkeypatch.setattr(SimulatedFrame, "next_task", lambda _, cores, __: planned_for.append(cores))
+    farm = Simulation(machines=2, cores=4)
+    farm.submit("job", 1000)
+    scheduler, (ready, compiling) = farm.scheduler, farm.machines
+    first, second = (scheduler.assign(machine, 0) for machine in farm.machines)
+    for change in (
+        lambda: scheduler.loaded(first, 0.1),
+        lambda: scheduler.loaded(second, 0.1),
+        lambda: scheduler.remove_machine(compiling),
+    ):
+        change()
+        scheduler.assign(ready, 0)
+    assert planned_for == [4, 8, 4]

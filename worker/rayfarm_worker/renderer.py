@@ -73,8 +73,9 @@ class Renderer:
 
     def heartbeat(self) -> Heartbeat:
         leaving = bool(self._node_folder and (self._node_folder / DRAIN_REQUEST).exists())
-        compiling = self._compiling or bool(self._compiling_for)
-        return Heartbeat(self._versions, self._libraries, compiling, leaving)
+        waiting = frozenset(self._compiling_for)
+        compiling = self._compiling or bool(waiting)
+        return Heartbeat(self._versions, self._libraries, compiling, leaving, waiting)
 
     def confirm_drained(self) -> None:
         """Tell `rayfarm worker` that the service has all its results."""
@@ -171,7 +172,8 @@ class Renderer:
 
     def _load_kernels(self, key: str, compiled: launch.CompiledScene) -> None:
         """Compile a missing variant here, where its time is not taken for a task's."""
-        if not launch.kernels_are_compiled(compiled):
+        # Reading a variant from the cache also waits for any compile: numba has one lock.
+        if self._compiling_for or not launch.kernels_are_compiled(compiled):
             self._compiling_for.add(key)
         try:
             launch.warm_up(compiled)

@@ -27,12 +27,16 @@ _MAX_OVERRUN = 20  # A task's deadline grows by this many times its estimate.
 
 
 @dataclass(frozen=True)
-class _Attempt:
+class Attempt:
     job: ActiveJob
     worker: WorkerHandle
     client: WorkerClient
     key: str
     sent_at: float
+
+    @property
+    def is_compiling(self) -> bool:
+        return bool(self.worker.heartbeat and self.key in self.worker.heartbeat.compiling_for)
 
 
 class Dispatcher:
@@ -47,7 +51,7 @@ class Dispatcher:
         timing: Timing,
         max_triangles: int,
     ) -> None:
-        self.attempts: dict[Assignment, _Attempt] = {}
+        self.attempts: dict[Assignment, Attempt] = {}
         self.task_counts: Counter[str] = Counter()  # By outcome.
         self.cpu_seconds = 0.0
         self._jobs_with_failures: set[str] = set()
@@ -89,7 +93,7 @@ class Dispatcher:
         frame, task = assignment.frame.work, assignment.task
         job, client, pool = self._jobs.active[frame.job_id], worker.client, self._workers.pool
         assert client and pool
-        self.attempts[assignment] = _Attempt(job, worker, client, frame.key, self._clock.now)
+        self.attempts[assignment] = Attempt(job, worker, client, frame.key, self._clock.now)
         reply = partial(self._io.post, self._on_reply, assignment)
         self._jobs.mark_running(job)
         if task is None:
@@ -134,7 +138,7 @@ class Dispatcher:
                 if frame.job_id not in self._jobs.active:
                     attempt.client.evict_sources([frame.job_id])
 
-    def _on_loaded(self, assignment: Assignment, attempt: _Attempt, loaded: LoadResult) -> None:
+    def _on_loaded(self, assignment: Assignment, attempt: Attempt, loaded: LoadResult) -> None:
         job, worker = attempt.job, attempt.worker
         assert worker.heartbeat
         build = SceneBuild(worker.name, worker.heartbeat.libraries, loaded.digests)
@@ -159,7 +163,7 @@ class Dispatcher:
         elif frame.plan and not frame.closed:
             frame.plan.release(assignment.task)
 
-    def _commit(self, assignment: Assignment, attempt: _Attempt, done: TaskDone) -> None:
+    def _commit(self, assignment: Assignment, attempt: Attempt, done: TaskDone) -> None:
         frame, job, worker = assignment.frame.work, attempt.job, attempt.worker
         plan = frame.plan
         assert plan
@@ -190,7 +194,7 @@ class Dispatcher:
             self._jobs.log(job, f"{name} keeps failing, and is set aside", "warning")
         self._jobs.advance(frame)
 
-    def _on_failure(self, assignment: Assignment, attempt: _Attempt, failure: Failure) -> None:
+    def _on_failure(self, assignment: Assignment, attempt: Attempt, failure: Failure) -> None:
         job, worker = attempt.job, attempt.worker
         match failure.kind:
             case FailureKind.NOT_LOADED:

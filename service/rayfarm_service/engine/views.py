@@ -7,7 +7,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 
 from rayfarm_service.engine.active_frame import ActiveFrame
 from rayfarm_service.engine.active_job import ActiveJob
-from rayfarm_service.engine.dispatch import Assignment
+from rayfarm_service.engine.dispatch import Assignment, Attempt
 from rayfarm_service.farm import LiveStatus, TileInFlight
 from rayfarm_service.scheduling import Scheduler
 
@@ -16,20 +16,21 @@ PAUSED = "Paused until it is resumed."
 
 def publish(
     jobs: Iterable[ActiveJob],
-    assignments: Iterable[Assignment],
+    attempts: Mapping[Assignment, Attempt],
     scheduler: Scheduler[ActiveFrame],
     farm_reason: str | None,
 ) -> None:
     """Give each job a new snapshot, which any thread may read."""
     by_job = defaultdict(list)
-    for assignment in assignments:
+    for assignment in attempts:
         by_job[assignment.frame.work.job_id].append(assignment)
     for job in jobs:
         shown = job.preview_frame
+        own_attempts = [attempts[assignment] for assignment in by_job[job.id]]
         job.live = LiveStatus(
             progress=job.progress(),
             eta_seconds=job.eta_seconds(scheduler.cores_for(job.entry)) if job.entry else None,
-            waiting=_waiting_reason(job, by_job[job.id], scheduler, farm_reason),
+            waiting=_waiting_reason(job, own_attempts, scheduler, farm_reason),
             frame=shown.number if shown else None,
             preview_version=job.preview_version if shown else 0,
             tiles=[tile for sent in by_job[job.id] if job.entry and (tile := _tile(sent))],
@@ -49,7 +50,7 @@ def _tile(assignment: Assignment) -> TileInFlight | None:
 
 def _waiting_reason(
     job: ActiveJob,
-    own: list[Assignment],
+    own: list[Attempt],
     scheduler: Scheduler[ActiveFrame],
     farm_reason: str | None,
 ) -> str | None:
@@ -62,8 +63,13 @@ def _waiting_reason(
         return None
     if farm_reason:
         return farm_reason
+    if loading := next((attempt for attempt in own if not attempt.is_compiling), None):
+        return f"Loading the scene on {loading.worker.name}."
     if own:
-        return f"Loading the scene on {own[0].machine.name}."
+        return (
+            f"Compiling the kernels for this scene's features on {own[0].worker.name}, which "
+            "takes about a minute, once."
+        )
     if any(frame.pending_io for frame in frames):
         return None
     return scheduler.waiting_reason(job.entry)

@@ -57,14 +57,16 @@ class Scheduler(Generic[W]):
 
     def loaded(self, assignment: Assignment[W], seconds: float) -> None:
         frame = assignment.frame
-        if assignment.machine in frame.machines:
+        if frame.machines.get(assignment.machine) is False:
             frame.machines[assignment.machine] = True
+            frame.loaded_cores += assignment.machine.cores
             frame.load_seconds = seconds
 
     def unload(self, machine: Machine[W], frame: ScheduledFrame[W]) -> None:
-        if frame.machines.pop(machine, None) is not None:
+        if (was_loaded := frame.machines.pop(machine, None)) is not None:
             machine.frames.discard(frame)
             frame.cores -= machine.cores
+            frame.loaded_cores -= machine.cores if was_loaded else 0
             self._fair_share.queue(frame.job).growable.add(frame)
 
     def complete(self, assignment: Assignment[W], seconds: float) -> None:
@@ -146,7 +148,7 @@ class Scheduler(Generic[W]):
                     return _join(frame, machine)
                 fallback = fallback or frame
             elif frame.machines[machine] and (
-                task := frame.work.next_task(frame.cores, self.cores)
+                task := frame.work.next_task(frame.loaded_cores, self.cores)
             ):
                 return Assignment(machine, frame, task, task.seconds)
             elif _warming_up(frame, now):

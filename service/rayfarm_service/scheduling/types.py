@@ -46,6 +46,7 @@ class ScheduledFrame(Generic[W]):
     opened: float
     machines: dict[Machine[W], bool] = field(default_factory=dict)  # True once it is loaded there.
     cores: int = 0  # Of those machines.
+    loaded_cores: int = 0  # Of those that take its tasks. A load can last minutes, if it compiles.
     load_seconds: float | None = None
 
 

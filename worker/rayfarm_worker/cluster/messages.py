@@ -81,6 +81,7 @@ class Heartbeat:
     libraries: Mapping[str, str]  # These decide between two builds that differ.
     compiling: bool
     leaving: bool  # Its `rayfarm worker` was told to stop.
+    compiling_for: frozenset[str]  # The keys of the frames whose loads wait for a kernel.
 
 
 class FailureKind(Enum):
