@@ -47,13 +47,14 @@ def test_a_film_that_was_verified_before_is_verified_again_once_it_changes(api, 
 
 
 @every_damage
-def test_a_frame_that_an_extension_keeps_is_not_passed_on_as_intact(api, data, damage):
+def test_an_extension_that_would_keep_a_damaged_frame_is_refused(api, data, damage):
     job = api.rendered(**THREE_FRAMES)
     damage(film_file(data, job, 2))
     response = api.post(f"/v1/jobs/{job}/extend", json={"samples": 8, "frames": [1]})
-    if damage is not delete:
-        response = api.get(f"/v1/jobs/{response.json()['id']}/image?frame=2")
-    assert "frame 2 of job" in assert_problem(response, 500)["detail"]
+    assert f"frame 2 of job {job} is damaged" in assert_problem(response, 500)["detail"]
+    assert [folder.name for folder in (data / "blobs/jobs").iterdir()] == [job]
+    response = api.post(f"/v1/jobs/{job}/extend", json={"samples": 8, "frames": [1, 2]})
+    assert response.status_code == 202
 
 
 @every_damage

@@ -80,11 +80,14 @@ class FrameTable:
             pass
 
     def copy_film(self, frame: Frame, job_id: str) -> None:
-        """Give another job this film. The copy has the same checksum, so damage stays visible."""
+        """Give another job a copy of this film. Raises DamagedData unless the copy is intact."""
+        key = film_key(job_id, frame.number)
         try:
-            self._blobs.copy(frame.key, film_key(job_id, frame.number))
+            self._blobs.copy(frame.key, key)
         except NotFound:
             raise self._damage(frame, "is missing") from None
+        if self._blobs.sha256(key) != frame.sha256:
+            raise self._damage(frame, "does not match its checksum")
 
     def get(self, job_id: str, number: int) -> Frame | None:
         rows = self._db.rows(
