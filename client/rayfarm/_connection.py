@@ -159,6 +159,11 @@ class Connection:
             message = f"{self.url} answered {status} {response.reason_phrase}"
             if location := response.headers.get("Location"):
                 message += f", pointing to {location}"
+            if status == 413:
+                message += (
+                    ". A proxy in front of the farm limits a request's size: "
+                    "in nginx, raise client_max_body_size"
+                )
             return Unreachable(message) if status in (502, 503, 504) else Refused(message, status)
         problem = response.json()
         message = problem.get("detail") or problem["title"]

@@ -39,6 +39,8 @@ def proxied(tmp_path_factory):
     ) as api:
         server = re.search(r"```nginx\n(.*?)```", MANUAL.read_text(), re.DOTALL)[1]
         server = server.replace("listen 443", f"listen 127.0.0.1:{port}")
+        plain = "location /plain/ { proxy_pass http://127.0.0.1:8000/; }"  # With nginx's defaults.
+        server = server.replace("location /farm/", f"{plain} location /farm/")
         server = server.replace(":8000", f":{api.base_url.port}").replace("/etc/rayfarm", ".")
         kinds = ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
         temporary = "".join(f"{kind}_temp_path temp;" for kind in kinds)
@@ -79,6 +81,21 @@ def test_every_location_leads_back_through_the_proxy(proxied):
         assert follow(response)["id"] == response.json()["id"]
     assert len(follow(proxied.proxy.get("/v1/jobs/?limit=1"))["items"]) == 1
     assert proxied.proxy.get("/openapi.json").json()["servers"] == [{"url": "/farm"}]
+
+
+@pytest.mark.parametrize("path", ["/docs/", "/v1/jobs/?limit=1", "/v1/examples/cornell/"])
+def test_a_redirect_keeps_a_prefix_that_the_proxy_does_not_name(proxied, path):
+    plain = proxied.url.replace("/farm", "/plain")
+    response = proxied.proxy.get(plain + path, follow_redirects=True).raise_for_status()
+    assert str(response.url) == plain + "".join(path.rsplit("/", 1))
+
+
+def test_the_client_blames_a_proxys_limit_on_the_proxy(proxied, monkeypatch):
+    monkeypatch.setenv("SSL_CERT_FILE", str(proxied.certificate))
+    client = rayfarm.Client(proxied.url.replace("/farm", "/plain"), token="admin-secret")
+    mesh = {"type": "mesh", "vertices": [[0.125, 0.25, 0.5]] * 70_000, "faces": [[0, 1, 2]]}
+    with pytest.raises(rayfarm.Refused, match=r"413.*proxy.*client_max_body_size"):
+        client.submit(scene() | {"objects": [mesh]})
 
 
 def test_events_uploads_ranges_and_errors_pass_the_proxy(proxied):

@@ -127,7 +127,7 @@ def test_a_folder_gives_its_model_and_sky_and_keeps_the_rest(farm, page, tmp_pat
     files = {"chair.obj": OBJ, "a.mtl": MTL, "Tex/wood.png": RED, "textures/glow.png": BLUE}
     others = {"metadata.json": {"name": "chair", "license": "CC0"}, "photos/glow.png": RED}
     drop_folder(page, tmp_path / "chair", files | others | {"sky.hdr": SKY})
-    expect(page.locator(".drop-notices")).to_contain_text("sky.hdr now lights the scene")
+    expect(page.locator(".drop-notices")).to_contain_text("sky.hdr is now the scene")
     listed(page, "unused").to_have_count(2)
     scene = render_small(farm, page)
     assert scene["environment"]["file"] == "sky.hdr"
@@ -232,3 +232,10 @@ def test_an_error_in_the_json_is_shown_at_its_line(page):
         page.get_by_label("Scene JSON").fill(text)
         expect(page.locator(".issue")).to_contain_text(re.compile(expected))
         expect(page.locator(".error-lines i")).to_have_count(1)
+
+
+def test_a_proxys_limit_on_uploads_is_blamed_on_the_proxy(farm, open_page):
+    page = open_page(farm.url, "/#/new", expected_errors=["413"])
+    page.route(re.compile(r"/assets/\w{64}"), lambda route: route.fulfill(status=413, body="<h1>"))
+    choose(page, {"large.obj": OBJ_TRIANGLE + "# large\n"})
+    expect(page.locator(".issue")).to_contain_text("A proxy in front of the farm")

@@ -16,6 +16,12 @@ def forwarded_prefix(scope: Scope) -> str:
     return prefix if _PREFIX.fullmatch(prefix) else ""
 
 
+def _relative_redirect(scope: Scope, url: str) -> str:
+    """Make a redirect's target relative to the request, so that it holds under any prefix."""
+    to_root = "../" * (scope["raw_path"].count(b"/") - 1) or "./"
+    return to_root + urlsplit(url)._replace(scheme="", netloc="").geturl().lstrip("/")
+
+
 class ProxyPrefixMiddleware:
     def __init__(self, app: ASGIApp) -> None:
         self._app = app
@@ -24,10 +30,11 @@ class ProxyPrefixMiddleware:
         async def send_with_prefix(message: Message) -> None:
             if message["type"] == "http.response.start":
                 headers = MutableHeaders(scope=message)
-                if location := headers.get("location"):
-                    # The router's redirects name the scheme and host behind the proxy.
-                    path = urlsplit(location)._replace(scheme="", netloc="").geturl()
-                    headers["location"] = forwarded_prefix(scope) + path
+                location = headers.get("location", "")
+                if location.startswith("/"):  # Programs append it to the host, so it stays a path.
+                    headers["location"] = forwarded_prefix(scope) + location
+                elif location:  # The router's redirects name the host behind the proxy.
+                    headers["location"] = _relative_redirect(scope, location)
             await send(message)
 
         await self._app(scope, receive, send_with_prefix)

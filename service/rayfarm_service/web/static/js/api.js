@@ -39,6 +39,11 @@ function networkError(signal) {
   return new ApiError(0, "The farm is not answering.");
 }
 
+const proxyErrorText = (status) =>
+  status === 413
+    ? "A proxy in front of the farm refused a file as too large. In nginx, raise client_max_body_size."
+    : `The farm, or a proxy in front of it, answered ${status}.`;
+
 function httpError(status, text, sentToken) {
   let problem = {};
   try {
@@ -46,7 +51,7 @@ function httpError(status, text, sentToken) {
   } catch {
     // A proxy's error page.
   }
-  const detail = problem.detail ?? `The farm answered ${status}.`;
+  const detail = problem.detail ?? proxyErrorText(status);
   if (status === 401 && sentToken === token())
     connection.dispatchEvent(new CustomEvent("unauthorized", { detail: sentToken && detail }));
   return new ApiError(status, detail, problem.errors, problem.code);

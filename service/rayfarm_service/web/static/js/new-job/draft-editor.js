@@ -62,7 +62,7 @@ export function draftEditor({ farm, signal }, draft, { notify, fileChooser }) {
     const name =
       drop === draft.source?.drop ? relativePath(path, dirName(draft.source.path)) : path;
     edit((scene) => setEnvironmentFile(scene, name));
-    notify("success", `${baseName(path)} now lights the scene, as its environment.`);
+    notify("success", `${baseName(path)} is now the scene’s environment.`);
   }
 
   /** Says what came of the latest drop, once it is known which of its files the scene uses. */
