@@ -239,3 +239,15 @@ def test_a_proxys_limit_on_uploads_is_blamed_on_the_proxy(farm, open_page):
     page.route(re.compile(r"/assets/\w{64}"), lambda route: route.fulfill(status=413, body="<h1>"))
     choose(page, {"large.obj": OBJ_TRIANGLE + "# large\n"})
     expect(page.locator(".issue")).to_contain_text("A proxy in front of the farm")
+
+
+def test_a_copy_of_a_job_asks_for_the_file_that_the_farm_has_lost(farm, page):
+    model = OBJ_TRIANGLE + "# lost\n"
+    assets = {"part.obj": farm.upload(model.encode())}
+    (farm.data_dir / "blobs/assets" / assets["part.obj"]).unlink()
+    job = farm.submit(ball(), objects=[{"type": "model", "file": "part.obj"}], assets=assets)
+    farm.finish(job, "failed")
+    page.goto(f"{farm.url}/#/new?from={job}")
+    listed(page, "missing").to_have_text(["part.obj"])
+    choose(page, {"part.obj": model})
+    assert render_small(farm, page)["assets"] == assets

@@ -144,7 +144,7 @@ class WorkerClient:
                 return Failure(
                     FailureKind.INPUT,
                     f"The farm's copy of {name} (asset {sha256}) is lost or damaged. Submit the "
-                    "scene again, which uploads it again.",
+                    "scene again with that file, which replaces the copy.",
                 )
             except Exception as error:
                 time.sleep(_PAUSE_SECONDS)  # The load is tried again as soon as we answer.

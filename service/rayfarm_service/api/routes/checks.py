@@ -43,7 +43,7 @@ async def list_dependencies(submitter: SubmitterDep) -> responses.DependencyList
             named |= {
                 n: (path, variant) for n, path in named_files(scene).items() if n not in named
             }
-        missing = state.store.assets.missing(submitter.caller, set(assets.values()))
+        missing = state.store.assets.to_upload(submitter.caller, set(assets.values()))
         assets = {name: sha256 for name, sha256 in assets.items() if sha256 not in missing}
         return [
             responses.Dependency(
