@@ -29,7 +29,7 @@ from harness.ours import Ours, read_scene, render
 from rayfarm_core import launch
 
 # Published for a teaching renderer on these files, against a plain loop over the primitives.
-LEAST_SECONDS = 0.5  # Of a timed render.
+MIN_SECONDS = 0.5  # Of a timed render.
 
 
 def load(path: Path, options: argparse.Namespace) -> Ours:
@@ -37,15 +37,17 @@ def load(path: Path, options: argparse.Namespace) -> Ours:
 
 
 def adaptive(options: argparse.Namespace) -> None:
-    ours, most = load(options.cornell, options), options.most_samples
-    run = ours.render(most, 0, {"render.samples": most, "render.adaptive": {"tolerance": 0.05}})
+    ours, max_samples = load(options.cornell, options), options.max_samples
+    run = ours.render(
+        max_samples, 0, {"render.samples": max_samples, "render.adaptive": {"tolerance": 0.05}}
+    )
     if options.reference:
         channels = OpenEXR.File(str(options.reference), separate_channels=True).channels()
         reference = np.stack([channels[name].pixels for name in "RGB"], axis=-1).astype(float)
     else:
-        reference = ours.render(most, 1).image
-    share = run.paths / (most * run.image[..., 0].size)
-    print_row(f"Adaptive at 0.05: share of {most:,} samples", f"{share:.1%}")
+        reference = ours.render(max_samples, 1).image
+    share = run.paths / (max_samples * run.image[..., 0].size)
+    print_row(f"Adaptive at 0.05: share of {max_samples:,} samples", f"{share:.1%}")
     gap = difference(run.image, reference)
     print_row("Its error: mean / median block / worst block", gap)
 
@@ -81,7 +83,7 @@ def photons(options: argparse.Namespace) -> None:
 
 def long_enough(frame: launch.CompiledScene) -> Run:
     samples = 1
-    while (run := render(frame, samples)).seconds < LEAST_SECONDS:
+    while (run := render(frame, samples)).seconds < MIN_SECONDS:
         samples *= 4
     return run
 
@@ -114,7 +116,7 @@ def main() -> None:
     parser.add_argument("--models", type=Path, nargs="+")
     parser.add_argument("--photons", type=int, default=2_000_000)
     parser.add_argument("--samples", type=int, default=256, help="for `lights`")
-    parser.add_argument("--most-samples", type=int, default=2048, help="for `adaptive`")
+    parser.add_argument("--max-samples", type=int, default=2048, help="for `adaptive`")
     parser.add_argument("--width", type=int, default=128, help="wider scenes are shrunk to it")
     parser.add_argument("--rounds", type=int, default=3)
     options = parser.parse_args()

@@ -20,11 +20,11 @@ from .measures import Json, Run
 CACHE_BYTES = 2**34
 
 
-def read_scene(path: Path, most_width: int) -> Json:
+def read_scene(path: Path, max_width: int) -> Json:
     """The scene with a box filter, no wider than this, and with its defaults for peers to see."""
     document = json.loads(path.read_text(encoding="utf-8-sig"))
     render = scene.parse(document).render
-    shrink = min(1, most_width / render.width)
+    shrink = min(1, max_width / render.width)
     document["render"] = {
         "width": round(render.width * shrink),
         "height": round(render.height * shrink),

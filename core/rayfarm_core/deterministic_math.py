@@ -97,13 +97,13 @@ def log(positive: ArrayLike) -> Any:
 
 
 def power(base: ArrayLike, exponent: ArrayLike) -> Any:
-    """For a base that is not negative. A base of 0 gives 0."""
+    """Raise a base that is not negative to a power. A base of 0 gives 0."""
     x = _floats(base)
     return exp(log(np.maximum(x, 1e-300)) * _floats(exponent)) * (x > 0)
 
 
 def dot(a: Floats, b: Floats) -> Any:
-    """Of 3-vectors, along the last axis."""
+    """Take the dot product of 3-vectors, along the last axis."""
     return a[..., 0] * b[..., 0] + a[..., 1] * b[..., 1] + a[..., 2] * b[..., 2]
 
 
@@ -116,7 +116,7 @@ def length(vectors: ArrayLike) -> Any:
 
 
 def unit(vectors: ArrayLike) -> Floats:
-    """A zero vector stays zero."""
+    """Normalize vectors. A zero vector stays zero."""
     return _floats(vectors) / np.maximum(length(vectors), 1e-300)[..., None]
 
 
@@ -130,12 +130,12 @@ def matmul(left: ArrayLike, right: ArrayLike) -> Floats:
 
 
 def determinant(matrices: Floats) -> Any:
-    """Of the upper left 3 x 3."""
+    """Return the determinant of the upper left 3 x 3."""
     return dot(matrices[..., 0, :3], cross(matrices[..., 1, :3], matrices[..., 2, :3]))
 
 
 def inverse(matrices: Floats) -> Floats:
-    """Of 3 x 3 matrices, or of 4 x 4 affine ones."""
+    """Invert 3 x 3 matrices, or 4 x 4 affine ones."""
     rows = matrices[..., :3, :3]
     cofactors = cross(rows[..., [1, 2, 0], :], rows[..., [2, 0, 1], :])
     linear = np.swapaxes(cofactors, -1, -2) / np.asarray(determinant(rows))[..., None, None]

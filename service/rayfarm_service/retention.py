@@ -91,6 +91,6 @@ class Retention:
         self._store.assets.finish_deleting()
 
     def _delete_remote_blobs_soon(self) -> None:
-        """No request waits for S3. If this attempt fails, the next sweep tries again and logs."""
+        """Delete in the background, so that no request waits for S3. The next sweep retries."""
         if not self._store.blobs.is_local:
             self._blob_deleter.submit(self._delete_blobs)

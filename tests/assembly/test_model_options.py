@@ -49,7 +49,7 @@ def test_an_override_changes_only_its_fields_and_keeps_the_maps(changed):
     assert (after.normal is not None, after.sheen_color) == (True, (0, 0, 1))
 
 
-def test_a_colour_replaces_a_texture_and_a_tint_multiplies_it(changed):
+def test_a_color_replaces_a_texture_and_a_tint_multiplies_it(changed):
     assert changed(velvet(), base_color="#ff0000").base_color == (1, 0, 0)
     assert changed(velvet(), tint=[0.5, 0.25, 1]).base_color.scale == (0.25, 0.25, 1)
     assert changed(OBJ, tint=0.5).color == (0.5, 0.25, 0)

@@ -81,7 +81,7 @@ def test_a_textures_scale_past_a_fields_range_is_warned_of(assemble_document):
 @pytest.mark.parametrize(
     "texel", [[200, 128, 0], [200, 128], [255, 128, 128, 200]], ids=["rg", "grey alpha", "dxt5nm"]
 )
-def test_a_normal_map_without_z_gets_it_but_stays_as_it_is_for_colour(assemble_document, texel):
+def test_a_normal_map_without_z_gets_it_but_stays_as_it_is_for_color(assemble_document, texel):
     material = {"type": "principled", "normal": {"file": "n.png"}, "base_color": {"file": "n.png"}}
     document = SKY | {"objects": [BOX | {"material": material}]}
     world, _ = assemble_document(document, files={"n.png": image_bytes([[texel]])})
@@ -149,3 +149,24 @@ def test_an_object_that_fades_in_is_framed_from_the_first_frame(assemble_documen
     document = SKY | {"objects": objects, "animation": {"frames": 2, "keyframes": keys}}
     first, second = (assemble_document(document, frame)[0].camera for frame in (1, 2))
     assert np.array_equal(first.to_world, second.to_world)
+
+
+@pytest.mark.parametrize(
+    ("faces", "more", "is_warned"),
+    [
+        ("inward", {}, True),
+        ("outward", {}, False),
+        ("open", {}, False),
+        ("inward", {"lights": [{"type": "point", "position": [0.2, 0.2, 0.2]}]}, False),
+    ],
+)
+def test_a_closed_gltf_that_is_inside_out_gets_a_warning(assemble_document, faces, more, is_warned):
+    inward = [0, 1, 2, 0, 3, 1, 0, 2, 3, 1, 3, 2]
+    indices = {"inward": inward, "outward": inward[::-1], "open": inward[:9]}[faces]
+    gltf = Gltf()
+    gltf.add(
+        "nodes", mesh=gltf.mesh(indices, POSITION=[[0, 0, 0], [1, 0, 0], [0, 1, 0], [0, 0, 1]])
+    )
+    document = {"objects": [{"type": "model", "file": "a.glb"}]} | more
+    _, report = assemble_document(document, files={"a.glb": gltf.glb()})
+    assert any("point inward" in warning for warning in report.warnings) == is_warned

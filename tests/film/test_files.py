@@ -231,7 +231,7 @@ def decode_video(path):
         return np.array(frames, int), video.streams.video[0].average_rate
 
 
-def test_a_video_of_odd_size_has_every_frame_in_its_colour(tmp_path):
+def test_a_video_of_odd_size_has_every_frame_in_its_color(tmp_path):
     pytest.importorskip("av")
     colors = np.array([[0.8, 0.1, 0.1], [0.1, 0.6, 0.1], [0.1, 0.1, 0.9], [1, 1, 1], [0, 0, 0]])
     for name in ("a.mp4", "b.mp4"):

@@ -37,7 +37,7 @@ def test_the_scenes_choices_hold_until_a_download_overrides_them():
     assert (picture(film, exposure=0, tone_mapping="srgb") == picture(film_of(RAMP))).all()
 
 
-def test_pbr_neutral_gives_back_base_colours_under_white_light():
+def test_pbr_neutral_gives_back_base_colors_under_white_light():
     base = np.random.default_rng(0).uniform(0.04, 0.76, (20, 20, 3))
     lit = film_of(base + 0.04)  # A dielectric adds 4% of white.
     assert abs(picture(lit, tone_mapping="pbr_neutral") - srgb_of(base) * 255).max() < 0.55
@@ -54,7 +54,7 @@ def test_pbr_neutral_compresses_highlights_as_its_specification_says():
     np.testing.assert_allclose(shown, srgb_of(expected), atol=1e-5)
 
 
-def test_agx_keeps_grey_grey_and_takes_bright_colours_toward_white():
+def test_agx_keeps_grey_grey_and_takes_bright_colors_toward_white():
     greys = np.geomspace(1e-5, 100, 200)[None, :, None] * np.ones(3)
     shown = picture(film_of(greys), tone_mapping="agx")[0]
     assert np.ptp(shown, axis=1).max() <= 1
@@ -115,7 +115,7 @@ def test_automatic_exposure_ignores_a_transparent_background_and_leaves_black_al
 
 
 @pytest.mark.parametrize(("format", "bits"), [("png", 8), ("png", 16), ("tiff", 8), ("tiff", 16)])
-def test_alpha_is_straight_so_that_an_edge_keeps_its_colour(tmp_path, format, bits):
+def test_alpha_is_straight_so_that_an_edge_keeps_its_color(tmp_path, format, bits):
     alpha = np.array([[1, 0.5, 0.1, 0]])
     film = film_of(alpha[..., None] * [1, 0.5, 0.2], alpha)
     write_image(film, Output(format, bit_depth=bits), tmp_path / f"edge.{format}")
@@ -144,7 +144,7 @@ def test_jpeg_puts_what_is_transparent_on_exact_white(tone_mapping):
 
 
 @pytest.mark.parametrize("format", ["png", "jpg", "webp", "tiff"])
-def test_a_scaled_picture_fits_and_keeps_its_shape_and_colours(format):
+def test_a_scaled_picture_fits_and_keeps_its_shape_and_colors(format):
     color = flat([0.5, 0.1, 0.02], 600, 300)
     color[:, 300:] = [0.02, 0.1, 0.5]
     shown = picture(film_of(color), format=format, max_size=50)

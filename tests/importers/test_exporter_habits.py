@@ -102,7 +102,7 @@ def colored_file(name, colors):
 
 @pytest.mark.parametrize("stray", [99, np.inf])
 @pytest.mark.parametrize("name", ["a.obj", "a.glb", "float.ply"])
-def test_one_stray_vertex_colour_does_not_darken_the_rest(tmp_path, name, stray):
+def test_one_stray_vertex_color_does_not_darken_the_rest(tmp_path, name, stray):
     model = load(write(tmp_path, {name: colored_file(name, [[1, 0, 0]] * 3 + [[stray, 0, 0]])}))
     assert_allclose(model.parts[0].mesh.colors[:3, :3], [[1, 0, 0]] * 3)
     assert len(model.warnings) == 1
@@ -193,3 +193,8 @@ def test_a_bump_slot_may_hold_a_normal_map_with_one_coordinate_in_alpha(tmp_path
     files = {"a.png": image_bytes([[texel]])}
     model, material = load_mtl(tmp_path, "newmtl a\nmap_Bump a.png", **files)
     assert_allclose(with_z(model.images[material.normal.file]).texels[0, 0], [200, 128, 232, 255])
+
+
+def test_a_name_that_only_the_material_file_spells_in_a_code_page_says_so(tmp_path):
+    model, _ = load_mtl(tmp_path, "newmtl tür\nKd 1 0 0".encode("cp1252"), "tür")
+    assert "is not UTF-8" in model.warnings[0]

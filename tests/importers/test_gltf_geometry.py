@@ -107,7 +107,7 @@ def test_both_uv_sets_are_flipped_in_v_and_tangents_point_green_up(tmp_path):
 
 
 @pytest.mark.parametrize(("mode", "alpha"), [("OPAQUE", 1), ("BLEND", 0.2)])
-def test_vertex_colours_are_linear_and_opaque_materials_drop_their_alpha(tmp_path, mode, alpha):
+def test_vertex_colors_are_linear_and_opaque_materials_drop_their_alpha(tmp_path, mode, alpha):
     gltf = Gltf()
     gltf.square(
         {"name": "m", "alphaMode": mode},

@@ -15,7 +15,7 @@ def material_of(gltf, folder, **fields):
     return load(gltf.save(folder)).materials["m"].material
 
 
-def test_one_image_in_a_colour_slot_and_a_data_slot_keeps_its_texels(tmp_path):
+def test_one_image_in_a_color_slot_and_a_data_slot_keeps_its_texels(tmp_path):
     gltf = Gltf()
     use = {"index": gltf.texture(GREY_PNG)}
     pbr = {"baseColorTexture": use, "metallicRoughnessTexture": use, "roughnessFactor": 0.5}
@@ -29,7 +29,7 @@ def test_one_image_in_a_colour_slot_and_a_data_slot_keeps_its_texels(tmp_path):
 
 
 @pytest.mark.parametrize(("mode", "cutoff"), [("MASK", 0.5), ("BLEND", None)])
-def test_alpha_comes_from_the_base_colour(tmp_path, mode, cutoff):
+def test_alpha_comes_from_the_base_color(tmp_path, mode, cutoff):
     gltf = Gltf()
     pbr = {"baseColorTexture": {"index": gltf.texture(GREY_PNG)}, "baseColorFactor": [1, 1, 1, 0.8]}
     material = material_of(gltf, tmp_path, pbrMetallicRoughness=pbr, alphaMode=mode)

@@ -148,7 +148,7 @@ def layer(name, values=(9, 9, 9)):
         [{"name": "depth", "Z": 9}, {"name": "sky"} | layer("", (1, 2, 3))],
     ],
 )
-def test_a_layered_exr_gives_its_colour(tmp_path, parts):
+def test_a_layered_exr_gives_its_color(tmp_path, parts):
     assert texels_of(tmp_path, exr(tmp_path, *parts)).tolist() == [[[1, 2, 3, 1]]]
 
 
@@ -156,6 +156,6 @@ def test_an_exrs_depth_is_not_taken_for_alpha(tmp_path):
     assert texels_of(tmp_path, exr(tmp_path, {"Y": 2, "Z": 0.5})).tolist() == [[[2, 2, 2, 1]]]
 
 
-def test_an_exr_whose_colour_layer_is_ambiguous_lists_its_layers(tmp_path):
+def test_an_exr_whose_color_layer_is_ambiguous_lists_its_layers(tmp_path):
     with pytest.raises(AssetError, match="layers 'day', 'night'"):
         texels_of(tmp_path, exr(tmp_path, layer("day") | layer("night")))

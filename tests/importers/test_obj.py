@@ -93,7 +93,7 @@ def test_objects_groups_and_materials_make_named_parts(tmp_path):
     assert model.ignored == ["lines, which have no surface (1)"]
 
 
-def test_vertex_colours_are_srgb(tmp_path):
+def test_vertex_colors_are_srgb(tmp_path):
     model = obj(tmp_path, "v 0 0 0 1 .5 0\nv 1 0 0 1 .5 0\nv 0 1 0\nf 1 2 3\n")
     assert_allclose(model.parts[0].mesh.colors[[0, 2]], [[1, 0.214, 0, 1], [1, 1, 1, 1]], atol=1e-3)
     assert model.materials["default"].vertex_colors
@@ -202,13 +202,13 @@ def test_d_0_beside_an_opaque_material_is_transparent_with_a_warning(tmp_path):
     assert '"collider": d 0 makes it fully transparent' in model.warnings[0]
 
 
-def test_blenders_illum_3_is_a_metal_with_its_own_colour_and_roughness(tmp_path):
+def test_blenders_illum_3_is_a_metal_with_its_own_color_and_roughness(tmp_path):
     keys = "# Blender 4.2 MTL File\nnewmtl m\nNs 250\nKa 1 1 1\nKd 1 .7 .3\nKs .5 .5 .5\nillum 3"
     gold = with_mtl(tmp_path, "", {"a.mtl": keys}).materials["m"].material
     assert (gold.base_color, gold.metallic, gold.roughness) == ((1, 0.7, 0.3), 1, 0.5)
 
 
-def test_a_colour_map_without_alpha_is_no_opacity_map(tmp_path):
+def test_a_color_map_without_alpha_is_no_opacity_map(tmp_path):
     model = with_mtl(tmp_path, "map_Kd a.png\nmap_d a.png", {"a.png": PNG})
     assert model.materials["m"].material.type == "diffuse"
 
@@ -219,7 +219,7 @@ def test_a_normal_maps_strength_keeps_its_sign(tmp_path, key):
     assert (len(model.images), model.materials["m"].material.normal.scale[0]) == (1, -2)
 
 
-def test_zbrush_colours_span_lines_and_a_wrong_count_is_reported(tmp_path):
+def test_zbrush_colors_span_lines_and_a_wrong_count_is_reported(tmp_path):
     text = POINTS + "#MRGB ffff0000ff00ff00\n#MRGB 000000ff\nf 1 2 3\n"
     assert_array_equal(obj(tmp_path, text).parts[0].mesh.colors[:, :3], np.eye(3))
     assert "#MRGB" in obj(tmp_path, text + "v 5 5 5\n").ignored[0]

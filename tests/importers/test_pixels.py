@@ -54,7 +54,7 @@ def test_a_texture_follows_the_second_uv_set(tmp_path):
     assert_allclose(picture(gltf.save(tmp_path)), [[WHITE, BLUE], [GREEN, RED]], atol=1e-3)
 
 
-def test_a_fan_with_vertex_colours(tmp_path):
+def test_a_fan_with_vertex_colors(tmp_path):
     gltf = Gltf()
     primitive = {"mode": 6, "material": gltf.add("materials", extensions=UNLIT)}
     gltf.add(
@@ -63,7 +63,7 @@ def test_a_fan_with_vertex_colours(tmp_path):
     assert_allclose(picture(gltf.save(tmp_path)), np.full((2, 2, 3), [0.5, 0.25, 0]), atol=5e-3)
 
 
-def test_one_texel_is_srgb_as_colour_and_linear_as_data(tmp_path):
+def test_one_texel_is_srgb_as_color_and_linear_as_data(tmp_path):
     gltf = unlit_square(image=image_bytes([[[128] * 4]]))
     assert_allclose(picture(gltf.save(tmp_path)), 0.216, atol=1e-3)
     gltf.root["materials"][0]["alphaMode"] = "BLEND"

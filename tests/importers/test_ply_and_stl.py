@@ -57,7 +57,7 @@ def test_text_reads_the_same_on_one_line_and_with_crlf(tmp_path):
         assert_array_equal(placed_triangles(load(write(tmp_path, {"a.ply": each}))), [TRIANGLE])
 
 
-def test_colours_of_vertices_and_of_faces_are_srgb(tmp_path):
+def test_colors_of_vertices_and_of_faces_are_srgb(tmp_path):
     vertex = XYZ | RGB, [[*point, 255, 128, 0] for point in TRIANGLE]
     mesh = (
         ply(tmp_path, FORMS[1], {"vertex": vertex, "face": (INDICES, [[[0, 1, 2]]])}).parts[0].mesh
@@ -108,7 +108,7 @@ def test_a_binary_stl_may_start_with_solid(tmp_path):
 
 
 @pytest.mark.parametrize(("header", "word"), [(b"", 0x8000 | 31 << 10), (b"COLOR=\0\0\0\0", 31)])
-def test_both_dialects_of_stl_colour(tmp_path, header, word):
+def test_both_dialects_of_stl_color(tmp_path, header, word):
     model = load(write(tmp_path, {"a.stl": binary_stl(header, word)}))
     assert_array_equal(model.parts[0].mesh.colors, [[1, 0, 0, 1]] * 3)
 

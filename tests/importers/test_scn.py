@@ -107,7 +107,7 @@ def test_an_area_light_shines_one_way_and_once(tmp_path, text, area):
     assert not (surface.double_sided or model.lights)
 
 
-def test_mirrors_and_glass_are_recognised_and_gloss_gives_way_to_colour(tmp_path):
+def test_mirrors_and_glass_are_recognised_and_gloss_gives_way_to_color(tmp_path):
     text = material(ks=1, exponent=1000) + material(kt=1, ior=1.5) + material(0.8, 1, exponent=98)
     mirror, glass, plastic = (each.material for each in scn(tmp_path, text).materials.values())
     assert (mirror.type, glass.type, glass.ior) == ("mirror", "glass", 1.5)

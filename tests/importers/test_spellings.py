@@ -154,7 +154,7 @@ def test_a_shift_jis_name_that_ends_in_a_backslash_continues_no_line(tmp_path):
     assert load(write(tmp_path, {"a.obj": source})).triangles == 1
 
 
-def test_colours_from_0_to_255_keep_their_hue_in_every_format(tmp_path):
+def test_colors_from_0_to_255_keep_their_hue_in_every_format(tmp_path):
     gltf = Gltf()
     gltf.square({"pbrMetallicRoughness": {"baseColorFactor": [204, 51, 0, 255]}})
     effect = """<effect id="e"><profile_COMMON><technique><lambert>
@@ -174,7 +174,7 @@ def test_colours_from_0_to_255_keep_their_hue_in_every_format(tmp_path):
         assert any("0 to 255" in warning for warning in model.warnings)
 
 
-def test_vertex_colours_in_bytes_that_are_not_marked_as_normalized(tmp_path):
+def test_vertex_colors_in_bytes_that_are_not_marked_as_normalized(tmp_path):
     gltf = Gltf()
     gltf.square(COLOR_0=gltf.accessor([[204, 51, 0]] * 4, "u1"))
     assert_allclose(

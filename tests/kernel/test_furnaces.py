@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from support.kernel_scenes import WHITE, ball, from_above, settings, smooth_ball
+from support.kernel_scenes import WHITE, ball, floor, from_above, settings, smooth_ball
 from support.rendering import picture
 
 MIRROR = {"type": "mirror"}
@@ -40,6 +40,31 @@ def principled(**parameters):
 )
 def test_a_ball_that_absorbs_nothing_vanishes(material):
     np.testing.assert_allclose(rings(furnace(ball(material=material))), 1, atol=0.005)
+
+
+def ggx_albedo(roughness, cosine):
+    """Integrate a white GGX mirror with separable Smith masking, over half vectors."""
+    alpha2, u = roughness**4, (np.arange(400) + 0.5) / 400
+    cos_h = np.sqrt((1 - u) / (1 + (alpha2 - 1) * u))[:, None]  # Distributed as D(h) cos(h).
+    wo_h = cosine * cos_h + np.sqrt((1 - cosine**2) * (1 - cos_h**2)) * np.cos(np.pi * u)
+    cos_i = np.maximum(2 * wo_h * cos_h - cosine, 0)
+    g1_i, g1_o = (2 * c / (c + np.sqrt(alpha2 + (1 - alpha2) * c * c)) for c in (cos_i, cosine))
+    return (g1_i * g1_o * np.maximum(wo_h, 0) / (cos_h * cosine)).mean()
+
+
+@pytest.mark.parametrize("roughness", [0.3, 0.6, 1])
+def test_a_rough_white_metal_reflects_the_albedo_of_ggx(roughness):
+    metal = {"type": "metal", "eta": 1, "k": 1000, "roughness": roughness}
+    assert furnace(floor(material=metal)).mean() == pytest.approx(
+        ggx_albedo(roughness, 1), rel=0.01
+    )
+
+
+@pytest.mark.parametrize(("roughness", "min_kept"), [(0.1, 0.99), (0.5, 0.65), (1, 0.28)])
+def test_rough_glass_adds_no_light(roughness, min_kept):
+    """It scatters once, so it loses the light that its microfacets shadow."""
+    kept = rings(furnace(ball(material={"type": "glass", "roughness": roughness}), max_bounces=200))
+    assert min_kept < kept.min() <= kept.max() < 1.01
 
 
 def test_a_glass_box_vanishes_at_the_default_depth():

@@ -130,8 +130,8 @@ def test_textures_normal_maps_and_holes_look_the_same_by_every_method(method, tm
     texels = np.random.default_rng(0).integers((90, 90, 220, 0), (170, 170, 256, 256), (4, 4, 4))
     Image.fromarray(texels.astype("u1")).save(tmp_path / "noise.png")
     noise, plain = {"file": "noise.png"}, {"type": "principled", "roughness": 0.8}
-    painted = [plain | {name: noise} for name in ("base_color", "normal", "opacity")]
-    scene = room(["quad", "point"], painted * 2, 256)
+    textured = [plain | {name: noise} for name in ("base_color", "normal", "opacity")]
+    scene = room(["quad", "point"], textured * 2, 256)
     scene["objects"][-1]["emission"] = noise | {"scale": 10}
     samples = 2048 if method == "light_tracing" else 64
     image = picture(scene, tmp_path, {"render.integrator.type": method, "render.samples": samples})

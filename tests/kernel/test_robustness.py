@@ -65,9 +65,9 @@ def test_a_thin_coating_is_crossed_both_ways(kind, offset):
 @pytest.mark.parametrize("copies", [1, 3], ids=["flat", "instanced"])
 @pytest.mark.parametrize("scale", [(-0.5, 0.5, 0.5), (0.7, 0.3, 0.5), (-0.3, -0.6, -0.4)])
 @pytest.mark.parametrize(
-    "look", [{"material": GLASS | {"absorption": 1}}, {"emission": 1}], ids=["glass", "lamp"]
+    "shader", [{"material": GLASS | {"absorption": 1}}, {"emission": 1}], ids=["glass", "lamp"]
 )
-def test_a_transform_equals_baked_geometry(look, scale, copies, tmp_path):
+def test_a_transform_equals_baked_geometry(shader, scale, copies, tmp_path):
     vertices, faces = globe(28)  # Enough triangles for three copies to be instanced.
     lines = [f"{kind} {x} {y} {z}" for kind in ("v", "vn") for x, y, z in vertices]
     lines += [f"f {a}//{a} {b}//{b} {c}//{c}" for a, b, c in faces + 1]
@@ -75,18 +75,20 @@ def test_a_transform_equals_baked_geometry(look, scale, copies, tmp_path):
     placed, baked = room(materials=[], samples=64), room(materials=[], samples=64)
     for place in np.array([(0, 0.65, 0)] + [(0, -1, -3 - n) for n in range(copies - 1)]):
         transform = {"scale": list(scale), "translate": place.tolist()}
-        placed["objects"] += [{"type": "model", "file": "globe.obj", "transform": transform} | look]
+        placed["objects"] += [
+            {"type": "model", "file": "globe.obj", "transform": transform} | shader
+        ]
         wound = faces[:, :: int(np.sign(np.prod(scale)))]
-        baked["objects"] += [mesh(vertices * scale + place, wound, vertices / scale, **look)]
+        baked["objects"] += [mesh(vertices * scale + place, wound, vertices / scale, **shader)]
     assert_alike(picture(placed, tmp_path), picture(baked), mean=0.005, block=0.04)
 
 
-@pytest.mark.parametrize("look", [{"material": GLASS}, {"emission": 1}], ids=["glass", "lamp"])
-def test_a_mirrored_and_squashed_sphere_equals_a_fine_mesh(look):
+@pytest.mark.parametrize("shader", [{"material": GLASS}, {"emission": 1}], ids=["glass", "lamp"])
+def test_a_mirrored_and_squashed_sphere_equals_a_fine_mesh(shader):
     transform = {"scale": [-0.7, 0.4, 0.5], "rotate": [0, 0, 30], "translate": [0, 0.6, 0]}
     exact, meshed = room(materials=[]), room(materials=[])
-    exact["objects"].append(ball(transform=transform, **look))
-    meshed["objects"].append(smooth_ball(48, transform=transform, **look))
+    exact["objects"].append(ball(transform=transform, **shader))
+    meshed["objects"].append(smooth_ball(48, transform=transform, **shader))
     assert_alike(picture(exact), picture(meshed), mean=0.005, block=0.04)
 
 

@@ -61,7 +61,10 @@ def test_batches_of_photons_change_no_bit(caustic, folder):
 @pytest.mark.slow
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="needs an x86 processor")
 def test_another_processor_gives_the_same_bits(folder):
+    """Compare with 8 lanes and NumPy's baseline loops. Without AVX-512, only the loops differ."""
+    dispatched = " ".join(np.show_config("dicts")["SIMD Extensions"]["found"])
     haswell = {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": ""}
+    haswell["NPY_DISABLE_CPU_FEATURES"] = dispatched
     environment = os.environ | haswell | {"PYTHONPATH": os.pathsep.join(sys.path)}
     command = [sys.executable, "-m", "support.same_bits", folder]
     printed = subprocess.run(command, env=environment, check=True, stdout=subprocess.PIPE).stdout

@@ -1,4 +1,4 @@
-"""What is painted on a surface looks the same under every integrator."""
+"""A textured surface looks the same under every integrator."""
 
 import numpy as np
 import pytest

@@ -34,7 +34,7 @@ def flat_color(color):
     return {"extensions": UNLIT, "pbrMetallicRoughness": {"baseColorFactor": [*color, 1]}}
 
 
-def test_a_strip_covers_its_square_and_blends_its_vertex_colours(render_objects):
+def test_a_strip_covers_its_square_and_blends_its_vertex_colors(render_objects):
     gltf, corners = Gltf(), np.array(SQUARE)[[0, 1, 3, 2]]
     primitive = {"mode": 5, "material": gltf.add("materials", **flat_color([1, 0.5, 1]))}
     gltf.add("nodes", mesh=gltf.mesh(None, primitive, POSITION=corners, COLOR_0=corners))
@@ -53,7 +53,7 @@ def test_a_sparse_accessor_moves_its_vertices(render_objects):
     assert_allclose(seen(render_objects, gltf)[..., 0], [[0, 0], [1, 1]], atol=1e-5)
 
 
-def test_a_plys_vertex_colours_are_srgb_and_yield_to_a_material(render_objects):
+def test_a_plys_vertex_colors_are_srgb_and_yield_to_a_material(render_objects):
     properties = dict.fromkeys("xyz", "float") | dict.fromkeys(["red", "green", "blue"], "uchar")
     vertices = properties, [[*corner, 255, 128, 0] for corner in SQUARE]
     faces = {"vertex_indices": "list uchar int"}, [[[0, 1, 2, 3]]]

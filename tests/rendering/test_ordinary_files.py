@@ -42,7 +42,7 @@ def coverage(result):
         ("zbrush-polypaint/sculpt.obj", PURE_RED),
     ],
 )
-def test_the_middle_of_the_picture_has_the_colour_that_was_meant(name, albedo):
+def test_the_middle_of_the_picture_has_the_color_that_was_meant(name, albedo):
     assert_allclose(middle(render(name)), np.tile(albedo, (64, 1)), atol=0.01)
 
 

@@ -72,8 +72,8 @@ def test_flat_instanced_round_and_emissive_objects_each_have_their_id(render_obj
 
 
 def test_albedo_is_the_texture_without_the_light(render_objects):
-    painted = card({"type": "diffuse", "color": {"file": "a.png", "filter": "nearest"}})
-    result = render_objects(painted, files={"a.png": QUARTERS_PNG}, passes=["albedo"])
+    textured = card({"type": "diffuse", "color": {"file": "a.png", "filter": "nearest"}})
+    result = render_objects(textured, files={"a.png": QUARTERS_PNG}, passes=["albedo"])
     assert_allclose(result.passes()["albedo"], QUARTERS, atol=1e-3)
 
 

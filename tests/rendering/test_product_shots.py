@@ -25,7 +25,7 @@ METHODS = [{"type": "path"}, {"type": "light_tracing"}, {"type": "photon", "phot
 
 
 @pytest.mark.parametrize("integrator", METHODS, ids=lambda each: each["type"])
-def test_alpha_is_coverage_and_colour_is_premultiplied(render_objects, integrator):
+def test_alpha_is_coverage_and_color_is_premultiplied(render_objects, integrator):
     half = card(transform={"scale": [0.75, 1, 1]})
     options = {"environment": WHITE_SKY, "integrator": integrator, "samples": 16384}
     image = render_objects(half, **options, **CLEAR).image()

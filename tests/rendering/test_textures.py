@@ -64,7 +64,7 @@ def test_transforms_wrap_modes_and_scale(render_objects, fields, expected):
 
 
 @pytest.mark.parametrize("wrap", ["repeat", "clamp"])
-def test_bilinear_filtering_blends_linear_light_between_texel_centres(render_objects, wrap):
+def test_bilinear_filtering_blends_linear_light_between_texel_centers(render_objects, wrap):
     files = {"a.png": image_bytes([[[0] * 3, [255] * 3]])}
     image = render_objects(
         card(unlit({"file": "a.png", "wrap": wrap})), files=files, size=8, samples=64
@@ -90,7 +90,7 @@ def test_integer_texels_are_srgb_and_float_ones_linear_at_full_depth(
     assert_allclose(image[0, 0], expected, rtol=5e-4)
 
 
-def test_one_image_gives_colour_as_srgb_and_a_number_as_it_is(render_objects):
+def test_one_image_gives_color_as_srgb_and_a_number_as_it_is(render_objects):
     texture, files = {"file": "a.png"}, {"a.png": image_bytes([[[128] * 3]])}
 
     def lit(value, color):
@@ -143,7 +143,7 @@ def test_a_textured_emitter_lights_a_wall_as_its_parts_would(render_objects):
         ([-1, 0.1, 0], 90, [4, 0]),
     ],
 )
-def test_the_environments_centre_is_ahead_and_it_turns_about_y(
+def test_the_environments_center_is_ahead_and_it_turns_about_y(
     render_objects, look_at, rotation, expected
 ):
     """Red holds the eighths of the way across the image, and green is 1 in its lower half."""
@@ -158,7 +158,7 @@ def test_the_environments_centre_is_ahead_and_it_turns_about_y(
 
 
 @pytest.mark.parametrize(("environment", "levels"), [(WHITE_SKY, 5), ({"preset": "studio"}, 12)])
-def test_a_colour_chart_keeps_its_colours_under_neutral_tone_mapping(
+def test_a_color_chart_keeps_its_colors_under_neutral_tone_mapping(
     render_objects, tmp_path, environment, levels
 ):
     """The gloss takes 4% of the light from the colour, and the studio gives it less to mirror."""

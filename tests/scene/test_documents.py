@@ -161,7 +161,7 @@ def test_keyframes_are_blended_between_and_held_after(full_document, interpolati
     assert [at_frame(scene, frame).objects[0].radius for frame in (1, 2, 5, 9)] == radii
 
 
-def test_one_number_blends_with_a_colour(full_document):
+def test_one_number_blends_with_a_color(full_document):
     assert at_frame(fmt.parse(full_document), 3).lights[0].intensity == (2, 4, 0)
 
 

@@ -253,7 +253,7 @@ def test_any_damage_gives_a_scene_or_a_scene_error(full_document):
     assert 1500 < refused < 2500
 
 
-def test_a_hex_colour_is_srgb_wherever_a_colour_is_taken():
+def test_a_hex_color_is_srgb_wherever_a_color_is_taken():
     orange, linear = "#FF8000", pytest.approx((1, 0.21586, 0), abs=1e-5)
     texture = {"file": "a.png", "scale": orange}
     material = {"type": "principled", "base_color": orange, "sheen_color": texture}
@@ -280,6 +280,6 @@ def test_a_hex_colour_is_srgb_wherever_a_colour_is_taken():
         ({"type": "model", "file": "a.obj", "up": "x"}, "choose from y, z"),
     ],
 )
-def test_a_bad_colour_angle_or_axis_says_what_is_taken(fields, words):
+def test_a_bad_color_angle_or_axis_says_what_is_taken(fields, words):
     with pytest.raises(SceneError, match=words):
         fmt.parse({"objects": [fields]})

@@ -17,7 +17,7 @@ from rayfarm_core.scene import Model
 
 _GRID = 40
 _MAX_POINTS = 100_000  # For one instance set. Past it, each instance counts as its bounding box.
-# Faces under this share of the mean area cover less than this share of the picture in all.
+# Of the mean area of a face. Smaller faces, even all together, are too small to see.
 _MIN_AREA_SHARE = 1e-6
 _MAX_SLIVER_ASPECT = 1e-3
 _CHUNK = 1 << 15

@@ -24,7 +24,7 @@ def apply_override(material: fmt.Material, override: fmt.MaterialOverride, path:
     given = override.changes
     tint, _ = given.pop("tint", None), given.pop("emission", None)
     if isinstance(material, fmt.Diffuse) and given.keys() - {*vars(material), *_BASE_COLORS}:
-        # A file's matte material is a principled one with no gloss, and can get any of its fields.
+        # A file's diffuse material is a principled one with no specular, and takes its fields.
         specular = 1.0 if given.keys() & _GLOSS_FIELDS else 0.0
         bump = {"bump": material.bump, "bump_height": material.bump_height}
         material = fmt.Principled(base_color=material.color, specular=specular).model_copy(

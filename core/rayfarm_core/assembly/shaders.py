@@ -56,7 +56,7 @@ def _scene_shader(
     scene: fmt.Scene,
     assets: FrameAssets,
 ) -> Shader:
-    """`place` is where the object gives the material."""
+    """Return the shader of a scene's material. `place` is its path within the object."""
     path = ("materials", material) if isinstance(material, str) else (*source.path, *place)
     wanted = Shader(
         resolved(_GREY if material is None else material, scene.materials),

@@ -12,7 +12,7 @@ from rayfarm_core.scene import Model, Texture
 from rayfarm_core.scene.materials import mixed_materials
 from rayfarm_core.scene.textures import BaseTexture
 
-_MIN_OPACITY = 1e-3  # Less changes no 8-bit pixel.
+_MIN_OPACITY = 1e-3  # A lower opacity changes no 8-bit pixel.
 _MIN_AREA_SHARE = 1e-7  # Of a model's area: under a pixel of a 4K picture that the model fills.
 
 

@@ -1,7 +1,10 @@
 """Warns of what the picture will lack, and says what to do about it."""
 
+import itertools
 import re
 from collections.abc import Iterable, Iterator
+
+import numpy as np
 
 from rayfarm_core import scene as fmt
 from rayfarm_core.assembly.assets import max_color
@@ -9,9 +12,12 @@ from rayfarm_core.assembly.evaluate import EvaluatedScene
 from rayfarm_core.assembly.hull import mesh_stats
 from rayfarm_core.assembly.udim_tiles import missing_tile_warnings
 from rayfarm_core.assembly.world import Shader
+from rayfarm_core.geometry.adjacency import opposite_half_edges, position_keys
+from rayfarm_core.resources import Mesh
 from rayfarm_core.scene.textures import nested_textures
 
 _MAX_SPECULAR_ROUGHNESS = 0.03  # Up to this, paths almost never find a light through the lobe.
+_MIN_CLOSED_SHARE = 0.95  # Of the edges. The rest allows for degenerate faces at the poles.
 _MAX_WARNINGS = 100
 _MAX_LISTED = 3
 _QUOTED = r'"[^"]*"'
@@ -79,6 +85,35 @@ def _mesh_warnings(evaluated: EvaluatedScene) -> Iterator[str]:
         yield f"{label}: {faces} no area, and cannot be seen"
 
 
+def _inside_out_warnings(evaluated: EvaluatedScene) -> Iterator[str]:
+    """Warn of a closed, single-sided model that faces inward, if no light can be inside it."""
+    instance_sets = evaluated.instance_sets
+    lights = [*evaluated.scene.lights, *evaluated.lights]
+    if any(hasattr(light, "position") for light in lights) or any(
+        any(max_color(each.shader.emission)) for each in instance_sets
+    ):
+        return
+    for _, group in itertools.groupby(instance_sets, lambda instances: id(instances.source)):
+        parts = list(group)
+        if not any(part.shader.culling == "camera" for part in parts):
+            continue
+        largest = max(parts, key=lambda part: mesh_stats(part, evaluated.assets).area)
+        stats, material = mesh_stats(largest, evaluated.assets), largest.shader.material
+        is_lit_solid = material.type != "unlit" and not getattr(material, "transmission", 0)
+        faces_inward = largest.shader.culling == "camera" and stats.signed_volume < 0
+        if faces_inward and is_lit_solid and largest.mesh and _is_closed(largest.mesh):
+            yield (
+                f"{largest.label}: a closed mesh's single-sided faces point inward, so the camera"
+                ' sees its inside, which no light reaches; set "double_sided": true on the model'
+            )
+
+
+def _is_closed(mesh: Mesh) -> bool:
+    """Test whether nearly every edge has two faces, whichever vertices the faces share."""
+    paired = np.concatenate(opposite_half_edges(position_keys(mesh.positions)[mesh.faces]))
+    return len(np.unique(paired)) >= _MIN_CLOSED_SHARE * mesh.faces.size
+
+
 def _model_warnings(evaluated: EvaluatedScene) -> Iterator[str]:
     animation = evaluated.scene.animation
     plays = any(
@@ -120,6 +155,7 @@ def summarize(warnings: Iterable[str]) -> list[str]:
 def gather_warnings(evaluated: EvaluatedScene) -> list[str]:
     found = [*_light_transport_warnings(evaluated), *evaluated.assets.warnings]
     found += missing_tile_warnings(evaluated)
+    found += _inside_out_warnings(evaluated)
     warnings = summarize([*found, *_model_warnings(evaluated), *_mesh_warnings(evaluated)])
     if (more := len(warnings) - _MAX_WARNINGS) > 1:
         warnings[_MAX_WARNINGS:] = [f"and {more:,} more warnings"]

@@ -22,7 +22,7 @@ from rayfarm_worker.cluster.client import NodeInfo, Pool, WorkerClient
 from rayfarm_worker.cluster.messages import Failure, Heartbeat
 from rayfarm_worker.cluster.versions import mismatch, versions
 
-_MAX_FAILED_STARTS = 3  # In a row, after which a worker's status is `set_aside`.
+_MAX_FAILED_STARTS = 3  # Consecutive failures, after which a worker's status is `set_aside`.
 _MAX_BACKOFF_SECONDS = 60.0  # Between attempts to start an actor.
 _STALE_NODE_SECONDS = 20.0  # Ray lists a killed node as alive for up to this long.
 _FREE_SPACE_SECONDS = 1.0  # The longest wait for workers to free space.

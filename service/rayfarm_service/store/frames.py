@@ -106,7 +106,7 @@ class FrameTable:
         return [Frame(*row) for row in self._db.rows(query.limit(limit))]
 
     def of_batch(self, batch_id: str) -> list[Frame]:
-        """In the order of the variants."""
+        """List a batch's frames, in the order of its variants."""
         query = frames.select().join(jobs).where(jobs.c.batch == batch_id)
         return [Frame(*row) for row in self._db.rows(query.order_by(jobs.c.seq, frames.c.number))]
 

@@ -44,7 +44,7 @@ class LingeringCloseMiddleware:
 
 
 def _closes_after_a_body(scope: Scope) -> bool:
-    """On a connection that stays open, uvicorn itself discards the rest."""
+    """Test for a request with a body on a closing connection. On others, uvicorn drains it."""
     if scope["method"] not in ("POST", "PUT", "PATCH"):
         return False
     options = (value.lower() for name, value in scope["headers"] if name == b"connection")

@@ -39,7 +39,7 @@ def list_assets(
 
 @router.post("/missing", openapi_extra=body_schema(requests.Hashes))
 def find_missing_assets(state: StateDep, caller: CallerDep, body: Body) -> responses.MissingAssets:
-    """Which of these you have to upload: for the first time, or because they were damaged."""
+    """List the given hashes that need uploading, because they are new or were damaged."""
     asked = dict.fromkeys(body.parsed(requests.Hashes).sha256)
     missing = state.store.assets.to_upload(caller.owner, asked)
     return responses.MissingAssets(missing=[sha256 for sha256 in asked if sha256 in missing])

@@ -50,7 +50,7 @@ def check_readiness(state: StateDep) -> responses.Health:
 
 @router.get("/metrics", response_class=PlainTextResponse)
 def get_metrics(request: Request, state: StateDep, caller: CallerDep) -> Response:
-    """In Prometheus's text format: your jobs and the workers; everything for the administrator."""
+    """Get Prometheus metrics of your jobs and the workers. The administrator gets all jobs'."""
     text = metrics_text(state, caller, request.app.state.metrics)
     return Response(text, media_type=CONTENT_TYPE_PLAIN_0_0_4)
 

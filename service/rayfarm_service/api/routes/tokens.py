@@ -42,7 +42,7 @@ async def list_tokens(state: StateDep) -> responses.Tokens:
 
 @router.delete("/tokens/{id}", status_code=204, dependencies=_ADMINISTRATOR)
 def revoke_token(state: StateDep, id: str) -> None:
-    """It stops working at once. Its owner's jobs stay."""
+    """Revoke a token, which stops working at once. Its owner's jobs stay."""
     state.store.tokens.revoke(id)
 
 

@@ -15,7 +15,7 @@ router = APIRouter(prefix="/v1/workers", tags=["workers"])
 
 @router.get("")
 async def list_workers(state: StateDep, caller: CallerDep) -> responses.Workers:
-    """Only the administrator sees `last_failure`, which may name someone else's file."""
+    """List the workers. Only the administrator sees `last_failure`, which may name any file."""
     workers = state.farm.workers()
     return responses.Workers(
         items=[worker if caller.admin else replace(worker, last_failure=None) for worker in workers]
@@ -24,7 +24,7 @@ async def list_workers(state: StateDep, caller: CallerDep) -> responses.Workers:
 
 @router.get("/join")
 def join_farm(state: StateDep) -> dict[str, Any]:
-    """What `rayfarm worker` needs. It takes the join token, and no API token."""
+    """Tell `rayfarm worker` how to join. This route takes the join token, and no API token."""
     if (info := state.farm.join_info()) is None:
         raise HTTPException(503, "the farm is starting")
     return dict(info)

@@ -60,7 +60,7 @@ def _read_primitive(
     place: str,
     builder: ModelBuilder,
 ) -> Mesh | None:
-    """`table` gives the values of a source, from its URL and the field that it fills."""
+    """Read one set of faces. `table` gives a source's values, from its URL and its field."""
     inputs, stride = _inputs(primitive, mesh)
     url, column = inputs.pop("positions")
     positions = table(url, "positions")

@@ -182,12 +182,11 @@ class MaterialReader:
     def _texture(self, info: Json | None) -> Json | None:
         if not (info and self._builder.wants_textures):
             return None
+        texture = None
         with self._builder.optional(self._place, "the texture was left out"):
-            return self._convert_texture(info)
-        return None
-
-    def _convert_texture(self, info: Json) -> Json | None:
-        texture = self._document.item("textures", info["index"])
+            texture = self._document.item("textures", info["index"])
+        if texture is None:
+            return None
         # Where a file has a plain image beside a KTX2 one, that needs no decoder and is sharper.
         choices = [extension(texture, "EXT_texture_webp"), texture]
         choices.append(extension(texture, "KHR_texture_basisu", "MSFT_texture_dds"))

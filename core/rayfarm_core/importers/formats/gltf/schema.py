@@ -89,7 +89,7 @@ def _attributes(value: Any) -> Any:
 
 
 def _index(value: Any) -> Any:
-    """`item_at` refuses any other value, with a message that names the list."""
+    """Accept any scalar: `item_at` refuses a wrong one, with a message that names the list."""
     return _Invalid("a whole number") if isinstance(value, list | dict) else value
 
 

@@ -88,7 +88,10 @@ class MaterialLibrary:
                 builder.warn("it has a material file but no usemtl line, so it is grey")
             return builder.default_material(vertex_colors)
         if not self._is_incomplete:
-            builder.warn(f'no material file defines "{name}"{why_missing(name, "")}, so it is grey')
+            cause = why_missing(name, "")
+            if not (cause or name.isascii()) and why_missing("".join(self._definitions), ""):
+                cause = " (a material file is not UTF-8: save it as UTF-8)"
+            builder.warn(f'no material file defines "{name}"{cause}, so it is grey')
         material = DEFAULT_MATERIAL | {"color": 1} if vertex_colors else DEFAULT_MATERIAL
         return builder.add_material(name, material, vertex_colors=vertex_colors)
 

@@ -35,7 +35,7 @@ def material(values: np.ndarray, texture: Json | None, builder: ModelBuilder) ->
         # value at which its highlight peaks as the classic one does.
         ks = np.clip(1 - (kd + kt).max(), 2 * ks / (exponent + 2), ks)
         kd, ks, kt = np.array([kd, ks, kt]) / max((kd + ks + kt).max(), 1)
-        builder.warn("materials whose colours sum above 1 were dimmed, their gloss first")
+        builder.warn("materials whose colours sum above 1 were dimmed, their ks first")
     return {
         "type": "phong",
         "diffuse": materials.scaled(color(kd), texture),
