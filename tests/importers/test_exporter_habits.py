@@ -198,3 +198,37 @@ def test_a_bump_slot_may_hold_a_normal_map_with_one_coordinate_in_alpha(tmp_path
 def test_a_name_that_only_the_material_file_spells_in_a_code_page_says_so(tmp_path):
     model, _ = load_mtl(tmp_path, "newmtl tür\nKd 1 0 0".encode("cp1252"), "tür")
     assert "is not UTF-8" in model.warnings[0]
+
+
+def with_far_vertices(name, far, faces, offset=0):
+    """Three unit squares at `offset`, then the given vertices and faces."""
+    points = [np.add(corner, [offset, 0, z]).tolist() for z in range(3) for corner in SQUARE] + far
+    faces = [[4 * z, 4 * z + n, 4 * z + n + 1] for z in range(3) for n in (1, 2)] + faces
+    if name == "a.obj":
+        lines = [f"v {x} {y} {z}" for x, y, z in points]
+        return "\n".join(lines + [f"f {a + 1} {b + 1} {c + 1}" for a, b, c in faces])
+    if name == "a.glb":
+        gltf = Gltf()
+        gltf.add("nodes", mesh=gltf.mesh(np.ravel(faces), POSITION=points))
+        return gltf.glb()
+    listed = {"vertex_indices": "list uchar int"}, [[face] for face in faces]
+    return ply_bytes("ascii", {"vertex": (dict.fromkeys("xyz", "float"), points), "face": listed})
+
+
+@pytest.mark.parametrize("faces", [[], [[12, 12, 12]], [[0, 3, 12]]], ids=str)
+@pytest.mark.parametrize("name", ["a.obj", "a.glb", "a.ply"])
+def test_a_stray_vertex_far_away_is_left_out(tmp_path, name, faces):
+    model = load(write(tmp_path, {name: with_far_vertices(name, [[-431602080, 0, 0]], faces)}))
+    assert np.ptp(model.parts[0].mesh.positions, axis=0).tolist() == [1, 1, 2]
+    assert "very far from all the others" in model.warnings[0]
+
+
+def test_a_face_collapsed_onto_a_far_origin_costs_a_surveyed_model_no_digits(tmp_path):
+    source = with_far_vertices("a.obj", [[0, 0, 0]], [[12, 12, 12]], offset=5_000_000.125)
+    assert placed_triangles(load(write(tmp_path, {"a.obj": source})))[0, 0, 0] == 5_000_000.125
+
+
+def test_a_vast_floor_is_no_stray(tmp_path):
+    floor = [[-1e6, 0, 1e6], [1e6, 0, 1e6], [0, 0, -1e6]]
+    model = load(write(tmp_path, {"a.obj": with_far_vertices("a.obj", floor, [[12, 13, 14]])}))
+    assert (len(placed_triangles(model)), model.warnings) == (7, [])

@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from rayfarm_core.geometry import polygons
+from rayfarm_core.geometry.outliers import stray_vertices
 from rayfarm_core.importers.builder import ModelBuilder
 from rayfarm_core.importers.errors import check_indices, is_stray
 from rayfarm_core.importers.limits import MAX_VALUE
@@ -68,18 +69,26 @@ def faces_in_range(
     return ~bad
 
 
-def finite_faces(
+def usable_faces(
     builder: ModelBuilder, positions: np.ndarray, faces: np.ndarray, locate_vertex: Locate
 ) -> Selection:
-    """Select the triangles whose vertices have finite positions."""
-    bad = bad_rows(positions)
-    if bad is None:
-        return slice(None)
-    kept = ~bad[faces].any(axis=1)
-    lost = len(faces) - int(np.count_nonzero(kept))
-    triangles = {0: "it was", 1: "its 1 triangle was"}.get(lost, f"{lost:,} triangles were")
-    error = f"{first_place(bad, locate_vertex)}: a position is not a finite number"
-    builder.leave_out(error, f"{triangles} left out")
+    """Select the triangles whose vertices have finite positions, and are not strays far away."""
+    kept: Selection = slice(None)
+
+    def leave_out(bad: np.ndarray, problem: str) -> np.ndarray:
+        is_lost = bad[faces].any(axis=1)
+        lost = int(np.count_nonzero(is_lost))
+        triangles = {0: "it was", 1: "its 1 triangle was"}.get(lost, f"{lost:,} triangles were")
+        error = f"{first_place(bad, locate_vertex)}: a position is {problem}"
+        builder.leave_out(error, f"{triangles} left out")
+        return ~is_lost if isinstance(kept, slice) else kept & ~is_lost
+
+    if (bad := bad_rows(positions)) is not None:
+        kept = leave_out(bad, "not a finite number")
+        positions = np.where(bad[:, None], positions[bad.argmin()], positions)
+    strays = stray_vertices(positions, faces[kept])
+    if strays is not None and strays.any() and is_stray(np.count_nonzero(strays), len(strays)):
+        kept = leave_out(strays, "very far from all the others")
     return kept
 
 
@@ -98,5 +107,5 @@ def triangulate_usable(
     polygon = np.repeat(np.arange(len(sizes)), polygons.triangle_counts(sizes))
     faces = indices[triangles]
     kept = faces_in_range(builder, faces, len(positions), lambda n: f"{place}face {polygon[n]}")
-    finite = finite_faces(builder, positions, faces[kept], lambda n: f"{place}vertex {n}")
-    return triangles[kept][finite], polygon[kept][finite]
+    usable = usable_faces(builder, positions, faces[kept], lambda n: f"{place}vertex {n}")
+    return triangles[kept][usable], polygon[kept][usable]

@@ -13,6 +13,7 @@ import numpy as np
 from rayfarm_core import deterministic_math
 from rayfarm_core.errors import AssetError
 from rayfarm_core.geometry import transforms
+from rayfarm_core.geometry.outliers import stray_vertices
 from rayfarm_core.importers import images
 from rayfarm_core.importers.animation.rig import Rig
 from rayfarm_core.importers.errors import (
@@ -268,6 +269,11 @@ def _position_array(positions: np.ndarray, faces: np.ndarray) -> np.ndarray:
         if not good[faces].all():
             raise AssetError("has a vertex position that is not a finite number below 1e30")
         return _position_array(np.where(good[:, None], positions, positions[faces[0, 0]]), faces)
+    if (unused := stray_vertices(positions, faces)) is not None:
+        unused[faces] = False
+        if unused.any():  # They would still count in the mesh's bounding box.
+            positions = np.where(unused[:, None], positions[faces[0, 0]], positions)
+            extent = float(abs(positions).max())
     if positions.dtype.itemsize == 8:
         size = max(np.ptp(positions[:, axis]) for axis in range(3))
         if extent > 256 * size:

@@ -6,7 +6,7 @@ import numpy as np
 
 from rayfarm_core.errors import AssetError
 from rayfarm_core.geometry import vertices
-from rayfarm_core.importers.bad_values import finite_faces
+from rayfarm_core.importers.bad_values import usable_faces
 from rayfarm_core.importers.builder import ModelBuilder
 from rayfarm_core.importers.errors import is_stray
 from rayfarm_core.importers.files import SourceFile
@@ -83,7 +83,7 @@ def _place(
 ) -> None:
     faces = np.arange(len(positions), dtype=np.int32).reshape(-1, 3)
     solid = f'solid "{name.strip()}", ' if name.strip() else ""
-    faces = faces[finite_faces(builder, positions, faces, lambda n: f"{solid}facet {n // 3}")]
+    faces = faces[usable_faces(builder, positions, faces, lambda n: f"{solid}facet {n // 3}")]
     if len(faces):
         mesh = builder.make_mesh(positions, faces, colors=colors)
         builder.add_part(mesh, builder.default_material(colors is not None), names=[name])

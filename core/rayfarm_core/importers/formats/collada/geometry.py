@@ -10,8 +10,8 @@ from rayfarm_core.errors import AssetError
 from rayfarm_core.geometry import polygons, vertices
 from rayfarm_core.importers.bad_values import (
     faces_in_range,
-    finite_faces,
     replace_bad_rows,
+    usable_faces,
     white_level,
 )
 from rayfarm_core.importers.builder import ModelBuilder
@@ -117,7 +117,7 @@ def _usable_triangles(
         )
     ]
     return triangles[
-        finite_faces(builder, positions, indices[triangles], lambda n: f"{place}, vertex {n}")
+        usable_faces(builder, positions, indices[triangles], lambda n: f"{place}, vertex {n}")
     ]
 
 

@@ -10,8 +10,8 @@ from rayfarm_core.geometry import polygons, vertices
 from rayfarm_core.importers.animation.skinning import Deformable
 from rayfarm_core.importers.bad_values import (
     faces_in_range,
-    finite_faces,
     replace_bad_rows,
+    usable_faces,
     white_level,
 )
 from rayfarm_core.importers.builder import Json, ModelBuilder
@@ -73,7 +73,7 @@ class _AttributeReader:
         self._rows: np.ndarray | slice = slice(None)
 
     def read(self, opaque: bool) -> Deformable | None:
-        builder, faces = self._builder, self._usable_faces()
+        builder, faces = self._builder, self._faces_in_range()
         if not len(faces):
             return None
         if faces.size < self._count:  # Drop unused vertices: primitives often share one accessor.
@@ -84,7 +84,7 @@ class _AttributeReader:
             if name in self._attributes and field not in arrays:
                 with builder.optional(self._place, f"its {name} was left out"):
                     arrays[field] = self._floats(name, *widths)
-        faces = faces[finite_faces(builder, arrays["positions"], faces, self._locate_vertex)]
+        faces = faces[usable_faces(builder, arrays["positions"], faces, self._locate_vertex)]
         if not len(faces):
             return None
         for field in arrays.keys() & {"uvs", "second_uvs"}:
@@ -103,7 +103,7 @@ class _AttributeReader:
         targets = [self._target(target) for target in self._primitive.get("targets", [])]
         return Deformable(builder.make_mesh(faces=faces, **arrays), targets, *self._skinning())
 
-    def _usable_faces(self) -> np.ndarray:
+    def _faces_in_range(self) -> np.ndarray:
         builder, faces = self._builder, self._faces()
         with builder.optional(self._place, "it was left out", is_geometry=True):
             locate = f"{self._place}, triangle {{}}".format

@@ -11,7 +11,7 @@ import numpy as np
 from rayfarm_core.errors import AssetError
 from rayfarm_core.geometry import polygons, vertices
 from rayfarm_core.geometry.normals import smooth_normals
-from rayfarm_core.importers.bad_values import finite_faces, replace_bad_rows, white_level
+from rayfarm_core.importers.bad_values import replace_bad_rows, usable_faces, white_level
 from rayfarm_core.importers.builder import ModelBuilder
 from rayfarm_core.importers.files import SourceFile
 from rayfarm_core.importers.formats import text
@@ -70,7 +70,7 @@ def read(file: SourceFile, builder: ModelBuilder) -> None:
     positions = points[:, :3]
     corners = corners[polygons.triangulate(sizes, corners[:, 0], positions)]
     state = np.repeat(np.searchsorted(states.lines, lines) - 1, polygons.triangle_counts(sizes))
-    kept = finite_faces(builder, positions, corners[..., 0], statements.locator(b"v"))
+    kept = usable_faces(builder, positions, corners[..., 0], statements.locator(b"v"))
     corners, state = corners[kept], state[kept]
     smoothing = np.array(states.smoothing)[state]
     shaded = (corners[..., 2] >= 0).any(axis=1) | (smoothing > 0)

@@ -9,9 +9,9 @@ from rayfarm_core.errors import AssetError
 from rayfarm_core.geometry import polygons, vertices
 from rayfarm_core.importers.bad_values import (
     faces_in_range,
-    finite_faces,
     replace_bad_rows,
     triangulate_usable,
+    usable_faces,
     white_level,
 )
 from rayfarm_core.importers.builder import DEFAULT_MATERIAL, ModelBuilder
@@ -69,7 +69,7 @@ def read(file: SourceFile, builder: ModelBuilder) -> None:
 
 def _usable(faces: np.ndarray, positions: np.ndarray, builder: ModelBuilder) -> np.ndarray:
     faces = faces[faces_in_range(builder, faces, len(positions), "face {}".format)]
-    return faces[finite_faces(builder, positions, faces, "vertex {}".format)]
+    return faces[usable_faces(builder, positions, faces, "vertex {}".format)]
 
 
 def _take(table: Table, choices: Sequence[Sequence[str]]) -> np.ndarray | None:
