@@ -43,6 +43,11 @@ def test_path_tracing_agrees_with_mitsuba(folder, name):
     assert_agrees(folder, name, {"render.samples": 1024}, slack=2 if name == "lamps" else 1)
 
 
+def test_soft_boxes_and_a_shifted_lens_agree_with_mitsuba(folder):
+    """Mitsuba drew each light alone, as a black emitter, and cropped a wider film for the shift."""
+    assert_agrees(folder, "lights/soft_boxes", {"render.samples": 1024}, slack=1)
+
+
 def test_photon_mapping_agrees_with_mitsuba(folder):
     method = {f"render.integrator.{key}": value for key, value in PHOTON.items()}
     assert_agrees(folder, "caustic", method | {"render.samples": 64}, slack=3)
