@@ -5,6 +5,7 @@ import pytest
 
 from rayfarm_core import scene as fmt
 from rayfarm_core.assembly import atmosphere
+from rayfarm_core.assembly.assets import max_color
 from rayfarm_core.assembly.black_body import black_body_color
 from rayfarm_core.assembly.lights import transform_light
 from rayfarm_core.errors import AssetError, SceneError
@@ -46,6 +47,27 @@ def test_a_keyed_temperature_multiplies_every_lights_color(assemble_document):
         np.testing.assert_allclose(
             getattr(light, field), np.multiply(black_body_color(3000), [1, 2, 3])
         )
+
+
+def test_temperature_tints_every_kind_of_emission(assemble_document):
+    files = {
+        "lamp.obj": "mtllib lamp.mtl\nusemtl glow\nv 0 0 0\nv 1 0 0\nv 0 1 0\nf 1 2 3",
+        "lamp.mtl": "newmtl glow\nKe 2 2 2",
+    }
+    lamp, warm = {"type": "model", "file": "lamp.obj"}, {"temperature": 2700}
+    objects = [
+        {"type": "sphere", "emission": 2} | warm,
+        {"type": "group", "objects": [{"type": "box", "emission": 2}]} | warm,
+        {"type": "disk", "emission": {"type": "checker", "b": 2}} | warm,
+        lamp | warm,
+        lamp | {"temperature": 9000, "materials": {"glow": warm}, "transform": {"scale": 2}},
+    ]
+    world, report = assemble_document({"objects": objects}, files=files)
+    emissions = [max_color(each.shader.emission) for each in world.instance_sets]
+    np.testing.assert_allclose(emissions, np.full((5, 3), 2) * black_body_color(2700))
+    assert not any("temperature" in warning for warning in report.warnings)
+    _, report = assemble_document({"objects": [objects[0], {"type": "box"} | warm]})
+    assert any(each.startswith("objects[1]: `temperature` tints") for each in report.warnings)
 
 
 def test_an_area_light_follows_a_models_stretch_and_mirror():

@@ -65,6 +65,10 @@ def test_up_turns_an_area_light():
     np.testing.assert_allclose(turned, 3 * 2 * corner_form_factor(2, 0.25), rtol=3e-3)
 
 
+def test_an_endless_area_light_is_a_uniform_sky():
+    np.testing.assert_allclose(on_floor([PANEL | {"size": 1e30}]), 3, rtol=3e-3)
+
+
 def test_an_area_light_shines_one_way_and_blocks_nothing():
     away = PANEL | {"direction": [0, 1, 0], "position": [0, 0.5, 0], "size": 5}
     np.testing.assert_allclose(on_floor([away, BULB]), 2 / np.pi, rtol=1e-4)
@@ -111,6 +115,11 @@ def test_a_radius_softens_a_shadow():
 def test_a_profile_turns_counter_clockwise_from_x(folder, side, share):
     lit = on_floor([BULB | {"ies": "washer.ies"}], folder, at=np.multiply(side, 3**-0.5).tolist())
     np.testing.assert_allclose(lit, 2 * share * 0.75**1.5 / np.pi, rtol=1e-3)
+
+
+def test_the_tree_spends_no_sample_on_a_profiles_dark_side(folder):
+    away = BULB | {"ies": "washer.ies", "direction": [0, 1, 0], "intensity": 1000}
+    np.testing.assert_allclose(on_floor([away, BULB], folder), 2 / np.pi, rtol=1e-5)
 
 
 def test_a_spots_cone_cuts_its_profile(folder):

@@ -4,6 +4,8 @@ import functools
 
 from rayfarm_core.assembly.world import Rgb
 from rayfarm_core.deterministic_math import Floats
+from rayfarm_core.scene.limits import MAX_NUMBER
+from rayfarm_core.scene.textures import AnyTexture, scaled
 
 _XYZ_TO_RGB = (
     (3.2409699, -1.5373832, -0.4986108),
@@ -33,6 +35,11 @@ def black_body_color(kelvin: float) -> Rgb:
     return red * scale, green * scale, blue * scale
 
 
-def at_temperature(color: Rgb, kelvin: float) -> Rgb:
-    red, green, blue = black_body_color(kelvin)
-    return color[0] * red, color[1] * green, color[2] * blue
+def at_temperature(color: Rgb | AnyTexture, kelvin: float | None) -> Rgb | AnyTexture:
+    if kelvin is None:
+        return color
+    tinted = scaled(color, black_body_color(kelvin))
+    if isinstance(tinted, tuple):
+        red, green, blue = (min(channel, MAX_NUMBER) for channel in tinted)
+        return red, green, blue
+    return tinted

@@ -28,6 +28,7 @@ class Inherited(NamedTuple):
 
     material: str | Material | None = None
     emission: Rgb | AnyTexture | None = None
+    temperature: float | None = None
     class_: str | None = None
     shadow_catcher: bool | None = None
     spin: bool | None = None
@@ -59,7 +60,9 @@ def _keyframed_paths(scene: Scene) -> set[JsonPath]:
         depth = 0
         while path[depth : depth + 1] == ("objects",):
             depth += 2
-        if depth and not {"material", "materials", "emission"} & set(path[depth : depth + 1]):
+        if depth and not {"material", "materials", "emission", "temperature"} & set(
+            path[depth : depth + 1]
+        ):
             found.add(path[:depth])
     return found
 

@@ -22,7 +22,8 @@ _MAX_DESCRIBED = 1_000
 def apply_override(material: fmt.Material, override: fmt.MaterialOverride, path: JsonPath) -> Any:
     """Return the material with the given fields changed. Raises SceneError, at `path`."""
     given = override.changes
-    tint, _ = given.pop("tint", None), given.pop("emission", None)
+    tint = given.pop("tint", None)
+    given = {name: given[name] for name in given if name not in ("emission", "temperature")}
     if isinstance(material, fmt.Diffuse) and given.keys() - {*vars(material), *_BASE_COLORS}:
         # A file's diffuse material is a principled one with no specular, and takes its fields.
         specular = 1.0 if given.keys() & _GLOSS_FIELDS else 0.0

@@ -3,6 +3,7 @@
 from rayfarm_core import importers
 from rayfarm_core import scene as fmt
 from rayfarm_core.assembly.assets import FrameAssets
+from rayfarm_core.assembly.black_body import at_temperature
 from rayfarm_core.assembly.flatten import FlatObject
 from rayfarm_core.assembly.model_materials import apply_override
 from rayfarm_core.assembly.world import Shader
@@ -34,12 +35,14 @@ def model_shader(
         shader = shape_shader(source, scene, assets)
     else:
         material, emission = imported.material, inherited.emission or imported.emission
+        temperature = inherited.temperature
         if given is not None:
             material = apply_override(material, given, (*source.path, "materials", name))
             emission = given.emission or emission
+            temperature = given.temperature or temperature
         wanted = Shader(
             material,
-            emission,
+            at_temperature(emission, temperature),
             emits_both_sides=imported.double_sided and inherited.emission is None,
             vertex_colors=imported.vertex_colors,
             shadow_catcher=bool(inherited.shadow_catcher),
@@ -60,7 +63,7 @@ def _scene_shader(
     path = ("materials", material) if isinstance(material, str) else (*source.path, *place)
     wanted = Shader(
         resolved(_GREY if material is None else material, scene.materials),
-        source.inherited.emission or BLACK,
+        at_temperature(source.inherited.emission or BLACK, source.inherited.temperature),
         shadow_catcher=bool(source.inherited.shadow_catcher),
     )
     return assets.shader(wanted, fmt.format_path(path), {})

@@ -114,6 +114,21 @@ def _is_closed(mesh: Mesh) -> bool:
     return len(np.unique(paired)) >= _MIN_CLOSED_SHARE * mesh.faces.size
 
 
+def _temperature_warnings(evaluated: EvaluatedScene) -> Iterator[str]:
+    """A group's temperature is for whichever members glow, so only an object's own is checked."""
+    given = {
+        index
+        for index, source in enumerate(evaluated.objects)
+        if source.item.temperature and source.inherited.emission is None
+    }
+    for instances in evaluated.instance_sets if given else ():
+        if any(max_color(instances.shader.emission)):
+            given.difference_update(instances.object_indices.tolist())
+    for index in sorted(given):
+        path = fmt.format_path(evaluated.objects[index].path)
+        yield f"{path}: `temperature` tints `emission`, and it has none; give it `emission` too"
+
+
 def _model_warnings(evaluated: EvaluatedScene) -> Iterator[str]:
     animation = evaluated.scene.animation
     plays = any(
@@ -156,6 +171,7 @@ def gather_warnings(evaluated: EvaluatedScene) -> list[str]:
     found = [*_light_transport_warnings(evaluated), *evaluated.assets.warnings]
     found += missing_tile_warnings(evaluated)
     found += _inside_out_warnings(evaluated)
+    found += _temperature_warnings(evaluated)
     warnings = summarize([*found, *_model_warnings(evaluated), *_mesh_warnings(evaluated)])
     if (more := len(warnings) - _MAX_WARNINGS) > 1:
         warnings[_MAX_WARNINGS:] = [f"and {more:,} more warnings"]

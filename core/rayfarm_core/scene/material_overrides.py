@@ -14,12 +14,13 @@ from pydantic import (
 
 from rayfarm_core.scene.materials import Material, Mix, Principled
 from rayfarm_core.scene.textures import ColorOrTexture
-from rayfarm_core.scene.values import Color, SchemaModel, by_type, checker, json_keys
+from rayfarm_core.scene.values import Color, Kelvin, SchemaModel, by_type, checker, json_keys
 
 
 class _Override(SchemaModel):
     tint: Color | None = Field(default=None, description="Multiplies the base colour.")
     emission: ColorOrTexture | None = None
+    temperature: Kelvin | None = None
 
     @property
     def changes(self) -> dict[str, Any]:

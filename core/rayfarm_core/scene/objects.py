@@ -17,6 +17,7 @@ from rayfarm_core.scene.values import (
     FileName,
     Flag,
     JsonPath,
+    Kelvin,
     Many,
     Name,
     Positive,
@@ -40,6 +41,7 @@ class _Object(SchemaModel):
     emission: ColorOrTexture | None = Field(
         default=None, description="Radiance, from the front side."
     )
+    temperature: Kelvin | None = None
     # The alias is for JSON alone, so that type checkers accept `class_=`.
     class_: Name | None = Field(
         default=None,

@@ -48,7 +48,8 @@ def _pack(record: Any, light: Any, space: Any, profiles: Any) -> None:
     record["radius"] = min(radius, _MAX_RADIUS) * (radius > record["ray_offset"])
     record["axis"], record["up"], record["solid_angle"] = light.direction, light.up, cone
     if light.ies:
-        record["index"], record["columns"], solid_angle = profiles[light.ies]
+        record["index"], record["columns"], solid_angle, one_minus_cos_max = profiles[light.ies]
+        record["one_minus_cos_max"] = np.minimum(record["one_minus_cos_max"], one_minus_cos_max)
         record["flags"], record["solid_angle"] = HAS_PROFILE, np.minimum(cone, solid_angle)
 
 
@@ -58,7 +59,15 @@ def _power(lights: Records, scene_radius: float) -> Any:
 
 def _bounds(lights: Records) -> LightBounds:
     center, radius = lights["position"], lights["radius"][:, None]
-    return spot.bounds(lights)._replace(low=center - radius, high=center + radius)
+    bounds, lit = spot.bounds(lights), lights["one_minus_cos_max"]
+    by_profile = 1 - lit > lights["cos_outer"] + 1e-5  # Its profile ends sooner than its cone.
+    by_profile &= lit < 2
+    return bounds._replace(
+        low=center - radius,
+        high=center + radius,
+        cos_outer=np.where(by_profile, 1 - lit, bounds.cos_outer),
+        falloff=np.where(by_profile, 2 / np.maximum(lit, 1e-7), bounds.falloff),
+    )
 
 
 @inline

@@ -29,14 +29,17 @@ from .interface import (
 PANEL_LIGHT = light_record(("half_u", VEC3), ("area", "f4"), ("half_v", VEC3), ("normal", VEC3))
 ELLIPSE = 1  # A flag.
 _MIN_SIZE, _MAX_SIZE = 1e-9, 1e9  # In render space, so that float32 holds the area's square.
+_MAX_RELATIVE_SIZE = 2000  # To its distance from the scene's far side: it then fills half the sky.
 _cast = struct_cast(PANEL_LIGHT)
 
 
 def _pack(record: Any, light: Any, space: Any, profiles: Any) -> None:
     normal, up = np.array(light.direction), np.array(light.up)
-    width, height = np.clip(np.multiply(light.size, space.scale), _MIN_SIZE, _MAX_SIZE)
     center, is_ellipse = space.point(light.position), light.shape == "disk"
-    reach = deterministic_math.length(center) + max(width, height) + space.radius
+    reach = deterministic_math.length(center) + space.radius
+    max_size = min(_MAX_RELATIVE_SIZE * reach, _MAX_SIZE)
+    width, height = np.clip(np.multiply(light.size, space.scale), _MIN_SIZE, max_size)
+    reach += max(width, height)
     record["position"] = center + normal * (2 * RAY_OFFSET * reach)  # It may lie on a ceiling.
     record["half_u"] = deterministic_math.cross(normal, up) * (width / 2)
     record["half_v"], record["normal"] = up * (height / 2), normal

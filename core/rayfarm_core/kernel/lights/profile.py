@@ -27,6 +27,7 @@ class ProfileEntry(NamedTuple):
     start: int  # In `light_profiles`.
     columns: int
     solid_angle: float  # The integral of the profile over the sphere.
+    one_minus_cos_max: float  # Of the cone beyond which it is dark.
 
 
 def pack_profile(values: np.ndarray[Any, Any], start: int) -> tuple[ProfileEntry, Any]:
@@ -34,7 +35,8 @@ def pack_profile(values: np.ndarray[Any, Any], start: int) -> tuple[ProfileEntry
     cosines = deterministic_math.cos_degrees(np.arange(BANDS + 1) * (180 / BANDS))
     means = values[:, :-1].astype(float).cumsum(axis=1)[:, -1] / (values.shape[1] - 1)
     weights = (means[:-1] + means[1:]) * math.pi * -np.diff(cosines)
-    entry = ProfileEntry(start, values.shape[1] - 1, math.fsum(weights))
+    cos_max = cosines[np.flatnonzero(weights)[-1] + 1]
+    entry = ProfileEntry(start, values.shape[1] - 1, math.fsum(weights), 1 - cos_max)
     return entry, np.concatenate([make_cdf(weights), values.ravel()], dtype=np.float32)
 
 

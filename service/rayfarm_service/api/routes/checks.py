@@ -48,7 +48,7 @@ async def list_dependencies(submitter: SubmitterDep) -> responses.DependencyList
         return [
             responses.Dependency(
                 name=name,
-                kind="model" if is_model(name) else "image",
+                kind="model" if is_model(name) else "profile" if path.endswith(".ies") else "image",
                 asset=next(iter(files_among(name, assets)), None),
                 candidates=[name],
                 path=path,

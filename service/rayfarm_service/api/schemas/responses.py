@@ -176,7 +176,7 @@ class Dependency(BaseModel):
     """A file that the scene names, or that one of its files refers to."""
 
     name: str = Field(description="As the scene or the `referrer` spells it.")
-    kind: str = Field(description="`model`, `materials`, `buffer` or `image`.")
+    kind: str = Field(description="`model`, `materials`, `buffer`, `image` or `profile` (IES).")
     asset: str | None = Field(description="Its key in `assets`; null if the file is missing.")
     candidates: list[str] = Field(description="The keys of `assets` that would do, best first.")
     referrer: str | None = Field(default=None, description="Null if the scene names the file.")
