@@ -26,7 +26,7 @@ from rayfarm_core.launch.kernels import BASIC_PATH_TRACING
 
 OUTSIDE = "Outside the kernel"
 STAGES = {  # The first pattern that matches a function's name decides.
-    "Closest hits": r"accel\.queries\.intersect",
+    "Closest hits": r"accel\.queries\._intersect",
     "Shadow rays": r"accel\.queries\.occluded",
     "Unindexed primitives, ray set-up, entering instances": r"accel\.",
     "Camera rays": r"\._start_paths",
@@ -35,7 +35,7 @@ STAGES = {  # The first pattern that matches a function's name decides.
     "Environment": r"lights\.environment\.|\._shade_background",
     "Textures": r"textures\.",
     "BSDFs other than diffuse": r"bsdfs\.",
-    "Adding to the film": r"integrators\.film\.|\.flush_shadow_queue",
+    "Adding to the film": r"integrators\.film\.|integrators\.shadows\.",
     "Shading, light samples and roulette": r"lights\.|integrators\.(?!path\.path_tracing)",
     "Other kernel code": r"\.",
     OUTSIDE: r"",

@@ -83,7 +83,7 @@ def start(
     def show(progress: Progress) -> None:
         note = f"frame {progress.frame} of {numbers[-1]}" if len(numbers) > 1 else ""
         if progress.stage == "compiling":
-            log.warning("compiling the kernels: it takes about a minute, once for each install")
+            log.warning("compiling a kernel for this kind of scene: it takes up to a minute, once")
         label = scene.name or "scene"
         bar.show(
             label,

@@ -22,9 +22,9 @@ def folder(tmp_path_factory):
     return path
 
 
-@pytest.mark.parametrize("method", same_bits.METHODS)
-def test_tiles_and_sample_ranges_change_no_bit(method, folder):
-    frame = build(same_bits.everything(method), folder)
+@pytest.mark.parametrize("name", same_bits.SCENES)
+def test_tiles_and_sample_ranges_change_no_bit(name, folder):
+    frame = build(json.loads((folder / f"{name}.json").read_text()), folder)
     maps, whole, pieces = photon_maps(frame), blank_film(frame), blank_film(frame)
     assert launch.render_tile(frame, 0, 0, whole, 12, photon_maps=maps) == 0
     assert whole["radiance"].any()

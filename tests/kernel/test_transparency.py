@@ -1,85 +1,182 @@
-"""What passes straight through a surface: sampled paths and shadow rays agree on it."""
+"""Direct light through thin glass and transparent shadows, and objects hidden from some rays."""
 
 import numpy as np
 import pytest
 
-from support.bsdfs import INSIDE, OUTSIDE, SOLID, frame_with, principled, scatter, view
-from support.probes import uniform
+from support.kernel_scenes import BLACK, WHITE, assert_alike, ball, floor, from_above, settings
+from support.rendering import picture, render
 
-STRATA = uniform(4000) | {"w": (np.arange(4000) + 0.5) / 4000}
-SHEETS = [
-    {"type": "glass", "thin": True},
-    {"type": "glass", "thin": True, "ior": 2.4, "transmittance": [0.9, 0.5, 0.1]},
-    principled(transmission=1, roughness=0),
-    principled(transmission=0.6, roughness=0.02, metallic=0.3, specular_color=[1, 2, 3]),
-    principled(transmission=1, roughness=0, clearcoat=1, sheen_color=0.5, sheen_roughness=0.6),
-]
-
-
-def fresnel(degrees, ior):
-    incident = np.radians(degrees)
-    refracted = np.arcsin(np.sin(incident) / ior)
-    less, more = incident - refracted, incident + refracted
-    return ((np.sin(less) / np.sin(more)) ** 2 + (np.tan(less) / np.tan(more)) ** 2) / 2
-
-
-@pytest.mark.parametrize("side", [OUTSIDE, INSIDE])
-@pytest.mark.parametrize("material", SHEETS, ids=str)
-def test_a_sheets_transparency_is_the_mean_weight_of_its_straight_samples(material, side):
-    frame = frame_with(material)
-    for angle in 5, 50, 80:
-        drawn = scatter(frame, a=view(angle), i=side, **STRATA)
-        straight = drawn[(drawn["wi"][:, 2] < 0) & drawn["weight"].any(axis=1)]
-        assert (straight["wi"] == -view(angle).astype("f4")).all()
-        assert not straight["drawn_pdf"].any()
-        passed = straight["weight"].sum(axis=0, dtype=float) / len(drawn)
-        np.testing.assert_allclose(drawn["transparency"][0], passed, atol=1e-3)
-        is_delta = (drawn["drawn_pdf"] == 0) & drawn["weight"].any(axis=1)
-        assert (is_delta == (STRATA["w"] < drawn["specular_probability"])).all()
+THIN = {"type": "glass", "thin": True}
+THIN_WALLED = {"type": "principled", "base_color": 1, "roughness": 0, "transmission": 1}
+SOLID = {"type": "glass", "transparent_shadows": True}
+SUN = {"lights": [{"type": "directional", "irradiance": np.pi}]}
+BULB = {"lights": [{"type": "point", "position": [0, 4, 0], "intensity": 16 * np.pi}]}
+SKY = {"environment": {"color": 1}}
+PANEL = {"type": "quad", "corner": [-2, 3, -2], "u": [4, 0, 0], "v": [0, 0, 4], "emission": 2}
+LIGHTING = {
+    "sun": SUN,
+    "bulb": BULB,
+    "sky": SKY,
+    "panel": {"objects": [PANEL | {"material": BLACK}]},
+}
+LIGHTING["soft box"] = {
+    "lights": [
+        {"type": "area", "position": [0, 3, 0], "direction": [0, -1, 0], "size": 4, "radiance": 2}
+    ]
+}
+PHOTON = {"type": "photon", "photons": 20_000, "caustic_photons": 20_000}
 
 
-@pytest.mark.parametrize("angle", [5, 50, 80])
-def test_thin_glass_has_the_reflections_of_both_its_faces(angle):
-    passed = scatter(frame_with(SHEETS[0]), a=view(angle), i=INSIDE)["transparency"]
-    face = fresnel(angle, 1.5)
-    series = (1 - face) ** 2 * sum(face ** (2 * bounces) for bounces in range(50))
-    np.testing.assert_allclose(passed, series, rtol=1e-5)
+def slab(material, low=1, high=1.5, half=1, **more):
+    corners = {"min": [-half, low, -half], "max": [half, high, half]}
+    return {"type": "box", **corners, "material": material, **more}
 
 
-@pytest.mark.parametrize("side", [OUTSIDE, INSIDE])
-@pytest.mark.parametrize("ior", [1.33, 1 / 1.33])
-def test_a_shadow_ray_crosses_a_solids_face_as_from_outside(side, ior):
-    frame = frame_with({"type": "glass", "roughness": 0.5, "transparent_shadows": True})
-    passed = scatter(frame, a=view(70), i=side, j=round(ior * 1e6))["transparency"]
-    np.testing.assert_allclose(passed, 1 - fresnel(70, 1.33), rtol=1e-4)
-    frame = frame_with(principled(transparent_shadows=True, **SOLID))
-    passed = scatter(frame, a=view(0), i=side, j=round(ior * 1e6))["transparency"][0]
-    np.testing.assert_allclose(passed, np.sqrt([0.9, 0.5, 0.2]) * (1 - fresnel(0.01, 1.33)), 1e-4)
+def lit_floor(objects, lighting, samples=256, **integrator):
+    """The direct light on a white floor, under the objects."""
+    scene = {"camera": from_above(0.01), **lighting}
+    scene["objects"] = [floor(1, material=WHITE), *objects, *lighting.get("objects", ())]
+    method = {"max_bounces": 1} | integrator
+    return picture(scene | {"render": settings(6, samples, integrator=method)})
 
 
+@pytest.mark.parametrize("light", ["sun", "bulb"])
+@pytest.mark.parametrize("panes", [1, 5])
 @pytest.mark.parametrize(
-    "material",
-    [
-        {"type": "diffuse"},
-        {"type": "glass"},
-        {"type": "glass", "thin": True, "roughness": 0.3},
-        principled(roughness=0),
-        principled(roughness=0, **SOLID),
-        principled(roughness=0.03, transmission=1),
-    ],
+    ("material", "passed"), [(THIN, 0.96 / 1.04), (THIN_WALLED, 0.96)], ids=str
+)
+def test_thin_glass_passes_what_it_does_not_reflect_with_no_noise(material, passed, panes, light):
+    objects = [floor(1, 1 + index / 10, material=material) for index in range(panes)]
+    np.testing.assert_allclose(lit_floor(objects, LIGHTING[light], 1), passed**panes, rtol=2e-3)
+
+
+@pytest.mark.parametrize("material", [THIN, THIN_WALLED], ids=str)
+@pytest.mark.parametrize("light", ["sky", "panel", "soft box"])
+@pytest.mark.parametrize("method", [{"mis": "none"}, {"next_event": False}], ids=str)
+def test_shadow_rays_and_sampled_paths_agree_through_thin_glass(method, light, material):
+    panes = [floor(3, height, material=material) for height in (1, 2)]
+    one_way, both = (lit_floor(panes, LIGHTING[light], 4096, **m) for m in (method, {}))
+    assert one_way.mean() == pytest.approx(both.mean(), rel=0.01)
+    assert both.mean() < 0.93 * lit_floor([], LIGHTING[light]).mean()
+
+
+@pytest.mark.parametrize("method", [PHOTON, {"type": "light_tracing"}], ids=lambda m: m["type"])
+def test_the_other_integrators_count_light_through_thin_glass_once(method):
+    scene = {"camera": from_above(1), **SUN}
+    scene["objects"] = [floor(1, material=WHITE | {"color": 0.5}), floor(1, 1, material=THIN)]
+    image = picture(scene | {"render": settings(6, 4096, integrator=method)})
+    assert_alike(image, picture(scene | {"render": settings(6, 1024)}), mean=0.02, block=0.02)
+
+
+def test_thin_glass_does_not_hide_an_opaque_surface_in_its_own_plane():
+    assert not lit_floor([floor(1, 1, material=THIN), floor(1, 1, material=BLACK)], SUN, 4).any()
+
+
+def test_a_hole_in_thin_glass_is_tested_once():
+    pane = floor(1, 1, material=THIN_WALLED | {"base_color": 0, "opacity": 0.25})
+    assert lit_floor([pane], SUN, 1024).mean() == pytest.approx(0.75, abs=0.01)
+
+
+@pytest.mark.parametrize("method", [{}, PHOTON], ids=["path", "photon"])
+@pytest.mark.parametrize("light", ["sun", "bulb"])
+@pytest.mark.parametrize("shape", ["box", "sphere"])
+def test_transparent_shadows_take_two_faces_and_the_absorption(shape, light, method):
+    material = SOLID | {"absorption": [0, 1, 4]}
+    solid = slab(material) if shape == "box" else ball([0, 1.5, 0], 0.25, material=material)
+    image = lit_floor([solid], LIGHTING[light], 4, **method | {"max_bounces": 3})
+    expected = 0.96**2 * np.exp([0, -0.5, -2])
+    np.testing.assert_allclose(np.median(image, axis=(0, 1)), expected, atol=0.025)
+
+
+def test_a_bulb_shines_out_of_a_globe_with_transparent_shadows():
+    globe = ball([0, 4, 0], 0.5, material=SOLID | {"absorption": 1})
+    np.testing.assert_allclose(lit_floor([globe], BULB, 1), 0.96 * np.exp(-0.5), rtol=2e-3)
+
+
+@pytest.mark.parametrize("light", ["sky", "panel", "soft box"])
+@pytest.mark.parametrize("roughness", [0, 0.4])
+def test_transparent_shadows_replace_caustics_and_do_not_add_to_them(roughness, light):
+    clear = slab(SOLID | {"ior": 1.01, "roughness": roughness}, half=30)
+    image = lit_floor([clear], LIGHTING[light], 2048, max_bounces=8)
+    assert image.mean() == pytest.approx(lit_floor([], LIGHTING[light]).mean(), rel=0.04)
+
+
+@pytest.mark.parametrize("roughness", [0, 0.3])
+def test_transparent_shadows_do_not_change_how_the_glass_looks(roughness):
+    def look(material):
+        objects = [
+            ball(material=material | {"roughness": roughness}),
+            PANEL | {"corner": [-2, -2, -2], "u": [0, 0, 4], "v": [4, 0, 0], "material": BLACK},
+        ]
+        scene = {"camera": from_above(2, 3), "objects": objects, "environment": {"color": 0.3}}
+        return picture(scene | {"render": settings(12, 1024)})
+
+    assert_alike(look(SOLID), look({"type": "glass"}), mean=0.01, block=0.03)
+
+
+def blocker(shape, **visible):
+    if shape == "box":
+        return slab(BLACK, visible=visible)
+    return ball([0, 1.5, 0], 0.8, material=BLACK, visible=visible)
+
+
+@pytest.mark.parametrize("light", LIGHTING)
+@pytest.mark.parametrize("shape", ["box", "sphere"])
+@pytest.mark.parametrize("indirect", [True, False])
+def test_only_the_shadow_switch_decides_the_shadow(indirect, shape, light):
+    def under(*objects):
+        return lit_floor(objects, LIGHTING[light], 2048).mean()
+
+    unshadowed, shadowed = under(), under(blocker(shape))
+    assert shadowed < 0.8 * unshadowed
+    assert under(blocker(shape, shadow=False, indirect=indirect)) == pytest.approx(
+        unshadowed, 0.015
+    )
+    assert under(blocker(shape, indirect=indirect, camera=False)) == pytest.approx(
+        shadowed, abs=0.01
+    )
+
+
+@pytest.mark.parametrize("shape", ["box", "sphere"])
+@pytest.mark.parametrize("accelerator", [{}, {"type": "none"}], ids=str)
+def test_an_object_hidden_from_the_camera_leaves_no_trace(shape, accelerator):
+    passes = ["depth", "object_id", "albedo", "normal"]
+    options = settings(8, 4, passes=passes, transparent_background=True, accelerator=accelerator)
+    scene = {"camera": from_above(4, 5), "render": options, **SKY}
+    seen, hidden = (render(scene | {"objects": [blocker(shape, camera=c)]}) for c in (True, False))
+    for name in "alpha", "depth", "object_id", "normal":
+        assert seen[name].any()
+        assert not hidden[name].any()
+
+
+@pytest.mark.parametrize("shape", ["box", "sphere"])
+@pytest.mark.parametrize("shadow", [True, False])
+@pytest.mark.parametrize(
+    "mirror",
+    [{"type": "mirror"}, {"type": "principled", "base_color": 1, "metallic": 1, "roughness": 0}],
     ids=str,
 )
-def test_other_surfaces_stop_shadow_rays(material):
-    assert not scatter(frame_with(material), a=view(30), i=OUTSIDE)["transparency"].any()
+def test_only_the_indirect_switch_decides_the_reflection(mirror, shadow, shape):
+    def reflection(indirect):
+        objects = [floor(material=mirror), blocker(shape, shadow=shadow, indirect=indirect)]
+        scene = {"camera": from_above(0.01), "objects": objects, **SKY}
+        return picture(scene | {"render": settings(4, 256)}).mean()
+
+    assert reflection(True) == pytest.approx(0, abs=0.01)
+    assert reflection(False) == pytest.approx(1, abs=0.01)
 
 
-@pytest.mark.parametrize(
-    "material",
-    [{"type": "glass", "roughness": 0.5}, principled(base_color=1, **SOLID)],
-    ids=str,
-)
-def test_a_rough_solid_in_one_of_the_same_index_lets_all_light_straight_through(material):
-    drawn = scatter(frame_with(material), a=view(60), i=INSIDE, j=1_000_000, **STRATA)
-    assert (drawn["wi"] == -view(60).astype("f4")).all()
-    assert not drawn["drawn_pdf"].any()
-    np.testing.assert_allclose(drawn["weight"], 1, rtol=1e-5)
+@pytest.mark.parametrize("lamp", [PANEL, ball([0, 3, 0], 2, emission=2)], ids=lambda e: e["type"])
+@pytest.mark.parametrize("hidden", ["camera", "shadow", "indirect"])
+def test_a_hidden_emitter_lights_the_scene_as_before(hidden, lamp):
+    def under(**more):
+        return lit_floor([], {"objects": [lamp | {"material": BLACK} | more]}, 1024).mean()
+
+    assert under(visible={hidden: False}) == pytest.approx(under(), rel=0.01)
+
+
+def test_a_shadow_catcher_takes_the_tinted_shadow_of_glass():
+    pane = floor(1, 1, material=THIN | {"ior": 1, "transmittance": 0.25})
+    scene = {"camera": from_above(0.01), "objects": [floor(1, shadow_catcher=True), pane], **SUN}
+    alpha = render(scene | {"render": settings(2, 4, transparent_background=True)})["alpha"]
+    np.testing.assert_allclose(alpha, 0.75, rtol=1e-4)

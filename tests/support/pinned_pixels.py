@@ -25,6 +25,7 @@ FIELD_OF_KNOTS = [
 # A name, and its scene file and overrides. Without a folder, `same_bits` writes the file.
 CASES = {
     **{f"everything, {method}": (f"{method}.json", {}) for method in same_bits.METHODS},
+    **{name: (f"{name}.json", {}) for name in same_bits.SCENES if name not in same_bits.METHODS},
     **{
         f"reference {name}": (f"tests/reference/{name}.json", SMALL)
         for name in ["caustic", "cornell", "lamps", "outdoor", "plates", "punctual"]

@@ -36,6 +36,27 @@ METHODS = {
     "radius": PHOTON | {"radius": 0.2, "final_gather": False},
 }
 
+GLASSWARE = [
+    {"type": "glass", "thin": True},
+    {"type": "principled", "transmission": NOISE, "roughness": 0, "opacity": NOISE},
+    {"type": "glass", "transparent_shadows": True, "absorption": [0, 1, 2], "dispersion": 1},
+    {"type": "glass", "ior": 1.33, "roughness": 0.3, "priority": 1},
+]
+GLASSWARE_SCENES = {f"glassware, {each}": each for each in ("path", "light tracing", "neighbors")}
+SCENES = [*METHODS, *GLASSWARE_SCENES]  # The names of the files that `write_files` writes.
+
+
+def glassware(method):
+    """`everything`, with overlapping solids, thin glass and hidden objects added."""
+    scene = everything(method)
+    for index, material in enumerate(GLASSWARE * 2):
+        place = {"scale": 0.3, "translate": [index * 0.2 - 0.7, 1, 0.2]}
+        shape = smooth_ball(4) if index % 3 else ball()
+        scene["objects"].append(shape | {"material": material, "transform": place})
+    for index, rays in enumerate(["camera", "shadow", "indirect"]):
+        scene["objects"].append(ball([index * 0.5 - 0.5, 0.7, 0.8], 0.2, visible={rays: False}))
+    return scene
+
 
 def write_files(folder):
     random, (vertices, faces) = np.random.default_rng(0), globe(16)
@@ -46,6 +67,8 @@ def write_files(folder):
     (folder / "globe.obj").write_text("\n".join(lines))
     for name in METHODS:
         (folder / f"{name}.json").write_text(json.dumps(everything(name)))
+    for name, method in GLASSWARE_SCENES.items():
+        (folder / f"{name}.json").write_text(json.dumps(glassware(method)))
 
 
 def everything(method):
@@ -70,7 +93,7 @@ def digests(folder):
     """Of the scenes that `write_files` left there."""
     return {
         f"{method}: {name}": hashlib.sha256(np.asarray(layer).tobytes()).hexdigest()
-        for method in METHODS
+        for method in SCENES
         for name, layer in render(
             json.loads((folder / f"{method}.json").read_text()), folder
         ).items()

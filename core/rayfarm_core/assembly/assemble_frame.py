@@ -79,7 +79,7 @@ def assemble(
     world = World(
         camera, instance_sets, lights, environment, assets.images, render, frame, sources, profiles
     )
-    warnings = gather_warnings(evaluated)
+    warnings = gather_warnings(evaluated, world)
     warnings += distortion_warnings(camera, render)
     if empty_cause := empty_frame_cause(rotated, world, assets):
         warnings.insert(0, f"a frame shows no object: {empty_cause}")

@@ -26,6 +26,8 @@ def empty_frame_cause(
     shapes = [each for each in instance_sets if not each.shader.shadow_catcher]
     if not shapes:
         return None
+    if not (shapes := [each for each in shapes if each.shader.visible.camera]):
+        return "`visible.camera` is false on every object"
     opaque = [each for each in shapes if not is_transparent(each, assets)]
     if not opaque:
         return "every surface is fully transparent; check the materials' `opacity`"

@@ -17,6 +17,7 @@ from rayfarm_core.scene import (
     Object,
     Scene,
     Transform,
+    Visibility,
 )
 from rayfarm_core.scene.root import animated_paths
 from rayfarm_core.scene.textures import AnyTexture
@@ -31,6 +32,7 @@ class Inherited(NamedTuple):
     temperature: float | None = None
     class_: str | None = None
     shadow_catcher: bool | None = None
+    visible: Visibility | None = None
     spin: bool | None = None
     keyframed: bool = False  # Whether keyframes move or reshape the object.
 
@@ -60,7 +62,7 @@ def _keyframed_paths(scene: Scene) -> set[JsonPath]:
         depth = 0
         while path[depth : depth + 1] == ("objects",):
             depth += 2
-        if depth and not {"material", "materials", "emission", "temperature"} & set(
+        if depth and not {"material", "materials", "emission", "temperature", "visible"} & set(
             path[depth : depth + 1]
         ):
             found.add(path[:depth])

@@ -6,7 +6,7 @@ from rayfarm_core.assembly.assets import FrameAssets
 from rayfarm_core.assembly.black_body import at_temperature
 from rayfarm_core.assembly.flatten import FlatObject
 from rayfarm_core.assembly.model_materials import apply_override
-from rayfarm_core.assembly.world import Shader
+from rayfarm_core.assembly.world import VISIBLE, Shader
 from rayfarm_core.scene.mixes import resolved
 from rayfarm_core.scene.values import BLACK, JsonPath
 
@@ -46,6 +46,7 @@ def model_shader(
             emits_both_sides=imported.double_sided and inherited.emission is None,
             vertex_colors=imported.vertex_colors,
             shadow_catcher=bool(inherited.shadow_catcher),
+            visible=inherited.visible or VISIBLE,
         )
         shader = assets.shader(wanted, f'{item.file}: material "{name}"', model.images)
     is_culled = imported.cull_back_faces and not item.double_sided
@@ -65,6 +66,7 @@ def _scene_shader(
         resolved(_GREY if material is None else material, scene.materials),
         at_temperature(source.inherited.emission or BLACK, source.inherited.temperature),
         shadow_catcher=bool(source.inherited.shadow_catcher),
+        visible=source.inherited.visible or VISIBLE,
     )
     return assets.shader(wanted, fmt.format_path(path), {})
 

@@ -10,54 +10,20 @@ from rayfarm_core import scene as fmt
 from rayfarm_core.assembly.assets import max_color
 from rayfarm_core.assembly.evaluate import EvaluatedScene
 from rayfarm_core.assembly.hull import mesh_stats
+from rayfarm_core.assembly.transport_warnings import transport_warnings
 from rayfarm_core.assembly.udim_tiles import missing_tile_warnings
-from rayfarm_core.assembly.world import Shader
+from rayfarm_core.assembly.world import Shader, World
 from rayfarm_core.geometry.adjacency import opposite_half_edges, position_keys
 from rayfarm_core.resources import Mesh
 from rayfarm_core.scene.textures import nested_textures
 
-_MAX_SPECULAR_ROUGHNESS = 0.03  # Up to this, paths almost never find a light through the lobe.
 _MIN_CLOSED_SHARE = 0.95  # Of the edges. The rest allows for degenerate faces at the poles.
+
 _MAX_WARNINGS = 100
 _MAX_LISTED = 3
 _QUOTED = r'"[^"]*"'
 # What differs between warnings of one kind: names, counts, places and plurals.
 _PARTICULARS = re.compile(rf"{_QUOTED}| \(and [\d,]+ more\)|\d[\d,.]*|(?<=face)s? ha(?:s|ve)\b")
-
-
-def _is_specular(material: fmt.Material) -> bool:
-    match material:
-        case fmt.Mix():
-            return any(map(_is_specular, material.sides))
-        case fmt.Mirror():
-            return True
-        case fmt.Metal() | fmt.Glass():
-            return material.roughness <= _MAX_SPECULAR_ROUGHNESS
-        case fmt.Phong():
-            return any(material.transmission)
-        case fmt.Principled():
-            smooth = (
-                isinstance(material.roughness, float)
-                and material.roughness <= _MAX_SPECULAR_ROUGHNESS
-            )
-            return smooth and (material.metallic == 1 or material.transmission != 0)
-    return False
-
-
-def _light_transport_warnings(evaluated: EvaluatedScene) -> Iterator[str]:
-    specular = next((p for p in evaluated.instance_sets if _is_specular(p.shader.material)), None)
-    method = evaluated.scene.render.integrator.type
-    if specular and method == "path" and (evaluated.scene.lights or evaluated.lights):
-        yield (
-            "path tracing cannot find the caustics that point, spot and directional lights cast "
-            f"through smooth glass or mirrors, such as {specular.label}; for those, set "
-            "`render.integrator.type` to `photon`"
-        )
-    if specular and method == "light_tracing":
-        yield (
-            "`light_tracing` cannot see mirrors or smooth glass directly, so those such as "
-            f"{specular.label} look black; `path` and `photon` show them"
-        )
 
 
 def _reads_uvs(shader: Shader) -> bool:
@@ -167,8 +133,8 @@ def summarize(warnings: Iterable[str]) -> list[str]:
     return summaries
 
 
-def gather_warnings(evaluated: EvaluatedScene) -> list[str]:
-    found = [*_light_transport_warnings(evaluated), *evaluated.assets.warnings]
+def gather_warnings(evaluated: EvaluatedScene, world: World) -> list[str]:
+    found = [*transport_warnings(evaluated, world), *evaluated.assets.warnings]
     found += missing_tile_warnings(evaluated)
     found += _inside_out_warnings(evaluated)
     found += _temperature_warnings(evaluated)

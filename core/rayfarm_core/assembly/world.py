@@ -10,11 +10,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rayfarm_core.resources import Image, Mesh
+from rayfarm_core.scene import Visibility
 
 if TYPE_CHECKING:
     from rayfarm_core.scene import Light, Material, Render
     from rayfarm_core.scene.textures import AnyTexture
 
+VISIBLE = Visibility()
 Rgb = tuple[float, float, float]
 Matrix = NDArray[np.float64]  # 4 x 4, affine and invertible, for column vectors.
 
@@ -30,6 +32,7 @@ class Shader:
     shadow_catcher: bool = False
     # Which rays pass through back faces. "outline" is "camera", and no other ray meets either side.
     culling: Literal["none", "camera", "all", "outline"] = "none"
+    visible: Visibility = VISIBLE
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,7 +1,7 @@
 """Decide what is baked and what is instanced, and build the two levels of the BVH."""
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -29,6 +29,7 @@ from .meshes import CompiledMesh, MeshCopies, merge_meshes, sphere_face, tessell
 from .render_space import EXTENT_EXPONENT, RenderSpace, mesh_box
 from .shaders import ShaderTable
 from .struct import Array, KernelStruct
+from .visibility import is_same_on_both_faces
 
 MAX_REPEATED_TRIANGLES = (
     4096  # That a mesh's copies may add to the baked geometry, which is faster.
@@ -50,7 +51,9 @@ def tessellate_spheres(world: World, shaders: ShaderTable) -> list[InstanceSet]:
 
     def needs_mesh(spheres: InstanceSet) -> bool:
         shader = spheres.shader
-        if shaders.filtered_rays(shader):
+        if shaders.is_alpha_tested(shader) or not is_same_on_both_faces(
+            shaders.filtered_rays(shader)
+        ):
             return True
         if not shaders.is_light(shader):
             return False
@@ -74,6 +77,7 @@ def build_geometry(
     instance_sets: list[InstanceSet],
     shaders: ShaderTable,
     space: RenderSpace,
+    ranks: Mapping[InstanceSet, int],
     cache: Cache,
 ) -> Geometry:
     options = world.render.accelerator
@@ -99,12 +103,13 @@ def build_geometry(
     instances["root"][0] = baked.bvh.root if baked.bvh else IS_NODE
 
     spheres = sum(len(each.to_world) for each in instanced_sets if not each.mesh)
-    if options != Accelerator() or spheres > _MAX_UNINDEXED_SPHERES:
+    are_filtered = instances["filtered_rays"][1 : 1 + spheres].any()
+    if options != Accelerator() or spheres > _MAX_UNINDEXED_SPHERES or are_filtered:
         spheres = 0
     if options.type != "none":
         scene.set(geometry=_top_level(baked, groups, spheres, options))
     scene.set(has_brute_force=options.type == "none", geometry=baked.unindexed)
-    scene.set(geometry=list_objects(baked_sets, instanced_sets, to_shape, instances, space))
+    scene.set(geometry=list_objects(baked_sets, instanced_sets, to_shape, instances, space, ranks))
     filtered_rays = int(np.bitwise_or.reduce(instances["filtered_rays"]))
     scene.set(geometry={"instances": instances, "instance_count": len(instances)})
     scene.set(geometry={"unindexed_sphere_count": spheres, "filtered_rays": filtered_rays})

@@ -10,8 +10,9 @@ from rayfarm_core import deterministic_math
 from rayfarm_core.assembly.world import World
 from rayfarm_core.kernel.lights import FIRST_OPTIONAL_TYPE, LIGHT_TYPES, area, environment, sphere
 from rayfarm_core.kernel.lights.area import PARALLELOGRAM, TWO_SIDED, VARYING
-from rayfarm_core.kernel.lights.interface import LIGHT, RAY_OFFSET, LightType
+from rayfarm_core.kernel.lights.interface import HIDDEN_FROM_PATHS, LIGHT, RAY_OFFSET, LightType
 from rayfarm_core.kernel.lights.profile import ProfileEntry, pack_profile
+from rayfarm_core.kernel.shapes.ray import INDIRECT_RAY
 from rayfarm_core.kernel.textures.shader import ALPHA_TESTED, EMISSIVE_BACK
 from rayfarm_core.scene import MultiplyTexture, Texture
 from rayfarm_core.scene.textures import BaseTexture, upper_bound
@@ -104,6 +105,10 @@ def _pack(light: Any, space: RenderSpace, profiles: dict[str, ProfileEntry]) -> 
     return record.view(LIGHT)
 
 
+def _visibility_flags(shaders: ShaderTable, rows: Array) -> Array:
+    return (shaders.table["hidden_from"][rows] & INDIRECT_RAY != 0) * HIDDEN_FROM_PATHS
+
+
 def _area_lights(
     scene: KernelStruct, world: World, geometry: Geometry, shaders: ShaderTable
 ) -> LightTable:
@@ -126,6 +131,7 @@ def _area_lights(
     records["normal"] = deterministic_math.unit(normal)
     records["area"] = quad_area * np.where(is_quad, 1, 0.5)
     records["flags"] = is_quad * PARALLELOGRAM | two_sided * TWO_SIDED | varies * VARYING
+    records["flags"] |= _visibility_flags(shaders, faces["shader"])
     longest = np.maximum(deterministic_math.length(u), deterministic_math.length(v))
     aspect = np.minimum(longest * longest / np.maximum(quad_area, 1e-300), 64)
     records["ray_offset"] = RAY_OFFSET * (deterministic_math.length(a) + longest * aspect)
@@ -176,6 +182,7 @@ def _sphere_lights(geometry: Geometry, shaders: ShaderTable, first_light: int) -
     geometry.instances["light"][indices] = first_light + np.arange(len(indices))
     spheres, records = geometry.instances[indices], _new_records(sphere.TYPE, len(indices))
     records["emission"] = shaders.table["header"]["emission"][spheres["shader"]]
+    records["flags"] = _visibility_flags(shaders, spheres["shader"])
     records["position"], records["ray_offset"] = spheres["world_offset"], spheres["ray_offset"]
     records["radius"] = deterministic_math.length(spheres["to_world"][:, 0])
     return records.view(LIGHT)

@@ -66,7 +66,9 @@ def choose_render_space(instance_sets: Sequence[InstanceSet], cache: Cache) -> R
     # Static geometry decides, so that its BVH serves every frame.
     still = np.repeat([not each.moves for each in instance_sets], copies)
     chosen = still if still.any() else ~still
-    weights = 1 / np.maximum(halves[chosen].max(axis=1), halves.max() * 1e-9 + 1e-300)
+    sizes = halves[chosen].max(axis=1)
+    # A shape that has collapsed to a point cannot be seen, so it must not draw the origin to it.
+    weights = (sizes > 0) / np.maximum(sizes, halves.max() * 1e-9 + 1e-300)
     origin = np.array([_weighted_median(column, weights) for column in centers[chosen].T])
     low, high = (centers - halves).min(axis=0) - origin, (centers + halves).max(axis=0) - origin
     scale = math.ldexp(1, EXTENT_EXPONENT - math.frexp(max(-low.min(), high.max(), 1e-30))[1])

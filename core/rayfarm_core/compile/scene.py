@@ -13,7 +13,7 @@ from rayfarm_core.assembly.world import World
 from rayfarm_core.cache import Cache
 from rayfarm_core.kernel.camera import BOX_FILTER, GAUSSIAN_FILTER, TENT_FILTER
 from rayfarm_core.kernel.scene import DIRECTION_SAMPLINGS, MIS_METHODS, ROULETTES, SCENE
-from rayfarm_core.kernel.textures.shader import EMISSIVE
+from rayfarm_core.kernel.textures.shader import EMISSIVE, MISMATCHED
 from rayfarm_core.scene import PathIntegrator
 
 from .environment import build_environment
@@ -23,6 +23,7 @@ from .light_sampling import build_light_sets
 from .lights import list_lights
 from .render_space import RenderSpace, choose_render_space
 from .shaders import ShaderTable
+from .solids import lay_out_solids, number_solids, store_solids
 from .struct import KernelStruct
 
 _FILTERS = {"box": BOX_FILTER, "tent": TENT_FILTER, "gaussian": GAUSSIAN_FILTER}
@@ -49,16 +50,21 @@ def compile_scene(world: World, cache: Cache) -> CompiledScene:
     instance_sets = tessellate_spheres(world, shaders)
     space = choose_render_space(instance_sets, cache)
     scene.set(center=space.center, radius=space.radius, unit_length=1 / space.scale)
-    geometry = build_geometry(scene, world, instance_sets, shaders, space, cache)
+    solids = number_solids(instance_sets, shaders, space.scale)
+    layout = lay_out_solids(world, instance_sets, shaders, cache)
+    geometry = build_geometry(scene, world, instance_sets, shaders, space, layout.ranks, cache)
     shaders.store(scene, space.scale)
+    store_solids(scene, solids, layout)
 
     options = _path_options(world)
     scene.set(camera=_camera(world, space), settings=_settings(world, options))
     scene.set(has_nonlinear_camera=not world.camera.is_linear)
     scene.set(has_hemisphere_sampling=options.direction_sampling != "brdf")
-    has_catcher = any(each.shader.shadow_catcher for each in instance_sets)
+    # Only shadow rays find a hidden emitter, or the shadow on a catcher or of a mismatched surface.
+    needs_nee = any(s.shader.shadow_catcher or not s.shader.visible.indirect for s in instance_sets)
+    needs_nee |= bool((shaders.table["crossing"] & MISMATCHED).any())
     # Under MIS, BSDF samples find a constant environment, and the dim parts of any, at no cost.
-    relies_on_nee = options.mis == "none" or has_catcher
+    relies_on_nee = options.mis == "none" or needs_nee
     compensated = world.render.integrator.type == "path" and not relies_on_nee
     mean_radiance = build_environment(scene, world, compensated=compensated, cache=cache)
     lights = list_lights(scene, world, geometry, shaders, space, mean_radiance)
@@ -66,7 +72,7 @@ def compile_scene(world: World, cache: Cache) -> CompiledScene:
         scene,
         lights,
         options.light_selection,
-        next_event=options.next_event or has_catcher,
+        next_event=options.next_event or needs_nee,
         samples_environment=relies_on_nee or world.environment.image is not None,
     )
     is_constant = not (world.environment.image or scene["environment"]["pmf"])

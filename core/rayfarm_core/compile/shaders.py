@@ -9,12 +9,11 @@ import numpy as np
 from rayfarm_core.assembly.world import Shader, World
 from rayfarm_core.kernel.backend.memory import aligned_zeros
 from rayfarm_core.kernel.bsdfs import BSDF_TYPES, DISCARDED_KEY, EMISSIVE_KEY, MAX_PARAMETER_WORDS
-from rayfarm_core.kernel.shapes.ray import ALL_RAYS, BACK_FACE_SHIFT, INDIRECT_RAY, SHADOW_RAY
+from rayfarm_core.kernel.bsdfs.interface import BSDFProperties
+from rayfarm_core.kernel.shapes.ray import ALL_RAYS, BACK_FACE_SHIFT
 from rayfarm_core.kernel.textures.image import ALL_COLORS, AS_NORMAL
 from rayfarm_core.kernel.textures.shader import (
     ALPHA_TESTED,
-    CULL_FOR_ALL,
-    CULL_FOR_CAMERA,
     DIFFUSE,
     EMISSIVE,
     EMISSIVE_BACK,
@@ -35,9 +34,8 @@ from .energy_tables import EnergyTables
 from .struct import Array, KernelStruct
 from .texture_programs import ProgramTable, ShaderPrograms, has_holes, product
 from .textures import ALPHA, RED, TextureTable
+from .visibility import pack_visibility, transparency_flags
 
-_HIDDEN_FROM = {"none": 0, "camera": CULL_FOR_CAMERA, "all": CULL_FOR_ALL}
-_HIDDEN_FROM["outline"] = CULL_FOR_ALL | INDIRECT_RAY | SHADOW_RAY
 _OVERREAD_WORDS = MAX_PARAMETER_WORDS + 8  # Each lane of a batch reads every type's parameters.
 
 
@@ -61,12 +59,13 @@ class ShaderTable:
     def __init__(self, world: World) -> None:
         shaders = list(dict.fromkeys(each.shader for each in world.instance_sets))
         self._indices = {shader: index for index, shader in enumerate(shaders)}
-        first_sides = _append_sides(shaders)
+        first_sides = self._first_sides = _append_sides(shaders)
         self.table = aligned_zeros(len(shaders) + 1, SHADER)
         self._textures = TextureTable(world.images)
         self._expressions = ProgramTable(self._textures)
         self._programs: list[ShaderPrograms] = []  # The last is of the row that is being packed.
         self._parameters: list[Array] = []
+        self.properties: dict[int, BSDFProperties] = {}  # By row.
         self._energy_tables = EnergyTables()
         with_vertex_alpha = {
             each.shader
@@ -81,6 +80,8 @@ class ShaderTable:
             self._pack_mix(index, shaders[index].material, first_side)
         for index, first_side in first_sides.items():
             self._pass_to_sides(index, first_side)
+        for shader, row in zip(shaders, self.table, strict=False):
+            pack_visibility(shader, row)
         self.has_varying_emission = self.table["emission_texture"] >= 0
         self.has_varying_emission[:-1] |= np.array([bool(p.emission) for p in self._programs], bool)
         self._flags = self.table["header"]["flags"].tolist()
@@ -95,9 +96,18 @@ class ShaderTable:
     def emission_varies(self, shader: Shader) -> bool:
         return bool(self.has_varying_emission[self.index(shader)])
 
+    def solid_rows(self, row: int) -> list[int]:
+        """List the rows that bound a solid: this one, or those among the sides of a mix."""
+        if (first := self._first_sides.get(row)) is not None:
+            return [*self.solid_rows(first), *self.solid_rows(first + 1)]
+        return [row] if self.properties[row].is_solid else []
+
+    def is_alpha_tested(self, shader: Shader) -> bool:
+        return bool(self._flags[self.index(shader)] & ALPHA_TESTED)
+
     def filtered_rays(self, shader: Shader) -> int:
         """The visibility mask of the hits on this shader that the hit filter may reject."""
-        if self._flags[self.index(shader)] & ALPHA_TESTED:
+        if self.is_alpha_tested(shader):
             return ALL_RAYS | ALL_RAYS << BACK_FACE_SHIFT
         return self._hidden_from[self.index(shader)]
 
@@ -114,7 +124,8 @@ class ShaderTable:
             shaders=self.table,
             energy_tables=self._energy_tables.cells(),
             is_all_diffuse=all(shader.material.type == "diffuse" for shader in self._indices),
-            has_absorption=self.table["absorption"].any(),
+            has_transparent_shadows=self.table["crossing"].any(),
+            has_media=self.table["absorption"].any(),
         )
 
     def _input(self, value: Any, offset: int, *, is_color: bool, max_value: float) -> Any:
@@ -146,11 +157,11 @@ class ShaderTable:
             flags |= self._pack_bsdf(material, row, vertex_colors=shader.vertex_colors)
             flags |= self._pack_normal_maps(material, row)
             self._pack_bump(material)
+            flags |= transparency_flags(shader, self.properties[len(self._parameters) - 1])
         row["texture_count"] = len(self._textures) - row["first_texture"]
         flags |= TEXTURED * bool(row["texture_count"] or row["vertex_color_offset"] >= 0)
         flags |= TEXTURED * self._programs[-1].runs_at_hits
         header["flags"] = flags | SHADOW_CATCHER * shader.shadow_catcher
-        row["hidden_from"] = _HIDDEN_FROM[shader.culling]
         row["sort_keys"] = (
             EMISSIVE_KEY if flags & EMISSIVE else (header["bsdf_type"], DISCARDED_KEY)
         )
@@ -181,6 +192,7 @@ class ShaderTable:
 
         textured = {name for name, value in material if isinstance(value, BaseTexture)}
         properties = bsdf.properties(fields | {"textured": textured})
+        self.properties[len(self._parameters) - 1] = properties
         header["bsdf_type"], header["ior"] = list(BSDF_TYPES).index(material.type), properties.ior
         header["specular_probability"] = properties.specular_probability
         row["absorption"] = properties.absorption

@@ -13,7 +13,7 @@ from .lights.tree import LIGHT_TREE_NODE
 from .textures.image import TEXTURE
 from .textures.patterns import RAMP_STOP
 from .textures.program import PROGRAM, SHADER_PROGRAMS, TEXTURE_NODE
-from .textures.shader import SHADER
+from .textures.shader import MAX_NESTED_SOLIDS, SHADER, SOLID
 
 # The choices of the scene format, in the order of their numbers here.
 ROULETTES = "throughput", "max_color", "mean_color", "constant"
@@ -33,6 +33,8 @@ OPTIONAL_FEATURES = (
     "has_nonlinear_camera",
     "has_brute_force",
     "has_hemisphere_sampling",
+    "has_nested_solids",
+    "has_transparent_shadows",
 )
 
 SETTINGS = np.dtype(
@@ -59,6 +61,8 @@ SCENE = np.dtype(
         ("first_opacity_programs", "i4"),
         ("first_mix_programs", "i4"),
         ("energy_tables", pointer_to(ENERGY_CELL)),
+        ("solids", pointer_to(SOLID)),
+        ("camera_solids", "i4", MAX_NESTED_SOLIDS),  # As a path's MEDIUM lists them.
         ("lights", pointer_to(LIGHT)),
         ("light_of_face", pointer_to("i4")),  # Emissive faces come first in the baked geometry.
         ("light_sets", pointer_to(LIGHT_SET)),
@@ -74,7 +78,7 @@ SCENE = np.dtype(
         ("radius", "f4"),
         ("unit_length", "f4"),  # Of render space, in the scene's units.
         *((name, "i4") for name in ("light_count", "light_set_count", "can_hit_lights")),
-        *((name, "i4") for name in ("has_absorption", "has_environment", "is_all_diffuse")),
+        *((name, "i4") for name in ("has_media", "has_environment", "is_all_diffuse")),
         *((name, "i4") for name in OPTIONAL_FEATURES),
     ]
 )

@@ -47,7 +47,17 @@ from rayfarm_core.scene.materials import (
     Unlit,
     Ward,
 )
-from rayfarm_core.scene.objects import Box, Disk, Group, Mesh, Model, Object, Quad, Sphere
+from rayfarm_core.scene.objects import (
+    Box,
+    Disk,
+    Group,
+    Mesh,
+    Model,
+    Object,
+    Quad,
+    Sphere,
+    Visibility,
+)
 from rayfarm_core.scene.paths import apply_overrides, format_path, parse_override
 from rayfarm_core.scene.problems import problems_in
 from rayfarm_core.scene.render import Accelerator, Adaptive, Crop, Render
@@ -119,6 +129,7 @@ __all__ = [
     "Transform",
     "Unlit",
     "UvTransform",
+    "Visibility",
     "Ward",
     "apply_overrides",
     "dump",

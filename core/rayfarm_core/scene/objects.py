@@ -30,6 +30,16 @@ from rayfarm_core.scene.values import (
 )
 
 
+class Visibility(SchemaModel):
+    """Which rays meet an object."""
+
+    camera: Flag = Field(default=True, description="Whether the camera sees it directly.")
+    shadow: Flag = Field(default=True, description="Whether it casts shadows.")
+    indirect: Flag = Field(
+        default=True, description="Whether it shows in reflections, and bounces light."
+    )
+
+
 class _Object(SchemaModel):
     """What any object takes. A field left as null is that of the group around it."""
 
@@ -52,6 +62,7 @@ class _Object(SchemaModel):
     shadow_catcher: Flag | None = Field(
         default=None, description="Shows only the shadows that it gets."
     )
+    visible: Visibility | None = None
     spin: Flag | None = Field(
         default=None,
         description="Whether a turntable turns it: yes, unless it emits or catches shadows.",

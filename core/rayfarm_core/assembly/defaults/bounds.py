@@ -37,12 +37,13 @@ def _is_planar(instances: ObjectInstances) -> bool:
 def _subjects(evaluated: EvaluatedScene) -> list[ObjectInstances]:
     """Select what to frame. Beside a model, a planar shape is a floor, a wall or a light."""
     assets, paths = evaluated.assets, animated_paths(evaluated.scene)
-    # If opacity is keyframed, an object that is transparent now may be seen in another frame.
-    fades = any("opacity" in path or "alpha_cutoff" in path for path in paths)
+    # If these are keyframed, an object that is unseen now may be seen in another frame.
+    fades = any({"opacity", "alpha_cutoff", "visible"} & set(path) for path in paths)
     subjects = [
         instances
         for instances in evaluated.instance_sets
-        if not instances.shader.shadow_catcher and (fades or not is_transparent(instances, assets))
+        if not instances.shader.shadow_catcher
+        if fades or (instances.shader.visible.camera and not is_transparent(instances, assets))
     ]
     if any(isinstance(instances.source.item, Model) for instances in subjects):
         subjects = [instances for instances in subjects if not _is_planar(instances)]

@@ -1,5 +1,7 @@
 """The accelerator `none`: each ray is tested against each primitive, one at a time."""
 
+import numpy as np
+
 from ..backend.jit import inline, noinline
 from ..backend.lanes import WIDTH, Vec3
 from ..backend.memory import Ptr, floats_at, load_n
@@ -7,9 +9,9 @@ from ..backend.simd import any_true, as_ints, broadcast, iota, lane
 from ..math.vec import vec3_lane
 from ..shapes.layout import SPHERE_ROOT
 from ..shapes.triangle import intersect_sheared, sheared
-from .hit_filter import face_bits, rejects_hit
+from .hit_filter import Candidate, face_bits, rejects_hit
 from .layout import BVH_WIDTH
-from .traverse import commit_hit, enter_instances
+from .traverse import commit_hit, commit_sphere_hit, enter_instances
 
 
 @inline
@@ -31,7 +33,8 @@ def _test_faces(scene: Ptr, batch: Ptr, instance: Ptr, index: int) -> None:
         if not any_true(hit & (t <= closest.t)) or triangle == precalc.self_primitive:
             continue
         bit = lane(face_bits(precalc, weights), 0)
-        if bit and rejects_hit(scene, batch, index, precalc, triangle, bit, vec3_lane(weights, 0)):
+        candidate = Candidate(np.int32(triangle), bit, lane(t, 0), vec3_lane(weights, 0))
+        if bit and rejects_hit(scene, batch, index, precalc, candidate):
             continue
         primitive = triangle + precalc.first_primitive
         commit_hit(closest, lane(as_ints(t), 0), primitive, precalc.instance)
@@ -46,7 +49,6 @@ def brute_force(scene: Ptr, batch: Ptr, count: int) -> None:
             t_bits = as_ints(enter_instances(geometry, batch, first + iota(), broadcast(number)))
             for index in range(first, min(first + WIDTH, count)):
                 if instance.root == SPHERE_ROOT:
-                    t = lane(t_bits, index - first)
-                    commit_hit(batch.hits[index], t, instance.first_primitive, number)
+                    commit_sphere_hit(scene, batch, index, number, lane(t_bits, index - first))
                 else:
                     _test_faces(scene, batch, instance, index)

@@ -90,6 +90,9 @@ RAY_PRECALC = np.dtype(  # A ray, prepared for the space of one BVH.
 )
 RayPrecalc = lanes_struct(RAY_PRECALC)
 
+# The surfaces that the hit filter let a ray through: their `crossing` flags, and the least t.
+CROSSING = np.dtype([("flags", "i4"), ("t", "f4")])
+
 BATCH_SIZE = 256  # A query takes up to this many rays, and WIDTH more.
 QUEUE_CAPACITY = BATCH_SIZE + 2 * WIDTH  # Queues are read and written WIDTH entries at a time.
 RAY_BATCH = np.dtype(
@@ -100,6 +103,7 @@ RAY_BATCH = np.dtype(
         ("leaf_queue", "u4", QUEUE_CAPACITY),
         ("instance_queue", "u4", QUEUE_CAPACITY),
         ("alpha_seeds", "u4", QUEUE_CAPACITY),
+        ("crossings", CROSSING, QUEUE_CAPACITY),  # If `scene.has_transparent_shadows`.
         ("rays", pointer_to(RAY)),
         ("hits", pointer_to(HIT)),
         ("stacks", pointer_to("i4")),  # Each ray's starts with EMPTY, which ends its traversal.

@@ -7,7 +7,7 @@ from ..backend.lanes import WIDTH, Floats, Mask
 from ..backend.memory import Ptr, address_of, store
 from ..backend.simd import any_true, broadcast, iota
 from ..backend.structs import compress_store_ints, load_structs, store_structs
-from ..math.vec import max_component
+from ..math.vec import INF, max_component
 from ..shapes.layout import MISS
 from ..shapes.ray import INDIRECT_RAY, hash_ray
 from .brute_force import brute_force
@@ -29,6 +29,9 @@ def _enters_bvh(geometry: Ptr, precalc: Any, t_max: Floats) -> Mask:
 def _start(scene: Ptr, batch: Ptr, count: int, any_hit: bool) -> int:
     """Test the unindexed primitives, and return how many rays are queued for the BVH."""
     geometry, queued = scene.geometry, 0
+    if scene.has_transparent_shadows:
+        for index in range(count):
+            batch.crossings[index].flags, batch.crossings[index].t = 0, INF
     root = address_of(geometry.bvh + (geometry.root & ~7) * 8)
     for first in range(0, count, WIDTH):
         ray, indices, filtered = load_structs(batch.rays, first), first + iota(), broadcast(0)
@@ -69,10 +72,17 @@ def _trace(scene: Ptr, batch: Ptr, count: int, any_hit: bool) -> None:
 
 
 @noinline
-def intersect(scene: Ptr, batch: Ptr, rays: Ptr, count: int, hits: Ptr) -> None:
-    """Find the closest HIT of each ray."""
-    batch.rays, batch.hits, batch.ray_type = rays, hits, INDIRECT_RAY
+def _intersect(scene: Ptr, batch: Ptr, count: int) -> None:
     _trace(scene, batch, count, False)
+
+
+@inline
+def intersect(
+    scene: Ptr, batch: Ptr, rays: Ptr, count: int, hits: Ptr, ray_type: int = INDIRECT_RAY
+) -> None:
+    """Find the closest HIT of each ray."""
+    batch.rays, batch.hits, batch.ray_type = rays, hits, ray_type
+    _intersect(scene, batch, count)
 
 
 @noinline

@@ -16,6 +16,7 @@ from ..backend.lanes import WIDTH, Floats, Ints, Mask, Vec3
 from ..backend.memory import Ptr, load, load_n, pointer_cast, prefetch, select, store
 from ..backend.simd import (
     any_true,
+    as_floats,
     as_ints,
     broadcast,
     copysign,
@@ -36,7 +37,7 @@ from ..shapes.layout import SPHERE_ROOT
 from ..shapes.ray import transform_ray
 from ..shapes.sphere import intersect_unit_sphere
 from ..shapes.triangle import intersect_sheared, shear_to_z, sheared
-from .hit_filter import face_bits, rejects_hit, visibility_bits
+from .hit_filter import Candidate, face_bits, note_crossing, rejects_hit, visibility_bits
 from .layout import BVH_WIDTH, NODE, TRIANGLE8, RayPrecalc
 
 ROBUST_SCALE = f32(1 + 2**-20)  # Widens a box test by more than its rounding error (Ize 2013).
@@ -126,15 +127,34 @@ def commit_hit(hit: Ptr, t_bits: int, primitive: int, instance: int) -> None:
 
 
 @inline
+def commit_sphere_hit(scene: Ptr, batch: Ptr, index: int, number: int, t_bits: int) -> None:
+    """An exact sphere is filtered only by the ray's type, which hides all of it."""
+    hit, instance = batch.hits[index], scene.geometry.instances[number]
+    hidden = batch.local[index].filtered_faces
+    if not hidden:
+        commit_hit(hit, t_bits, instance.first_primitive, number)
+    elif scene.has_transparent_shadows and as_floats(t_bits) < hit.t:
+        note_crossing(batch, index, scene.shaders[instance.shader], hidden, as_floats(t_bits))
+
+
+@inline
 def _filter_hits(
-    scene: Ptr, batch: Ptr, index: int, precalc: Ptr, leaf: Ptr, hits: Mask, weights: Vec3
+    scene: Ptr,
+    batch: Ptr,
+    index: int,
+    precalc: Ptr,
+    leaf: Ptr,
+    hits: Mask,
+    t: Floats,
+    weights: Vec3,
 ) -> Mask:
     faces = face_bits(precalc, weights)
     bits = to_bits(hits & (faces != 0))
     while bits:
         slot = lowest_bit(bits)
         triangle, bit = leaf.triangles[slot], lane(faces, slot)
-        if rejects_hit(scene, batch, index, precalc, triangle, bit, vec3_lane(weights, slot)):
+        candidate = Candidate(triangle, bit, lane(t, slot), vec3_lane(weights, slot))
+        if rejects_hit(scene, batch, index, precalc, candidate):
             hits &= iota_like(hits) != slot
         bits &= bits - 1
     return hits
@@ -151,7 +171,7 @@ def _visit_leaf(scene: Ptr, batch: Ptr, index: int, precalc: Ptr, any_hit: bool)
     hits, t, weights = intersect_sheared(a, b, c, shear)
     hits &= load_n(leaf.triangles, 0, BVH_WIDTH) != precalc.self_primitive
     if precalc.filtered_faces:
-        hits = _filter_hits(scene, batch, index, precalc, leaf, hits & (t <= hit.t), weights)
+        hits = _filter_hits(scene, batch, index, precalc, leaf, hits & (t <= hit.t), t, weights)
     if any_hit:
         blocked = any_true(hits & (t < hit.t))
         hit.instance = select(blocked, precalc.instance, hit.instance)
@@ -202,8 +222,8 @@ def enter_instances(geometry: Ptr, batch: Ptr, indices: Ints, instances: Ints) -
 
 
 @inline
-def _visit_instances(geometry: Ptr, batch: Ptr, count: int, queued: Any, any_hit: bool) -> Any:
-    queue, stacks = batch.instance_queue, batch.stacks
+def _visit_instances(scene: Ptr, batch: Ptr, count: int, queued: Any, any_hit: bool) -> Any:
+    geometry, queue, stacks = scene.geometry, batch.instance_queue, batch.stacks
     for first in range(0, count, WIDTH):
         indices = where(iota() < count - first, load(queue, first), queue[first])
         instances = gather(batch.hits, indices).reference >> 3
@@ -214,7 +234,7 @@ def _visit_instances(geometry: Ptr, batch: Ptr, count: int, queued: Any, any_hit
             number, top = hit.reference >> 3, int(hit.stack_top)
             instance = geometry.instances[number]
             if instance.root == SPHERE_ROOT:
-                commit_hit(hit, lane(t_bits, slot), instance.first_primitive, number)
+                commit_sphere_hit(scene, batch, index, number, lane(t_bits, slot))
                 top = _FINISHED if any_hit and hit.instance >= 0 else top
             else:
                 stacks[top], hit.stack_base = instance.root, top
@@ -240,7 +260,7 @@ def traverse(scene: Ptr, batch: Ptr, nodes: int, any_hit: bool, two_level: bool)
             queued = _advance(bvh, batch, stacks, index, top, queued, two_level)
         if two_level:
             count, queued = queued[2], (queued[0], queued[1], 0)
-            queued = _visit_instances(geometry, batch, count, queued, any_hit)
+            queued = _visit_instances(scene, batch, count, queued, any_hit)
         count, queued = queued[1], (queued[0], 0, queued[2])
         for entry in range(count):
             index = batch.leaf_queue[entry]

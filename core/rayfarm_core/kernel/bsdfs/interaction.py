@@ -142,7 +142,7 @@ def spawn_ray(surface: SurfaceInteraction, direction: Vec3, is_transmission: Mas
     )
 
 
-_SHADOW_T_MAX = f32(1 - 2**-19)  # Stops short of the target by more than the rounding error of t.
+SHADOW_T_MAX = f32(1 - 2**-19)  # Stops short of the target by more than the rounding error of t.
 
 
 @inline
@@ -151,4 +151,4 @@ def spawn_ray_to(
 ) -> Any:
     """Make a shadow ray, whose t runs from 0 at the surface to 1 at the target."""
     ray = spawn_ray(surface, direction, is_transmission)
-    return replace(replace(ray, "direction", target - ray.origin), "t_max", _SHADOW_T_MAX)
+    return replace(replace(ray, "direction", target - ray.origin), "t_max", SHADOW_T_MAX)

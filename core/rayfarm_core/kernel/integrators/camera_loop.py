@@ -15,10 +15,12 @@ from ..math.vec import ZERO, broadcast3
 from ..sampling.dimensions import LENS, PIXEL_FILTER, sample_2d
 from ..sampling.sobol import hash32
 from ..sampling.warps import sample_disk
-from .direct import flush_shadow_queue
 from .film import accumulate
 from .light_hits import every_path, light_hit_pass
-from .state import REORDER_SIZE, Radiance, new_path, reorder_slots, vacuum
+from .medium import camera_medium
+from .shadows import flush_shadow_queue
+from .state import REORDER_SIZE, Radiance, new_path, reorder_slots
+from .transparency import note_mismatches
 from .wavefront import sort_hits
 
 
@@ -58,8 +60,8 @@ def _start_paths(scene: Ptr, wave: Ptr, first_id: int, count: int, alive: int) -
         scatter(wave.radiances, slots, Radiance(radiance=0.0, pixel=load(new.pixel, first)))
         store_structs(wave.paths[wave.current], alive + first, path)
         store_structs(wave.rays[wave.current], alive + first, ray)
-        if scene.has_absorption:
-            store_structs(wave.media[wave.current], alive + first, vacuum())
+        if scene.has_media:
+            store_structs(wave.media[wave.current], alive + first, camera_medium(scene))
 
 
 def camera_path_loop(
@@ -82,6 +84,8 @@ def camera_path_loop(
             intersect(scene, wave.ray_batch, wave.rays[wave.current], alive, wave.hits)
             if scene.has_light_bvh:
                 add_light_hits(scene, wave, task, alive)
+            if scene.has_transparent_shadows:
+                note_mismatches(wave, alive)
             hits, misses = sort_hits(scene, wave, alive)
             wave.next_count = 0
             store(wave.oldest_ids, 0, broadcast(started))

@@ -5,21 +5,22 @@ from typing import NamedTuple
 from ..backend.jit import inline, noinline
 from ..backend.lanes import Floats, Mask
 from ..backend.memory import Ptr
-from ..backend.simd import any_true, sqrt, where
-from ..backend.structs import scatter
+from ..backend.simd import any_true, broadcast, sqrt, where
+from ..backend.structs import replace, scatter
 from ..bsdfs import sample_bsdf
 from ..bsdfs.interaction import has_flag, spawn_ray
 from ..bsdfs.interface import BSDFSample
 from ..lights.environment import evaluate_environment
 from ..math.vec import broadcast3, max_component, mean, to_world
-from ..textures.shader import NON_SPECULAR, SHADOW_CATCHER
+from ..textures.shader import NON_SPECULAR, SHADOW_CATCHER, THIN_TRANSPARENT
 from .aovs import first_hit_aovs
 from .direct import catches_shadow, light_tree_normal
 from .emission import camera_background
-from .medium import next_medium, radiance_eta_scale
+from .medium import radiance_eta_scale
 from .scatter import lobe_flags, sample_bounce_numbers, sample_hemisphere, survival_probability
-from .state import EMISSION_ONLY, Path, reorder_slots
-from .wavefront import PathVertex, enqueue
+from .state import EMISSION_ONLY, PAST_MISMATCH, Path, reorder_slots
+from .transparency import caustic_weight_of, crosses_mismatch, is_straight, pass_through
+from .wavefront import PathVertex, enqueue, next_medium
 
 
 @noinline
@@ -28,7 +29,7 @@ def _record_first_hit(scene: Ptr, wave: Ptr, task: Ptr, vertex: PathVertex) -> N
     if any_true(has_flag(vertex.surface, SHADOW_CATCHER)):
         radiance = evaluate_environment(scene.environment, vertex.ray.direction)[0]
         background = camera_background(scene, task, radiance)
-    slots = reorder_slots(path.id, path.bounces == 0)
+    slots = reorder_slots(path.id, (path.bounces == 0) & ~vertex.is_false_hit)
     scatter(wave.first_hits, slots, first_hit_aovs(scene, vertex.surface, background))
 
 
@@ -43,6 +44,14 @@ def may_scatter(scene: Ptr, vertex: PathVertex) -> Mask:
     path = vertex.path
     has_bounces = ((path.flags & EMISSION_ONLY) == 0) & (path.bounces < scene.settings.max_bounces)
     return has_bounces & ~catches_shadow(vertex)
+
+
+@inline
+def may_continue(scene: Ptr, vertex: PathVertex) -> Mask:
+    """A path that may not scatter again may still pass through thin glass."""
+    if scene.has_transparent_shadows:
+        return may_scatter(scene, vertex) | has_flag(vertex.surface, THIN_TRANSPARENT)
+    return may_scatter(scene, vertex)
 
 
 @inline
@@ -82,7 +91,19 @@ def continue_path(scene: Ptr, wave: Ptr, vertex: PathVertex, bounce: Bounce, act
     """Apply a bounce and Russian roulette, and enqueue the paths that survive."""
     path, surface, bsdf = vertex.path, vertex.surface, bounce.bsdf
     throughput, rr_scale = path.throughput * bsdf.weight, path.rr_scale
-    is_transmission = bsdf.wi.z < 0
+    is_transmission, caustic_weight = bsdf.wi.z < 0, path.caustic_weight
+    flags = lobe_flags(path, bounce.is_diffuse) | where(bounce.is_last, EMISSION_ONLY, 0)
+    if scene.has_transparent_shadows:
+        # Where a shadow ray could have come the same way, thin glass is no bounce for either.
+        passes = is_straight(surface, bsdf) & ((path.pdf > 0) | ((path.flags & PAST_MISMATCH) != 0))
+        if any_true(passes):
+            tinted = replace(path, "throughput", throughput)
+            pass_through(scene, wave, vertex, tinted, active & passes)
+        active &= ~passes & may_scatter(scene, vertex)
+        is_mismatch = crosses_mismatch(surface, is_transmission)
+        own_weight = where(bsdf.pdf > 0, caustic_weight_of(bsdf.pdf), 1)
+        caustic_weight = where(is_mismatch, caustic_weight, own_weight)
+        flags |= where(is_mismatch, PAST_MISMATCH, 0)
     if any_true(is_transmission):
         eta_scale = radiance_eta_scale(surface, is_transmission)
         throughput, rr_scale = throughput * eta_scale, rr_scale / eta_scale
@@ -98,13 +119,15 @@ def continue_path(scene: Ptr, wave: Ptr, vertex: PathVertex, bounce: Bounce, act
         id=path.id,
         seed=path.seed,
         sample=path.sample,
-        flags=lobe_flags(path, bounce.is_diffuse) | where(bounce.is_last, EMISSION_ONLY, 0),
+        flags=flags,
         bounces=path.bounces + 1,
         throughput=throughput,
         pdf=bsdf.pdf,
         light_tree_normal=light_tree_normal(surface),
         rr_scale=rr_scale,
+        skipped_distance=broadcast(0.0),
+        caustic_weight=caustic_weight,
     )
     ray = spawn_ray(surface, to_world(surface.frame, bsdf.wi), is_transmission)
-    medium = next_medium(scene, vertex.medium, surface, is_transmission)
+    medium = next_medium(vertex, is_transmission)
     enqueue(scene, wave, active, next_path, ray, medium)

@@ -1,29 +1,30 @@
-"""Next-event estimation (NEE): sample the lights from a camera path, and trace shadow rays."""
+"""Next-event estimation (NEE): sample the lights from a camera path, and queue shadow rays."""
+
+from typing import Any
 
 from ..accel.layout import BATCH_SIZE, NO_BVH
-from ..accel.queries import occluded
 from ..accel.unindexed import unoccluded
-from ..backend.jit import inline, noinline
+from ..backend.jit import inline
 from ..backend.lanes import Mask, Vec3
-from ..backend.memory import Ptr, select
-from ..backend.simd import any_true, where
+from ..backend.memory import Ptr
+from ..backend.simd import any_true, broadcast, where
 from ..backend.structs import compress_store, replace
 from ..bsdfs import evaluate_bsdf
 from ..bsdfs.interaction import SurfaceInteraction, has_flag, spawn_ray_to
 from ..lights import sample_light, select_light
 from ..lights.interface import LightSample
-from ..math.vec import broadcast3, dot, f32, max_component, mean, to_local
+from ..math.vec import broadcast3, dot, max_component, mean, to_local
 from ..sampling.dimensions import LIGHT_RESAMPLE, LIGHT_SAMPLE, sample_1d, sample_2d
 from ..scene import NO_MIS
-from ..shapes.layout import MISS
-from ..shapes.ray import SHADOW_RAY
 from ..textures.shader import SHADOW_CATCHER, TRANSMISSIVE
 from .emission import mis_weight
 from .film import add_radiance, clamp_indirect
-from .medium import next_medium, radiance_eta_scale, transmittance_to_light
+from .medium import radiance_eta_scale, transmittance_to_light
 from .scatter import hemisphere_pdf
-from .state import REORDER_SIZE, ShadowPayload
-from .wavefront import PathVertex
+from .shadows import flush_shadow_queue
+from .state import ShadowPayload, ShadowState
+from .transparency import caustic_weight_of, crosses_mismatch
+from .wavefront import PathVertex, next_medium
 
 _MIN_REUSE_PMF = 2.0**-12  # Below this pmf, the remapped number has too few bits to use again.
 
@@ -54,39 +55,42 @@ def _sample_light_set(scene: Ptr, vertex: PathVertex, light_set: int) -> LightSa
 @inline
 def _unshadowed_radiance(
     scene: Ptr, vertex: PathVertex, light: LightSample, wi: Vec3, diffuse_only: Mask
-) -> Vec3:
+) -> tuple[Vec3, Any]:
+    """Return a shadow ray's payload, and its SHADOW_STATE in case it crosses a surface."""
     path, surface = vertex.path, vertex.surface
     value, diffuse, bsdf_pdf = evaluate_bsdf(scene, surface, wi)
     value = where(diffuse_only, diffuse, value)
     if scene.has_hemisphere_sampling:
         bsdf_pdf = hemisphere_pdf(scene, surface, wi)
-    weight, is_transmission = 1 / light.pdf, wi.z < 0
+    bsdf_pdf, is_transmission = where(light.is_delta, 0, bsdf_pdf), wi.z < 0
+    weight = 1 / light.pdf
+    mismatched_weight = weight * (1 - caustic_weight_of(bsdf_pdf))
     if scene.settings.mis != NO_MIS:
-        weight *= mis_weight(scene, light.pdf, where(light.is_delta, 0, bsdf_pdf))
+        weight *= mis_weight(scene, light.pdf, bsdf_pdf)
     if any_true(is_transmission & has_flag(surface, TRANSMISSIVE)):
-        weight *= radiance_eta_scale(surface, is_transmission & has_flag(surface, TRANSMISSIVE))
-    if scene.has_absorption:
-        medium = next_medium(scene, vertex.medium, surface, is_transmission)
-        value *= transmittance_to_light(medium, light.target - surface.position)
+        eta_scale = radiance_eta_scale(surface, is_transmission & has_flag(surface, TRANSMISSIVE))
+        weight, mismatched_weight = weight * eta_scale, mismatched_weight * eta_scale
+    if scene.has_transparent_shadows:
+        # The path's last ordinary vertex has already counted what lies behind this glass.
+        is_mismatch = crosses_mismatch(surface, is_transmission)
+        weight *= where(is_mismatch, path.caustic_weight, 1)
+        mismatched_weight = where(is_mismatch, 0, mismatched_weight)
+    medium, unweighted = (
+        next_medium(vertex, is_transmission),
+        path.throughput * value * light.radiance,
+    )
+    state = ShadowState(
+        matched=clamp_indirect(scene, unweighted * weight, path.bounces + 1),
+        mismatched=clamp_indirect(scene, unweighted * mismatched_weight, path.bounces + 1),
+        transmittance=broadcast3(1.0),
+        absorption=medium.absorption,
+        crossed=broadcast(0),
+    )
+    if not scene.has_media:
+        return state.matched, state
+    value *= transmittance_to_light(medium, light.target - surface.position)
     radiance = path.throughput * value * light.radiance * weight
-    return clamp_indirect(scene, radiance, path.bounces + 1)
-
-
-@noinline
-def flush_shadow_queue(scene: Ptr, wave: Ptr) -> None:
-    """Trace the queued shadow rays, and add the payloads of the unoccluded ones to their paths."""
-    count = wave.shadow_count
-    occluded(scene, wave.ray_batch, wave.shadow_rays, count, wave.shadow_hits, SHADOW_RAY)
-    for index in range(count):
-        payload, is_lit = wave.shadow_payloads[index], wave.shadow_hits[index].instance == MISS
-        if payload.path_id >= 0:
-            slot = select(is_lit, payload.path_id & (REORDER_SIZE - 1), REORDER_SIZE)
-            wave.radiances[slot].radiance += payload.radiance
-        else:
-            catcher = wave.first_hits[~payload.path_id & (REORDER_SIZE - 1)].catcher
-            catcher.lit += payload.radiance.x * f32(is_lit)
-            catcher.unshadowed += payload.radiance.x
-    wave.shadow_count = 0
+    return clamp_indirect(scene, radiance, path.bounces + 1), state
 
 
 @inline
@@ -102,16 +106,23 @@ def sample_direct_light(
     for light_set in range(scene.light_set_count):
         light, path_ids = _sample_light_set(scene, vertex, light_set), vertex.path.id
         wi = to_local(surface.frame, light.direction)
-        radiance = _unshadowed_radiance(scene, vertex, light, wi, diffuse_only)
+        radiance, state = _unshadowed_radiance(scene, vertex, light, wi, diffuse_only)
         if any_true(is_catcher):
             irradiance = mean(light.radiance) * dot(light.direction, surface.frame[2]) / light.pdf
             radiance = where(is_catcher, broadcast3(irradiance), radiance)
             path_ids = where(is_catcher, ~path_ids, path_ids)
-        wanted = active & (light.pdf > 0) & (max_component(radiance) > 0)
+            state = replace(state, "matched", where(is_catcher, radiance, state.matched))
+            state = replace(state, "mismatched", where(is_catcher, radiance, state.mismatched))
+        has_light = max_component(radiance) > 0
+        if scene.has_transparent_shadows:
+            has_light |= max_component(state.matched + state.mismatched) > 0
+        wanted = active & (light.pdf > 0) & has_light
         ray = spawn_ray_to(surface, light.direction, light.target, wi.z < 0)
         if tests_at_once:
             add_radiance(wave, wanted & unoccluded(scene.geometry, ray), path_ids, radiance)
             continue
+        if scene.has_transparent_shadows:
+            compress_store(wave.shadow_states, wave.shadow_count, wanted, state)
         payload = ShadowPayload(radiance=radiance, path_id=path_ids)
         compress_store(wave.shadow_payloads, wave.shadow_count, wanted, payload)
         wave.shadow_count = compress_store(wave.shadow_rays, wave.shadow_count, wanted, ray)

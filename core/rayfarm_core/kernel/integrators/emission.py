@@ -9,7 +9,7 @@ from typing import Any
 from ..backend.jit import inline, noinline
 from ..backend.lanes import Floats, Ints, Mask, Vec3
 from ..backend.memory import Ptr
-from ..backend.simd import any_true, broadcast, where
+from ..backend.simd import any_true, broadcast, fma, where
 from ..backend.structs import gather
 from ..bsdfs.interaction import has_flag
 from ..lights import light_pdf
@@ -19,6 +19,7 @@ from ..scene import NO_MIS, POWER_HEURISTIC
 from ..textures.shader import EMISSIVE, EMISSIVE_BACK, UNLIT
 from .film import add_radiance, clamp_indirect
 from .state import DIFFUSE_ANCESTOR
+from .transparency import emission_weight
 from .wavefront import PathVertex
 
 
@@ -51,10 +52,13 @@ def add_emission(scene: Ptr, wave: Ptr, vertex: PathVertex, active: Mask) -> Non
     emits &= is_light | ((path.flags & DIFFUSE_ANCESTOR) == 0)
     weight, needs_mis = broadcast(1.0), emits & is_light & (path.pdf > 0)
     if any_true(needs_mis):
-        light, origin = _light_of_hit(scene, hit, needs_mis), vertex.ray.origin
-        pdf = light_pdf(scene, light, origin, path.light_tree_normal, hit.t, abs(surface.cos_ng))
+        light, origin, distance = _light_of_hit(scene, hit, needs_mis), vertex.ray.origin, hit.t
+        if scene.has_transparent_shadows:
+            origin = fma(vertex.ray.direction, -path.skipped_distance, origin)
+            distance += path.skipped_distance
+        pdf = light_pdf(scene, light, origin, path.light_tree_normal, distance, abs(surface.cos_ng))
         weight = where(needs_mis, bsdf_mis_weight(scene, path, pdf), 1)
-    radiance = path.throughput * surface.shader.emission * weight
+    radiance = path.throughput * surface.shader.emission * (weight * emission_weight(scene, path))
     add_radiance(wave, emits, path.id, clamp_indirect(scene, radiance, path.bounces))
 
 
@@ -73,5 +77,6 @@ def add_environment(scene: Ptr, wave: Ptr, task: Ptr, path: Any, ray: Any, activ
     radiance, pdf = evaluate_environment(scene.environment, ray.direction)
     radiance = where(path.bounces == 0, camera_background(scene, task, radiance), radiance)
     radiance *= path.throughput * bsdf_mis_weight(scene, path, pdf * scene.environment.pmf)
+    radiance *= emission_weight(scene, path)
     active &= path.bounces >= scene.settings.min_bounces
     add_radiance(wave, active, path.id, clamp_indirect(scene, radiance, path.bounces))

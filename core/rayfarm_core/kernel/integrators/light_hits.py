@@ -18,17 +18,12 @@ from ..shapes.layout import MISS
 from .emission import bsdf_mis_weight
 from .film import add_radiance, clamp_indirect
 from .medium import transmittance_to_light
-
-
-@inline
-def _distance_from_scattering(scene: Ptr, wave: Ptr, first: int) -> Floats:
-    """How far behind each ray's origin its path last scattered, and so sampled the lights."""
-    return broadcast(0.0)
+from .transparency import emission_weight, past_mismatch
 
 
 @inline
 def _transmittance(scene: Ptr, wave: Ptr, first: int, span: Vec3) -> Vec3:
-    if scene.has_absorption:
+    if scene.has_media:
         return transmittance_to_light(load_structs(wave.media[wave.current], first), span)
     return broadcast3(1.0)
 
@@ -48,7 +43,7 @@ def _enters(node: Ptr, origin: Vec3, inverse: Vec3, t_max: Floats) -> Mask:
 @noinline
 def _add_light(scene: Ptr, wave: Ptr, first: int, index: int, t_max: Floats, wanted: Mask) -> None:
     ray, light = load_structs(wave.rays[wave.current], first), load_uniform(scene.lights, index)
-    behind = _distance_from_scattering(scene, wave, first)
+    behind = load_structs(wave.paths[wave.current], first).skipped_distance
     origin = ray.origin - ray.direction * behind
     hit = intersect_light(scene, light, origin, ray.direction)
     distance = hit.distance - behind
@@ -56,8 +51,12 @@ def _add_light(scene: Ptr, wave: Ptr, first: int, index: int, t_max: Floats, wan
     if not any_true(wanted):
         return
     path = load_structs(wave.paths[wave.current], first)
+    if scene.has_transparent_shadows:
+        crossed_at = load_structs(wave.ray_batch.crossings, first).t
+        path = where(crossed_at < distance, past_mismatch(path), path)
     pdf = hit.pdf * light_pmf(scene, light, origin, path.light_tree_normal)
     radiance = path.throughput * hit.radiance * bsdf_mis_weight(scene, path, pdf)
+    radiance *= emission_weight(scene, path)
     radiance *= _transmittance(scene, wave, first, ray.direction * distance)
     add_radiance(wave, wanted, path.id, clamp_indirect(scene, radiance, path.bounces))
 

@@ -8,10 +8,10 @@ from ..accel.queries import intersect
 from ..backend.jit import inline, noinline
 from ..backend.lanes import WIDTH, Floats, Mask, Vec3
 from ..backend.memory import Ptr, atomic_load
-from ..backend.simd import broadcast, iota, where
+from ..backend.simd import any_true, broadcast, iota, where
 from ..backend.structs import replace
 from ..bsdfs import sample_bsdf
-from ..bsdfs.interaction import spawn_ray
+from ..bsdfs.interaction import has_flag, spawn_ray
 from ..bsdfs.interface import BSDFSample
 from ..lights import sample_emission
 from ..math.vec import INF, broadcast3, dot, max_component, to_world
@@ -19,10 +19,11 @@ from ..sampling.dimensions import EMITTER_CHOICE, EMITTER_DIRECTION, EMITTER_POS
 from ..sampling.discrete import sample_discrete
 from ..sampling.sobol import hash32
 from ..shapes.ray import NO_PRIMITIVE, Ray
-from .medium import next_medium
+from ..textures.shader import TRANSPARENT_SHADOWS
 from .scatter import lobe_flags, sample_bounce_numbers, survival_probability
-from .state import LAST_TRANSMISSION, new_path, vacuum
-from .wavefront import PathVertex, enqueue, sort_hits
+from .state import LAST_TRANSMISSION, SCATTERED, new_path, vacuum
+from .transparency import is_straight, pass_through
+from .wavefront import PathVertex, enqueue, next_medium, sort_hits
 
 _SEQUENCE_BITS = 22  # Each 2 ** 22 paths take their numbers from one Sobol sequence.
 
@@ -82,14 +83,23 @@ def continue_light_path(
     """Apply a bounce and Russian roulette, and enqueue the paths that survive."""
     path, surface = vertex.path, vertex.surface
     direction, is_transmission = to_world(surface.frame, bsdf.wi), bsdf.wi.z < 0
+    is_direct = broadcast(False)
+    if scene.has_transparent_shadows:
+        passes = is_straight(surface, bsdf) & ((path.flags & SCATTERED) == 0)
+        if any_true(passes):  # No bounce, as for the shadow rays of a camera path.
+            tinted = replace(path, "throughput", path.throughput * bsdf.weight)
+            pass_through(scene, wave, vertex, tinted, active & passes)
+        active &= ~passes
+        is_direct = has_flag(surface, TRANSPARENT_SHADOWS) & is_transmission
     power = path.throughput * (bsdf.weight * shading_normal_correction(vertex, direction, bsdf.wi))
     survival = survival_probability(scene, surface, max_component(power) * path.rr_scale)
     active &= (max_component(power) > 0) & (u_rr < survival)
     active &= path.bounces + 1 < scene.settings.max_bounces
     flags = lobe_flags(path, is_diffuse) | where(is_transmission, LAST_TRANSMISSION, 0)
+    flags |= where(is_direct, path.flags & SCATTERED, SCATTERED)
     path = replace(replace(path, "flags", flags), "bounces", path.bounces + 1)
     path = replace(path, "throughput", power * (1 / survival))
-    medium = next_medium(scene, vertex.medium, surface, is_transmission)
+    medium = next_medium(vertex, is_transmission)
     enqueue(scene, wave, active, path, spawn_ray(surface, direction, is_transmission), medium)
 
 

@@ -40,6 +40,7 @@ from .light_path import (
 )
 from .state import WAVEFRONT
 from .task import LIGHT_PATH_FIELDS, TASK_FIELDS
+from .transparency import skip_false_hits
 from .wavefront import PathVertex, load_vertex
 
 SPLAT = np.dtype([("radiance", VEC3), ("x", "f4"), ("y", "f4")])
@@ -94,7 +95,9 @@ def _flush_splats(scene: Ptr, wave: Ptr, task: Ptr) -> None:
 def _is_visible_to_camera(surface: SurfaceInteraction, wi: Vec3) -> Mask:
     face_bit = where(surface.cos_ng * wi.z > 0, CAMERA_RAY, CAMERA_RAY << BACK_FACE_SHIFT)
     mask = _read_hidden_from(surface.data)
-    return ((mask & face_bit) == 0) | (mask == CULL_FOR_ALL)  # Then a second face covers its back.
+    # A second face covers the back of one that is culled for all rays, so its front decides.
+    face_bit = where((mask & CULL_FOR_ALL) == CULL_FOR_ALL, CAMERA_RAY, face_bit)
+    return (mask & face_bit) == 0
 
 
 @inline
@@ -118,7 +121,8 @@ def _connect_to_camera(scene: Ptr, wave: Ptr, task: Ptr, vertex: PathVertex, act
 
 @noinline
 def _shade_surface(scene: Ptr, wave: Ptr, task: Ptr, indices: Ptr, count: int) -> None:
-    vertex, active = load_vertex(scene, wave, indices), iota() < count
+    vertex = load_vertex(scene, wave, indices)
+    active = skip_false_hits(scene, wave, vertex, iota() < count)
     if any_true(has_flag(vertex.surface, NON_SPECULAR)):
         _connect_to_camera(scene, wave, task, vertex, active)
     bsdf, u_rr = sample_light_bounce(scene, vertex)

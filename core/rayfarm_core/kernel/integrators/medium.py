@@ -1,45 +1,158 @@
-"""Absorption inside solids, by the Beer-Lambert law."""
+"""What a path is inside of: absorption, nested solids, and the wavelength for dispersion.
 
-from typing import Any
+Nested solids follow Schmidt and Budge (2002). A path lists the solids that it has entered, and the
+one of the highest rank fills the space. A boundary that does not change that one is a false hit.
+"""
+
+from typing import Any, NamedTuple
 
 from ..backend.jit import inline, noinline
-from ..backend.lanes import Floats, Mask, Vec3
+from ..backend.lanes import Floats, Ints, Mask, Vec3
 from ..backend.memory import Ptr
-from ..backend.simd import sqrt, where
+from ..backend.simd import any_true, broadcast, clamp, fma, sqrt, where
+from ..backend.structs import gather, replace
 from ..bsdfs.interaction import SurfaceInteraction
 from ..lights.interface import FAR
 from ..math.functions import exp3
 from ..math.vec import dot, max_component
+from ..sampling.dimensions import WAVELENGTH, sample_2d
+from ..shapes.instance import object_of
 from ..textures.shader import shader_reader
-from .state import Medium
+from .state import Medium, vacuum
 
-_read_absorption = shader_reader("absorption")
+# An entry of the list is a rank, above the index of a SOLID. So the greatest entry fills the space.
+SOLID_INDEX_BITS = 12
+_INDEX_MASK = (1 << SOLID_INDEX_BITS) - 1
+_VIOLET, _RED = 0.42, 0.67  # Micrometers. Each of the three channels takes a third of this range.
+
+_read_absorption, _read_solid = shader_reader("absorption"), shader_reader("solid")
+
+
+class Boundary(NamedTuple):
+    """A surface, as the media on its two sides make it."""
+
+    medium: Any  # Along the ray that arrives.
+    beyond: Any  # For a ray that crosses.
+    ior: Floats  # Inside over outside.
+    is_false: Mask
+    weight: Vec3  # The transmittance along the ray, times the color of a new wavelength.
 
 
 @inline
-def transmittance_to_hit(medium: Any, surface: SurfaceInteraction, distance: Floats) -> Vec3:
-    """A ray that meets an absorbing solid from behind was inside it, wherever it started."""
+def _with_entry(solids: Any, entry: Ints) -> Any:
+    """Insert into a list in falling order. A full list loses its lowest entry."""
+    a, b, c, d = solids
+    return max(a, entry), max(b, min(a, entry)), max(c, min(b, entry)), max(d, min(c, entry))
+
+
+@inline
+def _without_entry(solids: Any, entry: Ints) -> Any:
+    a, b, c, d = solids
+    shifted = where(a > entry, a, b), where(b > entry, b, c), where(c > entry, c, d)
+    return *shifted, where(d > entry, d, 0)
+
+
+@inline
+def _find_entry(solids: Any, entry: Ints) -> Ints:
+    """Find the entry, or else another of the same SOLID, since one solid may have several parts."""
+    found = broadcast(0)
+    for each in solids:
+        is_match = (((each ^ entry) & _INDEX_MASK) == 0) & (found != entry)
+        found = where(is_match, each, found)
+    return found
+
+
+@inline
+def _ior_at(solid: Any, wavelength: Floats) -> Floats:
+    """Cauchy's equation, as KHR_materials_dispersion fits it to the Abbe number."""
+    shift = (solid.ior - 1) * solid.dispersion * (0.523655 / (wavelength * wavelength) - 1.5168)
+    return where(wavelength > 0, max(solid.ior + shift * 0.05, 1e-2), solid.ior)
+
+
+@inline
+def _sample_wavelength(path: Any) -> tuple[Floats, Vec3]:
+    """Return a wavelength and its color, whose mean is white."""
+    u = sample_2d(path, WAVELENGTH)[0]
+    blue, red = clamp((0.5 - u) * 3, 0, 1), clamp((u - 0.5) * 3, 0, 1)
+    return fma(u, _RED - _VIOLET, _VIOLET), Vec3(red, 1 - red - blue, blue) * 3
+
+
+@noinline
+def _nested_boundary(
+    scene: Ptr, path: Any, medium: Any, hit: Any, surface: SurfaceInteraction
+) -> Boundary:
+    index, before, enters = _read_solid(surface.data), medium.solids, surface.cos_ng > 0
+    entry = where(index > 0, object_of(scene.geometry, hit).rank << SOLID_INDEX_BITS | index, 0)
+    found = _find_entry(before, entry)
+    # A ray that leaves a solid which it never entered started inside it.
+    before = where(~enters & (found == 0), _with_entry(before, entry), before)
+    entry = where(enters | (found == 0), entry, found)
+    after = where(enters, _with_entry(before, entry), _without_entry(before, entry))
+    near = gather(scene.solids, before[0] & _INDEX_MASK)
+    far = gather(scene.solids, after[0] & _INDEX_MASK)
+    is_false = (index > 0) & (((before[0] ^ after[0]) & _INDEX_MASK) == 0)
+    is_true = (index > 0) & ~is_false
+
+    wavelength, weight = medium.wavelength, exp3(near.absorption * -hit.t)
+    disperses = is_true & (wavelength == 0) & (near.dispersion + far.dispersion > 0)
+    if any_true(disperses):
+        sampled, color = _sample_wavelength(path)
+        wavelength, weight = where(disperses, (sampled, weight * color), (wavelength, weight))
+    near_ior, far_ior = _ior_at(near, wavelength), _ior_at(far, wavelength)
+    inside, outside = where(enters, (far_ior, near_ior), (near_ior, far_ior))
+    # An index below 1 describes a bubble, and is already relative to what surrounds it.
+    ior = where(inside < 1, inside, inside / max(outside, 1))
+    return Boundary(
+        medium=Medium(absorption=near.absorption, wavelength=wavelength, solids=medium.solids),
+        beyond=Medium(absorption=far.absorption, wavelength=wavelength, solids=after),
+        ior=where(is_true, ior, surface.shader.ior),
+        is_false=is_false,
+        weight=weight,
+    )
+
+
+@inline
+def _lone_boundary(medium: Any, hit: Any, surface: SurfaceInteraction) -> Boundary:
+    """The boundary in a scene whose solids lie apart, each in a vacuum."""
     own = _read_absorption(surface.data)
-    absorption = where((surface.cos_ng < 0) & (max_component(own) > 0), own, medium.absorption)
-    return exp3(absorption * -distance)
+    absorbs, enters = max_component(own) > 0, surface.cos_ng > 0
+    along_ray = where((surface.cos_ng < 0) & absorbs, own, medium.absorption)
+    is_solid = (surface.shader.ior != 1) | absorbs
+    beyond = where(is_solid, where(enters, own, 0.0), medium.absorption)
+    return Boundary(
+        medium=medium,
+        beyond=replace(medium, "absorption", beyond),
+        ior=surface.shader.ior,
+        is_false=broadcast(False),
+        weight=exp3(along_ray * -hit.t),
+    )
+
+
+@inline
+def boundary_at(
+    scene: Ptr, path: Any, medium: Any, hit: Any, surface: SurfaceInteraction
+) -> Boundary:
+    if scene.has_nested_solids:
+        return _nested_boundary(scene, path, medium, hit, surface)
+    return _lone_boundary(medium, hit, surface)
+
+
+@inline
+def camera_medium(scene: Ptr) -> Any:
+    a, b, c, d = (
+        scene.camera_solids[0],
+        scene.camera_solids[1],
+        scene.camera_solids[2],
+        scene.camera_solids[3],
+    )
+    return replace(vacuum(), "solids", (a, b, c, d))
 
 
 @noinline
 def transmittance_to_light(medium: Any, span: Vec3) -> Vec3:
-    """To a light within the same solid. Distant light is not dimmed, as for a ray that escapes."""
+    """Absorb along a shadow ray within one solid. Distant light is not dimmed."""
     distance = sqrt(dot(span, span))
     return exp3(medium.absorption * where(distance < 0.5 * FAR, -distance, 0))
-
-
-@inline
-def next_medium(scene: Ptr, medium: Any, surface: SurfaceInteraction, is_transmission: Mask) -> Any:
-    """The medium in which a ray leaves the surface."""
-    if not scene.has_absorption:
-        return medium
-    own = _read_absorption(surface.data)
-    is_solid = (surface.shader.ior != 1) | (max_component(own) > 0)
-    beyond = where(surface.cos_ng > 0, own, 0.0)
-    return Medium(absorption=where(is_transmission & is_solid, beyond, medium.absorption))
 
 
 @inline

@@ -11,12 +11,19 @@ from ..scene import SCENE
 from ..textures.shader import EMISSIVE
 from .aovs import CENTER_HIT
 from .camera_loop import camera_path_loop
-from .camera_path import continue_path, may_scatter, record_aovs, sample_bounce, takes_direct_light
+from .camera_path import (
+    continue_path,
+    may_continue,
+    record_aovs,
+    sample_bounce,
+    takes_direct_light,
+)
 from .center_rays import trace_center_rays
 from .direct import sample_direct_light
 from .emission import add_emission, add_environment
 from .state import WAVEFRONT
 from .task import CAMERA_PATH_FIELDS, TASK_FIELDS
+from .transparency import skip_false_hits
 from .wavefront import load_paths, load_vertex
 
 CAMERA_PATHS, CENTER_RAYS = range(2)
@@ -25,14 +32,15 @@ PATH_TASK = np.dtype([*TASK_FIELDS, *CAMERA_PATH_FIELDS, ("center_hits", pointer
 
 @noinline
 def _shade_surface(scene: Ptr, wave: Ptr, task: Ptr, indices: Ptr, count: int) -> None:
-    vertex, active = load_vertex(scene, wave, indices), iota() < count
+    vertex = load_vertex(scene, wave, indices)
+    active = skip_false_hits(scene, wave, vertex, iota() < count)
     record_aovs(scene, wave, task, vertex)
     if any_true(has_flag(vertex.surface, EMISSIVE)):
         add_emission(scene, wave, vertex, active)
     is_lit = active & takes_direct_light(scene, vertex)
     if any_true(is_lit):
         sample_direct_light(scene, wave, vertex, is_lit, broadcast(False))
-    active &= may_scatter(scene, vertex)
+    active &= may_continue(scene, vertex)
     if any_true(active):
         continue_path(scene, wave, vertex, sample_bounce(scene, vertex), active)
 

@@ -14,7 +14,7 @@ from ..bsdfs import MAX_PARAMETER_WORDS
 from ..math.vec import broadcast3
 from ..shapes.ray import RAY
 from ..textures.evaluate import texture_scratch
-from ..textures.shader import HIT_DATA
+from ..textures.shader import HIT_DATA, MAX_NESTED_SOLIDS
 from .aovs import FIRST_HIT
 
 # Flags of a path.
@@ -22,6 +22,8 @@ EMISSION_ONLY = 1  # It may still find emission, but does not scatter again.
 DIFFUSE_ANCESTOR = 2  # Some bounce was diffuse.
 LAST_DIFFUSE = 4
 LAST_TRANSMISSION = 8
+PAST_MISMATCH = 16  # See `transparency`.
+SCATTERED = 32  # Of a light path: it has done more than pass through what shadow rays cross.
 
 PATH = np.dtype(
     [
@@ -34,13 +36,21 @@ PATH = np.dtype(
         ("pdf", "f4"),  # Of its ray's direction, per solid angle. 0 after a delta lobe.
         ("light_tree_normal", VEC3),  # With which a light was selected at its last bounce.
         ("rr_scale", "f4"),  # Cancels refraction's eta ** 2, or a photon's power, for roulette.
-        ("padding", "i4", 3),
+        ("skipped_distance", "f4"),  # From its last bounce to its ray's origin.
+        ("caustic_weight", "f4"),  # See `transparency`.
+        ("padding", "i4"),
     ]
 )
 Path = lanes_struct(PATH)
 
 # Optional state lies in a queue beside the paths', which only the scenes that need it touch.
-MEDIUM = np.dtype([("absorption", VEC3), ("padding", "i4")])  # If `scene.has_absorption`.
+MEDIUM = np.dtype(  # If `scene.has_media`.
+    [
+        ("absorption", VEC3),
+        ("wavelength", "f4"),  # In micrometers. 0 until the path meets dispersion.
+        ("solids", "i4", MAX_NESTED_SOLIDS),  # Those it is in, in falling order, then zeros.
+    ]
+)
 Medium = lanes_struct(MEDIUM)
 
 RADIANCE = np.dtype([("radiance", VEC3), ("pixel", "i4")])  # Of one camera path.
@@ -48,6 +58,17 @@ Radiance = lanes_struct(RADIANCE)
 # What a path gains if its shadow ray is unoccluded. A shadow catcher's has the id's complement (~).
 SHADOW_PAYLOAD = np.dtype([("radiance", VEC3), ("path_id", "i4")])
 ShadowPayload = lanes_struct(SHADOW_PAYLOAD)
+SHADOW_STATE = np.dtype(  # If `scene.has_transparent_shadows`, for a ray that crosses surfaces.
+    [
+        ("matched", VEC3),  # Its payload before any absorption, under MIS,
+        ("mismatched", VEC3),  # and if it crosses a mismatched surface.
+        ("transmittance", VEC3),
+        ("absorption", VEC3),  # Of the solids that it is in.
+        ("crossed", "i4"),
+        ("padding", "i4", 3),
+    ]
+)
+ShadowState = lanes_struct(SHADOW_STATE)
 PIXEL_SAMPLE = np.dtype([("x", "i4"), ("y", "i4"), ("sample", "i4"), ("pixel", "i4")])
 
 REORDER_SIZE = 16 * BATCH_SIZE
@@ -62,6 +83,14 @@ WAVEFRONT = np.dtype(
         ("shadow_rays", RAY, QUEUE_CAPACITY),
         ("shadow_hits", HIT, QUEUE_CAPACITY),
         ("shadow_payloads", SHADOW_PAYLOAD, QUEUE_CAPACITY),
+        ("is_lit", "i4", QUEUE_CAPACITY),
+        # For the shadow rays that cross glass. They are traced while a batch is being shaded.
+        ("shadow_states", SHADOW_STATE, QUEUE_CAPACITY),
+        *((name, RAY, QUEUE_CAPACITY) for name in ("tint_rays", "next_tint_rays")),
+        *((name, "i4", QUEUE_CAPACITY) for name in ("tint_indices", "next_tint_indices")),
+        ("sorted_tints", "u4", QUEUE_CAPACITY),
+        ("tint_data", HIT_DATA, WIDTH),
+        ("tint_scratch", texture_scratch(MAX_PARAMETER_WORDS)),
         ("hit_data", HIT_DATA, QUEUE_CAPACITY),
         *((name, "u4", QUEUE_CAPACITY) for name in ("unsorted", "sorted", "missed")),  # Of paths.
         ("sort_keys", "i4", QUEUE_CAPACITY),  # In step with `unsorted`.
@@ -91,12 +120,17 @@ def new_path(path_id: Ints, seed: Ints, sample: Ints, throughput: Vec3, rr_scale
         pdf=broadcast(0.0),
         light_tree_normal=broadcast3(0.0),
         rr_scale=rr_scale,
+        skipped_distance=broadcast(0.0),
+        caustic_weight=broadcast(1.0),
     )
 
 
 @inline
 def vacuum() -> Any:
-    return Medium(absorption=broadcast3(0.0))
+    none = broadcast(0)
+    return Medium(
+        absorption=broadcast3(0.0), wavelength=broadcast(0.0), solids=(none, none, none, none)
+    )
 
 
 @inline

@@ -17,7 +17,7 @@ from ..bsdfs import DISCARDED_KEY
 from ..bsdfs.interaction import SurfaceInteraction, surface_at
 from ..shapes.instance import face_of
 from ..shapes.layout import MISS
-from .medium import transmittance_to_hit
+from .medium import boundary_at
 from .state import EMISSION_ONLY, vacuum
 
 
@@ -26,13 +26,24 @@ class PathVertex(NamedTuple):
 
     path: Any  # Its throughput includes the transmittance along the ray.
     medium: Any
+    beyond: Any  # The medium on the surface's other side.
+    is_false_hit: Mask  # The surface lies within a solid of a higher rank.
     ray: Any
     hit: Any
     surface: SurfaceInteraction
 
 
 @inline
-def _find_hit_data(scene: Ptr, wave: Ptr, count: int) -> int:
+def find_hit_data(scene: Ptr, hit: Ptr, data: Ptr) -> None:
+    instance = scene.geometry.instances[hit.instance]
+    face, vertices = face_of(instance, hit.primitive), instance.vertices
+    a, b, c = vertices[face.indices[0]], vertices[face.indices[1]], vertices[face.indices[2]]
+    shader = scene.shaders[instance.shader + face.shader]
+    data.a, data.b, data.c, data.shader, data.parameters = a, b, c, shader, shader.parameters
+
+
+@inline
+def _find_sort_keys(scene: Ptr, wave: Ptr, count: int) -> int:
     """Fill in the HIT_DATA and sort key of each unsorted hit. Return the keys found, as bits."""
     paths, instances, present = wave.paths[wave.current], scene.geometry.instances, 0
     exceeds_cache = scene.geometry.exceeds_cache
@@ -41,19 +52,15 @@ def _find_hit_data(scene: Ptr, wave: Ptr, count: int) -> int:
         prefetch(face_of(instances[hit.instance], hit.primitive))
     for entry in range(count):
         index = wave.unsorted[entry]
-        hit, data = wave.hits[index], wave.hit_data[index]
-        instance = instances[hit.instance]
-        face, vertices = face_of(instance, hit.primitive), instance.vertices
-        a, b, c = vertices[face.indices[0]], vertices[face.indices[1]], vertices[face.indices[2]]
-        shader = scene.shaders[instance.shader + face.shader]
-        key = shader.sort_keys[paths[index].flags & EMISSION_ONLY]
-        data.a, data.b, data.c, data.shader, data.parameters = a, b, c, shader, shader.parameters
+        data = wave.hit_data[index]
+        find_hit_data(scene, wave.hits[index], data)
+        key = data.shader.sort_keys[paths[index].flags & EMISSION_ONLY]
         wave.sort_keys[entry] = key
         present |= 1 << key
         if exceeds_cache:
-            prefetch(a)
-            prefetch(b)
-            prefetch(c)
+            prefetch(data.a)
+            prefetch(data.b)
+            prefetch(data.c)
     return present
 
 
@@ -65,7 +72,7 @@ def sort_hits(scene: Ptr, wave: Ptr, count: int) -> tuple[int, int]:
         index, missed = first + iota(), load_structs(wave.hits, first).instance == MISS
         hits = compress_store_ints(wave.unsorted, hits, (index < count) & ~missed, index)
         misses = compress_store_ints(wave.missed, misses, (index < count) & missed, index)
-    present = _find_hit_data(scene, wave, hits) & ~(1 << DISCARDED_KEY)
+    present = _find_sort_keys(scene, wave, hits) & ~(1 << DISCARDED_KEY)
     store(wave.sort_keys, hits, broadcast(DISCARDED_KEY))
     while present:
         for first in range(0, hits, WIDTH):
@@ -91,19 +98,36 @@ def load_vertex(scene: Ptr, wave: Ptr, indices: Ptr) -> PathVertex:
     (path, ray), hit = load_paths(wave, indices), gather_indirect(wave.hits, indices)
     for slot in range(WIDTH):
         copy(wave.batch_data[slot], wave.hit_data[indices[slot]])
-    surface, medium = surface_at(scene, wave.batch_data, ray, hit, wave.texture_scratch), vacuum()
-    if scene.has_absorption:
+    surface = surface_at(scene, wave.batch_data, ray, hit, wave.texture_scratch)
+    medium = beyond = vacuum()
+    is_false = broadcast(False)
+    if scene.has_media:
         medium = gather_indirect(wave.media[wave.current], indices)
-        throughput = path.throughput * transmittance_to_hit(medium, surface, hit.t)
-        path = replace(path, "throughput", throughput)
-    return PathVertex(path=path, medium=medium, ray=ray, hit=hit, surface=surface)
+        medium, beyond, ior, is_false, weight = boundary_at(scene, path, medium, hit, surface)
+        path = replace(path, "throughput", path.throughput * weight)
+        surface = replace(surface, "shader", replace(surface.shader, "ior", ior))
+    return PathVertex(
+        path=path,
+        medium=medium,
+        beyond=beyond,
+        is_false_hit=is_false,
+        ray=ray,
+        hit=hit,
+        surface=surface,
+    )
+
+
+@inline
+def next_medium(vertex: PathVertex, is_transmission: Mask) -> Any:
+    """The medium in which a ray leaves the surface."""
+    return where(is_transmission, vertex.beyond, vertex.medium)
 
 
 @inline
 def enqueue(scene: Ptr, wave: Ptr, wanted: Mask, path: Any, ray: Any, medium: Any) -> None:
     """Add paths to the next wave."""
     other = 1 - wave.current
-    if scene.has_absorption:
+    if scene.has_media:
         compress_store(wave.media[other], wave.next_count, wanted, medium)
     compress_store(wave.paths[other], wave.next_count, wanted, path)
     wave.next_count = compress_store(wave.rays[other], wave.next_count, wanted, ray)

@@ -9,11 +9,11 @@ from ..backend.jit import inline
 from ..backend.lanes import Floats, Ints, Vec3
 from ..backend.memory import VEC3, Ptr
 from ..backend.simd import any_true, broadcast, where
-from ..backend.structs import gather, gather_uniform
+from ..backend.structs import gather, gather_uniform, replace
 from ..math.vec import broadcast3
 from ..sampling.discrete import sample_discrete
 from . import area, distant, environment, lamp, panel, sphere, spot, sun
-from .interface import EmissionSample, LightHit, LightSample
+from .interface import HIDDEN_FROM_PATHS, EmissionSample, LightHit, LightSample
 from .tree import light_tree_pmf, sample_light_tree
 
 _BASIC_TYPES = area.TYPE, sphere.TYPE, spot.TYPE, distant.TYPE, environment.TYPE
@@ -68,7 +68,7 @@ def sample_light(scene: Ptr, index: Ints, position: Vec3, u: Floats, v: Floats) 
     sample = _sample_li(light.type, arguments, default)
     if scene.has_optional_lights:
         sample = _sample_optional_li(light.type - FIRST_OPTIONAL_TYPE, arguments, sample)
-    return sample
+    return replace(sample, "is_delta", sample.is_delta | ((light.flags & HIDDEN_FROM_PATHS) != 0))
 
 
 @inline

@@ -26,16 +26,17 @@ BSDF_DIRECTION = Dimension(3, 3)
 LOBE_AND_ROULETTE = Dimension(4, 3)
 LIGHT_SAMPLE = Dimension(5, 3, BLOCK_SIZE)
 CAMERA_CONNECTION = Dimension(5, 3)
+WAVELENGTH = Dimension(-64 * BLOCK_SIZE)
 
 # Hashed 1D dimensions. Light sets take all the negative blocks.
 LIGHT_RESAMPLE = Dimension(-6, -3, -BLOCK_SIZE)
 DIFFUSE_SPLIT = Dimension(16 * BLOCK_SIZE, 1)
 
 # The dimensions that one path may use together.
-CAMERA_PATH_2D = PIXEL_FILTER, LENS, BSDF_DIRECTION, LOBE_AND_ROULETTE, LIGHT_SAMPLE
+CAMERA_PATH_2D = PIXEL_FILTER, LENS, BSDF_DIRECTION, LOBE_AND_ROULETTE, LIGHT_SAMPLE, WAVELENGTH
 LIGHT_PATH_2D = (
     *(EMITTER_CHOICE, EMITTER_POSITION, EMITTER_DIRECTION),
-    *(BSDF_DIRECTION, LOBE_AND_ROULETTE, CAMERA_CONNECTION),
+    *(BSDF_DIRECTION, LOBE_AND_ROULETTE, CAMERA_CONNECTION, WAVELENGTH),
 )
 HASHED_1D = LIGHT_RESAMPLE, DIFFUSE_SPLIT
 
@@ -54,6 +55,12 @@ def sample_2d(path: Any, dimension: Dimension, light_set: int = 0) -> tuple[Floa
 @inline
 def sample_1d(path: Any, dimension: Dimension, light_set: int = 0) -> Floats:
     return hash_1d(path.seed, path.sample, _index(dimension, path.bounces, light_set))
+
+
+@inline
+def passthrough_seed(path: Any) -> Ints:
+    """Passing through a surface is no bounce, so the next one needs a new seed for its numbers."""
+    return hash32(path.seed ^ 0x68E31DA4)
 
 
 @inline

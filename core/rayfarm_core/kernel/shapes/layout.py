@@ -48,7 +48,7 @@ OBJECT = np.dtype(
         ("object_id", "i4"),
         ("class_id", "i4"),
         ("is_shadow_catcher", "i4"),
-        ("padding", "i4"),
+        ("rank", "i4"),  # Where solids overlap, the higher one fills the space.
     ]
 )
 

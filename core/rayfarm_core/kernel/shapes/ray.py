@@ -27,7 +27,8 @@ Ray = lanes_struct(RAY)
 # Ray types, as bits. In a visibility mask they stand for front faces, and shifted for back faces.
 CAMERA_RAY, INDIRECT_RAY, SHADOW_RAY = 1, 2, 4
 TO_CAMERA_RAY = 8  # Joins a light path to the camera: a camera ray in reverse.
-ALL_RAYS, BACK_FACE_SHIFT = 15, 4
+TINT_RAY = 16  # Follows an unoccluded shadow ray again, to find the glass that it crosses.
+ALL_RAYS, BACK_FACE_SHIFT = 31, 8
 
 
 @inline

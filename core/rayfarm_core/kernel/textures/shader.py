@@ -9,7 +9,14 @@ from ..backend.jit import inline
 from ..backend.memory import VEC3, Ptr, pointer_to
 from ..backend.structs import field_gather
 from ..shapes.layout import VERTEX
-from ..shapes.ray import BACK_FACE_SHIFT, CAMERA_RAY, INDIRECT_RAY, SHADOW_RAY, TO_CAMERA_RAY
+from ..shapes.ray import (
+    BACK_FACE_SHIFT,
+    CAMERA_RAY,
+    INDIRECT_RAY,
+    SHADOW_RAY,
+    TINT_RAY,
+    TO_CAMERA_RAY,
+)
 
 # Flags.
 NON_SPECULAR = 1  # Some lobe is not a delta distribution, so lights are worth sampling.
@@ -22,10 +29,16 @@ NEEDS_TANGENT = 64
 ALPHA_TESTED = 128
 SHADOW_CATCHER = 256
 DIFFUSE = 512  # Some lobe is diffuse, so photons are stored on it.
+THIN_TRANSPARENT = 1 << 16  # Paths and shadow rays may both go straight through it.
+TRANSPARENT_SHADOWS = 1 << 17  # Shadow rays go straight through it, though paths refract.
+
+# What the hit filter notes of a surface that a shadow ray or an indirect ray passes through.
+ATTENUATES = 1
+MISMATCHED = 2  # The two types of ray see it differently.
 
 # Visibility masks that cull back faces. A ray toward the camera meets the camera's back as a front.
 CULL_FOR_CAMERA = CAMERA_RAY << BACK_FACE_SHIFT | TO_CAMERA_RAY
-CULL_FOR_ALL = CULL_FOR_CAMERA | (INDIRECT_RAY | SHADOW_RAY) << BACK_FACE_SHIFT
+CULL_FOR_ALL = CULL_FOR_CAMERA | (INDIRECT_RAY | SHADOW_RAY | TINT_RAY) << BACK_FACE_SHIFT
 
 SHADER_HEADER = np.dtype(  # Read at every hit.
     [
@@ -66,9 +79,13 @@ SHADER = np.dtype(
         ("coat_normal_uv_set", "i4"),
         ("sort_keys", "i4", 2),  # For ordinary paths, and for those that only look for emission.
         ("programs", "i4"),  # Its SHADER_PROGRAMS, or -1.
-        ("padding", "i4", 2),
+        ("crossing", "i4"),  # ATTENUATES and MISMATCHED.
+        ("solid", "i4"),  # The index of the SOLID that it bounds, or 0.
     ]
 )
+SOLID = np.dtype([("absorption", VEC3), ("ior", "f4"), ("dispersion", "f4"), ("padding", "i4", 3)])
+MAX_NESTED_SOLIDS = 4
+
 # An offset counts the words of a shader, and then those of its parameters.
 PARAMETERS_OFFSET = SHADER.itemsize // 4
 

@@ -15,12 +15,21 @@ from ...sampling.warps import INV_PI
 from ...scene import SCENE
 from ...textures.shader import EMISSIVE
 from ..camera_loop import camera_path_loop
-from ..camera_path import continue_path, may_scatter, record_aovs, sample_bounce, takes_direct_light
-from ..direct import flush_shadow_queue, sample_direct_light
+from ..camera_path import (
+    continue_path,
+    may_continue,
+    may_scatter,
+    record_aovs,
+    sample_bounce,
+    takes_direct_light,
+)
+from ..direct import sample_direct_light
 from ..emission import add_emission, add_environment
 from ..film import add_radiance
+from ..shadows import flush_shadow_queue
 from ..state import DIFFUSE_ANCESTOR, LAST_DIFFUSE, WAVEFRONT
 from ..task import CAMERA_PATH_FIELDS, LIGHT_PATH_FIELDS, TASK_FIELDS
+from ..transparency import skip_false_hits
 from ..wavefront import PathVertex, load_paths, load_vertex
 from .estimate import NEIGHBORHOOD, PHOTON, PHOTON_MAPS, estimate_irradiance
 from .tracing import GATHER, SEGMENT, split_diffuse, trace_photon_paths
@@ -69,7 +78,8 @@ def _add_photon_radiance(
 
 @noinline
 def _shade_surface(scene: Ptr, wave: Ptr, task: Ptr, indices: Ptr, count: int) -> None:
-    vertex, active = load_vertex(scene, wave, indices), iota() < count
+    vertex = load_vertex(scene, wave, indices)
+    active = skip_false_hits(scene, wave, vertex, iota() < count)
     record_aovs(scene, wave, task, vertex)
     if any_true(has_flag(vertex.surface, EMISSIVE)):
         add_emission(scene, wave, vertex, active & ~_is_caustic(vertex.path))
@@ -77,12 +87,12 @@ def _shade_surface(scene: Ptr, wave: Ptr, task: Ptr, indices: Ptr, count: int) -
     if any_true(is_lit):
         diffuse_only = (vertex.path.flags & DIFFUSE_ANCESTOR) != 0  # The rest would be caustics.
         sample_direct_light(scene, wave, vertex, is_lit, diffuse_only)
-    active &= may_scatter(scene, vertex)
+    active &= may_continue(scene, vertex)
     if not any_true(active):
         return
     bounce = sample_bounce(scene, vertex)
     is_diffuse, bsdf = split_diffuse(vertex.path, bounce.bsdf)
-    reads_maps = active & is_diffuse & ~bounce.is_last
+    reads_maps = active & is_diffuse & ~bounce.is_last & may_scatter(scene, vertex)
     ends = _add_photon_radiance(scene, wave, task, vertex, bsdf.weight, reads_maps)
     bounce = replace(replace(bounce, "bsdf", bsdf), "is_diffuse", is_diffuse)
     continue_path(scene, wave, vertex, replace(bounce, "is_last", bounce.is_last | ends), active)

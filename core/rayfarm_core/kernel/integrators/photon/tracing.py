@@ -17,7 +17,8 @@ from ...textures.alpha import opacity_at
 from ...textures.attributes import face_point
 from ...textures.shader import ALPHA_TESTED, DIFFUSE
 from ..light_path import continue_light_path, light_path_loop, sample_light_bounce
-from ..state import DIFFUSE_ANCESTOR
+from ..state import DIFFUSE_ANCESTOR, SCATTERED
+from ..transparency import skip_false_hits
 from ..wavefront import PathVertex, load_vertex
 from .estimate import Photon, pack_photon
 
@@ -60,8 +61,8 @@ def _store_photon(scene: Ptr, task: Ptr, vertex: PathVertex, active: Mask) -> No
         opacity = clamp(_opacities(scene, vertex, alpha_tested), _MIN_OPACITY, 1)
         power = where(alpha_tested, power / opacity, power)
     power *= surface.wo.z / max(dot(-vertex.ray.direction, surface.normal), 0.1 * surface.wo.z)
-    # A first hit is not stored, since next-event estimation finds that light.
-    active &= has_flag(surface, DIFFUSE) & (path.bounces > 0) & (max_component(power) < INF)
+    is_indirect = (path.flags & SCATTERED) != 0  # Next-event estimation finds the direct light.
+    active &= has_flag(surface, DIFFUSE) & is_indirect & (max_component(power) < INF)
     packed = pack_photon(surface.normal, path.bounces, (path.flags & DIFFUSE_ANCESTOR) == 0)
     photon = Photon(position=surface.position, power=power, packed=packed, path_id=path.id)
     task.stored = compress_store(task.photons, task.stored, active, photon)
@@ -78,7 +79,8 @@ def _store_segment(task: Ptr, vertex: PathVertex, active: Mask) -> None:
 
 @noinline
 def _shade_surface(scene: Ptr, wave: Ptr, task: Ptr, indices: Ptr, count: int) -> None:
-    vertex, active = load_vertex(scene, wave, indices), iota() < count
+    vertex = load_vertex(scene, wave, indices)
+    active = skip_false_hits(scene, wave, vertex, iota() < count)
     if task.mode == PATH_SEGMENTS:
         _store_segment(task, vertex, active)
     else:

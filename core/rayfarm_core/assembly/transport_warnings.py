@@ -1,0 +1,162 @@
+"""Warns of light that the chosen integrator cannot carry, and names the object in its way."""
+
+from collections.abc import Callable, Iterator, Sequence
+
+import numpy as np
+
+from rayfarm_core import deterministic_math
+from rayfarm_core import scene as fmt
+from rayfarm_core.assembly.assets import FrameAssets
+from rayfarm_core.assembly.evaluate import EvaluatedScene, ObjectInstances
+from rayfarm_core.assembly.hull import mesh_stats
+from rayfarm_core.assembly.shaders import refracts
+from rayfarm_core.assembly.world import World
+from rayfarm_core.scene.materials import mixed_materials
+
+_MAX_SPECULAR_ROUGHNESS = 0.03  # Up to this, paths almost never find a light through the lobe.
+_MIN_SUN_CONTRAST = 500  # Of an environment map's brightest texel to its mean.
+_MAX_NAMED = 3
+_MAX_TESTED = 64  # Lights and solids that are tested for one lying inside the other.
+
+
+def _is_smooth(material: fmt.Material) -> bool:
+    roughness = vars(material).get("roughness", 0.0)
+    return isinstance(roughness, float) and roughness <= _MAX_SPECULAR_ROUGHNESS
+
+
+def _is_mirror(material: fmt.Material) -> bool:
+    is_metal = isinstance(material, fmt.Principled) and material.metallic == 1
+    return (is_metal or isinstance(material, fmt.Mirror | fmt.Metal)) and _is_smooth(material)
+
+
+def _is_clear(material: fmt.Material) -> bool:
+    is_sheet = isinstance(material, fmt.Glass) or bool(
+        vars(material).get("thin_walled") and vars(material).get("transmission")
+    )
+    return (refracts(material) or is_sheet) and _is_smooth(material)
+
+
+def _has_transparent_shadows(material: fmt.Material) -> bool:
+    return refracts(material) and bool(vars(material).get("transparent_shadows"))
+
+
+def _blocks_direct_light(material: fmt.Material) -> bool:
+    return refracts(material) and _is_smooth(material) and not _has_transparent_shadows(material)
+
+
+def _any_side(test: Callable[[fmt.Material], bool], instances: ObjectInstances) -> bool:
+    return any(map(test, mixed_materials(instances.shader.material)))
+
+
+def _casts_opaque_shadow(instances: ObjectInstances) -> bool:
+    return instances.shader.visible.shadow and _any_side(_blocks_direct_light, instances)
+
+
+def _name(instances: ObjectInstances, evaluated: EvaluatedScene, copy: int = 0) -> str:
+    source = evaluated.objects[instances.object_indices[copy]]
+    if isinstance(source.item, fmt.Model):
+        return (
+            f'"{source.item.name}" ({source.item.file})' if source.item.name else source.item.file
+        )
+    path = fmt.format_path(source.path)
+    return f'"{source.item.name}" ({path})' if source.item.name else path
+
+
+def _names(solids: Sequence[ObjectInstances], evaluated: EvaluatedScene) -> str:
+    copies = [
+        (each, copy) for each in solids for copy in range(min(len(each.to_world), _MAX_NAMED + 1))
+    ]
+    names = list(dict.fromkeys(_name(each, evaluated, copy) for each, copy in copies))
+    return ", ".join(names[:_MAX_NAMED]) + (" and others" if len(names) > _MAX_NAMED else "")
+
+
+def _enclosing(
+    position: Sequence[float], solids: Sequence[ObjectInstances], evaluated: EvaluatedScene
+) -> str | None:
+    """Name a solid whose sphere, or the box around whose mesh, holds the point."""
+    for each in solids[:_MAX_TESTED]:
+        inverse = deterministic_math.inverse(each.to_world)
+        local = deterministic_math.dot(inverse[:, :3, :3], np.array(position)) + inverse[:, :3, 3]
+        if each.mesh is None:
+            inside = deterministic_math.length(local) < 1
+        else:
+            hull = mesh_stats(each, evaluated.assets).hull_points
+            inside = len(hull) > 0 and (
+                (hull.min(axis=0) < local) & (local < hull.max(axis=0))
+            ).all(axis=1)
+        if np.any(inside):
+            return _name(each, evaluated, int(np.argmax(inside)))
+    return None
+
+
+def _has_sun(world: World, assets: FrameAssets) -> bool:
+    """Test whether the environment map has a texel so bright that paths find it as fireflies."""
+    image = world.environment.image
+    if image is None or image.texels.dtype.kind != "f" or not any(world.environment.color):
+        return False
+
+    def contrast() -> float:
+        colors = image.texels[..., :3]
+        return float(colors.max()) / max(float(colors.mean(dtype=float)), 1e-30)
+
+    key = "contrast", image.key
+    return assets.cache.get(key, contrast, lambda _: 200, assets.sources) > _MIN_SUN_CONTRAST
+
+
+def _blocked_light_warnings(evaluated: EvaluatedScene, world: World) -> Iterator[str]:
+    if not (solids := [each for each in evaluated.instance_sets if _casts_opaque_shadow(each)]):
+        return
+    remedy = (
+        'give its material "transparent_shadows": true, make a pane one `thin` sheet, or set '
+        "`render.integrator.type` to `photon` for caustics"
+    )
+    lamps = [light for light in world.lights if light.type in ("point", "spot")]
+    enclosures = [
+        _enclosing(vars(lamp)["position"], solids, evaluated) for lamp in lamps[:_MAX_TESTED]
+    ]
+    for lamp, solid in zip(lamps, enclosures, strict=False):
+        if solid:
+            light = f'the light "{lamp.name}"' if lamp.name else f"a {lamp.type} light"
+            yield f"{solid}: solid glass keeps in {light}, which lies inside it; {remedy}"
+    if world.environment.sun or any(light.type == "directional" for light in world.lights):
+        source = "the sun"
+    elif _has_sun(world, evaluated.assets):
+        source = "the sun of the environment map, but for fireflies"
+    elif not all(enclosures):
+        source = "point and spot lights"
+    else:
+        return
+    yield f"{_names(solids, evaluated)}: solid glass casts an opaque shadow from {source}; {remedy}"
+
+
+def transport_warnings(evaluated: EvaluatedScene, world: World) -> Iterator[str]:
+    method, instance_sets = world.render.integrator.type, evaluated.instance_sets
+    mirrors = [each for each in instance_sets if _any_side(_is_mirror, each)]
+    if method == "path":
+        yield from _blocked_light_warnings(evaluated, world)
+        if mirrors and any(
+            light.type in ("point", "spot", "directional") for light in world.lights
+        ):
+            yield (
+                "path tracing cannot find the caustics that point, spot and directional lights "
+                f"cast by mirrors, such as {mirrors[0].label}; for those, set "
+                "`render.integrator.type` to `photon`"
+            )
+    if method != "light_tracing":
+        return
+    if specular := mirrors + [each for each in instance_sets if _any_side(_is_clear, each)]:
+        yield (
+            "`light_tracing` cannot see mirrors or smooth glass directly, so those such as "
+            f"{specular[0].label} look black; `path` and `photon` show them"
+        )
+    for each in instance_sets:
+        visible = each.shader.visible
+        if (
+            _any_side(_has_transparent_shadows, each)
+            or not visible.indirect == visible.shadow >= visible.camera
+        ):
+            yield (
+                f"{each.label}: `light_tracing` has no shadow rays from the lights, so it ignores "
+                "`transparent_shadows` and `visible.shadow`, and lights only what has "
+                "`visible.indirect`; `path` and `photon` honour them"
+            )

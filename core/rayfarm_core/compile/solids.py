@@ -1,0 +1,144 @@
+"""The table of transmissive solids, their ranks where they overlap, and those round the camera."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from rayfarm_core import deterministic_math
+from rayfarm_core.assembly.world import InstanceSet, World
+from rayfarm_core.cache import Cache
+from rayfarm_core.errors import InputError
+from rayfarm_core.kernel.backend.memory import aligned_zeros
+from rayfarm_core.kernel.bsdfs.interface import BSDFProperties
+from rayfarm_core.kernel.integrators.medium import SOLID_INDEX_BITS
+from rayfarm_core.kernel.textures.shader import MAX_NESTED_SOLIDS, SOLID
+from rayfarm_core.resources import Mesh
+
+from .render_space import mesh_box, transform_boxes
+from .shaders import ShaderTable
+from .struct import Array, KernelStruct
+
+_MAX_SOLIDS = (1 << SOLID_INDEX_BITS) - 1
+_MAX_RANK = (1 << 31 - SOLID_INDEX_BITS) - 1
+_MAX_PAIRWISE = 2000  # With more instances of solids than this, some are taken to overlap.
+# The direction in which crossings are counted. Modelled edges are unlikely to lie along it.
+_PROBE = np.array([0.3713, 0.5571, 0.7428])
+
+
+def _solid_key(properties: BSDFProperties) -> tuple[float, ...]:
+    absorption = np.broadcast_to(properties.absorption, 3).tolist()
+    return *absorption, float(properties.ior), float(properties.dispersion), properties.priority
+
+
+def number_solids(
+    instance_sets: Sequence[InstanceSet], shaders: ShaderTable, scale: float
+) -> Array:
+    """Return the SOLIDs, after the vacuum, and give each shader the index of its own.
+
+    Shaders with the same interior share one, so a frosted part and a clear part bound one solid.
+    So do the sides of a mix, since a ray may enter by one and leave by the other.
+    """
+    indices: dict[tuple[float, ...], int] = {(0, 0, 0, 1, 0, -math.inf): 0}
+    for row in dict.fromkeys(shaders.index(each.shader) for each in instance_sets):
+        if rows := shaders.solid_rows(row):
+            key = _solid_key(shaders.properties[rows[0]])
+            shaders.table["solid"][[row, *rows]] = indices.setdefault(key, len(indices))
+    keys, solids = np.array(list(indices)), aligned_zeros(len(indices), SOLID)
+    solids["absorption"] = np.minimum(keys[:, :3] / scale, 1e30)
+    solids["ior"], solids["dispersion"] = keys[:, 3], keys[:, 4]
+    return solids
+
+
+def _any_overlap(centers: Array, halves: Array) -> bool:
+    """Test boxes for overlaps. Boxes that only touch do not count."""
+    if len(centers) > _MAX_PAIRWISE:
+        return True
+    overlaps = ~np.eye(len(centers), dtype=bool)
+    for center, half in zip(centers.T, halves.T, strict=True):
+        overlaps &= abs(center[:, None] - center) < (half[:, None] + half) * (1 - 1e-6)
+    return bool(overlaps.any())
+
+
+def _net_exits(mesh: Mesh, point: Array) -> tuple[int, int]:
+    """Count the exits less the entries of the two rays from a point along ±_PROBE."""
+    a, b, c = mesh.positions[mesh.faces.T].astype(float) - point
+    cross, dot = deterministic_math.cross, deterministic_math.dot
+    edges = np.array([dot(cross(p, q), _PROBE) for p, q in ((a, b), (b, c), (c, a))])
+    facing = (edges > 0).all(axis=0).astype(int) - (edges < 0).all(axis=0)
+    sides = np.sign(dot(cross(a, b), c)).astype(int)  # Positive where the point is behind a face.
+    return int(sides[facing == sides].sum()), int(sides[facing == -sides].sum())
+
+
+def _contains(mesh: Mesh | None, to_world: Array, point: Array) -> bool:
+    inverse = deterministic_math.inverse(to_world)
+    local = deterministic_math.dot(inverse[:3, :3], point) + inverse[:3, 3]
+    if mesh is None:
+        return bool(deterministic_math.length(local) < 1)
+    return min(_net_exits(mesh, local)) > 0
+
+
+def _ray_origins(world: World) -> Array:
+    """Points that span where the camera's rays start."""
+    camera, render = world.camera, world.render
+    if not (camera.orthographic or camera.near):
+        return camera.to_world[None, :3, 3]
+    size = 1 if camera.orthographic else camera.near
+    local = [
+        ((x - camera.cx) / camera.fx * size, (camera.cy - y) / camera.fy * size, -camera.near)
+        for x in (0, render.width)
+        for y in (0, render.height)
+    ]
+    return (
+        deterministic_math.matmul(np.array(local), camera.to_world[:3, :3].T)
+        + camera.to_world[:3, 3]
+    )
+
+
+class SolidLayout(NamedTuple):
+    ranks: dict[InstanceSet, int]
+    around_camera: list[int]  # Entries of a path's list of solids, in falling order.
+    any_overlap: bool
+
+
+def lay_out_solids(
+    world: World, instance_sets: Sequence[InstanceSet], shaders: ShaderTable, cache: Cache
+) -> SolidLayout:
+    """Rank the solids by priority. Among equals the smaller wins, as ice does over a drink."""
+    sets = [each for each in instance_sets if shaders.solid_rows(shaders.index(each.shader))]
+    if not sets:
+        return SolidLayout({}, [], False)
+    order, boxes = [], []
+    for each in sets:
+        center, half = mesh_box(each.mesh, cache)
+        volume = abs(deterministic_math.determinant(each.to_world)).max() * math.prod(half)
+        priority = shaders.properties[shaders.solid_rows(shaders.index(each.shader))[0]].priority
+        order.append((priority, -float(np.float32(volume))))  # Rounded, so rotation cannot reorder.
+        boxes.append(transform_boxes(each.to_world, center, half))
+    levels = sorted(set(order))
+    steps = {
+        key: 1 + n * min(len(levels), _MAX_RANK - 1) // len(levels) for n, key in enumerate(levels)
+    }
+    ranks = {each: steps[key] for each, key in zip(sets, order, strict=True)}
+
+    origins, entries = _ray_origins(world), []
+    for each, (centers, halves) in zip(sets, boxes, strict=True):
+        index = int(shaders.table["solid"][shaders.index(each.shader)])
+        near = (abs(origins[:, None] - centers) < halves).all(axis=(0, 2))
+        for to_world in each.to_world[near] if index and each.shader.visible.camera else ():
+            if all(_contains(each.mesh, to_world, origin) for origin in origins):
+                entries.append(ranks[each] << SOLID_INDEX_BITS | index)
+    centers, halves = (np.concatenate(part) for part in zip(*boxes, strict=True))
+    return SolidLayout(ranks, sorted(entries, reverse=True), _any_overlap(centers, halves))
+
+
+def store_solids(scene: KernelStruct, solids: Array, layout: SolidLayout) -> None:
+    """Turn on the list of nested solids, if the scene needs it."""
+    if not (layout.any_overlap or layout.around_camera or solids["dispersion"].any()):
+        return
+    if len(solids) - 1 > _MAX_SOLIDS:
+        count = f"{len(solids) - 1:,} transmissive solids have different interiors"
+        raise InputError(f"{count}; where any overlap or disperse, the limit is {_MAX_SOLIDS:,}")
+    around_camera = [*layout.around_camera, *[0] * MAX_NESTED_SOLIDS][:MAX_NESTED_SOLIDS]
+    scene.set(solids=solids, camera_solids=around_camera, has_nested_solids=True, has_media=True)
