@@ -124,7 +124,7 @@ def test_new_job_and_sign_in_recover_when_the_network_does(locked_farm, open_pag
     expect(status).to_have_text("Waiting for the farm")
     expect(signing_in.locator(".sign-in")).to_contain_text("not answering")
     editing.context.set_offline(False)
-    expect(status).to_have_text("Valid")
+    expect(status).to_have_text("Not checked: no worker is ready to open the scene")
     expect(signing_in.locator("body")).not_to_contain_text("not answering")
 
 

@@ -98,7 +98,7 @@ export function draftEditor({ farm, signal }, draft, { notify, fileChooser }) {
       setStatus("Checking…");
       const request = await checkDocument(document, draft, files, signal);
       if (isStale()) return null;
-      needsRetry = !request.check.scenes_opened && files.rows.length > 0;
+      needsRetry = !request.check.scenes_opened;
       json.show([], request.check.warnings);
       setStatus(statusText(files, request.check));
       return request;

@@ -45,14 +45,10 @@ export function statusText(files, check) {
   if (!check) return ["Not ready", missingText].filter(Boolean).join(" · ");
   const size = files.uploads.reduce((sum, { file }) => sum + file.size, 0);
   const count = Math.max(files.uploads.length, files.rows.length - missing);
-  const isUnopened = !check.scenes_opened && count > 0;
+  const verdict = missing ? "Incomplete" : "Valid";
   const isPartial = check.scenes_opened > 0 && check.scenes_opened < check.scenes;
   return [
-    isUnopened
-      ? "Not checked: no worker is up to open the files"
-      : missing
-        ? "Incomplete"
-        : "Valid",
+    check.scenes_opened ? verdict : "Not checked: no worker is ready to open the scene",
     isPartial &&
       `${formatInteger(check.scenes_opened)} of ${pluralize(check.scenes, "variant")} opened`,
     missingText,
