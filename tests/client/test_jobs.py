@@ -29,6 +29,17 @@ def test_a_farm_and_this_process_give_the_same_arrays_and_files(client, tmp_path
         assert remote.read_bytes() == local.read_bytes()
 
 
+def test_the_tiles_of_a_udim_set_travel_with_the_job(client, tmp_path):
+    for number, color in (1001, "red"), (1002, "blue"):
+        Image.new("RGB", (2, 2), color).save(tmp_path / f"skin.{number}.png")
+    color = {"file": "skin.<UDIM>.png", "transform": {"scale": [2, 1]}}
+    sphere = {"type": "sphere", "material": {"type": "unlit", "color": color}}
+    path = write(tmp_path / "scene.json", ball(objects=[sphere]))
+    image = client.submit(path).image()
+    assert {(1, 0, 0), (0, 0, 1)} <= set(map(tuple, image.reshape(-1, 3).round(3).tolist()))
+    assert np.array_equal(image, rayfarm.render(path, cpus=1).image())
+
+
 def test_a_path_a_dict_and_the_models_are_the_same_scene(client, tmp_path):
     mesh = {"type": "mesh", "vertices": SQUARE.tolist(), "faces": FACES.tolist()}
     arrays = mesh | {"vertices": SQUARE, "faces": FACES, "emission": np.float32(0)}

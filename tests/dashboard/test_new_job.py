@@ -99,6 +99,18 @@ def test_a_folder_with_a_model_is_rendered_and_downloaded(farm, open_page, tmp_p
     assert download.value.path().read_bytes() == farm.image(job["id"], "png", exposure=-1)
 
 
+def test_the_tiles_of_a_udim_set_are_found_and_uploaded(farm, page):
+    color = {"type": "checker", "b": {"file": "maps/skin.<UDIM>.png"}}
+    scene = {"objects": [{"type": "box", "material": {"type": "unlit", "color": color}}]}
+    choose(page, {"scene.json": scene})
+    listed(page, "missing").to_have_text(["maps/skin.<UDIM>.png"])
+    choose(page, {"skin.1001.png": RED, "Skin.1012.PNG": BLUE, "skin.0001.png": RED})
+    listed(page, "present").to_have_text(["skin.1001.png", "Skin.1012.PNG"])
+    listed(page, "unused").to_have_text(["skin.0001.png"])
+    tiles = {"maps/skin.1001.png": sha256(RED), "maps/skin.1012.png": sha256(BLUE)}
+    assert render_small(farm, page)["assets"] == tiles
+
+
 def test_missing_textures_are_listed_then_supplied_and_corrected(farm, page):
     choose(page, {"chair.obj": OBJ, "a.mtl": MTL})
     status(page).to_have_text("Not ready · 2 files missing")

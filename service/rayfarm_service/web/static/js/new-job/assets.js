@@ -55,6 +55,17 @@ function* possibleDependencies({ name, entry }, drops) {
   }
 }
 
+/** Replaces the item of a UDIM set by one for each tile that is at hand, if any is. */
+function withTiles(item, draft, farm) {
+  if (item.referrer || !isUdim(item.name)) return item;
+  const isAtHand = (name) =>
+    Object.hasOwn(draft.restoredAssets, name) ||
+    findSceneFile(name, draft.drops, draft.source, farm);
+  const tiles = tileNames(item.name).filter(isAtHand);
+  const tileItem = (name) => ({ ...item, name, candidates: [name], asset: item.asset && name });
+  return tiles.length ? tiles.map(tileItem) : item;
+}
+
 /** Matches one round's `items` with local files. Returns the new `assets`, and a row for each. */
 async function matchItems({ items, complete }, draft, context) {
   const [assets, rows, uploads, sources] = [{}, [], [], new Map()];
@@ -62,24 +73,9 @@ async function matchItems({ items, complete }, draft, context) {
     assets[name] = await hashOf(entry, context.setStatus);
     uploads.push(entry);
   }
-  /** Adds every tile of a UDIM set, and returns the first that was dropped. */
-  async function addTiles(set) {
-    let first;
-    for (const name of tileNames(set)) {
-      const entry = findSceneFile(name, draft.drops, draft.source, context.farm)?.entry;
-      if (entry) await add(name, entry);
-      else if (Object.hasOwn(draft.restoredAssets, name)) assets[name] = draft.restoredAssets[name];
-      first ??= entry;
-    }
-    return first;
-  }
-  for (const item of items) {
+  for (const item of items.flatMap((each) => withTiles(each, draft, context.farm))) {
     // The references of a file that has just been replaced are out of date.
     if (item.referrer && assets[item.referrer] !== draft.assets[item.referrer]) continue;
-    if (!item.referrer && isUdim(item.name)) {
-      rows.push({ ...item, entry: await addTiles(item.name) });
-      continue;
-    }
     const referrer = item.referrer && (sources.get(item.referrer) ?? { name: item.referrer });
     const match = referrer
       ? findReferencedFile(item.candidates, referrer, draft.drops, context.farm)
