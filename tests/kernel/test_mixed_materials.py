@@ -67,10 +67,9 @@ def test_every_integrator_finds_the_mean_of_the_sides(method):
         ceiling = floor(1, height=1, material={"type": "diffuse", "color": 0.8})
         lamp = {"type": "spot", "position": [0, 0.6, 0], "direction": [0, 1, 0], "intensity": 5}
         integrator = {"type": method, "max_bounces": 2} | METHODS[method]
-        samples = 256 if method == "photon" else 4096
         scene = {"camera": from_above(1.2), "lights": [lamp]}
         scene["objects"] = [floor(1, material=material), ceiling]
-        return picture(scene | {"render": settings(12, samples, integrator=integrator)})
+        return picture(scene | {"render": settings(12, 4096, integrator=integrator)})
 
     gloss = {"type": "metal", "roughness": 0.7}
     gauze = RED | {"opacity": 0.5}

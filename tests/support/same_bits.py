@@ -11,6 +11,7 @@ from PIL import Image
 from rayfarm_core.kernel.backend.lanes import WIDTH
 from support.kernel_scenes import ROUGH_MATERIALS, ball, globe, room, smooth_ball
 from support.rendering import render, write_exr
+from support.textured_room import textured_room, write_tiles
 
 NOISE = {"file": "noise.png"}
 MATERIALS = [
@@ -28,6 +29,7 @@ PAINTED = [
 PHOTON = {"type": "photon", "photons": 3000, "caustic_photons": 5000}
 METHODS = {
     "path": {},
+    "textures": {},
     "blind": {"direction_sampling": "uniform_rejection", "light_selection": "all", "mis": "none"},
     "cosine": {"direction_sampling": "cos", "light_selection": "power"}
     | {"roulette": {"type": "max_color"}},
@@ -61,6 +63,7 @@ def glassware(method):
 def write_files(folder):
     random, (vertices, faces) = np.random.default_rng(0), globe(16)
     Image.fromarray(random.integers(60, 256, (8, 8, 4), "u1")).save(folder / "noise.png")
+    write_tiles(folder)
     write_exr(folder / "sky.exr", random.random((4, 8, 3)))
     lines = [f"v {x:.5f} {y:.5f} {z:.5f}" for x, y, z in vertices]
     lines += [f"f {a} {b} {c}" for a, b, c in faces + 1]
@@ -72,6 +75,8 @@ def write_files(folder):
 
 
 def everything(method):
+    if method == "textures":
+        return textured_room()
     scene = room(materials=MATERIALS, samples=12, **METHODS[method])
     scene["camera"]["aperture_radius"] = 0.05
     scene["render"] |= {"width": 29, "height": 19, "filter": "gaussian"}
