@@ -115,6 +115,18 @@ DOUBLING = {f"m{i}": mix(f"m{i + 1}", f"m{i + 1}") for i in range(60)} | {"m60":
             "unknown",
         ),
         ({"materials": {"m": mix(b="n"), "n": mix(a="m")}}, "materials.m.b", "'n' -> 'm' -> 'n'"),
+        (colored({"type": "noise", "uv_set": 1}), "materials.m.color.uv_set", "position"),
+        (
+            {
+                "materials": {"m": mix()},
+                "animation": {
+                    "frames": 1,
+                    "keyframes": [{"frame": 1, "set": {"materials.m.a": "#FFFFFF"}}],
+                },
+            },
+            'animation.keyframes[0].set["materials.m.a"]',
+            "is a material",
+        ),
         ({"materials": DOUBLING}, "materials.m0", "limit of 16"),
         ({"materials": {"m": nested(5000, mix, GREY)}}, "materials.m", "limit of 16"),
     ],

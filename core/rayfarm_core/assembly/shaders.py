@@ -41,7 +41,7 @@ def model_shader(
             emission = given.emission or emission
             temperature = given.temperature or temperature
         wanted = Shader(
-            material,
+            resolved(material, {}),
             at_temperature(emission, temperature),
             emits_both_sides=imported.double_sided and inherited.emission is None,
             vertex_colors=imported.vertex_colors,

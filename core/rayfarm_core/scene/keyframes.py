@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, TypeVar
 from pydantic import ValidationError
 
 from rayfarm_core.scene.animation import Keyframe
+from rayfarm_core.scene.materials import Mix
 from rayfarm_core.scene.objects import Object
 from rayfarm_core.scene.paths import PathError, Resolver, child, format_path, opened, with_value
 from rayfarm_core.scene.problems import problems_in
@@ -89,6 +90,8 @@ def _owner_depth(scene: SchemaModel, steps: JsonPath) -> int:
         raise PathError(f"cannot be animated; a path starts with one of {', '.join(_ANIMATED)}")
     if {"vertices", "faces", "normals", "uvs", "uv_set"} & set(steps[2:]):
         raise PathError("cannot be animated; move a mesh by its `transform`")
+    if steps[-1] in ("a", "b") and isinstance(_at(scene, steps[:-1]), Mix):
+        raise PathError("is a material; animate a value inside it, or the mix's `factor`")
     for depth in range(len(steps) - 1, 0, -1):
         if isinstance(_at(scene, steps[:depth]), SchemaModel):
             return depth

@@ -145,6 +145,15 @@ class _Pattern(BaseTexture):
         kind = UvTransform if _space_of(info.data) == "uv" else Transform
         return None if given is None else kind.model_validate(given)
 
+    @field_validator("uv_set", check_fields=False)
+    @classmethod
+    def _check_uv_set(cls, uv_set: int, info: ValidationInfo) -> int:
+        if uv_set and _space_of(info.data) == "object":
+            raise validation_error(
+                "has no meaning for a pattern that goes by the object's position"
+            )
+        return uv_set
+
 
 class CheckerTexture(_Pattern):
     """Squares, or cubes in the object, of `a` and `b` in turn. The one at the origin is `a`."""
