@@ -75,3 +75,16 @@ def test_every_integrator_finds_the_mean_of_the_sides(method):
     gauze = RED | {"opacity": 0.5}
     expected = 0.7 * view(gauze, method) + 0.3 * view(gloss, method)
     assert_alike(view(mix(gauze, gloss, 0.3), method), expected, mean=0.03, block=0.06)
+
+
+@pytest.mark.parametrize(
+    ("other", "share"),
+    [(BLACK, 0.25), (matte(0, opacity=0.4), 0.25 + 0.75 * 0.6)],
+    ids=["opaque", "translucent"],
+)
+def test_sunlight_passes_through_the_share_that_is_thin_glass(other, share):
+    clear = {"type": "glass", "thin": True, "ior": 1}
+    pane = floor(2, height=1, material=mix(other, clear, 0.25))
+    scene = {"camera": from_above(1), "objects": [floor(1, material=matte()), pane]}
+    image = picture(scene | {"lights": sun(0, -1, 0), "render": settings(8, 1024)})
+    assert image.mean() == pytest.approx(share, abs=0.006)

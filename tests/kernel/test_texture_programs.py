@@ -190,3 +190,12 @@ def test_a_face_on_the_border_of_two_cubes_takes_one_of_them():
     image = picture({"objects": [box], "render": settings(96, 8), "environment": {"color": 0}})
     blurred = (image[..., 0] > 0.2) & (image[..., 0] < 0.8)
     assert blurred.sum() < 0.3 * (image[..., 0] > 0.8).sum()
+
+
+def test_a_temperature_tints_a_patterned_emission():
+    plain, patterned = (
+        picture(facing(card(BLACK, emission=each, temperature=3000), samples=1))
+        for each in ({"type": "multiply"}, CHECKER)
+    )
+    assert plain[0, 0, 0] > 2 * plain[0, 0, 2]
+    assert_allclose(patterned, plain * SQUARES, atol=1e-6)
