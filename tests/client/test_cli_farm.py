@@ -11,6 +11,7 @@ from PIL import Image
 
 import rayfarm
 from support.farm import RAYFARM, Farm
+from support.ies_files import WALL_WASHER
 from support.relay import refuse
 from support.small_scenes import ball, endless, spinning, write, write_model
 
@@ -23,6 +24,17 @@ def test_submit_and_render_write_the_same_file(farm_cli):
     assert (result.json["status"], result.json["name"]) == ("succeeded", "wedge")
     assert "100%" in result.err
     assert all(f"warning: {warning}" in result.err for warning in result.json["warnings"])
+
+
+def test_an_ies_profile_travels_to_the_farm(farm_cli):
+    Path("Wall washer.IES").write_text(WALL_WASHER)
+    lamp = {"type": "point", "position": [0, 3, 3], "ies": "Wall washer.IES", "intensity": 9}
+    write(Path("lit.json"), ball(lights=[lamp], environment={"sky": {}}))
+    farm_cli("render", "lit.json", "-o", "local.exr", "--cpus", 1)
+    farm_cli("submit", "lit.json", "-o", "remote.exr")
+    assert Path("remote.exr").read_bytes() == Path("local.exr").read_bytes()
+    Path("Wall washer.IES").write_text(WALL_WASHER[:-20])
+    assert "Wall washer.IES: is cut short" in farm_cli("submit", "lit.json", status=1).err
 
 
 def test_the_default_output_name_is_the_sanitized_job_name(farm_cli):

@@ -9,6 +9,8 @@ import numpy as np
 from PIL import Image
 
 from rayfarm_core.kernel.backend.lanes import WIDTH
+from support import studio_lights
+from support.ies_files import WALL_WASHER
 from support.kernel_scenes import ROUGH_MATERIALS, ball, globe, room, smooth_ball
 from support.rendering import render, write_exr
 from support.textured_room import textured_room, write_tiles
@@ -45,7 +47,9 @@ GLASSWARE = [
     {"type": "glass", "ior": 1.33, "roughness": 0.3, "priority": 1},
 ]
 GLASSWARE_SCENES = {f"glassware, {each}": each for each in ("path", "light tracing", "neighbors")}
-SCENES = [*METHODS, *GLASSWARE_SCENES]  # The names of the files that `write_files` writes.
+STUDIO_SCENES = {f"studio lights, {each}": each for each in studio_lights.CAMERAS}
+# The names of the files that `write_files` writes.
+SCENES = [*METHODS, *GLASSWARE_SCENES, *STUDIO_SCENES]
 
 
 def glassware(method):
@@ -72,6 +76,10 @@ def write_files(folder):
         (folder / f"{name}.json").write_text(json.dumps(everything(name)))
     for name, method in GLASSWARE_SCENES.items():
         (folder / f"{name}.json").write_text(json.dumps(glassware(method)))
+    (folder / "washer.ies").write_text(WALL_WASHER)
+    for name, method in STUDIO_SCENES.items():
+        scene = studio_lights.with_studio_lights(everything(method), method)
+        (folder / f"{name}.json").write_text(json.dumps(scene))
 
 
 def everything(method):

@@ -135,7 +135,8 @@ def transport_warnings(evaluated: EvaluatedScene, world: World) -> Iterator[str]
     if method == "path":
         yield from _blocked_light_warnings(evaluated, world)
         if mirrors and any(
-            light.type in ("point", "spot", "directional") for light in world.lights
+            light.type in ("point", "spot", "directional") and not vars(light).get("radius")
+            for light in world.lights
         ):
             yield (
                 "path tracing cannot find the caustics that point, spot and directional lights "
