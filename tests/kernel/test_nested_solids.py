@@ -12,6 +12,7 @@ from support.kernel_scenes import (
     ball,
     floor,
     from_above,
+    mesh,
     room,
     settings,
     smooth_ball,
@@ -56,6 +57,16 @@ def test_each_boundary_has_the_indices_of_its_two_sides():
 def test_a_liquid_that_overlaps_its_walls_touches_them():
     objects = [slab(0, 1.1, glass(2)), slab(1, 3, glass(1.5)), slab(2.9, 4, glass(2))]
     np.testing.assert_allclose(through(objects), stack(1, 2, 1.5, 2, 1), rtol=0.01)
+
+
+def test_a_model_made_of_interfaces_keeps_their_relative_indices():
+    def interface(height, ior):
+        corners = [[-1, height, 1], [1, height, 1], [1, height, -1], [-1, height, -1]]
+        rim = [[2, 0, 2], [2, 4, 2], [2, 4, 1.9]]  # It makes the boxes overlap.
+        return mesh(corners + rim, [[0, 1, 2], [0, 2, 3], [4, 5, 6]], material=glass(ior))
+
+    objects = [interface(3, 2), interface(2, 1.5), interface(1, 1 / 3)]
+    np.testing.assert_allclose(through(objects), stack(1, 2, 3, 1), rtol=0.01)
 
 
 def test_two_parts_of_one_material_have_no_boundary_between_them():

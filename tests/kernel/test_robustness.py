@@ -135,3 +135,13 @@ def test_the_far_corner_of_a_16k_frame_is_right():
     covered = np.hypot(*(np.indices((400, 400)) + 0.5) / 50 - 4) < 3
     expected = covered.reshape(8, 50, 8, 50).mean(axis=(1, 3))
     np.testing.assert_allclose(pixels["radiance"][..., 0] / 256, expected, atol=0.03)
+
+
+@pytest.mark.parametrize("stray", ["unused vertex", "collapsed mesh"])
+def test_something_unseen_and_far_away_does_not_cost_the_scene_its_precision(stray):
+    triangle, far = [[-1, 0, 1], [1, 0, 1], [0, 0, -1]], [[1e9, 0, 0]]
+    objects = [mesh(triangle + far * (stray == "unused vertex"), [[0, 1, 2]], emission=1)]
+    objects += [mesh(far * 3, [[0, 1, 2]])] * (stray == "collapsed mesh")
+    assert (
+        picture({"camera": from_above(), "objects": objects, "render": settings(2, 1)}).min() == 1
+    )

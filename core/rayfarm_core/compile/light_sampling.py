@@ -24,7 +24,7 @@ def build_light_sets(
     next_event: bool,
     samples_environment: bool,
 ) -> None:
-    """`selection` is the integrator's `light_selection`. `lights` are always sampled."""
+    """Build the sets that `light_selection` asks for. `lights` are always sampled."""
     records, reach, powers = lights.records, lights.reach, lights.power(float(scene["radius"]))
     sampled = (powers > 0) & (next_event | _HAS_NO_SURFACE[records["type"]])
     sampled &= samples_environment | (reach != Reach.ENVIRONMENT)

@@ -61,7 +61,7 @@ def light_bounds(records: Array) -> Array:
 
 
 def _collapse(binary_nodes: Array, parents: Array) -> Array:
-    """For each parent, up to LIGHT_TREE_WIDTH descendants in the order of their leaves, then -1."""
+    """List up to LIGHT_TREE_WIDTH descendants of each parent, in leaf order, padded with -1."""
     slots, rows = np.full((len(parents), LIGHT_TREE_WIDTH), -1), np.arange(len(parents))
     slots[:, 0] = parents
     for free in range(1, LIGHT_TREE_WIDTH):

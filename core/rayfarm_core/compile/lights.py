@@ -39,7 +39,7 @@ class LightTable(NamedTuple):
         return _REACHES[self.records["type"]]
 
     def power(self, scene_radius: float) -> Array:
-        """What each light sends into a scene of this radius."""
+        """The power that each light sends into a scene of this radius."""
         factors = np.zeros(len(self.records))
         for light_type, rows, records in by_type(self.records):
             factors[rows] = light_type.power(records, scene_radius)
@@ -112,7 +112,7 @@ def _visibility_flags(shaders: ShaderTable, rows: Array) -> Array:
 def _area_lights(
     scene: KernelStruct, world: World, geometry: Geometry, shaders: ShaderTable
 ) -> LightTable:
-    """One for each emissive face, or for each pair of them that is a parallelogram."""
+    """Make a light of each emissive face, or of each pair that is a parallelogram."""
     emitters = [each for each in geometry.baked_sets if shaders.is_light(each.shader)]
     sizes = [len(each.mesh.faces) for each in emitters if each.mesh for _ in each.to_world]
     faces, owner = geometry.baked.faces[: sum(sizes)], np.repeat(np.arange(len(sizes)), sizes)

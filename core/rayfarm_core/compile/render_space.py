@@ -39,15 +39,18 @@ class RenderSpace(NamedTuple):
 def mesh_box(mesh: Mesh | None, cache: Cache) -> Array:
     """Return the center of a mesh's bounding box, and half its size."""
 
-    def measure(positions: Array) -> Array:
+    def measure(mesh: Mesh) -> Array:
+        is_used = np.zeros(len(mesh.positions), bool)
+        is_used[mesh.faces] = True
+        positions = mesh.positions if is_used.all() else mesh.positions[is_used]
         ends = [(float(column.min()), float(column.max())) for column in positions.T]
         return np.array([(high + low, high - low) for low, high in ends]).T / 2
 
     if mesh is None:
         return np.array([np.zeros(3), np.ones(3)])
     if len(mesh.positions) < _SMALL_MESH:
-        return measure(mesh.positions)
-    return cache.get(("box", mesh.key), lambda: measure(mesh.positions), lambda _: 500)
+        return measure(mesh)
+    return cache.get(("box", mesh.key), lambda: measure(mesh), lambda _: 500)
 
 
 def transform_boxes(matrices: Array, centers: Array, halves: Array) -> tuple[Array, Array]:

@@ -10,6 +10,7 @@ from rayfarm_core import deterministic_math
 from rayfarm_core.assembly.world import InstanceSet, World
 from rayfarm_core.cache import Cache
 from rayfarm_core.errors import InputError
+from rayfarm_core.geometry.normals import area_vectors
 from rayfarm_core.kernel.backend.memory import aligned_zeros
 from rayfarm_core.kernel.bsdfs.interface import BSDFProperties
 from rayfarm_core.kernel.integrators.medium import SOLID_INDEX_BITS
@@ -23,6 +24,7 @@ from .struct import Array, KernelStruct
 _MAX_SOLIDS = (1 << SOLID_INDEX_BITS) - 1
 _MAX_RANK = (1 << 31 - SOLID_INDEX_BITS) - 1
 _MAX_PAIRWISE = 2000  # With more instances of solids than this, some are taken to overlap.
+_MAX_GAP = 0.02  # The share of its area that a surface may lack and still count as closed.
 # The direction in which crossings are counted. Modelled edges are unlikely to lie along it.
 _PROBE = np.array([0.3713, 0.5571, 0.7428])
 
@@ -51,14 +53,55 @@ def number_solids(
     return solids
 
 
-def _any_overlap(centers: Array, halves: Array) -> bool:
-    """Test boxes for overlaps. Boxes that only touch do not count."""
+def _area_vector(mesh: Mesh | None, cache: Cache) -> Array:
+    """Return the sum of a mesh's area vectors, which is 0 if it is closed, and then its area."""
+
+    def measure(mesh: Mesh) -> Array:
+        vectors = area_vectors(mesh.positions.astype(float), mesh.faces)
+        return np.array(
+            [math.fsum(part) for part in (*vectors.T, deterministic_math.length(vectors))]
+        )
+
+    if mesh is None:
+        return np.array([0, 0, 0, 4 * math.pi])
+    return cache.get(("area vector", mesh.key), lambda: measure(mesh), lambda _: 200)
+
+
+def _open_solids(sets: Sequence[InstanceSet], indices: Sequence[int], cache: Cache) -> set[int]:
+    """Find the SOLIDs whose surfaces, all taken together, enclose no volume."""
+    totals = {index: np.zeros(4) for index in indices}
+    for each, index in zip(sets, indices, strict=True):
+        *vector, area = _area_vector(each.mesh, cache)
+        linear = each.to_world[:, :3, :3]
+        normal_matrices = deterministic_math.inverse(linear).transpose(0, 2, 1)
+        cofactors = normal_matrices * abs(deterministic_math.determinant(linear))[:, None, None]
+        moved = deterministic_math.dot(cofactors, np.array(vector))
+        totals[index] += [
+            *map(math.fsum, moved.T),
+            area * math.fsum(abs(cofactors).max(axis=(1, 2))),
+        ]
+    return {
+        i
+        for i, total in totals.items()
+        if deterministic_math.length(total[:3]) > _MAX_GAP * total[3]
+    }
+
+
+def _are_nested(centers: Array, halves: Array, indices: Array, is_open: Array) -> bool:
+    """Test whether any closed solid's box overlaps another's. Boxes that only touch do not count.
+
+    Open surfaces of different solids that overlap are the interfaces of one object, such as a glass
+    of water modelled as three sheets. Their indices are relative already, so they are not nested.
+    """
     if len(centers) > _MAX_PAIRWISE:
-        return True
+        return not is_open.all()
     overlaps = ~np.eye(len(centers), dtype=bool)
     for center, half in zip(centers.T, halves.T, strict=True):
         overlaps &= abs(center[:, None] - center) < (half[:, None] + half) * (1 - 1e-6)
-    return bool(overlaps.any())
+    both_open = is_open[:, None] & is_open
+    if (overlaps & both_open & (indices[:, None] != indices)).any():
+        return False
+    return bool((overlaps & ~both_open).any())
 
 
 def _net_exits(mesh: Mesh, point: Array) -> tuple[int, int]:
@@ -99,7 +142,7 @@ def _ray_origins(world: World) -> Array:
 class SolidLayout(NamedTuple):
     ranks: dict[InstanceSet, int]
     around_camera: list[int]  # Entries of a path's list of solids, in falling order.
-    any_overlap: bool
+    are_nested: bool
 
 
 def lay_out_solids(
@@ -122,20 +165,23 @@ def lay_out_solids(
     }
     ranks = {each: steps[key] for each, key in zip(sets, order, strict=True)}
 
+    indices = [int(shaders.table["solid"][shaders.index(each.shader)]) for each in sets]
     origins, entries = _ray_origins(world), []
-    for each, (centers, halves) in zip(sets, boxes, strict=True):
-        index = int(shaders.table["solid"][shaders.index(each.shader)])
+    for each, index, (centers, halves) in zip(sets, indices, boxes, strict=True):
         near = (abs(origins[:, None] - centers) < halves).all(axis=(0, 2))
-        for to_world in each.to_world[near] if index and each.shader.visible.camera else ():
+        for to_world in each.to_world[near] if each.shader.visible.camera else ():
             if all(_contains(each.mesh, to_world, origin) for origin in origins):
                 entries.append(ranks[each] << SOLID_INDEX_BITS | index)
     centers, halves = (np.concatenate(part) for part in zip(*boxes, strict=True))
-    return SolidLayout(ranks, sorted(entries, reverse=True), _any_overlap(centers, halves))
+    of_instances = np.repeat(indices, [len(each.to_world) for each in sets])
+    is_open = np.isin(of_instances, list(_open_solids(sets, indices, cache)))
+    are_nested = _are_nested(centers, halves, of_instances, is_open)
+    return SolidLayout(ranks, sorted(entries, reverse=True), are_nested)
 
 
 def store_solids(scene: KernelStruct, solids: Array, layout: SolidLayout) -> None:
     """Turn on the list of nested solids, if the scene needs it."""
-    if not (layout.any_overlap or layout.around_camera or solids["dispersion"].any()):
+    if not (layout.are_nested or layout.around_camera or solids["dispersion"].any()):
         return
     if len(solids) - 1 > _MAX_SOLIDS:
         count = f"{len(solids) - 1:,} transmissive solids have different interiors"
