@@ -87,6 +87,38 @@ def test_material_extensions_reach_the_principled_material(tmp_path):
     assert (made.sheen_color, made.sheen_roughness) == ((0, 0, 1), 0.3)
 
 
+def test_anisotropy_has_its_strength_in_blue_and_its_direction_in_the_same_image(tmp_path):
+    gltf = Gltf()
+    brushed = {"anisotropyStrength": 0.6, "anisotropyRotation": 8}
+    brushed["anisotropyTexture"] = {"index": gltf.texture(GREY_PNG)}
+    made = material_of(gltf, tmp_path, extensions={"KHR_materials_anisotropy": brushed})
+    assert (made.anisotropy.channel, made.anisotropy.scale[0]) == ("b", 0.6)
+    assert made.anisotropy_direction.file == made.anisotropy.file
+    assert made.anisotropy_rotation == pytest.approx(8 - math.tau)
+
+
+def test_a_films_thickness_is_its_maximum_unless_a_texture_spans_the_range(tmp_path):
+    film = {"iridescenceFactor": 0.7, "iridescenceIor": 1.8, "iridescenceThicknessMaximum": 600}
+    made = material_of(Gltf(), tmp_path, extensions={"KHR_materials_iridescence": film})
+    assert (made.iridescence, made.iridescence_ior, made.iridescence_thickness) == (0.7, 1.8, 600)
+    gltf = Gltf()
+    film["iridescenceThicknessTexture"] = {"index": gltf.texture(GREY_PNG)}
+    made = material_of(gltf, tmp_path, extensions={"KHR_materials_iridescence": film})
+    thickness = made.iridescence_thickness
+    assert (thickness.a[0], thickness.b[0], thickness.factor.channel) == (100, 600, "g")
+
+
+def test_diffuse_transmission_and_dispersion(tmp_path):
+    gltf = Gltf()
+    leaf = {"diffuseTransmissionFactor": 0.25, "diffuseTransmissionColorFactor": [1, 0.5, 0]}
+    leaf["diffuseTransmissionTexture"] = {"index": gltf.texture(GREY_PNG)}
+    extensions = {"KHR_materials_diffuse_transmission": leaf}
+    extensions["KHR_materials_dispersion"] = {"dispersion": 0.35}
+    made = material_of(gltf, tmp_path, extensions=extensions)
+    assert (made.diffuse_transmission.channel, made.diffuse_transmission.scale[0]) == ("a", 0.25)
+    assert (made.diffuse_transmission_color, made.dispersion) == ((1, 0.5, 0), 0.35)
+
+
 def test_specular_glossiness_keeps_its_reflectance_and_gloss(tmp_path):
     older = {"diffuseFactor": [0, 1, 0, 1], "specularFactor": [0.4] * 3, "glossinessFactor": 0.75}
     made = material_of(Gltf(), tmp_path, extensions={"KHR_materials_pbrSpecularGlossiness": older})

@@ -14,7 +14,7 @@ from support.model_files import as_assets, load
 FOLDER = Path(os.environ.get("RAYFARM_TEST_MODELS", ""))
 LISTING = (FOLDER / "SOURCES.md").read_text("utf-8") if FOLDER.name else ""
 ROWS = re.findall(r"(?m)^\| `([^`]+)` \|[^|]*\|[^|]*\| ([\d,]+|-) \|(.*)", LISTING)
-REFUSED = {"IridescenceSuzanne.glb": "KHR_materials_iridescence", "pbr-mat-ext.obj": r"\.tex"}
+REFUSED = {"pbr-mat-ext.obj": r"\.tex"}
 
 pytestmark = [
     pytest.mark.skipif(not ROWS, reason="RAYFARM_TEST_MODELS does not name a folder of models"),

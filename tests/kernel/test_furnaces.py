@@ -3,12 +3,25 @@
 import numpy as np
 import pytest
 from PIL import Image
+from scipy.stats import qmc
 
+from support.bsdfs import INSIDE, OUTSIDE, frame_with, scatter, view
 from support.kernel_scenes import WHITE, ball, floor, from_above, settings, smooth_ball
+from support.probes import shader_of
 from support.rendering import picture
 
 MIRROR = {"type": "mirror"}
 CLEAR = {"transmission": 1, "thin_walled": False}
+COMPENSATED = {
+    name: material | {"multiple_scattering": True}
+    for name, material in {
+        "perfect metal": {"type": "metal", "eta": 0, "k": 1},
+        "glass": {"type": "glass"},
+        "diamond": {"type": "glass", "ior": 2.4},
+        "thin glass": {"type": "glass", "thin": True},
+    }.items()
+}
+SOBOL = dict(zip("uvw", qmc.Sobol(3, bits=24, seed=1).random(2**13).T, strict=True))
 DISTANCE = np.hypot(*np.indices((16, 16)) - 7.5)
 
 
@@ -108,29 +121,88 @@ def test_white_principled_keeps_all_the_light(kind, roughness):
 @pytest.mark.parametrize("roughness", [0, 0.6])
 @pytest.mark.parametrize("metallic", [0, 1])
 @pytest.mark.parametrize("cover", COVERS)
-def test_coat_and_sheen_add_no_light_and_lose_little(cover, roughness, metallic):
-    kept = rings(furnace(principled(roughness=roughness, metallic=metallic, **COVERS[cover])))
-    assert kept.max() < 1.01
-    # As in glTF, sheen dims the base by the greater of its albedos toward the eye and the light.
-    assert kept.min() > (0.85 if "sheen" in cover else 0.95)
+def test_coat_and_sheen_keep_all_the_light(cover, roughness, metallic):
+    image = furnace(principled(roughness=roughness, metallic=metallic, **COVERS[cover]))
+    np.testing.assert_allclose(rings(image), 1, atol=0.015)
 
 
 @pytest.mark.parametrize("roughness", [0, 0.2, 0.5, 1])
 @pytest.mark.parametrize("amount", [0.5, 1])
 @pytest.mark.parametrize("thin", [True, False])
-def test_clear_principled_adds_no_light_and_loses_little(thin, amount, roughness):
+def test_clear_principled_keeps_all_the_light(thin, amount, roughness):
     shape = principled(roughness=roughness, transmission=amount, thin_walled=thin)
-    kept = rings(furnace(shape, 1024, max_bounces=200))
-    assert kept.max() < 1.015
-    # A solid's table of losses errs low on purpose, which shows at the greatest roughness.
-    assert kept.min() > (0.88 if roughness == 1 and not thin else 0.95)
+    np.testing.assert_allclose(rings(furnace(shape, 1024, max_bounces=200)), 1, atol=0.015)
 
 
-@pytest.mark.parametrize("more", [{"specular": 0}, {"ior": 1.02}, {"ior": 2.4}], ids=str)
-def test_a_frosted_solid_adds_no_light_whatever_it_reflects(more):
-    kept = rings(furnace(principled(roughness=0.7, **CLEAR, **more), 1024, max_bounces=200))
-    assert kept.max() < 1.015
-    assert kept.min() > 0.85
+@pytest.mark.parametrize(
+    "more",
+    [
+        {"specular": 0},
+        {"ior": 1.02},
+        {"ior": 2.4},
+        {"clearcoat": 1},
+        {"clearcoat": 1, "roughness": 0},
+        {"iridescence": 1},
+        {"transmission": 0, "diffuse_transmission": 0.8},
+    ],
+    ids=str,
+)
+def test_a_solid_keeps_all_the_light_whatever_it_reflects(more):
+    image = furnace(principled(**CLEAR | {"roughness": 0.7} | more), 1024, max_bounces=200)
+    np.testing.assert_allclose(rings(image), 1, atol=0.02)
+
+
+@pytest.mark.parametrize("roughness", [0.3, 1])
+@pytest.mark.parametrize("material", COMPENSATED.values(), ids=COMPENSATED)
+def test_multiple_scattering_keeps_all_the_light(material, roughness):
+    shape = ball(material=material | {"roughness": roughness})
+    np.testing.assert_allclose(rings(furnace(shape, 4096, max_bounces=200)), 1, atol=0.02)
+
+
+def worst_albedo(material, **at):
+    """The directional albedo that is farthest from 1, of any channel, roughness, angle and side."""
+    frames = [frame_with(material | {"roughness": r}) for r in (0, 0.1, 0.2, 0.35, 0.5, 0.8, 1)]
+    albedos = [
+        scatter(frame, a=view(angle), i=side, **at, **SOBOL)["weight"].mean(axis=0, dtype=float)
+        for frame in frames
+        for angle in (0, 40, 60, 75, 85)
+        for side in ((OUTSIDE, INSIDE) if shader_of(frame)["header"]["ior"] != 1 else (OUTSIDE,))
+    ]
+    return max(np.ravel(albedos), key=lambda albedo: abs(albedo - 1))
+
+
+BASES = {"plastic": {}, "metal": {"metallic": 1}, "thin wall": {"transmission": 1}}
+FINISHES = COVERS | {
+    "none": {},
+    "brushed": {"anisotropy": 0.7, "anisotropy_rotation": 2.1},
+    "fully brushed": {"anisotropy": 1, "anisotropy_rotation": 0.6},
+    "oil film": {"iridescence": 1},
+    "dense film": {"iridescence": 1, "iridescence_ior": 2.2, "iridescence_thickness": 250},
+    "translucent": {"diffuse_transmission": 0.6},
+}
+WHITE_MATERIALS = COMPENSATED | {
+    f"{base}, {finish}": {"type": "principled", "base_color": 1} | BASES[base] | FINISHES[finish]
+    for base in BASES
+    for finish in FINISHES
+}
+for finish in "none", "coat", "rough coat", "oil film":
+    WHITE_MATERIALS[f"solid, {finish}"] = WHITE_MATERIALS[f"plastic, {finish}"] | CLEAR
+
+
+@pytest.mark.parametrize("name", WHITE_MATERIALS)
+def test_one_bounce_keeps_all_the_light_at_every_roughness_and_angle(name):
+    assert worst_albedo(WHITE_MATERIALS[name]) == pytest.approx(1, abs=0.02)
+
+
+@pytest.mark.parametrize("finish", ["sheen", "fine sheen", "coat over sheen", "dense film"])
+def test_a_solid_under_sheen_or_a_dense_film_is_within_the_manuals_wider_bound(finish):
+    assert worst_albedo(WHITE_MATERIALS[f"plastic, {finish}"] | CLEAR) == pytest.approx(1, abs=0.07)
+
+
+@pytest.mark.parametrize("ior", [0.89, 1.13, 2])
+@pytest.mark.parametrize("name", ["glass", "solid, none"])
+def test_a_solid_within_another_keeps_all_the_light(name, ior):
+    assert worst_albedo(WHITE_MATERIALS[name], j=round(ior * 1e6)) == pytest.approx(1, abs=0.02)
 
 
 @pytest.mark.parametrize("material", [MIRROR, WHITE, {"type": "glass"}], ids=str)

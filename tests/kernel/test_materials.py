@@ -4,9 +4,11 @@ import numpy as np
 import pytest
 
 from rayfarm_core.kernel.bsdfs import BSDF_TYPES
+from rayfarm_core.kernel.textures.shader import TRANSMISSIVE
 from support import same_bits
 from support.bsdfs import INSIDE, OUTSIDE, SOLID, frame_with, principled, scatter, view
-from support.probes import SIGNIFICANCE, fit_on_sphere, uniform
+from support.derived_materials import DERIVED_MATERIALS
+from support.probes import SIGNIFICANCE, fit_on_sphere, shader_of, uniform
 
 OPAQUE = [
     {"type": "diffuse"},
@@ -20,13 +22,20 @@ OPAQUE = [
     principled(clearcoat=1, clearcoat_roughness=0.3, metallic=1),
     principled(sheen_color=[1, 0.5, 0], sheen_roughness=0.4),
     principled(clearcoat=0.5, clearcoat_roughness=0.7, sheen_color=0.5),
+    principled(metallic=1, roughness=0.3, anisotropy=1, anisotropy_rotation=2),
+    principled(roughness=0.4, specular=0, iridescence=1, iridescence_ior=2),
+    {"type": "metal", "roughness": 1, "multiple_scattering": True},
 ]
 THIN = [
+    principled(diffuse_transmission=1, diffuse_transmission_color=[0, 1, 0.5]),
+    principled(transmission=1, roughness=0.4, anisotropy=0.7, iridescence=1),
     principled(transmission=1, roughness=0.4),
     principled(transmission=0.5, roughness=0.9),
     {"type": "glass", "thin": True, "roughness": 0.5},
 ]
 SOLIDS = [
+    {"type": "glass", "roughness": 1, "ior": 0.7, "multiple_scattering": True},
+    principled(roughness=0.6, specular=0, clearcoat=1, clearcoat_roughness=0.4, **SOLID),
     *({"type": "glass", "roughness": r, "ior": n} for r, n in [(0.5, 1.5), (1, 1.2), (0.6, 2.4)]),
     principled(roughness=0.5, **SOLID),
     principled(roughness=0.9, ior=2, **SOLID),
@@ -34,15 +43,15 @@ SOLIDS = [
     principled(clearcoat=1, clearcoat_roughness=0.5, sheen_color=0.3, **SOLID),
 ]
 PARTLY_SPECULAR = {"type": "phong", "diffuse": 0.2, "specular": 0.3, "transmission": 0.4}
-CASES = [(material, OUTSIDE) for material in [*OPAQUE, *THIN, *SOLIDS, PARTLY_SPECULAR]]
-CASES += [(material, INSIDE) for material in SOLIDS]
+HARD_CASES = [*OPAQUE, *THIN, *SOLIDS, PARTLY_SPECULAR]
+WITH_DENSITY = [each for each in DERIVED_MATERIALS if BSDF_TYPES[each["type"]].evaluate]
+CASES = [(material, OUTSIDE) for material in [*HARD_CASES, *WITH_DENSITY]]
+CASES += [(material, INSIDE) for material in [*SOLIDS, *WITH_DENSITY]]
 
 
-def test_every_bsdf_with_a_density_is_among_the_cases():
-    with_density = {name for name, bsdf in BSDF_TYPES.items() if bsdf.evaluate}
-    assert {material["type"] for material, _ in CASES} == with_density
-    objects = same_bits.everything("radius")["objects"]
-    assert {each["material"]["type"] for each in objects} == set(BSDF_TYPES)
+def test_every_bsdf_is_in_the_scene_that_must_give_the_same_bits():
+    objects = same_bits.everything("materials")["objects"]
+    assert {each["material"]["type"] for each in objects if "material" in each} >= set(BSDF_TYPES)
 
 
 @pytest.mark.parametrize(("material", "side"), CASES, ids=str)
@@ -83,12 +92,12 @@ def test_reflection_is_the_same_both_ways(material, side):
     np.testing.assert_allclose(brdf(frame, a, b, side), brdf(frame, b, a, side), 2e-3, 1e-5)
 
 
-@pytest.mark.parametrize("material", [*THIN, *SOLIDS], ids=str)
+@pytest.mark.parametrize("material", [*THIN, *SOLIDS, *WITH_DENSITY], ids=str)
 def test_transmission_is_the_same_both_ways_but_for_the_indices(material):
     frame, a, b, flip = frame_with(material), upward(1), upward(2), (1, 1, -1)
-    index = 1 if material in THIN else material.get("ior", 1.5)
+    index = shader_of(frame)["header"]["ior"]
     inward, outward = brdf(frame, a, b * flip, OUTSIDE), brdf(frame, b, a * flip, INSIDE)
-    assert inward.any()
+    assert inward.any() == bool(shader_of(frame)["header"]["flags"] & TRANSMISSIVE)
     assert np.isclose(inward, outward * index**2, 5e-3, 1e-5).mean() > 0.995
 
 
@@ -104,6 +113,20 @@ def test_transmission_is_the_same_both_ways_but_for_the_indices(material):
         principled(base_color=0, specular=0),
         principled(base_color=0, metallic=1, roughness=0),
         principled(roughness=0, transmission=1, clearcoat=1, sheen_color=1),
+        principled(roughness=0, transmission=1, specular=0),
+        *(principled(roughness=r, anisotropy=a) for r in (0, 1) for a in (1e-9, 1)),
+        *(
+            principled(base_color=1, metallic=0.5, iridescence=1, iridescence_ior=n) | more
+            for n in (1, 100)
+            for more in ({"iridescence_thickness": 1e-9}, {"iridescence_thickness": 1e9}, SOLID)
+        ),
+        *(principled(diffuse_transmission=1, thin_walled=False, ior=n) for n in (0.01, 100)),
+        *(
+            {"type": "glass", "ior": n, "roughness": r, "multiple_scattering": True}
+            for n in (0.01, 1, 1.002, 100)
+            for r in (0.01, 1)
+        ),
+        {"type": "metal", "eta": 0, "k": 0, "roughness": 0.01, "multiple_scattering": True},
     ],
     ids=str,
 )

@@ -36,6 +36,7 @@ def surface(hit_data, given):
         cos_ng=to_floats(given.i),
         uv=(zero, zero),
         tangent=orthonormal_basis(up)[0],
+        bitangent=orthonormal_basis(up)[1],
         object_position=up,
         object_id=given.j,
         barycentrics=up,

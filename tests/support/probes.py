@@ -22,6 +22,11 @@ GIVEN = np.dtype(
 SIGNIFICANCE = 1e-5  # A thousand checks of right samplers then pass together 99 times in 100.
 
 
+def shader_of(frame):
+    """The scene's first SHADER."""
+    return np.frombuffer(ctypes.string_at(int(frame.struct["shaders"]), SHADER.itemsize), SHADER)[0]
+
+
 def probe(**results):
     """Make `call(frame, **given)` of `function(scene, hit_data, given)`, with these results.
 
@@ -54,9 +59,7 @@ def probe(**results):
             rows[count:] = rows[0]
             answers, hit_data = np.zeros(len(rows), answer), np.zeros(WIDTH, HIT_DATA)
             if frame:
-                shader = np.frombuffer(
-                    ctypes.string_at(int(scene["shaders"]), SHADER.itemsize), SHADER
-                )
+                shader = shader_of(frame)
                 hit_data["shader"], hit_data["parameters"] = scene["shaders"], shader["parameters"]
             task = KernelStruct(
                 request, given=rows, answers=answers, hit_data=hit_data, count=count

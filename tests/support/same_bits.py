@@ -10,6 +10,7 @@ from PIL import Image
 
 from rayfarm_core.kernel.backend.lanes import WIDTH
 from support import studio_lights
+from support.derived_materials import DERIVED_MATERIALS
 from support.ies_files import WALL_WASHER
 from support.kernel_scenes import ROUGH_MATERIALS, ball, globe, room, smooth_ball
 from support.rendering import render, write_exr
@@ -35,6 +36,7 @@ METHODS = {
     "blind": {"direction_sampling": "uniform_rejection", "light_selection": "all", "mis": "none"},
     "cosine": {"direction_sampling": "cos", "light_selection": "power"}
     | {"roulette": {"type": "max_color"}},
+    "materials": {},
     "light tracing": {"type": "light_tracing"},
     "neighbors": PHOTON,
     "radius": PHOTON | {"radius": 0.2, "final_gather": False},
@@ -86,6 +88,11 @@ def everything(method):
     if method == "textures":
         return textured_room()
     scene = room(materials=MATERIALS, samples=12, **METHODS[method])
+    if method == "materials":
+        scene["objects"] = room(materials=[])["objects"] + [
+            ball([index % 5 * 0.4 - 0.9, 0.2, index // 5 * 0.4 - 0.9], 0.19, material=material)
+            for index, material in enumerate(DERIVED_MATERIALS)
+        ]
     scene["camera"]["aperture_radius"] = 0.05
     scene["render"] |= {"width": 29, "height": 19, "filter": "gaussian"}
     scene["render"]["passes"] = ["depth", "normal", "albedo", "object_id"]

@@ -36,6 +36,7 @@ from .texture_programs import ProgramTable, ShaderPrograms, has_holes, product
 from .textures import ALPHA, RED, TextureTable
 from .visibility import pack_visibility, transparency_flags
 
+_ALONG_TANGENT = 1, 0.5, 0.5  # As a texel of a normal map.
 _OVERREAD_WORDS = MAX_PARAMETER_WORDS + 8  # Each lane of a batch reads every type's parameters.
 
 
@@ -67,6 +68,7 @@ class ShaderTable:
         self._parameters: list[Array] = []
         self.properties: dict[int, BSDFProperties] = {}  # By row.
         self._energy_tables = EnergyTables()
+        self._has_optional_lobes = False
         with_vertex_alpha = {
             each.shader
             for each in world.instance_sets
@@ -123,6 +125,8 @@ class ShaderTable:
         scene.set(
             shaders=self.table,
             energy_tables=self._energy_tables.cells(),
+            last_energy_slice=self._energy_tables.last_slice(),
+            has_optional_lobes=self._has_optional_lobes,
             is_all_diffuse=all(shader.material.type == "diffuse" for shader in self._indices),
             has_transparent_shadows=self.table["crossing"].any(),
             has_media=self.table["absorption"].any(),
@@ -179,6 +183,12 @@ class ShaderTable:
         record, fields = np.zeros(1, bsdf.parameters), dict(material)
         for name in bsdf.parameters.names or ():
             offset = PARAMETERS_OFFSET + _offset(bsdf.parameters, name)
+            if name in bsdf.directions:
+                record[name] = _ALONG_TANGENT
+                if fields[name]:
+                    self._textures.add(fields[name], offset, AS_NORMAL, 1)
+                    row["normal_uv_set"] = row["coat_normal_uv_set"] = fields[name].uv_set
+                continue
             is_color = bool(bsdf.parameters[name].shape)
             max_value = math.inf if name in bsdf.unbounded else 1
             record[name] = self._input(fields[name], offset, is_color=is_color, max_value=max_value)
@@ -196,12 +206,14 @@ class ShaderTable:
         header["bsdf_type"], header["ior"] = list(BSDF_TYPES).index(material.type), properties.ior
         header["specular_probability"] = properties.specular_probability
         row["absorption"] = properties.absorption
+        self._has_optional_lobes |= bool(properties.has_optional_lobes)
         for index, table in enumerate(properties.energy_tables):
             row["energy_tables"][index] = self._energy_tables.start_of(table)
         return (
             NON_SPECULAR * bool(properties.non_specular)
             | TRANSMISSIVE * bool(properties.transmissive)
             | DIFFUSE * bool(properties.diffuse)
+            | (NEEDS_TANGENT | TEXTURED) * bool(properties.needs_tangent)
         )
 
     def _pack_normal_maps(self, material: Any, row: Array) -> int:

@@ -31,6 +31,7 @@ OPTIONAL_FEATURES = (
     "has_texture_programs",
     "has_udim",
     "has_nonlinear_camera",
+    "has_optional_lobes",
     "has_brute_force",
     "has_hemisphere_sampling",
     "has_nested_solids",
@@ -76,6 +77,7 @@ SCENE = np.dtype(
         ("settings", SETTINGS),
         ("center", VEC3),  # The geometry's bounding sphere.
         ("radius", "f4"),
+        ("last_energy_slice", "i4"),  # The cell at which it starts.
         ("unit_length", "f4"),  # Of render space, in the scene's units.
         *((name, "i4") for name in ("light_count", "light_set_count", "can_hit_lights")),
         *((name, "i4") for name in ("has_media", "has_environment", "is_all_diffuse")),

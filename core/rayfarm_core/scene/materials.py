@@ -3,14 +3,16 @@
 from collections.abc import Iterator, Mapping
 from typing import Annotated, Any, Literal, cast
 
-from pydantic import Field, WrapValidator, model_validator
+from pydantic import AfterValidator, Field, WrapValidator, model_validator
 
 from rayfarm_core.scene.limits import MAX_MIXED_MATERIALS
 from rayfarm_core.scene.textures import (
+    AnyTexture,
     ColorOrTexture,
     FractionOrTexture,
     ReflectanceOrTexture,
     Texture,
+    or_texture,
 )
 from rayfarm_core.scene.values import (
     BLACK,
@@ -20,6 +22,7 @@ from rayfarm_core.scene.values import (
     Color,
     Flag,
     Fraction,
+    NotNegative,
     Number,
     Reflectance,
     SchemaModel,
@@ -31,7 +34,16 @@ from rayfarm_core.scene.values import (
 )
 
 MAX_DISPERSION = 20
+_MAX_RADIANS = 7  # A whole turn, however it was rounded.
 
+
+def _refuse_degrees(angle: float) -> float:
+    if abs(angle) > _MAX_RADIANS:
+        raise validation_error("should be in radians, and within one turn: a right angle is 1.571")
+    return angle
+
+
+Radians = Annotated[float, number(), AfterValidator(_refuse_degrees)]
 Ior = Annotated[float, number(ge=0.01, le=100), Field(description="Water 1.33, glass 1.5.")]
 Absorption = Annotated[Color, Field(description="Per unit length inside, by Beer's law.")]
 Dispersion = Annotated[
@@ -47,6 +59,9 @@ Priority = Annotated[
 ]
 TransparentShadows = Annotated[
     Flag, Field(description="Direct light passes straight through the solid, in place of caustics.")
+]
+MultipleScattering = Annotated[
+    Flag, Field(description="Gives back the energy that a rough surface otherwise loses.")
 ]
 AlphaCutoff = Annotated[
     Fraction | None,
@@ -80,6 +95,7 @@ class Metal(_Reflecting):
     eta: Color = (1.657, 0.88, 0.521)
     k: Color = (9.224, 6.27, 4.837)
     roughness: Fraction = Field(default=0.0, description="GGX, with alpha = roughness squared.")
+    multiple_scattering: MultipleScattering = False
 
 
 class Glass(_Reflecting):
@@ -91,6 +107,7 @@ class Glass(_Reflecting):
     absorption: Absorption = BLACK
     reflectance: Reflectance = Field(default=WHITE, description="Tints what the surface reflects.")
     transmittance: Reflectance = Field(default=WHITE, description="Tints what crosses the surface.")
+    multiple_scattering: MultipleScattering = False
     thin: Flag = Field(default=False, description="A sheet, which bends and absorbs nothing.")
     transparent_shadows: TransparentShadows = False
     priority: Priority = 0
@@ -152,6 +169,20 @@ class Principled(_Reflecting):
     clearcoat_normal: Texture | None = None
     sheen_color: ReflectanceOrTexture = BLACK
     sheen_roughness: FractionOrTexture = 0.0
+    anisotropy: FractionOrTexture = 0.0
+    anisotropy_rotation: Annotated[Radians | AnyTexture, or_texture(Radians)] = Field(
+        default=0.0, description="In radians, as in glTF: from +u toward +v."
+    )
+    anisotropy_direction: Texture | None = Field(
+        default=None, description="Red and green give the direction, as in a normal map."
+    )
+    iridescence: FractionOrTexture = 0.0
+    iridescence_ior: Annotated[float, number(ge=1, le=100)] = 1.3
+    iridescence_thickness: Annotated[NotNegative | AnyTexture, or_texture(NotNegative)] = Field(
+        default=400.0, description="Of the film, in nanometres."
+    )
+    diffuse_transmission: FractionOrTexture = 0.0
+    diffuse_transmission_color: ReflectanceOrTexture = WHITE
 
 
 TOO_MANY_MIXED = f"mixes more materials than the limit of {MAX_MIXED_MATERIALS}"

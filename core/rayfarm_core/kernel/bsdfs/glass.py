@@ -13,6 +13,7 @@ from ..backend.lanes import Floats, Mask, Vec3
 from ..backend.memory import VEC3, Ptr
 from ..backend.simd import any_true, broadcast, where
 from ..math.vec import broadcast3, dot, reflect
+from .energy_tables import read_energy_tables
 from .interaction import SurfaceInteraction
 from .interface import BSDFEval, BSDFProperties, BSDFSample, BSDFType, masked, parameter_reader
 from .microfacet import (
@@ -26,12 +27,22 @@ from .microfacet import (
     smith_g1,
     vndf_reflection_pdf,
 )
+from .multiple_scattering import (
+    MEAN_COSINE,
+    Compensation,
+    RoughSolid,
+    reflection_loss,
+    solid_compensation,
+    solid_lobe,
+    with_multiple_scattering,
+)
 
 PARAMETERS = np.dtype(
     [
         ("transmittance", VEC3),
         ("reflectance", VEC3),
         *((name, "f4") for name in ("roughness", "thin", "ior", "transparent_shadows")),
+        ("multiple_scattering", "f4"),
     ]
 )
 _read = parameter_reader(PARAMETERS)
@@ -46,6 +57,7 @@ class _Boundary(NamedTuple):
 
 def properties(glass: Any) -> BSDFProperties:
     rough, thin = glass["roughness"] >= MIN_ROUGHNESS, bool(glass["thin"])
+    is_compensated = rough and glass["multiple_scattering"] > 0
     return BSDFProperties(
         non_specular=rough,
         transmissive=rough,
@@ -57,6 +69,8 @@ def properties(glass: Any) -> BSDFProperties:
         dispersion=0 if thin else glass["dispersion"],
         transparent_shadows=not thin and bool(glass["transparent_shadows"]),
         is_thin_transparent=thin and not rough,
+        has_optional_lobes=is_compensated,
+        energy_tables=("ggx" if thin else "dielectric_loss",) if is_compensated else (),
     )
 
 
@@ -101,7 +115,7 @@ def transparency(scene: Ptr, surface: SurfaceInteraction) -> Vec3:
 
 
 @noinline
-def evaluate(scene: Ptr, surface: SurfaceInteraction, wi: Vec3) -> BSDFEval:
+def _evaluate_single(scene: Ptr, surface: SurfaceInteraction, wi: Vec3) -> BSDFEval:
     glass, wo, is_transmission = _read(surface.data), surface.wo, wi.z < 0
     boundary = _boundary(glass, surface)
     alpha, folded = boundary.alpha, Vec3(wi.x, wi.y, where(boundary.is_thin, abs(wi.z), wi.z))
@@ -115,7 +129,7 @@ def evaluate(scene: Ptr, surface: SurfaceInteraction, wi: Vec3) -> BSDFEval:
 
 
 @noinline
-def sample(
+def _sample_single(
     scene: Ptr, surface: SurfaceInteraction, u: Floats, v: Floats, u_lobe: Floats
 ) -> BSDFSample:
     glass, wo = _read(surface.data), surface.wo
@@ -130,10 +144,46 @@ def sample(
     weight = where(is_transmission, glass.transmittance, glass.reflectance) * smith_g1(alpha, wi)
     valid, pdf = where(is_transmission, -wi.z, wi.z) > 0, broadcast(0.0)
     if any_true(alpha > 0):
-        pdf = where(alpha > 0, max(evaluate(scene, surface, wi).pdf, 1e-20), 0)
+        pdf = where(alpha > 0, max(_evaluate_single(scene, surface, wi).pdf, 1e-20), 0)
     return BSDFSample(wi, where(valid, weight, 0.0), broadcast3(0.0), pdf)
 
 
+@inline
+def _is_compensated(surface: SurfaceInteraction) -> Mask:
+    glass = _read(surface.data)
+    return (glass.multiple_scattering > 0) & (_boundary(glass, surface).alpha > 0)
+
+
+@inline
+def _solid(glass: Any, surface: SurfaceInteraction) -> RoughSolid:
+    table, eta = read_energy_tables(surface.data)[0], _boundary(glass, surface).eta
+    return RoughSolid(table, glass.roughness, eta, broadcast(1.0), broadcast(1.0))
+
+
+@noinline
+def _shares(scene: Ptr, surface: SurfaceInteraction) -> Compensation:
+    """A sheet shares its loss between its sides as it does the light at the mean cosine."""
+    glass = _read(surface.data)
+    solid = _solid(glass, surface)
+    lost = reflection_loss(scene, solid.table, surface.wo.z, glass.roughness)[0]
+    reflected = lost * _reflectance(_boundary(glass, surface), broadcast(MEAN_COSINE))
+    sheet = Compensation(reflected, lost - reflected)
+    return where(glass.thin > 0, sheet, solid_compensation(scene, solid, surface.wo.z))
+
+
+@inline
+def _lobe(scene: Ptr, surface: SurfaceInteraction, shares: Compensation, wi: Vec3) -> Vec3:
+    glass = _read(surface.data)
+    solid = _solid(glass, surface)
+    lost, mean_lost = reflection_loss(scene, solid.table, abs(wi.z), glass.roughness)
+    sheet = where(wi.z < 0, shares.transmitted, shares.reflected) * lost / mean_lost
+    lobe = where(glass.thin > 0, sheet, solid_lobe(scene, solid, shares, wi.z))
+    return where(wi.z < 0, glass.transmittance, glass.reflectance) * lobe
+
+
+evaluate, sample = with_multiple_scattering(
+    _evaluate_single, _sample_single, _is_compensated, _shares, _lobe
+)
 BSDF = BSDFType(
     PARAMETERS,
     "transmittance",

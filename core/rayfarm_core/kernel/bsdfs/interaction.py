@@ -35,6 +35,7 @@ class SurfaceInteraction(NamedTuple):
     cos_ng: Floats  # Between `wo` and the geometric normal of the front: negative from behind.
     uv: tuple[Floats, Floats]  # The first set. On a sphere, only if its shader is TEXTURED.
     tangent: Vec3  # Along u if the shader has NEEDS_TANGENT, and otherwise any.
+    bitangent: Vec3  # Likewise toward v, on whichever side of the tangent that lies.
     object_position: Vec3
     object_id: Ints
     barycentrics: Vec3
@@ -80,7 +81,7 @@ def surface_at(scene: Ptr, data: Ptr, ray: Any, hit: Any, scratch: Ptr) -> Surfa
     shader, vertices = _read_header(data), read_vertices(data)
     instances, textured = scene.geometry.instances, (shader.flags & TEXTURED) != 0
     geometry, self_primitive = hit_geometry(instances, vertices, ray, hit, any_true(textured))
-    normal = coat_normal = tangent = geometry.smooth_normal
+    normal = coat_normal = tangent = bitangent = geometry.smooth_normal
     if scene.has_texture_programs:
         choose_mix_sides(scene, data, ray, hit, geometry)
         shader = _read_header(data)
@@ -89,7 +90,8 @@ def surface_at(scene: Ptr, data: Ptr, ray: Any, hit: Any, scratch: Ptr) -> Surfa
     if any_true(textured):
         evaluate_textures(scene, data, hit, geometry.barycentrics, textured, scratch)
         if any_true(has_tangent):
-            normal, coat_normal, tangent = apply_normal_maps(scene, data, hit.instance, geometry)
+            mapped = apply_normal_maps(scene, data, hit.instance, geometry)
+            normal, coat_normal, tangent, bitangent = mapped
         if scene.has_texture_programs:
             gradient = apply_programs(scene, data, hit, geometry)
             normal = bumped_normal(normal, geometry.smooth_normal, gradient)
@@ -112,6 +114,7 @@ def surface_at(scene: Ptr, data: Ptr, ray: Any, hit: Any, scratch: Ptr) -> Surfa
         cos_ng=cos_ng,
         uv=_interpolate_uv(vertices, geometry.barycentrics),
         tangent=where(has_tangent, tangent, frame[0]),
+        bitangent=where(has_tangent, bitangent, frame[1]),
         object_position=to_object_space(gather(instances, hit.instance), owner, geometry.position),
         object_id=owner.object_id,
         barycentrics=geometry.barycentrics,

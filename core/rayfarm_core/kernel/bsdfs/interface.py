@@ -51,8 +51,9 @@ class BSDFProperties(NamedTuple):
     dispersion: float = 0.0  # Of a solid: 20 / Abbe number.
     transparent_shadows: bool = False  # It is a solid that shadow rays cross.
     is_thin_transparent: bool = False  # It is a sheet that may have a delta lobe with wi == -wo.
-    # Each is a name in `compile.energy_tables.INTEGRATORS` and its arguments, or None.
-    energy_tables: tuple[tuple[Any, ...] | None, ...] = ()
+    needs_tangent: bool = False  # It reads `surface.tangent` or `surface.bitangent`.
+    has_optional_lobes: bool = False  # It needs code that stands behind that flag of the scene.
+    energy_tables: tuple[str | None, ...] = ()  # Names in `compile.albedo.INTEGRATORS`.
 
 
 class BSDFType(NamedTuple):
@@ -68,13 +69,16 @@ class BSDFType(NamedTuple):
     transparency: Callable[..., Vec3] | None = None  # (scene, surface): see `bsdf_transparency`.
     # (scene, surface), where it varies from hit to hit: see `bsdf_specular_probability`.
     specular_probability: Callable[..., Floats] | None = None
+    # The parameters that are None, or an image of directions in tangent space, like a normal map.
+    directions: tuple[str, ...] = ()
 
 
-def parameter_reader(parameters: np.dtype[Any]) -> Callable[..., Any]:
-    """Make `read(surface.data)`, which reads the parameters into lanes."""
+def parameter_reader(parameters: np.dtype[Any], offset: int = 0) -> Callable[..., Any]:
+    """Make `read(surface.data)`, which reads into lanes the parameters from `offset` bytes on."""
+    # A load takes four words.
     unused = [(f"unused{word}", "f4") for word in range(-parameters.itemsize // 4 % 4)]
     fields = [(name, parameters[name]) for name in parameters.names or ()]
-    return field_gather(HIT_DATA, "parameters", np.dtype(fields + unused))  # Four words a load.
+    return field_gather(HIT_DATA, "parameters", np.dtype(fields + unused), offset)
 
 
 @inline

@@ -28,14 +28,19 @@ def smith_g1(alpha: Floats, w: Vec3) -> Floats:
 
 
 @inline
-def sample_vndf(alpha: Floats, wo: Vec3, u: Floats, v: Floats) -> Vec3:
-    """Sample the distribution of visible normals, by a spherical cap (Dupuy and Benyoub 2023)."""
-    view = normalize(Vec3(alpha * wo.x, alpha * wo.y, wo.z))
+def sample_stretched_normal(view: Vec3, u: Floats, v: Floats) -> Vec3:
+    """Sample a visible normal for alpha = 1, by a spherical cap (Dupuy and Benyoub 2023)."""
     z = 1 - v * (1 + view.z)
     radius = sqrt(max(1 - z * z, 0))
     x, y = sincos_turns(u)
-    wh = view + Vec3(radius * x, radius * y, z)
-    return normalize(Vec3(alpha * wh.x, alpha * wh.y, max(wh.z, 1e-7)))
+    return Vec3(view.x + radius * x, view.y + radius * y, max(view.z + z, 1e-7))
+
+
+@inline
+def sample_vndf(alpha: Floats, wo: Vec3, u: Floats, v: Floats) -> Vec3:
+    """Sample the distribution of visible normals."""
+    wh = sample_stretched_normal(normalize(Vec3(alpha * wo.x, alpha * wo.y, wo.z)), u, v)
+    return normalize(Vec3(alpha * wh.x, alpha * wh.y, wh.z))
 
 
 @inline

@@ -46,11 +46,11 @@ def _mapped_normal(frame: Basis, normal_map: Any) -> Vec3:
 @noinline
 def apply_normal_maps(
     scene: Ptr, data: Ptr, instances: Ints, geometry: HitGeometry
-) -> tuple[Vec3, Vec3, Vec3]:
-    """Return the base's normal, the coat's normal and the base's tangent."""
+) -> tuple[Vec3, Vec3, Vec3, Vec3]:
+    """Return the base's normal, the coat's normal, and the base's tangent and bitangent."""
     instance = gather(scene.geometry.instances, instances)
     base, coat, coat_normal = _read_base(data), _read_coat(data), geometry.smooth_normal
     frame = _tangent_frame(instance, base, geometry)
     if any_true(coat.strength != 0):
         coat_normal = _mapped_normal(_tangent_frame(instance, coat, geometry), coat)
-    return _mapped_normal(frame, base), coat_normal, frame[0]
+    return _mapped_normal(frame, base), coat_normal, frame[0], frame[1]

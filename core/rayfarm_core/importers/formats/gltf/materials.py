@@ -1,5 +1,6 @@
 """glTF's materials and textures, with their extensions."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -155,7 +156,41 @@ class MaterialReader:
             tint = fraction(color(sheen.get("sheenColorFactor", 0)))
             fields["sheen_color"] = scaled(tint, self._texture(sheen.get("sheenColorTexture")))
             fields["sheen_roughness"] = self._slot(sheen, "sheenRoughness", 0, "a")
+        if anisotropy := extension(source, "KHR_materials_anisotropy"):
+            fields |= self._anisotropy(anisotropy)
+        if iridescence := extension(source, "KHR_materials_iridescence"):
+            fields |= self._iridescence(iridescence)
+        if diffuse := extension(source, "KHR_materials_diffuse_transmission"):
+            tint = fraction(color(diffuse.get("diffuseTransmissionColorFactor", 1)))
+            texture = self._texture(diffuse.get("diffuseTransmissionColorTexture"))
+            fields["diffuse_transmission"] = self._slot(diffuse, "diffuseTransmission", 0, "a")
+            fields["diffuse_transmission_color"] = scaled(tint, texture)
         return fields
+
+    def _anisotropy(self, anisotropy: Json) -> Json:
+        strength, info = (
+            anisotropy.get("anisotropyStrength", 0),
+            anisotropy.get("anisotropyTexture"),
+        )
+        return {
+            "anisotropy": self._number(strength, info, "b"),
+            "anisotropy_rotation": anisotropy.get("anisotropyRotation", 0) % math.tau,
+            "anisotropy_direction": self._texture(info) if strength else None,
+        }
+
+    def _iridescence(self, film: Json) -> Json:
+        thinnest = max(film.get("iridescenceThicknessMinimum", 100), 0)
+        thickness = max(film.get("iridescenceThicknessMaximum", 400), 0)
+        if texture := self._texture(film.get("iridescenceThicknessTexture")):
+            factor = texture | {"channel": "g"}
+            thickness = {"type": "mix", "a": thinnest, "b": thickness, "factor": factor}
+        return {
+            "iridescence": self._slot(film, "iridescence", 0, "r"),
+            "iridescence_ior": max(
+                materials.index_of_refraction(film.get("iridescenceIor", 1.3)), 1
+            ),
+            "iridescence_thickness": thickness,
+        }
 
     def _emission(self, source: Json) -> Any:
         strength = extension(source, "KHR_materials_emissive_strength") or {}

@@ -118,17 +118,30 @@ _MATERIALS = _objects(
     alphaCutoff=_number,
     **_slots("emissive", factor=_color),
     extensions=_object(
+        KHR_materials_anisotropy=_object(
+            anisotropyStrength=_number, anisotropyRotation=_number, anisotropyTexture=_TEXTURE_INFO
+        ),
         KHR_materials_clearcoat=_object(
             **_slots("clearcoat", "clearcoatRoughness"), clearcoatNormalTexture=_TEXTURE_INFO
         ),
+        KHR_materials_diffuse_transmission=_object(
+            **_slots("diffuseTransmission"), **_slots("diffuseTransmissionColor", factor=_color)
+        ),
+        KHR_materials_dispersion=_object(dispersion=_number),
         KHR_materials_emissive_strength=_object(emissiveStrength=_number),
         KHR_materials_ior=_object(ior=_number),
+        KHR_materials_iridescence=_object(
+            **_slots("iridescence"),
+            iridescenceIor=_number,
+            iridescenceThicknessMinimum=_number,
+            iridescenceThicknessMaximum=_number,
+            iridescenceThicknessTexture=_TEXTURE_INFO,
+        ),
         KHR_materials_pbrSpecularGlossiness=_object(
             **_slots("diffuse", "specular", factor=_color),
             glossinessFactor=_number,
             specularGlossinessTexture=_TEXTURE_INFO,
         ),
-        KHR_materials_dispersion=_object(dispersion=_number),
         KHR_materials_sheen=_object(
             **_slots("sheenColor", factor=_color), **_slots("sheenRoughness")
         ),
