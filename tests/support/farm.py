@@ -20,7 +20,7 @@ import httpx2 as httpx
 import psutil
 import pytest
 
-TIMEOUT_SECONDS = 240  # A first start compiles the kernels, perhaps on a busy machine.
+TIMEOUT_SECONDS = 480  # One wait may span the compiles of two kernels, on a busy machine.
 RAYFARM = [sys.executable, "-m", "rayfarm"]
 ENDED = ("succeeded", "failed", "cancelled")
 
