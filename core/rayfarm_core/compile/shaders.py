@@ -128,6 +128,7 @@ class ShaderTable:
             last_energy_slice=self._energy_tables.last_slice(),
             has_optional_lobes=self._has_optional_lobes,
             is_all_diffuse=all(shader.material.type == "diffuse" for shader in self._indices),
+            geometry={"has_alpha_test": (self.table["header"]["flags"] & ALPHA_TESTED).any()},
             has_transparent_shadows=self.table["crossing"].any(),
             has_media=self.table["absorption"].any(),
         )

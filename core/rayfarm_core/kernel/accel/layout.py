@@ -53,6 +53,7 @@ GEOMETRY = np.dtype(
         ("unindexed_max_coordinate", "f4"),
         ("unindexed_sphere_count", "i4"),  # They are the instances from 1 on.
         ("filtered_rays", "i4"),  # The union of the instances' masks.
+        ("has_alpha_test", "i4"),
         ("exceeds_cache", "i4"),  # Whether prefetching a hit's data pays.
         ("objects", pointer_to(OBJECT)),
         ("first_faces", pointer_to("i4")),  # Of the baked objects.

@@ -5,7 +5,7 @@ from typing import Any
 from ..backend.jit import inline, noinline
 from ..backend.lanes import WIDTH, Floats, Mask
 from ..backend.memory import Ptr, address_of, store
-from ..backend.simd import any_true, broadcast, iota
+from ..backend.simd import broadcast, iota
 from ..backend.structs import compress_store_ints, load_structs, store_structs
 from ..math.vec import INF, max_component
 from ..shapes.layout import MISS
@@ -48,7 +48,7 @@ def _start(scene: Ptr, batch: Ptr, count: int, any_hit: bool) -> int:
         store_structs(batch.hits, first, hit)
         if geometry.filtered_rays:
             filtered = visibility_bits(batch, ray) & geometry.filtered_rays
-            if any_true(filtered != 0):
+            if geometry.has_alpha_test:
                 store(batch.alpha_seeds, first, hash_ray(ray))
         if geometry.bvh_type != NO_BVH:
             precalc = precalculate(ray.origin, ray.direction, ray.self_primitive, filtered)

@@ -4,7 +4,7 @@ A lone ray stalls on a cache miss and a mispredicted branch at nearly every step
 that follow one another belong to different rays and hold no branches, so the processor overlaps
 them, and a ray's next node is prefetched a whole round before it is read.
 
-`any_hit` and `two_level` are constants wherever these functions are inlined.
+`any_hit`, `two_level` and `filters` are constants wherever these functions are inlined.
 """
 
 from typing import Any
@@ -34,7 +34,7 @@ from ..backend.simd import (
 from ..backend.structs import gather, replace, scatter
 from ..math.vec import INF, ZERO, f32, vec3_lane
 from ..shapes.layout import SPHERE_ROOT
-from ..shapes.ray import transform_ray
+from ..shapes.ray import BACK_FACE_SHIFT, CAMERA_RAY, transform_ray
 from ..shapes.sphere import intersect_unit_sphere
 from ..shapes.triangle import intersect_sheared, shear_to_z, sheared
 from .hit_filter import Candidate, face_bits, note_crossing, rejects_hit, visibility_bits
@@ -161,7 +161,9 @@ def _filter_hits(
 
 
 @inline
-def _visit_leaf(scene: Ptr, batch: Ptr, index: int, precalc: Ptr, any_hit: bool) -> int:
+def _visit_leaf(
+    scene: Ptr, batch: Ptr, index: int, precalc: Ptr, any_hit: bool, filters: bool
+) -> int:
     """Commit the closest hit, and return the stack's top. Any hit ends a shadow ray."""
     hit = batch.hits[index]
     leaf, origin, shear = _leaf_at(hit.address, 0), precalc.permuted_origin, precalc.shear
@@ -170,7 +172,7 @@ def _visit_leaf(scene: Ptr, batch: Ptr, index: int, precalc: Ptr, any_hit: bool)
     c = sheared(_rows(leaf.c, precalc.axis_rows, 0), origin, shear)
     hits, t, weights = intersect_sheared(a, b, c, shear)
     hits &= load_n(leaf.triangles, 0, BVH_WIDTH) != precalc.self_primitive
-    if precalc.filtered_faces:
+    if filters:  # A branch on the ray's own mask would be mispredicted, as ray types are mixed.
         hits = _filter_hits(scene, batch, index, precalc, leaf, hits & (t <= hit.t), t, weights)
     if any_hit:
         blocked = any_true(hits & (t < hit.t))
@@ -244,10 +246,26 @@ def _visit_instances(scene: Ptr, batch: Ptr, count: int, queued: Any, any_hit: b
 
 
 @inline
+def _visit_leaves(
+    scene: Ptr, batch: Ptr, queued: Any, any_hit: bool, two_level: bool, filters: bool
+) -> Any:
+    bvh, stacks = scene.geometry.bvh, batch.stacks
+    count, queued = queued[1], (queued[0], 0, queued[2])
+    for entry in range(count):
+        index = batch.leaf_queue[entry]
+        precalc = batch.local[index] if two_level else batch.world[index]
+        top = _visit_leaf(scene, batch, index, precalc, any_hit, filters)
+        queued = _advance(bvh, batch, stacks, index, top, queued, two_level)
+    return queued
+
+
+@inline
 def traverse(scene: Ptr, batch: Ptr, nodes: int, any_hit: bool, two_level: bool) -> None:
     """Finish the traversal of the rays in the node queue."""
     geometry = scene.geometry
     bvh, stacks = geometry.bvh, batch.stacks
+    ray_types = batch.ray_type if any_hit else batch.ray_type | CAMERA_RAY
+    filters = geometry.filtered_rays & (ray_types | ray_types << BACK_FACE_SHIFT)
     queued = nodes, 0, 0  # The lengths of the node, leaf and instance queues.
     while queued[0] + queued[1] + queued[2]:
         count, queued = queued[0], (0, queued[1], queued[2])
@@ -261,9 +279,7 @@ def traverse(scene: Ptr, batch: Ptr, nodes: int, any_hit: bool, two_level: bool)
         if two_level:
             count, queued = queued[2], (queued[0], queued[1], 0)
             queued = _visit_instances(scene, batch, count, queued, any_hit)
-        count, queued = queued[1], (queued[0], 0, queued[2])
-        for entry in range(count):
-            index = batch.leaf_queue[entry]
-            precalc = batch.local[index] if two_level else batch.world[index]
-            top = _visit_leaf(scene, batch, index, precalc, any_hit)
-            queued = _advance(bvh, batch, stacks, index, top, queued, two_level)
+        if filters:  # A loop with no call in it keeps its values in registers.
+            queued = _visit_leaves(scene, batch, queued, any_hit, two_level, True)
+        else:
+            queued = _visit_leaves(scene, batch, queued, any_hit, two_level, False)

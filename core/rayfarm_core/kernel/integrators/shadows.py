@@ -10,7 +10,6 @@ from ..backend.structs import (
     compress_store_ints,
     gather,
     gather_indirect,
-    load_structs,
     replace,
     scatter,
 )
@@ -34,10 +33,10 @@ _read_crossing, _read_absorption = shader_reader("crossing"), shader_reader("abs
 def _cross_surfaces(scene: Ptr, wave: Ptr, first: int, count: int, survivors: int) -> int:
     """Attenuate WIDTH of the rays in `wave.tint_rays` up to their hits, and queue them again."""
     entries, data = wave.sorted_tints + first, wave.tint_data
-    ray, hit = gather_indirect(wave.tint_rays, entries), gather_indirect(wave.shadow_hits, entries)
+    ray, hit = gather_indirect(wave.tint_rays, entries), gather_indirect(wave.tint_hits, entries)
     indices = gather(wave.tint_indices, load(entries, 0))
     for slot in range(WIDTH):
-        find_hit_data(scene, wave.shadow_hits[entries[slot]], data[slot])
+        find_hit_data(scene, wave.tint_hits[entries[slot]], data[slot])
     # The any-hit test has passed, so a surface that does not attenuate is one that it ignored.
     attenuates = (_read_crossing(data) & ATTENUATES) != 0
     surface = surface_at(scene, data, ray, hit, wave.tint_scratch)
@@ -70,7 +69,7 @@ def _tint_shadows(scene: Ptr, wave: Ptr, count: int) -> None:
     """Replace the payload of each unoccluded ray that crossed a surface, from its SHADOW_STATE."""
     batch, states, pending = wave.ray_batch, wave.shadow_states, 0
     for index in range(count):
-        crossed = batch.crossings[index].flags if wave.is_lit[index] else 0
+        crossed = batch.crossings[index].flags if wave.shadow_hits[index].instance == MISS else 0
         states[index].crossed = crossed
         if crossed & ATTENUATES:
             ray = wave.tint_rays[pending]
@@ -84,10 +83,10 @@ def _tint_shadows(scene: Ptr, wave: Ptr, count: int) -> None:
     for _ in range(_MAX_CROSSINGS):
         if not pending:
             break
-        intersect(scene, batch, wave.tint_rays, pending, wave.shadow_hits, TINT_RAY)
+        intersect(scene, batch, wave.tint_rays, pending, wave.tint_hits, TINT_RAY)
         hits = survivors = 0
         for entry in range(pending):
-            if wave.shadow_hits[entry].instance == MISS:
+            if wave.tint_hits[entry].instance == MISS:
                 _finish_tint(states[wave.tint_indices[entry]], wave.tint_rays[entry].t_max)
             else:
                 wave.sorted_tints[hits], hits = entry, hits + 1
@@ -112,14 +111,10 @@ def flush_shadow_queue(scene: Ptr, wave: Ptr) -> None:
     """Trace the queued shadow rays, and add the payloads of the unoccluded ones to their paths."""
     count = wave.shadow_count
     occluded(scene, wave.ray_batch, wave.shadow_rays, count, wave.shadow_hits, SHADOW_RAY)
-    for first in range(0, count, WIDTH):
-        store(
-            wave.is_lit, first, where(load_structs(wave.shadow_hits, first).instance == MISS, 1, 0)
-        )
     if scene.has_transparent_shadows:
         _tint_shadows(scene, wave, count)
     for index in range(count):
-        payload, is_lit = wave.shadow_payloads[index], wave.is_lit[index] != 0
+        payload, is_lit = wave.shadow_payloads[index], wave.shadow_hits[index].instance == MISS
         if payload.path_id >= 0:
             slot = select(is_lit, payload.path_id & (REORDER_SIZE - 1), REORDER_SIZE)
             wave.radiances[slot].radiance += payload.radiance

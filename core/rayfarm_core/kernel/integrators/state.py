@@ -83,11 +83,11 @@ WAVEFRONT = np.dtype(
         ("shadow_rays", RAY, QUEUE_CAPACITY),
         ("shadow_hits", HIT, QUEUE_CAPACITY),
         ("shadow_payloads", SHADOW_PAYLOAD, QUEUE_CAPACITY),
-        ("is_lit", "i4", QUEUE_CAPACITY),
         # For the shadow rays that cross glass. They are traced while a batch is being shaded.
         ("shadow_states", SHADOW_STATE, QUEUE_CAPACITY),
         *((name, RAY, QUEUE_CAPACITY) for name in ("tint_rays", "next_tint_rays")),
         *((name, "i4", QUEUE_CAPACITY) for name in ("tint_indices", "next_tint_indices")),
+        ("tint_hits", HIT, QUEUE_CAPACITY),
         ("sorted_tints", "u4", QUEUE_CAPACITY),
         ("tint_data", HIT_DATA, WIDTH),
         ("tint_scratch", texture_scratch(MAX_PARAMETER_WORDS)),

@@ -81,12 +81,13 @@ def _interpolate(
 ) -> Any:
     """Return the radiance, and the pdf per solid angle. `corner` is the cell's column and row."""
     a, b, c, d = cell
-    color = lerp(lerp(a.color, b.color, x), lerp(c.color, d.color, x), y)
+    cells_per_area = environment.width * environment.height / (2 * math.pi * math.pi)
+    pdf = lerp(lerp(a.pdf, b.pdf, x), lerp(c.pdf, d.pdf, x), y) * cells_per_area / max(sine, 1e-9)
     if environment.has_image:
         color = _image_color(environment.image, corner[0] + x, corner[1] + y)
-    pdf = lerp(lerp(a.pdf, b.pdf, x), lerp(c.pdf, d.pdf, x), y)
-    cells_per_area = environment.width * environment.height / (2 * math.pi * math.pi)
-    return color * environment.color, pdf * cells_per_area / max(sine, 1e-9)
+    else:
+        color = lerp(lerp(a.color, b.color, x), lerp(c.color, d.color, x), y)
+    return color * environment.color, pdf
 
 
 @noinline
