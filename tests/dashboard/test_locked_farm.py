@@ -52,7 +52,7 @@ def test_files_are_hashed_without_web_crypto(locked_farm, open_page):
         [{"name": name, "mimeType": "text/plain", "buffer": data} for name, data in files.items()]
     )
     expect(page.locator(".editor-card [role=status]")).to_contain_text(
-        "no worker is up to open the files · 10 files"
+        "no worker is ready to open the scene · 10 files"
     )
     page.reload()
     with page.expect_request("**/v1/checks") as check:
