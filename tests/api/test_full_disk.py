@@ -1,10 +1,14 @@
 """The API on a real, small file system."""
 
 import hashlib
+import os
 import shutil
+import time
 
 import pytest
 
+from rayfarm_service.retention import Retention
+from rayfarm_service.settings import Settings
 from support.api import assert_problem, running_api, scene
 from support.small_disk import call_on_small_disk, fill
 
@@ -55,6 +59,15 @@ def cancelling_and_deleting_work_again_and_again(disk):
             assert api.delete(f"/v1/{route}").status_code == 204
 
 
+def the_periodic_sweep_never_lets_go_of_the_reserve(disk):
+    with running_api(disk) as api:
+        api.submit()
+        with (disk / "rayfarm.db.reserve").open() as reserve:
+            fill(disk)
+            Retention(Settings(data_dir=disk), api.store, api.farm).sweep(time.time())
+            assert os.fstat(reserve.fileno()).st_nlink == 1
+
+
 def deleting_works_when_even_the_reserve_is_gone(disk):
     with running_api(disk) as api:
         job = api.rendered(render={"width": 256, "height": 256})
@@ -83,6 +96,7 @@ def the_download_cache_gives_way(disk):
     [
         refusals_are_explained_and_leave_no_partial_file,
         cancelling_and_deleting_work_again_and_again,
+        the_periodic_sweep_never_lets_go_of_the_reserve,
         deleting_works_when_even_the_reserve_is_gone,
         the_download_cache_gives_way,
     ],

@@ -62,6 +62,7 @@ def test_files_are_hashed_without_web_crypto(locked_farm, open_page):
     assert stored >= {hashlib.sha256(data).hexdigest() for data in files.values()}
 
 
+@pytest.mark.slow
 def test_a_worker_is_drained_and_the_join_token_is_not_shown(locked_farm, open_page):
     page = signed_in(open_page, locked_farm, "/#/workers")
     expect(page.locator(".command")).to_contain_text("RAYFARM_JOIN_TOKEN=<join token>")

@@ -97,7 +97,8 @@ class Sqlite(DatabaseBackend):
                 self._reserve.fill(self._reserve_bytes())
 
     def vacuum(self) -> None:
-        with self.writing(use_reserve=True):
+        # Never with the reserve: each release lets whatever fills the disk take it.
+        if free_bytes(self._file.parent) >= self._reserve_bytes():
             self._run(_VACUUM)
         self._reserve.fill(self._reserve_bytes())
 
