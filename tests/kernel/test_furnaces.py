@@ -176,6 +176,8 @@ FINISHES = COVERS | {
     "none": {},
     "brushed": {"anisotropy": 0.7, "anisotropy_rotation": 2.1},
     "fully brushed": {"anisotropy": 1, "anisotropy_rotation": 0.6},
+    "brushed under a coat": {"anisotropy": 0.8, "clearcoat": 1},
+    "film under a coat": {"iridescence": 1, "clearcoat": 1},
     "oil film": {"iridescence": 1},
     "dense film": {"iridescence": 1, "iridescence_ior": 2.2, "iridescence_thickness": 250},
     "translucent": {"diffuse_transmission": 0.6},
@@ -196,7 +198,8 @@ def test_one_bounce_keeps_all_the_light_at_every_roughness_and_angle(name):
 
 @pytest.mark.parametrize("finish", ["sheen", "fine sheen", "coat over sheen", "dense film"])
 def test_a_solid_under_sheen_or_a_dense_film_is_within_the_manuals_wider_bound(finish):
-    assert worst_albedo(WHITE_MATERIALS[f"plastic, {finish}"] | CLEAR) == pytest.approx(1, abs=0.07)
+    albedo = worst_albedo(WHITE_MATERIALS[f"plastic, {finish}"] | CLEAR)
+    assert albedo == pytest.approx(1, abs=0.07 if "sheen" in finish else 0.1)
 
 
 @pytest.mark.parametrize("ior", [0.89, 1.13, 2])

@@ -184,18 +184,21 @@ def _coating() -> Array:
     ring_cosines, lobe = _sheen_lobe()
     at_rings, raw = _interpolator(ring_cosines), lobe.sum(axis=-1)
     lobe /= np.maximum(np.maximum(raw[..., None], at_rings(raw)[:, None]), 1)
-    sheen, coat = np.minimum(lobe.sum(axis=-1), 1), COAT_F0 * _ggx()[0, 0] + _ggx()[0, 1]
+    ggx_scale, ggx_bias = _ggx()[0]
+    sheen, coat = np.minimum(lobe.sum(axis=-1), 1), COAT_F0 * ggx_scale + ggx_bias
 
     points = _lattice(89, 55, 180)
     cosine, z = _isotropic_normals(points)
     height = 2 * cosine * z - _COSINE
     at_reflections, kept, weight = _interpolator(height), _smith_g1(height), _schlick_weight(cosine)
-    slices, stride = [[raw, sheen]], TABLE_SIZE // COATING_STEPS
+    slices, stride = [[raw, sheen] * 2], TABLE_SIZE // COATING_STEPS
     for upper in (*coat[::stride], *sheen[::stride]):
         excess = np.maximum(at_reflections(upper) - upper[:, None], 0)
-        slices.append(_split_sum(points, kept * excess, weight))
+        scale, bias = _split_sum(points, kept * excess, weight)
+        taken = upper * np.maximum(1 - ggx_scale - ggx_bias, 0) - scale - bias
+        slices.append([scale, bias, taken, upper * ggx_bias + bias])
     for upper in coat[::stride]:
-        slices.append([(lobe * np.maximum(at_rings(upper) - upper[:, None], 0)).sum(axis=-1)] * 2)
+        slices.append([(lobe * np.maximum(at_rings(upper) - upper[:, None], 0)).sum(axis=-1)] * 4)
     return np.array(slices)
 
 

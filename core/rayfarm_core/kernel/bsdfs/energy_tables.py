@@ -11,7 +11,7 @@ import numpy as np
 from ..backend.jit import inline, noinline
 from ..backend.lanes import Floats, Ints
 from ..backend.memory import Ptr
-from ..backend.simd import clamp, fma, sqrt, to_floats, to_ints
+from ..backend.simd import broadcast, clamp, fma, sqrt, to_floats, to_ints
 from ..backend.structs import gather
 from ..math.vec import lerp
 from ..textures.shader import shader_reader
@@ -33,7 +33,9 @@ ANISOTROPY_STEPS, AZIMUTH_STEPS = 8, 8
 
 # "coating" starts with the sheen's albedo, before and after it is limited to 1. Three runs follow,
 # by the roughness of an upper layer. They hold how much more of a lower lobe that layer blocks than
-# its own albedo toward `wo` accounts for: as a split sum for GGX, and in both functions for sheen.
+# its own albedo toward `wo` accounts for: as a split sum for GGX, and as one number for sheen.
+# For GGX the averages are others: what the layer takes from the light that white microfacets leave,
+# and the bias of what it blocks of their lobe in all.
 COATING_STEPS = 16
 GGX_UNDER_COAT, GGX_UNDER_SHEEN, SHEEN_UNDER_COAT = (1 + n * (COATING_STEPS + 1) for n in range(3))
 
@@ -45,9 +47,8 @@ ETA_STEPS = 64
 read_energy_tables = shader_reader("energy_tables")
 
 
-@noinline
-def lookup_energy(scene: Ptr, table: Ints, cosine: Floats, roughness: Floats) -> tuple[Any, Any]:
-    """Return the two values of a table's first slice, and their two averages."""
+@inline
+def _lookup(scene: Ptr, table: Ints, cosine: Floats, roughness: Floats) -> tuple[Any, Any]:
     x, y = clamp(sqrt(cosine), 0, 0.99999) * TABLE_SIZE, clamp(roughness, 0, 0.99999) * TABLE_SIZE
     column, row = to_ints(x), to_ints(y)
     x, y = x - to_floats(column), y - to_floats(row)
@@ -55,6 +56,12 @@ def lookup_energy(scene: Ptr, table: Ints, cosine: Floats, roughness: Floats) ->
     first = fma(fma(a[3], x, a[2]), y, fma(a[1], x, a[0]))
     second = fma(fma(b[3], x, b[2]), y, fma(b[1], x, b[0]))
     return (first, second), (fma(mean_a[1], y, mean_a[0]), fma(mean_b[1], y, mean_b[0]))
+
+
+@noinline
+def lookup_energy(scene: Ptr, table: Ints, cosine: Floats, roughness: Floats) -> tuple[Any, Any]:
+    """Return the two values of a table's first slice, and their two averages."""
+    return _lookup(scene, table, cosine, roughness)
 
 
 @inline
@@ -78,11 +85,26 @@ def lerp_energy(low: Any, high: Any, weight: Floats) -> tuple[Any, Any]:
     return values, (lerp(low[1][0], high[1][0], weight), lerp(low[1][1], high[1][1], weight))
 
 
+@inline
+def _between(
+    scene: Ptr, table: Ints, index: Ints, weight: Floats, cosine: Floats, roughness: Floats
+) -> tuple[Any, Any]:
+    low = _lookup(scene, slice_of(scene, table, index), cosine, roughness)
+    high = _lookup(scene, slice_of(scene, table, index + 1), cosine, roughness)
+    return lerp_energy(low, high, weight)
+
+
 @noinline
 def lookup_between(
     scene: Ptr, table: Ints, index: Ints, weight: Floats, cosine: Floats, roughness: Floats
 ) -> tuple[Any, Any]:
     """`lookup_energy`, between a slice and the next."""
-    low = lookup_energy(scene, slice_of(scene, table, index), cosine, roughness)
-    high = lookup_energy(scene, slice_of(scene, table, index + 1), cosine, roughness)
-    return lerp_energy(low, high, weight)
+    return _between(scene, table, index, weight, cosine, roughness)
+
+
+@noinline
+def averages_between(
+    scene: Ptr, table: Ints, index: Ints, weight: Floats, roughness: Floats
+) -> Any:
+    """`lookup_between` without the values, which is quicker."""
+    return _between(scene, table, index, weight, broadcast(0.0), roughness)[1]

@@ -13,7 +13,14 @@ from ..backend.memory import Ptr
 from ..backend.simd import any_true, clamp, copysign, sqrt, where
 from ..math.vec import lerp, max_component
 from ..sampling.warps import INV_PI, sample_cosine_hemisphere
-from .energy_tables import ETA_STEPS, NO_TABLE, locate, lookup_between, lookup_energy
+from .energy_tables import (
+    ETA_STEPS,
+    NO_TABLE,
+    averages_between,
+    locate,
+    lookup_between,
+    lookup_energy,
+)
 from .interaction import SurfaceInteraction
 from .interface import BSDFEval, BSDFSample, to_sample
 
@@ -52,22 +59,31 @@ def reflection_loss(scene: Ptr, table: Ints, cosine: Floats, roughness: Floats) 
     return max(1 - scale - bias, 0), max(1 - mean_scale - mean_bias, MIN_MEAN_LOSS)
 
 
-@noinline
+@inline
+def _locate_eta(eta: Floats) -> tuple[Ints, Floats]:
+    sqrt_f0 = (eta - 1) / (eta + 1)
+    return locate(0.5 + copysign(0.5 * sqrt(abs(sqrt_f0)), sqrt_f0), ETA_STEPS)
+
+
+@inline
+def _mean_loss(solid: RoughSolid, averages: Any) -> Floats:
+    return clamp(lerp(averages[0], averages[1], solid.mean_specular), MIN_MEAN_LOSS, 1)
+
+
+@inline
 def _solid_loss(scene: Ptr, solid: RoughSolid, eta: Floats, cosine: Floats) -> Any:
     """Return one side's loss toward a direction, and its average."""
-    sqrt_f0 = (eta - 1) / (eta + 1)
-    index, weight = locate(0.5 + copysign(0.5 * sqrt(abs(sqrt_f0)), sqrt_f0), ETA_STEPS)
+    index, weight = _locate_eta(eta)
     loss, mean = lookup_between(scene, solid.table, index, weight, cosine, solid.roughness)
-    return (
-        clamp(lerp(loss[0], loss[1], solid.specular), 0, 1),
-        clamp(lerp(mean[0], mean[1], solid.mean_specular), MIN_MEAN_LOSS, 1),
-    )
+    return clamp(lerp(loss[0], loss[1], solid.specular), 0, 1), _mean_loss(solid, mean)
 
 
 @inline
 def solid_compensation(scene: Ptr, solid: RoughSolid, cos_theta_o: Floats) -> Compensation:
     lost, near = _solid_loss(scene, solid, solid.eta, cos_theta_o)
-    far = _solid_loss(scene, solid, 1 / solid.eta, cos_theta_o)[1] * solid.eta * solid.eta
+    index, weight = _locate_eta(1 / solid.eta)
+    far = _mean_loss(solid, averages_between(scene, solid.table, index, weight, solid.roughness))
+    far *= solid.eta * solid.eta
     scale = where(solid.table != NO_TABLE, lost / (near + far), 0)
     return Compensation(reflected=near * scale, transmitted=far * scale)
 

@@ -38,7 +38,7 @@ from .specular import (
 )
 
 
-@noinline
+@inline
 def _apply_coating(
     scene: Ptr,
     layers: Layers,

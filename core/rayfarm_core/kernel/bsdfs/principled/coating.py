@@ -107,31 +107,36 @@ def _add_blocked(total: Any, material: Material, split_sum: Any, weight: Floats)
 
 
 @inline
-def blocked_light(scene: Ptr, material: Material, cosine: Floats, coatings: Any) -> Any:
-    """What the layers take from the lobes below, beyond their albedos toward one direction.
+def _mean_taken(material: Material, averages: Any, weight: Floats, mean_albedo: Floats) -> Any:
+    white, bias = averages[0] * weight, averages[1] * weight
+    return mean_albedo - dielectric_albedo(material, (mean_albedo - white - bias, bias)), white
 
-    Return it for a dielectric base and for a white metal, and then the averages of the two.
+
+@inline
+def blocked_light(scene: Ptr, material: Material, cosine: Floats, coatings: Any) -> Any:
+    """Return what the layers take from the lobes below, beyond their albedos toward a direction.
+
+    Also return, for a single layer over an isotropic lobe, the average of what it takes from the
+    light that the lobe leaves. Each is a pair: for a dielectric base, and for a white metal.
     `coatings` are from `coating_at`.
     """
     p, (toward, average), zero = material.p, coatings, broadcast(0.0)
-    strength, blocked, mean_blocked = max_component(p.sheen_color), (zero, zero), (zero, zero)
+    strength, blocked, taken = max_component(p.sheen_color), (zero, zero), (zero, zero)
     if any_true(p.clearcoat > 0):
         table = _slice_for(scene, material, GGX_UNDER_COAT, p.clearcoat_roughness)
-        excess, mean = _ggx_excess(scene, material, table, cosine)
+        excess, averages = _ggx_excess(scene, material, table, cosine)
         blocked = _add_blocked(blocked, material, excess, p.clearcoat * (1 - toward.sheen))
-        mean_blocked = _add_blocked(mean_blocked, material, mean, p.clearcoat * (1 - average.sheen))
+        taken = _mean_taken(material, averages, p.clearcoat, average.coat)
     if any_true(strength > 0):
         table = _slice_for(scene, material, GGX_UNDER_SHEEN, p.sheen_roughness)
-        excess, mean = _ggx_excess(scene, material, table, cosine)
+        excess, averages = _ggx_excess(scene, material, table, cosine)
         blocked = _add_blocked(blocked, material, excess, strength * (1 - toward.coat))
-        mean_blocked = _add_blocked(mean_blocked, material, mean, strength * (1 - average.coat))
+        taken = where(strength > 0, _mean_taken(material, averages, strength, average.sheen), taken)
     if any_true(p.clearcoat * strength > 0):
         table = _slice_for(scene, material, SHEEN_UNDER_COAT, p.clearcoat_roughness)
-        excess, mean = lookup_energy(scene, table, cosine, p.sheen_roughness)
-        lost, mean_lost = p.clearcoat * strength * excess[0], p.clearcoat * strength * mean[0]
+        lost = p.clearcoat * strength * lookup_energy(scene, table, cosine, p.sheen_roughness)[0][0]
         blocked = blocked[0] + lost, blocked[1] + lost
-        mean_blocked = mean_blocked[0] + mean_lost, mean_blocked[1] + mean_lost
-    return blocked, mean_blocked
+    return blocked, taken
 
 
 @inline

@@ -89,29 +89,32 @@ def under_coating(remainder: Remainder, passed: Any, blocked: Any) -> Remainder:
     return Remainder(dielectric, remainder.white * passed[1] + blocked[1])
 
 
-@inline
-def _mean_passed(scene: Ptr, material: Material) -> tuple[Floats, Floats]:
-    """Average what the coating passes, weighted by each of the two remainders."""
-    dielectric = white = dielectric_total = white_total = broadcast(0.0)
+@noinline
+def _integrate_coated(scene: Ptr, material: Material, uncoated: Remainder) -> Remainder:
+    """Put the average remainder under the coating, by quadrature halfway between the axes."""
+    (x, y), zero = material.ggx.axis, broadcast(0.0)
+    total = passed = blocked = Vec3(zero, zero, zero)  # For the dielectric, for white, and unused.
     for node, weight in _QUADRATURE:
         cosine = broadcast(node)
-        albedo = lookup_energy(scene, material.tables.ggx, cosine, material.roughness)[0]
-        left = _left_by(material, albedo)
-        passed = passed_by(coating_at(scene, material, cosine, cosine)[0])
-        first, second = max(left.dielectric.x, 1e-6) * weight, max(left.white, 1e-6) * weight
-        dielectric, dielectric_total = dielectric + first * passed, dielectric_total + first
-        white, white_total = white + second * passed, white_total + second
-    return dielectric / dielectric_total, white / white_total
+        left = _left_by(material, split_sum(scene, material, Vec3(x - y, x + y, cosine))[0])
+        coatings = coating_at(scene, material, cosine, cosine)
+        share = max(Vec3(left.dielectric.x, left.white, zero), 1e-6) * weight
+        total, passed = total + share, passed + share * passed_by(coatings[0])
+        dielectric, white = blocked_light(scene, material, cosine, coatings)[0]
+        blocked = blocked + Vec3(dielectric, white, zero) * weight
+    return under_coating(uncoated, passed / total, blocked)
 
 
-@noinline
+@inline
 def coated_remainders(
     scene: Ptr, material: Material, cosine: Floats, coatings: Any, uncoated: Any
 ) -> tuple[Remainder, Remainder]:
     """Put the remainder toward a direction, and its average, under the coating."""
-    blocked, mean_blocked = blocked_light(scene, material, cosine, coatings)
-    passed = passed_by(coatings[0])
-    return (
-        under_coating(uncoated[0], (passed, passed), blocked),
-        under_coating(uncoated[1], _mean_passed(scene, material), mean_blocked),
-    )
+    blocked, taken = blocked_light(scene, material, cosine, coatings)
+    p, passed = material.p, passed_by(coatings[0])
+    average = Remainder(uncoated[1].dielectric - taken[0], uncoated[1].white - taken[1])
+    has_no_table = p.clearcoat * max_component(p.sheen_color) > 0
+    has_no_table |= (material.ggx.amount > 0) | (material.film.weight > 0)
+    if any_true(has_no_table):
+        average = where(has_no_table, _integrate_coated(scene, material, uncoated[1]), average)
+    return under_coating(uncoated[0], (passed, passed), blocked), average
