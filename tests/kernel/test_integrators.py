@@ -96,7 +96,7 @@ CAMERAS = {
 
 @pytest.mark.parametrize("camera", CAMERAS)
 def test_light_tracing_agrees_through_each_camera(camera):
-    scene = room(["quad", "spot"], samples=512)
+    scene = room(["quad", "spot"], samples=2048)
     del scene["camera"]["fov"]
     scene["camera"] |= CAMERAS[camera]
     assert_light_tracing_agrees(scene)
