@@ -29,6 +29,7 @@ class Section(NamedTuple):
     text: str
     pictures: list[Picture]
     measured: bool = False
+    large: bool = False  # One picture to a row, at three times the width.
 
 
 def each(scene: str, setting: str, values: list[Any], others: dict[str, Any]) -> list[Picture]:
@@ -41,6 +42,7 @@ def each(scene: str, setting: str, values: list[Any], others: dict[str, Any]) ->
     ]
 
 
+DENOISED = {"denoise": True}
 FEW = {"samples": 16}
 DIRECT = FEW | {"integrator.max_bounces": 1}
 BLIND = {"integrator.next_event": False}
@@ -49,6 +51,30 @@ ONE_MAP = {"integrator.caustic_photons": 0, "integrator.photons": 1_000_000}
 EXAMPLES = ["demo", "still_life", "lamps", "ward", "cornell", "jello"]
 
 SECTIONS = [
+    Section(
+        "Lights, glass and materials",
+        "These are [examples](#examples) too. All three are denoised.",
+        [
+            Picture(
+                "`sunlit_room`: the physical sky through a `thin` pane, and procedural textures",
+                "sunlit_room",
+                DENOISED,
+            ),
+            Picture(
+                "`drink`: overlapping solids with no priorities, area lights, transparent shadows",
+                "drink",
+                DENOISED,
+            ),
+            Picture(
+                "`materials`: brushed, hammered and frosted metal, an oil film and a mix; lacquer, "
+                "velvet, marble, a checker and wood; dispersion, sea glass, a bubble, paper "
+                "and a bump",
+                "materials",
+                DENOISED,
+            ),
+        ],
+        large=True,
+    ),
     Section(
         "Examples",
         "`rayfarm examples NAME` copies one of these scenes, with its files.",
@@ -184,11 +210,12 @@ def cell(picture: Picture, file: Path, width: int, *, measured: bool) -> str:
 
 def section_lines(number: int, section: Section, folder: Path, width: int) -> Iterator[str]:
     print(section.title, flush=True)
+    width *= COLUMNS if section.large else 1
     cells = [
         cell(picture, folder / f"{number:02}-{index}.webp", width, measured=section.measured)
         for index, picture in enumerate(section.pictures, start=1)
     ]
-    columns = 2 if len(cells) in (2, 4) else COLUMNS
+    columns = 1 if section.large else 2 if len(cells) in (2, 4) else COLUMNS
     yield from (f"## {section.title}", "", section.text, "")
     yield from ("|" + " |" * columns, "|" + ":-:|" * columns)
     for start in range(0, len(cells), columns):
