@@ -59,6 +59,41 @@ def test_a_liquid_that_overlaps_its_walls_touches_them():
     np.testing.assert_allclose(through(objects), stack(1, 2, 1.5, 2, 1), rtol=0.01)
 
 
+@pytest.mark.parametrize("turn", [0, 30])
+def test_a_liquid_that_fits_its_walls_exactly_touches_them(turn):
+    layers = [slab(0, 1, glass(2)), slab(1, 3, glass(1.5, [0, 0.3, 0])), slab(3, 4, glass(2))]
+    group = {"type": "group", "objects": layers, "transform": {"rotate": [0, turn, 0]}}
+    expected = stack(1, 2, 1.5, 2, 1) * np.exp([0, -0.6, 0])
+    np.testing.assert_allclose(through([group]), expected, rtol=0.02)
+
+
+def test_two_blocks_of_one_glass_that_touch_are_one_block():
+    objects = [slab(0, 1, glass()), slab(1, 2, glass())]
+    np.testing.assert_allclose(through(objects), stack(1, 1.5, 1), rtol=0.01)
+
+
+def test_each_side_of_a_nested_mix_keeps_its_index():
+    second_side = {"type": "mix", "a": glass(1.2), "b": glass(2.5), "factor": 1}
+    objects = [slab(0, 3, glass(1)), slab(1, 2, second_side, 0.5)]
+    np.testing.assert_allclose(through(objects), stack(1, 2.5, 1), rtol=0.01)
+
+
+def test_a_transparent_shadow_has_the_indices_and_absorption_of_nested_solids():
+    drink, ice = glass(2, [0, 0.5, 1]), glass(1.5, [0.2, 0, 0])
+    clear = {"transparent_shadows": True}
+    objects = [slab(2, 4, drink | clear), slab(2.5, 3.5, ice | clear, 0.5)]
+    objects.append(slab(3.75, 3.9, drink | clear | {"priority": -1}, 0.5))  # Two false boundaries.
+    scene = {
+        "camera": from_above(1e-3, 1),
+        "objects": [floor(0.01, material=WHITE), *objects],
+        "lights": [{"type": "directional", "irradiance": np.pi}],
+        "render": settings(2, 4, integrator={"max_bounces": 1}),
+    }
+    faces = ((1 - (1 / 3) ** 2) * (1 - (0.5 / 3.5) ** 2)) ** 2
+    expected = faces * np.exp([-0.2, -0.5, -1])
+    np.testing.assert_allclose(picture(scene).mean(axis=(0, 1)), expected, rtol=1e-3)
+
+
 def test_a_model_made_of_interfaces_keeps_their_relative_indices():
     def interface(height, ior):
         corners = [[-1, height, 1], [1, height, 1], [1, height, -1], [-1, height, -1]]

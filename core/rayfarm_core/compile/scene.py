@@ -25,6 +25,7 @@ from .render_space import RenderSpace, choose_render_space
 from .shaders import ShaderTable
 from .solids import lay_out_solids, number_solids, store_solids
 from .struct import KernelStruct
+from .touching_solids import overlap_touching_solids
 
 _FILTERS = {"box": BOX_FILTER, "tent": TENT_FILTER, "gaussian": GAUSSIAN_FILTER}
 _ROULETTE_AFTER = 3  # Bounces. Ending paths sooner adds more noise than it saves time.
@@ -47,7 +48,7 @@ class CompiledScene:
 def compile_scene(world: World, cache: Cache) -> CompiledScene:
     """Unchanged meshes, BVHs and environment maps come from the cache."""
     scene, shaders = KernelStruct(SCENE), ShaderTable(world)
-    instance_sets = tessellate_spheres(world, shaders)
+    instance_sets = overlap_touching_solids(tessellate_spheres(world, shaders), shaders, cache)
     space = choose_render_space(instance_sets, cache)
     scene.set(center=space.center, radius=space.radius, unit_length=1 / space.scale)
     solids = number_solids(instance_sets, shaders, space.scale)

@@ -23,8 +23,8 @@ from .struct import Array, KernelStruct
 
 _MAX_SOLIDS = (1 << SOLID_INDEX_BITS) - 1
 _MAX_RANK = (1 << 31 - SOLID_INDEX_BITS) - 1
-_MAX_PAIRWISE = 2000  # With more instances of solids than this, some are taken to overlap.
-_MAX_GAP = 0.02  # The share of its area that a surface may lack and still count as closed.
+MAX_PAIRWISE = 2000  # With more instances of solids than this, some are taken to overlap.
+MAX_GAP = 0.02  # The share of its area that a surface may lack and still count as closed.
 # The direction in which crossings are counted. Modelled edges are unlikely to lie along it.
 _PROBE = np.array([0.3713, 0.5571, 0.7428])
 
@@ -53,7 +53,7 @@ def number_solids(
     return solids
 
 
-def _area_vector(mesh: Mesh | None, cache: Cache) -> Array:
+def area_vector(mesh: Mesh | None, cache: Cache) -> Array:
     """Return the sum of a mesh's area vectors, which is 0 if it is closed, and then its area."""
 
     def measure(mesh: Mesh) -> Array:
@@ -71,7 +71,7 @@ def _open_solids(sets: Sequence[InstanceSet], indices: Sequence[int], cache: Cac
     """Find the SOLIDs whose surfaces, all taken together, enclose no volume."""
     totals = {index: np.zeros(4) for index in indices}
     for each, index in zip(sets, indices, strict=True):
-        *vector, area = _area_vector(each.mesh, cache)
+        *vector, area = area_vector(each.mesh, cache)
         linear = each.to_world[:, :3, :3]
         normal_matrices = deterministic_math.inverse(linear).transpose(0, 2, 1)
         cofactors = normal_matrices * abs(deterministic_math.determinant(linear))[:, None, None]
@@ -83,7 +83,7 @@ def _open_solids(sets: Sequence[InstanceSet], indices: Sequence[int], cache: Cac
     return {
         i
         for i, total in totals.items()
-        if deterministic_math.length(total[:3]) > _MAX_GAP * total[3]
+        if deterministic_math.length(total[:3]) > MAX_GAP * total[3]
     }
 
 
@@ -93,7 +93,7 @@ def _are_nested(centers: Array, halves: Array, indices: Array, is_open: Array) -
     Open surfaces of different solids that overlap are the interfaces of one object, such as a glass
     of water modelled as three sheets. Their indices are relative already, so they are not nested.
     """
-    if len(centers) > _MAX_PAIRWISE:
+    if len(centers) > MAX_PAIRWISE:
         return not is_open.all()
     overlaps = ~np.eye(len(centers), dtype=bool)
     for center, half in zip(centers.T, halves.T, strict=True):

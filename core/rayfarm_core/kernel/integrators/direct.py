@@ -84,6 +84,7 @@ def _unshadowed_radiance(
         mismatched=clamp_indirect(scene, unweighted * mismatched_weight, path.bounces + 1),
         transmittance=broadcast3(1.0),
         absorption=medium.absorption,
+        solids=medium.solids,
         crossed=broadcast(0),
     )
     if not scene.has_media:

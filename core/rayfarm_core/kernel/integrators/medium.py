@@ -77,38 +77,73 @@ def _sample_wavelength(path: Any) -> tuple[Floats, Vec3]:
     return fma(u, _RED - _VIOLET, _VIOLET), Vec3(red, 1 - red - blue, blue) * 3
 
 
-@noinline
-def _nested_boundary(
-    scene: Ptr, path: Any, medium: Any, hit: Any, surface: SurfaceInteraction
-) -> Boundary:
-    index, before, enters = _read_solid(surface.data), medium.solids, surface.cos_ng > 0
+class _Crossing(NamedTuple):
+    near: Any  # The SOLID that fills the space before the surface,
+    far: Any  # and the one behind it.
+    after: Any  # The list of solids behind it.
+    is_true: Mask
+    is_false: Mask
+
+
+@inline
+def _cross(scene: Ptr, before: Any, hit: Any, surface: SurfaceInteraction) -> _Crossing:
+    index, enters = _read_solid(surface.data), surface.cos_ng > 0
     entry = where(index > 0, object_of(scene.geometry, hit).rank << SOLID_INDEX_BITS | index, 0)
     found = _find_entry(before, entry)
     # A ray that leaves a solid which it never entered started inside it.
     before = where(~enters & (found == 0), _with_entry(before, entry), before)
     entry = where(enters | (found == 0), entry, found)
     after = where(enters, _with_entry(before, entry), _without_entry(before, entry))
-    near = gather(scene.solids, before[0] & _INDEX_MASK)
-    far = gather(scene.solids, after[0] & _INDEX_MASK)
     is_false = (index > 0) & (((before[0] ^ after[0]) & _INDEX_MASK) == 0)
-    is_true = (index > 0) & ~is_false
+    return _Crossing(
+        near=gather(scene.solids, before[0] & _INDEX_MASK),
+        far=gather(scene.solids, after[0] & _INDEX_MASK),
+        after=after,
+        is_true=(index > 0) & ~is_false,
+        is_false=is_false,
+    )
 
+
+@inline
+def _relative_ior(crossing: _Crossing, surface: SurfaceInteraction, wavelength: Floats) -> Floats:
+    near, far = crossing.near, crossing.far
+    own, other = where(surface.cos_ng > 0, (far, near), (near, far))
+    # The sides of a mix share a SOLID, but each has its own index.
+    inside = _ior_at(replace(own, "ior", surface.shader.ior), wavelength)
+    # An index below 1 describes a bubble, and is already relative to what surrounds it.
+    ior = where(inside < 1, inside, inside / max(_ior_at(other, wavelength), 1))
+    return where(crossing.is_true, ior, surface.shader.ior)
+
+
+@noinline
+def _nested_boundary(
+    scene: Ptr, path: Any, medium: Any, hit: Any, surface: SurfaceInteraction
+) -> Boundary:
+    crossing = _cross(scene, medium.solids, hit, surface)
+    near, far = crossing.near, crossing.far
     wavelength, weight = medium.wavelength, exp3(near.absorption * -hit.t)
-    disperses = is_true & (wavelength == 0) & (near.dispersion + far.dispersion > 0)
+    disperses = crossing.is_true & (wavelength == 0) & (near.dispersion + far.dispersion > 0)
     if any_true(disperses):
         sampled, color = _sample_wavelength(path)
         wavelength, weight = where(disperses, (sampled, weight * color), (wavelength, weight))
-    near_ior, far_ior = _ior_at(near, wavelength), _ior_at(far, wavelength)
-    inside, outside = where(enters, (far_ior, near_ior), (near_ior, far_ior))
-    # An index below 1 describes a bubble, and is already relative to what surrounds it.
-    ior = where(inside < 1, inside, inside / max(outside, 1))
     return Boundary(
         medium=Medium(absorption=near.absorption, wavelength=wavelength, solids=medium.solids),
-        beyond=Medium(absorption=far.absorption, wavelength=wavelength, solids=after),
-        ior=where(is_true, ior, surface.shader.ior),
-        is_false=is_false,
+        beyond=Medium(absorption=far.absorption, wavelength=wavelength, solids=crossing.after),
+        ior=_relative_ior(crossing, surface, wavelength),
+        is_false=crossing.is_false,
         weight=weight,
     )
+
+
+@noinline
+def nested_shadow_boundary(
+    scene: Ptr, solids: Any, hit: Any, surface: SurfaceInteraction
+) -> tuple[Any, Floats, Mask]:
+    """Return the medium beyond a shadow ray's hit, the relative index, and whether it is false."""
+    crossing, no_wavelength = _cross(scene, solids, hit, surface), broadcast(0.0)
+    absorption = crossing.far.absorption
+    beyond = Medium(absorption=absorption, wavelength=no_wavelength, solids=crossing.after)
+    return beyond, _relative_ior(crossing, surface, no_wavelength), crossing.is_false
 
 
 @inline

@@ -21,6 +21,7 @@ from ..math.vec import ZERO, dot, f32, max_component, mean, vec3_lane
 from ..shapes.layout import MISS
 from ..shapes.ray import SHADOW_RAY, TINT_RAY
 from ..textures.shader import ATTENUATES, MISMATCHED, shader_reader
+from .medium import nested_shadow_boundary
 from .state import REORDER_SIZE
 from .wavefront import find_hit_data
 
@@ -40,12 +41,17 @@ def _cross_surfaces(scene: Ptr, wave: Ptr, first: int, count: int, survivors: in
     # The any-hit test has passed, so a surface that does not attenuate is one that it ignored.
     attenuates = (_read_crossing(data) & ATTENUATES) != 0
     surface = surface_at(scene, data, ray, hit, wave.tint_scratch)
-    shadow, own = gather(wave.shadow_states, indices), _read_absorption(data)
-    tint = where(attenuates, bsdf_transparency(scene, surface), 1.0)
+    shadow, is_tinted = gather(wave.shadow_states, indices), attenuates
+    absorption = max(shadow.absorption + _read_absorption(data) * copysign(1, surface.cos_ng), 0)
+    if scene.has_nested_solids:
+        beyond, ior, is_false = nested_shadow_boundary(scene, shadow.solids, hit, surface)
+        surface = replace(surface, "shader", replace(surface.shader, "ior", ior))
+        shadow = replace(shadow, "solids", where(attenuates, beyond.solids, shadow.solids))
+        absorption, is_tinted = beyond.absorption, attenuates & ~is_false
+    tint = where(is_tinted, bsdf_transparency(scene, surface), 1.0)
     tint *= exp3(shadow.absorption * -hit.t)
-    own = where(attenuates, own * copysign(1, surface.cos_ng), 0.0)
     shadow = replace(shadow, "transmittance", shadow.transmittance * tint)
-    shadow = replace(shadow, "absorption", max(shadow.absorption + own, 0))
+    shadow = replace(shadow, "absorption", where(attenuates, absorption, shadow.absorption))
     scatter(wave.shadow_states, indices, shadow)
 
     onward = spawn_ray(surface, ray.direction, broadcast(True))

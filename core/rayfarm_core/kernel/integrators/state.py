@@ -64,6 +64,7 @@ SHADOW_STATE = np.dtype(  # If `scene.has_transparent_shadows`, for a ray that c
         ("mismatched", VEC3),  # and if it crosses a mismatched surface.
         ("transmittance", VEC3),
         ("absorption", VEC3),  # Of the solids that it is in.
+        ("solids", "i4", MAX_NESTED_SOLIDS),  # As in MEDIUM.
         ("crossed", "i4"),
         ("padding", "i4", 3),
     ]

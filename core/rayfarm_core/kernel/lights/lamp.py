@@ -89,7 +89,7 @@ def _intensity(scene: Ptr, light: Any, leaving: Vec3) -> Vec3:
 
 @inline
 def _one_minus_cos_max(light: Any, distance2: Floats) -> Floats:
-    """Of the cone that the lamp fills: a hemisphere, from within its radius."""
+    """1 - cos of the half angle that the lamp subtends. Within its radius, that is 1."""
     sine2 = min(light.radius * light.radius / distance2, 1)
     return sine2 / (1 + sqrt(1 - sine2))
 

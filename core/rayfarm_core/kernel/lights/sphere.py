@@ -41,7 +41,7 @@ def _bounds(lights: Records) -> LightBounds:
 
 @inline
 def _one_minus_cos_max(light: Any, distance2: Floats) -> Floats:
-    """Of the cone that the sphere fills, in a form that keeps its digits from far away."""
+    """1 - cos of the half angle that the sphere subtends, without cancellation from far away."""
     sine2 = light.radius * light.radius / distance2
     return sine2 / (1 + sqrt(1 - sine2))  # NaN from inside.
 

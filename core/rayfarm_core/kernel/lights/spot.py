@@ -70,7 +70,7 @@ def bounds(lights: Records) -> LightBounds:
 
 @inline
 def falloff(light: Any, cosine: Floats) -> Floats:
-    """As in glTF's KHR_lights_punctual."""
+    """The share of the intensity that leaves at an angle, as in glTF's KHR_lights_punctual."""
     ramp = clamp((cosine - light.cos_outer) * light.falloff, 0, 1)
     return ramp * ramp
 

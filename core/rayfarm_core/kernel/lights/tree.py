@@ -35,7 +35,7 @@ LIGHT_TREE_NODE = np.dtype(  # Siblings follow one another. Unused ones have no 
 
 @inline
 def _importance(node: Any, position: Vec3, normal: Vec3) -> Floats:
-    """`normal` is 0 where both sides of the surface take light."""
+    """Estimate a node's light at a point. `normal` is 0 where both sides take light."""
     span, half, radius = node.center - position, node.half_size, broadcast(node.radius)
     gap = max(abs(span) - half, 0)
     nearest = max(sqrt(dot(gap, gap)), fma(radius, 0.1, 1e-9))

@@ -63,7 +63,7 @@ def exp3(x: Vec3) -> Vec3:
 
 @inline
 def log(x: Floats) -> Floats:
-    """For x that is not negative. Of 0 it is about -88."""
+    """The natural logarithm of x >= 0. log(0) is about -88."""
     bits = as_ints(x) + (0x3F800000 - 0x3F3504F3)  # Splits at the square root of 2.
     fraction = as_floats((bits & 0x7FFFFF) + 0x3F3504F3)
     s = (fraction - 1) / (fraction + 1)

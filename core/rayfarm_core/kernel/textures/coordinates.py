@@ -99,7 +99,7 @@ def coordinate_derivatives(
 
 @inline
 def _owner(geometry: Ptr, point: FacePoint) -> Ptr:
-    """`object_of`, for one face."""
+    """The object that one face belongs to: the scalar form of `object_of`."""
     if address_of(point.instance) != address_of(geometry.instances):
         return geometry.objects[point.instance.object]
     face = (address_of(point.face) - address_of(point.instance.faces)) // _FACE_BYTES

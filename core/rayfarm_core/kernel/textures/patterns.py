@@ -61,7 +61,7 @@ def _gradient_noise(point: Vec3, seed: Ints) -> Floats:
 
 @noinline
 def fractal_noise(point: Vec3, seed: int, octaves: int, gain: f32, lacunarity: f32) -> Floats:
-    """From 0 to 1, with a mean of 1/2 and the same contrast for any number of octaves."""
+    """Sum octaves of noise into [0, 1], with a mean of 1/2 and one contrast for any count."""
     total, key, amplitude, variance = broadcast(0.0), broadcast(seed), ONE, ZERO
     for _ in range(octaves):
         point, key = point + _OCTAVE_OFFSET, hash32(key + 1)
