@@ -170,6 +170,7 @@ def test_a_light_of_any_type_is_transformed_by_its_fields():
     class Panel(fmt.values.SchemaModel):
         position: tuple = (1, 0, 0)
         direction: tuple = (0, 0, -1)
+        up: tuple = (0, 1, 0)
         size: tuple = (1, 2)
         radiance: float = 5
 

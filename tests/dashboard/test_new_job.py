@@ -8,6 +8,7 @@ import pytest
 from playwright.sync_api import expect
 
 from support.browser import ball, click_button, double_click_slowly, opened_job
+from support.ies_files import WALL_WASHER
 from support.model_files import OBJ_TRIANGLE, image_bytes
 
 OBJ = f"mtllib a.mtl\nusemtl paint\n{OBJ_TRIANGLE}"
@@ -109,6 +110,15 @@ def test_the_tiles_of_a_udim_set_are_found_and_uploaded(farm, page):
     listed(page, "unused").to_have_text(["skin.0001.png"])
     tiles = {"maps/skin.1001.png": sha256(RED), "maps/skin.1012.png": sha256(BLUE)}
     assert render_small(farm, page)["assets"] == tiles
+
+
+def test_a_photometric_file_is_asked_for_and_uploaded(farm, page):
+    lamp = {"type": "point", "position": [0, 3, 0], "ies": "lamps/washer.ies"}
+    choose(page, {"scene.json": {"objects": [{"type": "box"}], "lights": [lamp]}})
+    listed(page, "missing").to_have_text(["lamps/washer.ies"])
+    choose(page, {"Washer.IES": WALL_WASHER})
+    listed(page, "present").to_have_text(["Washer.IES"])
+    assert render_small(farm, page)["assets"] == {"lamps/washer.ies": sha256(as_bytes(WALL_WASHER))}
 
 
 def test_missing_textures_are_listed_then_supplied_and_corrected(farm, page):

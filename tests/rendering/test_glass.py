@@ -61,6 +61,23 @@ def test_the_sun_of_a_sky_is_named_and_an_even_sky_is_not(tmp_path):
     assert '"pane"' in warnings_of(environment={"sky": {}})
 
 
+@pytest.mark.parametrize(
+    ("material", "remedy"),
+    [
+        ({"type": "glass", "roughness": 0.05}, "transparent_shadows"),
+        ({"type": "glass", "thin": True, "roughness": 0.05}, '"roughness": 0'),
+        ({"type": "principled", "transmission": 1, "roughness": 0.05}, '"roughness": 0'),
+        ({"type": "principled", "transmission": 1, "roughness": 0.02}, None),
+        ({"type": "glass", "thin": True, "roughness": 0.4}, None),
+    ],
+)
+def test_glass_that_passes_the_sun_only_as_fireflies_is_named(material, remedy):
+    objects = [floor(), PANE | {"material": material}]
+    warnings = warnings_of(objects=objects, lights=[{"type": "directional"}])
+    assert ('"pane"' in warnings) == bool(remedy)
+    assert not remedy or remedy in warnings
+
+
 def test_a_group_passes_visible_on_and_framing_skips_what_is_hidden():
     far_away = {"type": "group", "visible": {"camera": False}, "objects": [ball([50, 0, 0])]}
     options = {"environment": {"color": 1}, "render": settings(8, 1, passes=["depth"])}

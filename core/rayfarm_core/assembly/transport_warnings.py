@@ -14,14 +14,16 @@ from rayfarm_core.assembly.world import World
 from rayfarm_core.scene.materials import mixed_materials
 
 _MAX_SPECULAR_ROUGHNESS = 0.03  # Up to this, paths almost never find a light through the lobe.
+_MAX_FIREFLY_ROUGHNESS = 0.1  # Up to this, a small light comes through glass only as fireflies.
+_MIN_FROSTED_ROUGHNESS = {"glass": 0.01, "principled": 0.023}  # Of a sheet.
 _MIN_SUN_CONTRAST = 500  # Of an environment map's brightest texel to its mean.
 _MAX_NAMED = 3
 _MAX_TESTED = 64  # Lights and solids that are tested for one lying inside the other.
 
 
-def _is_smooth(material: fmt.Material) -> bool:
+def _is_smooth(material: fmt.Material, max_roughness: float = _MAX_SPECULAR_ROUGHNESS) -> bool:
     roughness = vars(material).get("roughness", 0.0)
-    return isinstance(roughness, float) and roughness <= _MAX_SPECULAR_ROUGHNESS
+    return isinstance(roughness, float) and roughness <= max_roughness
 
 
 def _is_mirror(material: fmt.Material) -> bool:
@@ -29,11 +31,21 @@ def _is_mirror(material: fmt.Material) -> bool:
     return (is_metal or isinstance(material, fmt.Mirror | fmt.Metal)) and _is_smooth(material)
 
 
+def _is_sheet(material: fmt.Material) -> bool:
+    fields = vars(material)
+    return bool(fields.get("thin") or (fields.get("thin_walled") and fields.get("transmission")))
+
+
 def _is_clear(material: fmt.Material) -> bool:
-    is_sheet = isinstance(material, fmt.Glass) or bool(
-        vars(material).get("thin_walled") and vars(material).get("transmission")
+    return (refracts(material) or _is_sheet(material)) and _is_smooth(material)
+
+
+def _is_barely_frosted_sheet(material: fmt.Material) -> bool:
+    return (
+        _is_sheet(material)
+        and _is_smooth(material, _MAX_FIREFLY_ROUGHNESS)
+        and vars(material)["roughness"] >= _MIN_FROSTED_ROUGHNESS[material.type]
     )
-    return (refracts(material) or is_sheet) and _is_smooth(material)
 
 
 def _has_transparent_shadows(material: fmt.Material) -> bool:
@@ -41,7 +53,8 @@ def _has_transparent_shadows(material: fmt.Material) -> bool:
 
 
 def _blocks_direct_light(material: fmt.Material) -> bool:
-    return refracts(material) and _is_smooth(material) and not _has_transparent_shadows(material)
+    is_smooth = _is_smooth(material, _MAX_FIREFLY_ROUGHNESS)
+    return refracts(material) and is_smooth and not _has_transparent_shadows(material)
 
 
 def _any_side(test: Callable[[fmt.Material], bool], instances: ObjectInstances) -> bool:
@@ -129,11 +142,29 @@ def _blocked_light_warnings(evaluated: EvaluatedScene, world: World) -> Iterator
     yield f"{_names(solids, evaluated)}: solid glass casts an opaque shadow from {source}; {remedy}"
 
 
+def _frosted_sheet_warnings(evaluated: EvaluatedScene, world: World) -> Iterator[str]:
+    sheets = [
+        each
+        for each in evaluated.instance_sets
+        if each.shader.visible.shadow and _any_side(_is_barely_frosted_sheet, each)
+    ]
+    if sheets and (
+        world.environment.sun
+        or any(light.type in ("point", "spot", "directional") for light in world.lights)
+        or _has_sun(world, evaluated.assets)
+    ):
+        yield (
+            f"{_names(sheets, evaluated)}: a slightly rough sheet of glass passes a sun or a bulb "
+            'only as fireflies; give its material "roughness": 0 for a clear window'
+        )
+
+
 def transport_warnings(evaluated: EvaluatedScene, world: World) -> Iterator[str]:
     method, instance_sets = world.render.integrator.type, evaluated.instance_sets
     mirrors = [each for each in instance_sets if _any_side(_is_mirror, each)]
     if method == "path":
         yield from _blocked_light_warnings(evaluated, world)
+        yield from _frosted_sheet_warnings(evaluated, world)
         if mirrors and any(
             light.type in ("point", "spot", "directional") and not vars(light).get("radius")
             for light in world.lights
