@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ..backend.jit import inline, noinline
+from ..backend.jit import inline
 from ..backend.lanes import Floats, Ints
 from ..backend.memory import Ptr
 from ..backend.simd import broadcast, clamp, fma, sqrt, to_floats, to_ints
@@ -48,7 +48,8 @@ read_energy_tables = shader_reader("energy_tables")
 
 
 @inline
-def _lookup(scene: Ptr, table: Ints, cosine: Floats, roughness: Floats) -> tuple[Any, Any]:
+def lookup_energy(scene: Ptr, table: Ints, cosine: Floats, roughness: Floats) -> tuple[Any, Any]:
+    """Return the two values of a table's first slice, and their two averages."""
     x, y = clamp(sqrt(cosine), 0, 0.99999) * TABLE_SIZE, clamp(roughness, 0, 0.99999) * TABLE_SIZE
     column, row = to_ints(x), to_ints(y)
     x, y = x - to_floats(column), y - to_floats(row)
@@ -56,12 +57,6 @@ def _lookup(scene: Ptr, table: Ints, cosine: Floats, roughness: Floats) -> tuple
     first = fma(fma(a[3], x, a[2]), y, fma(a[1], x, a[0]))
     second = fma(fma(b[3], x, b[2]), y, fma(b[1], x, b[0]))
     return (first, second), (fma(mean_a[1], y, mean_a[0]), fma(mean_b[1], y, mean_b[0]))
-
-
-@noinline
-def lookup_energy(scene: Ptr, table: Ints, cosine: Floats, roughness: Floats) -> tuple[Any, Any]:
-    """Return the two values of a table's first slice, and their two averages."""
-    return _lookup(scene, table, cosine, roughness)
 
 
 @inline
@@ -86,25 +81,18 @@ def lerp_energy(low: Any, high: Any, weight: Floats) -> tuple[Any, Any]:
 
 
 @inline
-def _between(
-    scene: Ptr, table: Ints, index: Ints, weight: Floats, cosine: Floats, roughness: Floats
-) -> tuple[Any, Any]:
-    low = _lookup(scene, slice_of(scene, table, index), cosine, roughness)
-    high = _lookup(scene, slice_of(scene, table, index + 1), cosine, roughness)
-    return lerp_energy(low, high, weight)
-
-
-@noinline
 def lookup_between(
     scene: Ptr, table: Ints, index: Ints, weight: Floats, cosine: Floats, roughness: Floats
 ) -> tuple[Any, Any]:
     """`lookup_energy`, between a slice and the next."""
-    return _between(scene, table, index, weight, cosine, roughness)
+    low = lookup_energy(scene, slice_of(scene, table, index), cosine, roughness)
+    high = lookup_energy(scene, slice_of(scene, table, index + 1), cosine, roughness)
+    return lerp_energy(low, high, weight)
 
 
-@noinline
+@inline
 def averages_between(
     scene: Ptr, table: Ints, index: Ints, weight: Floats, roughness: Floats
 ) -> Any:
     """`lookup_between` without the values, which is quicker."""
-    return _between(scene, table, index, weight, broadcast(0.0), roughness)[1]
+    return lookup_between(scene, table, index, weight, broadcast(0.0), roughness)[1]

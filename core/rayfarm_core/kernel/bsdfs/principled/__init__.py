@@ -76,7 +76,7 @@ def _apply_coating(
     )
 
 
-@noinline
+@inline
 def _evaluate_layers(scene: Ptr, layers: Layers, surface: SurfaceInteraction, wi: Vec3) -> BSDFEval:
     material, chances, is_below = layers.material, layers.probabilities, wi.z < 0
     cosine, ggx_pdf, masking = microfacet_between(scene, material, surface.wo, wi)

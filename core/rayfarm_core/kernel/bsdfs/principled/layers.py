@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from ...backend.jit import inline, noinline
+from ...backend.jit import inline
 from ...backend.lanes import Floats, Vec3
 from ...backend.memory import Ptr
 from ...backend.simd import any_true, broadcast, sqrt, where
@@ -91,7 +91,7 @@ def solid_toward(scene: Ptr, material: Material, solid: RoughSolid, cosine: Floa
     return solid
 
 
-@noinline
+@inline
 def _glass(scene: Ptr, material: Material, cosine: Floats, passed: Floats) -> Glass:
     solid, shares, _ = _no_glass(material)
     refracts = material.is_solid & ~material.is_straight & (material.tables.loss != NO_TABLE)
