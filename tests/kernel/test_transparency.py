@@ -175,6 +175,24 @@ def test_a_hidden_emitter_lights_the_scene_as_before(hidden, lamp):
     assert under(visible={hidden: False}) == pytest.approx(under(), rel=0.01)
 
 
+@pytest.mark.parametrize("shadow", [True, False])
+def test_an_emitter_hidden_from_bounced_rays_does_not_show_in_sharp_gloss(shadow):
+    gloss = {"type": "metal", "eta": 0.01, "k": 100, "roughness": 0.05}
+    panel = PANEL | {"material": BLACK, "visible": {"indirect": False, "shadow": shadow}}
+    scene = {"camera": from_above(0.01, 1), "objects": [floor(material=gloss), panel]}
+    image = picture(scene | {"environment": {"color": 0.5}, "render": settings(4, 256)})
+    # The lobe's wide tail, 2% to 3% of it, still takes the panel's light.
+    assert 0.5 <= image.mean() < 0.5 + 0.03 * PANEL["emission"]
+
+
+@pytest.mark.parametrize(("pane", "seen"), [(THIN, 0), ({"type": "glass"}, 3)])
+def test_the_camera_sees_an_area_light_through_refracting_glass_but_not_a_window(pane, seen):
+    light = {"type": "area", "position": [0, 0, 0], "direction": [0, 1, 0], "radiance": 3}
+    scene = {"camera": from_above(0.01, 3), "objects": [slab(pane | {"ior": 1.001})]}
+    image = picture(scene | {"lights": [light], "render": settings(2, 4)})
+    np.testing.assert_allclose(image, seen, atol=0.01)
+
+
 def test_a_shadow_catcher_takes_the_tinted_shadow_of_glass():
     pane = floor(1, 1, material=THIN | {"ior": 1, "transmittance": 0.25})
     scene = {"camera": from_above(0.01), "objects": [floor(1, shadow_catcher=True), pane], **SUN}

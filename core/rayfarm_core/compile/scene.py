@@ -56,6 +56,8 @@ def compile_scene(world: World, cache: Cache) -> CompiledScene:
     geometry = build_geometry(scene, world, instance_sets, shaders, space, layout.ranks, cache)
     shaders.store(scene, space.scale)
     store_solids(scene, solids, layout)
+    if any(shaders.is_light(s.shader) and not s.shader.visible.indirect for s in instance_sets):
+        scene.set(has_transparent_shadows=True)  # Its code keeps them out of sharp reflections.
 
     options = _path_options(world)
     scene.set(camera=_camera(world, space), settings=_settings(world, options))

@@ -18,7 +18,7 @@ from .direct import catches_shadow, light_tree_normal
 from .emission import camera_background
 from .medium import radiance_eta_scale
 from .scatter import lobe_flags, sample_bounce_numbers, sample_hemisphere, survival_probability
-from .state import EMISSION_ONLY, PAST_MISMATCH, Path, reorder_slots
+from .state import EMISSION_ONLY, PAST_MISMATCH, UNBENT, Path, reorder_slots
 from .transparency import caustic_weight_of, crosses_mismatch, is_straight, pass_through
 from .wavefront import PathVertex, enqueue, next_medium
 
@@ -104,6 +104,8 @@ def continue_path(scene: Ptr, wave: Ptr, vertex: PathVertex, bounce: Bounce, act
         own_weight = where(bsdf.pdf > 0, caustic_weight_of(bsdf.pdf), 1)
         caustic_weight = where(is_mismatch, caustic_weight, own_weight)
         flags |= where(is_mismatch, PAST_MISMATCH, 0)
+        was_unbent = (path.bounces == 0) | ((path.flags & UNBENT) != 0)
+        flags |= where(was_unbent & is_straight(surface, bsdf), UNBENT, 0)
     if any_true(is_transmission):
         eta_scale = radiance_eta_scale(surface, is_transmission)
         throughput, rr_scale = throughput * eta_scale, rr_scale / eta_scale

@@ -8,11 +8,11 @@ from ..backend.jit import inline
 from ..backend.lanes import Mask, Vec3
 from ..backend.memory import Ptr
 from ..backend.simd import any_true, broadcast, where
-from ..backend.structs import compress_store, replace
+from ..backend.structs import compress_store, gather, replace
 from ..bsdfs import evaluate_bsdf
 from ..bsdfs.interaction import SurfaceInteraction, has_flag, spawn_ray_to
 from ..lights import sample_light, select_light
-from ..lights.interface import LightSample
+from ..lights.interface import HIDDEN_FROM_PATHS, LightSample
 from ..math.vec import broadcast3, dot, max_component, mean, to_local
 from ..sampling.dimensions import LIGHT_RESAMPLE, LIGHT_SAMPLE, sample_1d, sample_2d
 from ..scene import NO_MIS
@@ -41,25 +41,39 @@ def catches_shadow(vertex: PathVertex) -> Mask:
 
 
 @inline
-def _sample_light_set(scene: Ptr, vertex: PathVertex, light_set: int) -> LightSample:
-    """Sample a point on one of a set's lights. Its pdf includes the pmf of the light."""
+def _sample_light_set(scene: Ptr, vertex: PathVertex, light_set: int) -> tuple[LightSample, Mask]:
+    """Sample a point on one of a set's lights. Its pdf includes the pmf of the light.
+
+    Also return whether the light is an emitter that reflections must not show.
+    """
     path, position, normal = vertex.path, vertex.surface.position, light_tree_normal(vertex.surface)
     u, v = sample_2d(path, LIGHT_SAMPLE, light_set)
     index, pmf, u = select_light(scene, scene.light_sets[light_set], position, normal, u)
     if any_true(pmf < _MIN_REUSE_PMF):
         u = where(pmf < _MIN_REUSE_PMF, sample_1d(path, LIGHT_RESAMPLE, light_set), u)
     light = sample_light(scene, index, position, u, v)
-    return replace(light, "pdf", light.pdf * pmf)
+    is_hidden = broadcast(False)
+    if scene.has_transparent_shadows:
+        is_hidden = (gather(scene.lights, index).flags & HIDDEN_FROM_PATHS) != 0
+    return replace(light, "pdf", light.pdf * pmf), is_hidden
 
 
 @inline
 def _unshadowed_radiance(
-    scene: Ptr, vertex: PathVertex, light: LightSample, wi: Vec3, diffuse_only: Mask
+    scene: Ptr,
+    vertex: PathVertex,
+    light: LightSample,
+    wi: Vec3,
+    diffuse_only: Mask,
+    is_hidden: Mask,
 ) -> tuple[Vec3, Any]:
     """Return a shadow ray's payload, and its SHADOW_STATE in case it crosses a surface."""
     path, surface = vertex.path, vertex.surface
     value, diffuse, bsdf_pdf = evaluate_bsdf(scene, surface, wi)
     value = where(diffuse_only, diffuse, value)
+    if scene.has_transparent_shadows:  # A sharp lobe shows no more of the emitter than a mirror.
+        sharp = (value - diffuse) * caustic_weight_of(bsdf_pdf)
+        value = where(is_hidden, value - sharp, value)
     if scene.has_hemisphere_sampling:
         bsdf_pdf = hemisphere_pdf(scene, surface, wi)
     bsdf_pdf, is_transmission = where(light.is_delta, 0, bsdf_pdf), wi.z < 0
@@ -105,9 +119,9 @@ def sample_direct_light(
     if scene.has_brute_force:
         tests_at_once = False
     for light_set in range(scene.light_set_count):
-        light, path_ids = _sample_light_set(scene, vertex, light_set), vertex.path.id
+        (light, is_hidden), path_ids = _sample_light_set(scene, vertex, light_set), vertex.path.id
         wi = to_local(surface.frame, light.direction)
-        radiance, state = _unshadowed_radiance(scene, vertex, light, wi, diffuse_only)
+        radiance, state = _unshadowed_radiance(scene, vertex, light, wi, diffuse_only, is_hidden)
         if any_true(is_catcher):
             irradiance = mean(light.radiance) * dot(light.direction, surface.frame[2]) / light.pdf
             radiance = where(is_catcher, broadcast3(irradiance), radiance)

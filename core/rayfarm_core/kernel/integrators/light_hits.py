@@ -18,6 +18,7 @@ from ..shapes.layout import MISS
 from .emission import bsdf_mis_weight
 from .film import add_radiance, clamp_indirect
 from .medium import transmittance_to_light
+from .state import UNBENT
 from .transparency import emission_weight, past_mismatch
 
 
@@ -66,7 +67,8 @@ def _add_lights(scene: Ptr, wave: Ptr, task: Ptr, first: int, path: Any, active:
     ray, hit = load_structs(wave.rays[wave.current], first), load_structs(wave.hits, first)
     escapes, has_bounced, d = hit.instance == MISS, path.bounces > 0, ray.direction
     t_max, inverse = where(escapes, INF, hit.t), Vec3(_inverse(d.x), _inverse(d.y), _inverse(d.z))
-    finds_local, finds_distant = active & has_bounced, active & escapes
+    finds_local = active & has_bounced & ((path.flags & UNBENT) == 0)
+    finds_distant = active & escapes
     if task.transparent_background or scene.environment.has_background:
         finds_distant &= has_bounced
     index = 0

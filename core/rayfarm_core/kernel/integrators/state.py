@@ -24,6 +24,7 @@ LAST_DIFFUSE = 4
 LAST_TRANSMISSION = 8
 PAST_MISMATCH = 16  # See `transparency`.
 SCATTERED = 32  # Of a light path: it has done more than pass through what shadow rays cross.
+UNBENT = 64  # Of a camera path: each of its bounces went straight through thin glass.
 
 PATH = np.dtype(
     [
