@@ -15,9 +15,8 @@ from support.api import scene
 
 
 def run(*command, folder):
-    done = subprocess.run(
-        [sys.executable, "-m", *map(str, command)], cwd=folder, capture_output=True, text=True
-    )
+    command = [sys.executable, "-m", *map(str, command)]
+    done = subprocess.run(command, cwd=folder, capture_output=True, text=True, timeout=600)
     assert done.returncode == 0, done.stdout[-6000:] + done.stderr[-3000:]
     return done.stdout + done.stderr
 
@@ -47,7 +46,12 @@ def test_a_generated_client_can_submit_poll_and_download(served, tmp_path, monke
     generated, models = map(importlib.import_module, ("generated", "generated.models"))
     with generated.AuthenticatedClient(str(served.base_url), "admin-secret") as client:
         camera = {"position": [0, 1, 5], "look_at": [0, 0, 0]}
-        job = call("jobs.submit_job", body=models.Scene.from_dict(scene(camera=camera)))
+        checker = {"type": "diffuse", "color": {"type": "checker", "a": {"type": "noise"}}}
+        document = scene(camera=camera, materials={"paint": checker})
+        job = call("jobs.submit_job", body=models.Scene.from_dict(document))
+        assert isinstance(job, models.Job), job.detail
+        stored = served.get(f"/v1/jobs/{job.id}/scene").json()
+        assert stored["materials"]["paint"]["color"]["a"]["type"] == "noise"
         served.farm.render(job.id)
         assert call("jobs.get_job", job.id, wait=60).status == "succeeded"
         assert Image.open(

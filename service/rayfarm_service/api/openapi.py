@@ -1,13 +1,14 @@
 """Completes the OpenAPI document with what FastAPI cannot see: bodies, errors and tokens."""
 
 import json
-from typing import Any
+from typing import Any, get_args
 
 from fastapi import FastAPI
 from fastapi.openapi.utils import get_openapi
 from pydantic import BaseModel
 from pydantic.json_schema import models_json_schema
 
+from rayfarm_core.scene.textures import AnyTexture, Texture
 from rayfarm_service.api.bodies import BODY_MODELS
 from rayfarm_service.api.errors import MEDIA_TYPE
 from rayfarm_service.api.middleware.auth import JOIN_PATH
@@ -46,9 +47,38 @@ def openapi_document(app: FastAPI) -> dict[str, Any]:
             operation["responses"].pop("422", None)
             operation["responses"] |= _ERRORS
             operation.setdefault("security", [{"join_token" if path == JOIN_PATH else "token": []}])
+    _summarize_expressions(document["components"]["schemas"])
     document = _with_released_names(document)
     _add_examples(document)
     return document
+
+
+def _summarize_expressions(schemas: dict[str, Any]) -> None:
+    """Describe all texture expressions by one open schema.
+
+    Each type may hold every other, and tools that walk each path through a schema never finish.
+    """
+    names = [each.__name__ for each in get_args(AnyTexture) if each is not Texture]
+    types = [schemas.pop(name)["properties"]["type"]["const"] for name in names]
+    replaced = [{"$ref": _REFERENCE.format(model=name)} for name in names]
+    summary = {"$ref": _REFERENCE.format(model="TextureExpression")}
+    for schema in schemas.values():
+        for field in schema.get("properties", {}).values():
+            if replaced[0] in field.get("anyOf", ()):
+                field["anyOf"] = [
+                    summary if choice == replaced[0] else choice
+                    for choice in field["anyOf"]
+                    if choice not in replaced[1:]
+                ]
+    del schemas["RampStop"]
+    schemas["TextureExpression"] = {
+        "title": "TextureExpression",
+        "description": "A pattern, or an expression of textures. `GET /v1/schema` has its fields.",
+        "type": "object",
+        "properties": {"type": {"type": "string", "enum": types}},
+        "required": ["type"],
+        "additionalProperties": True,
+    }
 
 
 def _add_examples(document: dict[str, Any]) -> None:
