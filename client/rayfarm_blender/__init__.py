@@ -1,0 +1,1 @@
+"""What runs inside Blender. It imports only the standard library, bpy and Blender's NumPy."""

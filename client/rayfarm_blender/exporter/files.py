@@ -1,0 +1,66 @@
+"""The export's folder. Files are named by their content, so what did not change is not resent."""
+
+import hashlib
+import os
+import shutil
+from collections.abc import Mapping
+from pathlib import Path
+
+
+class Files:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.hashes: dict[str, str] = {}  # The SHA-256 of each file, by its name.
+        self._copies: dict[Path, str] = {}
+
+    def add_bytes(self, suffix: str, *chunks: bytes | memoryview) -> str:
+        """Write a file, and return its name for the scene. `suffix` is like ".png"."""
+        digest = hashlib.sha256()
+        for chunk in chunks:
+            digest.update(chunk)
+        name = _content_name(digest.hexdigest(), suffix)
+        if name not in self.hashes:
+            with self._new(name, digest.hexdigest()).open("wb") as file:
+                file.writelines(chunks)
+        return name
+
+    def add_file(self, source: Path) -> str:
+        """Copy a file, and return its name for the scene. Raises OSError."""
+        if source not in self._copies:
+            with source.open("rb") as file:
+                sha256 = hashlib.file_digest(file, "sha256").hexdigest()
+            name = _content_name(sha256, source.suffix)
+            if name not in self.hashes:
+                shutil.copyfile(source, self._new(name, sha256))
+            self._copies[source] = name
+        return self._copies[source]
+
+    def add_sequence(self, names: Mapping[int, str]) -> str:
+        """Link added files as a numbered sequence, given each frame's. Return the name with `#`."""
+        return self._add_numbered(names, "####")
+
+    def add_tiles(self, names: Mapping[int, str]) -> str:
+        """Link added files as a UDIM set, given each tile's. Return the name with `<UDIM>`."""
+        return self._add_numbered(names, "<UDIM>")
+
+    def _add_numbered(self, names: Mapping[int, str], placeholder: str) -> str:
+        stem = hashlib.sha256(repr(sorted(names.items())).encode()).hexdigest()[:20]
+        pattern = f"files/{stem}_{placeholder}{Path(next(iter(names.values()))).suffix}"
+        for number, name in names.items():
+            target = self._new(pattern.replace(placeholder, f"{number:04}"), self.hashes[name])
+            try:
+                os.link(self.folder / name, target)
+            except OSError:  # FAT and some network drives have no hard links.
+                shutil.copyfile(self.folder / name, target)
+        return pattern
+
+    def _new(self, name: str, sha256: str) -> Path:
+        self.hashes[name] = sha256
+        path = self.folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.unlink(missing_ok=True)  # An earlier export's file may be linked under another name.
+        return path
+
+
+def _content_name(sha256: str, suffix: str) -> str:
+    return f"files/{sha256[:20]}{suffix.lower()}"

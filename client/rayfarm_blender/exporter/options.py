@@ -1,0 +1,27 @@
+"""What an export is asked for, and what it gives back. Both cross a process boundary as JSON."""
+
+from dataclasses import dataclass
+from typing import Any
+
+Json = dict[str, Any]
+
+
+class ExportError(Exception):
+    """The file cannot be exported. The message is for the user."""
+
+
+@dataclass(frozen=True)
+class Options:
+    frames: list[int] | None = None  # By default, the scene's range if anything changes in it.
+    scene: str | None = None  # By default, the one that was active.
+    view_layer: str | None = None  # By default, the active one, or else the first that renders.
+    bake_size: int | None = None  # Pixels on a side. By default, the exporter chooses.
+    cache: str | None = None  # A folder that keeps bakes between exports.
+
+
+@dataclass(frozen=True)
+class Result:
+    document: Json  # The scene. Its file names are relative to the export's folder.
+    files: dict[str, str]  # The SHA-256 of each file that was written, by its name.
+    frames: list[int]  # Blender's numbers of the exported frames.
+    losses: list[str]  # What will differ from Cycles' picture.
