@@ -26,14 +26,14 @@ TESTS = Path(__file__).resolve().parents[1] / "tests"
 sys.path.insert(0, str(TESTS))
 
 with atheris.instrument_imports(include=["rayfarm_core.importers", "rayfarm_core.geometry"]):
-    from rayfarm_core.importers import registry
+    from rayfarm_core.importers import file_types, registry
     from rayfarm_core.importers.isolation import parent
     from support import damaged_files
     from support.importing import run_here
     from support.model_files import write
 
-    for module in registry.FORMATS.values():
-        registry.format_module(module)
+    for extension in file_types.MODEL_EXTENSIONS:
+        registry.reader_of(f"a{extension}")
 
 MAX_ADDRESS_SPACE = 3 << 30
 MAX_SECONDS = 2

@@ -1,7 +1,7 @@
 """The Python client's entry point."""
 
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, Self
 
@@ -12,7 +12,7 @@ from rayfarm._job import Job
 from rayfarm._meshes import with_meshes_as_files
 from rayfarm._prepare import PreparedRequest, prepare_batch, prepare_job
 from rayfarm._progress import ProgressDisplay
-from rayfarm._scenes import SceneLike, read_source
+from rayfarm._scenes import SceneLike, read_source, sorted_frames
 from rayfarm._transfers import upload
 
 
@@ -36,14 +36,16 @@ class Client:
         name: str | None = None,
         priority: int | None = None,
         idempotency_key: str | None = None,
+        frames: Iterable[int] | None = None,
     ) -> Job:
-        """Queue a scene: the path of a scene or a model, a dict, or a `rayfarm.scene.Scene`.
+        """Queue a scene: the path of any file that `rayfarm submit` takes, a dict or a `Scene`.
 
-        `set` changes values by JSON path, such as {"render.samples": 16}.
+        `set` changes values by JSON path, such as {"render.samples": 16}. `frames` picks frames.
         """
         with public_errors():
             values = {**(set or {}), **without_none({"name": name, "priority": priority})}
-            prepared = prepare_job(read_source(scene), values)
+            numbers = sorted_frames(frames)
+            prepared = prepare_job(read_source(scene, numbers), values, frames=numbers)
         return Job(self._connection, self._submit(prepared, idempotency_key))
 
     def submit_batch(
@@ -87,7 +89,7 @@ class Client:
         return f"<Client of {self._connection.url}>"
 
     def _submit(self, prepared: PreparedRequest, key: str | None) -> dict[str, Any]:
-        for message in prepared.missing_files:
+        for message in (*prepared.source.warnings, *prepared.missing_files):
             log.warning("%s", message)
         return self._upload_and_submit(prepared, key, ProgressDisplay(False))
 

@@ -21,6 +21,7 @@ class PreparedRequest:
     scenes: Sequence[Scene]  # One for each job.
     assets: Mapping[str, Asset]
     missing_files: Sequence[str]  # A message for each file that a model refers to and lacks.
+    source: SceneSource  # It keeps a conversion's temporary files.
 
     @property
     def is_batch(self) -> bool:
@@ -32,12 +33,13 @@ def prepare_job(
     values: Mapping[str, Any] | None = None,
     *,
     up: str | None = None,
+    frames: Sequence[int] | None = None,
     for_farm: bool = True,
 ) -> PreparedRequest:
     if source.is_batch:
         raise InvalidInput("this is a batch file, which `rayfarm submit` takes, and not one scene")
-    finder = AssetFinder(source.folder, for_farm=for_farm)
-    prepared = _prepare_scene(source.with_overrides(values).with_up(up), finder)
+    finder = AssetFinder(source, for_farm=for_farm)
+    prepared = _prepare_scene(source.with_overrides(values).with_up(up).with_frames(frames), finder)
     finder.require_needed_files(prepared.base)
     return prepared
 
@@ -47,7 +49,7 @@ def prepare_batch(
 ) -> PreparedRequest:
     if not isinstance(variants, list) or not variants:
         raise InvalidScene([("variants", "should be a list of at least one variant")])
-    finder = AssetFinder(source.folder, for_farm=for_farm)
+    finder = AssetFinder(source, for_farm=for_farm)
     with _error_context("base"):
         common = _prepare_scene(source, finder)
     scenes, sent, names = [], [], set()
@@ -68,15 +70,20 @@ def prepare_batch(
         }
         sent.append(variant | {"set": own | values})
     body = {**options, "base": common.body, "variants": sent}
-    return PreparedRequest(body, common.base, scenes, finder.assets, finder.missing_files)
+    return PreparedRequest(body, common.base, scenes, finder.assets, finder.missing_files, source)
 
 
 def prepare_file(
-    source: SceneSource, values: Mapping[str, Any], *, up: str | None = None, for_farm: bool = True
+    source: SceneSource,
+    values: Mapping[str, Any],
+    *,
+    up: str | None = None,
+    frames: Sequence[int] | None = None,
+    for_farm: bool = True,
 ) -> PreparedRequest:
     """Prepare a command's FILE. In a batch file, `base` may be the path of a scene or a model."""
     if not source.is_batch:
-        return prepare_job(source, values, up=up, for_farm=for_farm)
+        return prepare_job(source, values, up=up, frames=frames, for_farm=for_farm)
     options = dict(source.document)
     base, variants = options.pop("base", None), options.pop("variants", None)
     if not isinstance(base, str | dict):
@@ -84,20 +91,23 @@ def prepare_file(
     if unexpected := options.keys() - _BATCH_OPTIONS:
         raise InvalidScene([(min(unexpected), "is no key of a batch; a scene's keys go in `base`")])
     if isinstance(base, str):
-        scene = read_source(source.folder / normalize_file_name(base))
+        scene = read_source(source.folder / normalize_file_name(base), frames)
     else:
         scene = SceneSource(base, source.folder)
     options |= {key: value for key, value in values.items() if key in _BATCH_OPTIONS}
     of_base = {path: value for path, value in values.items() if path not in _BATCH_OPTIONS}
     return prepare_batch(
-        scene.with_overrides(of_base).with_up(up), variants, options, for_farm=for_farm
+        scene.with_overrides(of_base).with_up(up).with_frames(frames),
+        variants,
+        options,
+        for_farm=for_farm,
     )
 
 
 def _prepare_scene(source: SceneSource, finder: AssetFinder) -> PreparedRequest:
     scene = parse(source.document)
     body = source.document | {"assets": scene.assets | finder.hashes(scene)}
-    return PreparedRequest(body, scene, [scene], finder.assets, finder.missing_files)
+    return PreparedRequest(body, scene, [scene], finder.assets, finder.missing_files, source)
 
 
 def _parse_variant(variant: Any, json_path: str) -> tuple[str, Json]:

@@ -4,20 +4,23 @@ import functools
 import hashlib
 import logging
 import os
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from rayfarm._errors import InvalidInput
+from rayfarm._temporary import TemporaryFolder
 from rayfarm_core.assembly.flatten import flatten
 from rayfarm_core.cache import LruCache
+from rayfarm_core.converters.interface import ConversionOptions, convert
 from rayfarm_core.errors import AssetError, Problem, SceneError
-from rayfarm_core.importers import find_files, is_model, load_model
+from rayfarm_core.importers import Dependencies, find_files, load_model
 from rayfarm_core.importers.dependencies import find_tiles
-from rayfarm_core.importers.registry import FORMATS
+from rayfarm_core.importers.file_types import MODEL_EXTENSIONS, SCENE_EXTENSIONS, file_type
 from rayfarm_core.resources import Asset
 from rayfarm_core.scene import (
     Model,
@@ -48,13 +51,27 @@ class SceneSource:
 
     document: Json
     folder: Path  # The document's file names are relative to this folder.
+    converted: TemporaryFolder | None = None  # A converter's files, which are looked for first.
+    warnings: Sequence[str] = ()  # What the conversion changed or left out.
 
     @property
     def is_batch(self) -> bool:
         return "variants" in self.document or "base" in self.document
 
     def with_overrides(self, values: Mapping[str, Any] | None) -> "SceneSource":
-        return SceneSource(apply_overrides(self.document, to_json_types(values or {})), self.folder)
+        return replace(self, document=apply_overrides(self.document, to_json_types(values or {})))
+
+    def with_frames(self, frames: Sequence[int] | None) -> "SceneSource":
+        """Render only these frames."""
+        if frames is None:
+            return self
+        if self.document.get("animation") is not None:
+            return self.with_overrides({"animation.only": frames})
+        if list(frames) != [1]:
+            raise InvalidInput(
+                "the scene is a still, whose one frame is 1: set `animation.frames` to have more"
+            )
+        return self
 
     def with_up(self, axis: str | None) -> "SceneSource":
         """Set `up` on every model."""
@@ -67,7 +84,12 @@ class SceneSource:
         return self.with_overrides(dict.fromkeys(paths, axis))
 
 
-def read_source(scene: SceneLike) -> SceneSource:
+def sorted_frames(frames: Iterable[int] | None) -> list[int] | None:
+    return None if frames is None else sorted({int(number) for number in frames})
+
+
+def read_source(scene: SceneLike, frames: Sequence[int] | None = None) -> SceneSource:
+    """Read a scene. If the file needs converting, only `frames` are converted."""
     if isinstance(scene, Scene):
         return SceneSource(opened(scene), Path.cwd())
     if isinstance(scene, Mapping):
@@ -75,12 +97,18 @@ def read_source(scene: SceneLike) -> SceneSource:
     path = Path(scene).expanduser()
     try:
         with path.open("rb") as file:
-            if is_model(path.name):
+            if (known := file_type(path.name)) and known.converter:
+                output = TemporaryFolder()
+                document, warnings = convert(known, path, output.path, ConversionOptions(frames))
+                return SceneSource(document, path.parent.absolute(), output, warnings)
+            if known:
                 return SceneSource(model_document(path.name), path.parent.absolute())
             head = file.read(64)
             if path.suffix.lower() != ".json" and b"{" not in head:
-                kinds = ", ".join(sorted(FORMATS))
-                raise InvalidInput(f"{path} is neither a scene (.json) nor a model ({kinds})")
+                raise InvalidInput(
+                    f"{path} is neither a scene ({', '.join(['.json', *SCENE_EXTENSIONS])})"
+                    f" nor a model ({', '.join(sorted(MODEL_EXTENSIONS))})"
+                )
             document = read_document(head + file.read())
     except OSError as error:
         raise InvalidInput(f"cannot read {path}: {error.strerror}") from None
@@ -103,10 +131,10 @@ def to_json_types(value: Any) -> Any:
 class AssetFinder:
     """Finds the files that scenes need, reading each file only once."""
 
-    def __init__(self, folder: Path, *, for_farm: bool) -> None:
+    def __init__(self, source: SceneSource, *, for_farm: bool) -> None:
         self.assets: dict[str, Asset] = {}  # All found so far.
         self.missing_files: list[str] = []  # A message for each file that a model lacks.
-        self._folder = folder
+        self._source = source
         self._for_farm = for_farm
         self._dependencies: dict[str, list[str]] = {}
         self._incomplete: set[str] = set()  # Models that refer to a missing file.
@@ -145,10 +173,7 @@ class AssetFinder:
             self._loadable.add((name, textures))
 
     def _find(self, name: str) -> list[str]:
-        if is_udim(name):
-            found = find_tiles(name, tile_names(name).values(), self._folder)
-        else:
-            found = find_files(name, self._folder)
+        found = self._find_in_folders(name)
         for message in found.missing:
             self._incomplete.add(name)
             # The worker reports missing files, but cannot know why an existing one was not sent.
@@ -161,6 +186,18 @@ class AssetFinder:
                 self.assets[each] = Asset(_checksum(path), path)
         self._dependencies[name] = list(found.files)
         return self._dependencies[name]
+
+    def _find_in_folders(self, name: str) -> Dependencies:
+        if converted := self._source.converted:
+            with suppress(AssetError):
+                return _find_in(converted.path, name)
+        return _find_in(self._source.folder, name)
+
+
+def _find_in(folder: Path, name: str) -> Dependencies:
+    if is_udim(name):
+        return find_tiles(name, tile_names(name).values(), folder)
+    return find_files(name, folder)
 
 
 def sha256_of(path: Path) -> str:

@@ -64,14 +64,14 @@ def test_a_class_has_exactly_these_members(name):
     ("function", "arguments"),
     [
         (rayfarm.Client, "url token retry_seconds"),
-        (rayfarm.Client.submit, "self scene set name priority idempotency_key"),
+        (rayfarm.Client.submit, "self scene set name priority idempotency_key frames"),
         (rayfarm.Client.submit_batch, "self base variants name webhook idempotency_key"),
         (rayfarm.Client.jobs, "self status search"),
         (rayfarm.Job.wait, "self timeout progress"),
         (rayfarm.Job.save, "self path progress options"),
         (rayfarm.Job.previews, "self max_size"),
         (rayfarm.Job.extend, "self samples frames"),
-        (rayfarm.render, "scene set cpus progress"),
+        (rayfarm.render, "scene set cpus progress frames"),
     ],
 )
 def test_arguments_keep_their_names(function, arguments):

@@ -1,7 +1,6 @@
 """The commands for jobs and batches that are on a farm already."""
 
 import itertools
-import re
 from contextlib import suppress
 from typing import Annotated, Any, Literal
 
@@ -146,7 +145,7 @@ def download(
         max_size=max_size,
         format=format,
     )
-    frame_numbers = _parse_frame_list(frames)
+    frame_numbers = opt.parse_frame_list(frames)
     resource = opt.find(server, id)
     destination = (
         Destination(output, options) if output else results.default_destination(resource, options)
@@ -175,7 +174,7 @@ def extend(
     if destination and not detach:
         destination.check(parent.info["frames_total"], *parent._size)
         destination.make_folder()
-    job = parent.extend(samples, _parse_frame_list(frames))
+    job = parent.extend(samples, opt.parse_frame_list(frames))
     results.follow(job, destination, {}, detach=detach, as_json=as_json)
 
 
@@ -225,16 +224,3 @@ def _parse_exposure(text: str | None) -> float | Literal["auto"] | None:
     with suppress(ValueError):
         return "auto" if text.lower() == "auto" else float(text)
     raise InvalidInput(f"--exposure takes a number of stops or `auto`, not {text!r}")
-
-
-def _parse_frame_list(text: str | None) -> list[int] | None:
-    if text is None:
-        return None
-    numbers: set[int] = set()
-    for part in text.split(","):
-        match = re.fullmatch(r"\s*([0-9]{1,6})\s*(?:-\s*([0-9]{1,6})\s*)?", part)
-        span = range(int(match[1]), int(match[2] or match[1]) + 1) if match else None
-        if not span:
-            raise InvalidInput(f"--frames takes a list such as 1,31,40-55, not {text!r}")
-        numbers.update(span)
-    return sorted(numbers)

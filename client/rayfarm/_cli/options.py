@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
+
+from rayfarm._errors import InvalidInput
 
 if TYPE_CHECKING:
     from rayfarm._batch import Batch
@@ -38,6 +41,9 @@ Height = Annotated[int | None, typer.Option(metavar="N", help="In pixels.")]
 Samples = Annotated[int | None, typer.Option(metavar="N", help="Per pixel.")]
 Seed = Annotated[int | None, typer.Option(metavar="N", help="Another seed gives other noise.")]
 TileSize = Annotated[int | None, typer.Option(metavar="N", help="It never changes the image.")]
+Frames = Annotated[
+    str | None, typer.Option(metavar="LIST", help="Only these frames, such as 1,31,40-55.")
+]
 Up = Annotated[
     Literal["y", "z"] | None,
     typer.Option(
@@ -53,6 +59,19 @@ Settings = Annotated[
         "Repeatable.",
     ),
 ]
+
+
+def parse_frame_list(text: str | None) -> list[int] | None:
+    if text is None:
+        return None
+    numbers: set[int] = set()
+    for part in text.split(","):
+        match = re.fullmatch(r"\s*([0-9]{1,6})\s*(?:-\s*([0-9]{1,6})\s*)?", part)
+        span = range(int(match[1]), int(match[2] or match[1]) + 1) if match else None
+        if not span:
+            raise InvalidInput(f"--frames takes a list such as 1,31,40-55, not {text!r}")
+        numbers.update(span)
+    return sorted(numbers)
 
 
 def connect(server: str | None) -> Client:

@@ -1,4 +1,4 @@
-"""The commands that take a scene: submit, render and check."""
+"""The commands that take a scene: submit, render, check and convert."""
 
 from __future__ import annotations
 
@@ -11,7 +11,14 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from rayfarm._cli import options as opt
-from rayfarm._cli.printing import format_samples, print_fields, print_json, print_saved, warn
+from rayfarm._cli.printing import (
+    format_samples,
+    print_fields,
+    print_json,
+    print_saved,
+    print_status,
+    warn,
+)
 from rayfarm._errors import InvalidInput, in_variant
 from rayfarm._progress import ProgressDisplay
 
@@ -38,6 +45,7 @@ def submit(
     tile_size: opt.TileSize = None,
     settings: opt.Settings = None,
     up: opt.Up = None,
+    frames: opt.Frames = None,
     name: Annotated[str | None, typer.Option(metavar="TEXT", help="The job's name.")] = None,
     priority: Annotated[
         int | None, typer.Option(metavar="N", help="0 to 100, higher first.")
@@ -50,15 +58,13 @@ def submit(
     from rayfarm._cli import results
     from rayfarm._destination import Destination
     from rayfarm._job import Job
-    from rayfarm._prepare import prepare_file
-    from rayfarm._scenes import read_source
 
     client = opt.connect(server)
     destination = Destination(output, {"bit_depth": bit_depth}) if output else None
     job_options = {"tile_size": tile_size, "name": name, "priority": priority}
-    prepared = prepare_file(
-        read_source(file), _overrides(settings, width, height, samples, seed, job_options), up=up
-    )
+    values = _overrides(settings, width, height, samples, seed, job_options)
+    prepared = _prepare(file, values, up, frames, for_farm=True, allow_batch=True)
+    warn(prepared.source.warnings)
     if destination and not detach:
         for scene in prepared.scenes:
             destination.check_scene(scene)
@@ -87,18 +93,18 @@ def render(
     tile_size: opt.TileSize = None,
     settings: opt.Settings = None,
     up: opt.Up = None,
+    frames: opt.Frames = None,
     bit_depth: opt.BitDepth = None,
     as_json: opt.AsJson = False,
 ) -> None:
     """Render here, with no server: the same image, bit for bit."""
     from rayfarm import _local
     from rayfarm._destination import Destination
-    from rayfarm._prepare import prepare_job
-    from rayfarm._scenes import read_source
 
     destination = Destination(output, {"bit_depth": bit_depth})
     values = _overrides(settings, width, height, samples, seed, {"tile_size": tile_size})
-    prepared = prepare_job(read_source(file), values, up=up, for_farm=False)
+    prepared = _prepare(file, values, up, frames)
+    warn(prepared.source.warnings)
     destination.refuse_overwriting([file, *(asset.path for asset in prepared.assets.values())])
     _local.check_destination(destination, prepared.base)
     with ProgressDisplay(True) as bar:
@@ -116,27 +122,29 @@ def render(
         warn([f"the time limit allowed {format_samples(asked, rendered)}"])
     print_saved(paths, stats)
     if as_json:
-        print_json({"stats": stats, "warnings": run.warnings, "files": list(map(str, paths))})
+        warnings = [*prepared.source.warnings, *run.warnings]
+        print_json({"stats": stats, "warnings": warnings, "files": list(map(str, paths))})
 
 
 @commands.command()
 def check(
-    file: opt.File, settings: opt.Settings = None, up: opt.Up = None, as_json: opt.AsJson = False
+    file: opt.File,
+    settings: opt.Settings = None,
+    up: opt.Up = None,
+    frames: opt.Frames = None,
+    as_json: opt.AsJson = False,
 ) -> None:
     """Validate a file, and report what it holds.
 
     The report has what was imported from each model, and what was ignored.
     """
-    from rayfarm._prepare import prepare_file
-    from rayfarm._scenes import read_source
     from rayfarm_core.plan.execution import local
 
-    prepared = prepare_file(
-        read_source(file), _overrides(settings, None, None, None, None, {}), up=up, for_farm=False
-    )
+    values = _overrides(settings, None, None, None, None, {})
+    prepared = _prepare(file, values, up, frames, allow_batch=True)
     in_variants = list(_check_variants(prepared)) if prepared.is_batch else []
     report, stats, warnings = local.check(prepared.scenes[0], prepared.assets)
-    warnings = list(dict.fromkeys([*warnings, *in_variants]))
+    warnings = list(dict.fromkeys([*prepared.source.warnings, *warnings, *in_variants]))
     if as_json:
         document = {"stats": dataclasses.asdict(stats), "warnings": warnings}
         print_json(document | {"report": report.model_dump(mode="json")})
@@ -146,6 +154,51 @@ def check(
     )
     print_fields([*batch, *_describe(prepared.scenes[0], report)])
     warn(warnings)
+
+
+@commands.command()
+def convert(
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="A scene or a model.")],
+    output: Annotated[
+        Path, typer.Option("--output", "-o", metavar="FOLDER", help="Made if it is missing.")
+    ],
+    width: opt.Width = None,
+    height: opt.Height = None,
+    samples: opt.Samples = None,
+    seed: opt.Seed = None,
+    settings: opt.Settings = None,
+    up: opt.Up = None,
+    frames: opt.Frames = None,
+    as_json: opt.AsJson = False,
+) -> None:
+    """Write FOLDER/scene.json and its files, which render the same image."""
+    from rayfarm._scene_folder import write_scene_folder
+
+    prepared = _prepare(file, _overrides(settings, width, height, samples, seed, {}), up, frames)
+    warnings = [*prepared.source.warnings, *prepared.missing_files]
+    warn(warnings)
+    scene_file, *others = write_scene_folder(prepared, file, output)
+    count = f", with {len(others):,} {'files' if others[1:] else 'file'}" if others else ""
+    print_status(f"Saved {scene_file}{count}")
+    if as_json:
+        print_json({"warnings": warnings, "files": list(map(str, [scene_file, *others]))})
+
+
+def _prepare(
+    file: Path,
+    values: dict[str, Any],
+    up: str | None,
+    frame_list: str | None,
+    *,
+    for_farm: bool = False,
+    allow_batch: bool = False,
+) -> PreparedRequest:
+    from rayfarm._prepare import prepare_file, prepare_job
+    from rayfarm._scenes import read_source
+
+    frames = opt.parse_frame_list(frame_list)
+    prepare = prepare_file if allow_batch else prepare_job
+    return prepare(read_source(file, frames), values, up=up, frames=frames, for_farm=for_farm)
 
 
 def _check_variants(prepared: PreparedRequest) -> Iterator[str]:

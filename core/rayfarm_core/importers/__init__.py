@@ -1,10 +1,10 @@
 """Reads users' models and images, in a subprocess. docs/models.md describes the formats."""
 
 from rayfarm_core.importers.dependencies import Dependencies, find_files
+from rayfarm_core.importers.file_types import is_model
 from rayfarm_core.importers.loading import load_image, load_light_profile, load_model
 from rayfarm_core.importers.model import ImportedMaterial, ImportedModel
 from rayfarm_core.importers.parts import ImportedCamera, ModelPart
-from rayfarm_core.importers.registry import is_model
 
 __all__ = [
     "Dependencies",

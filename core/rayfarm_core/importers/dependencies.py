@@ -9,6 +9,8 @@ from urllib.parse import unquote
 from rayfarm_core.errors import AssetError
 from rayfarm_core.importers import images, registry
 from rayfarm_core.importers.errors import ImporterBugError, error_context
+from rayfarm_core.importers.file_types import file_type, is_model
+from rayfarm_core.importers.isolation import parent
 from rayfarm_core.importers.names import clean_name
 from rayfarm_core.importers.references import (
     Reference,
@@ -18,7 +20,7 @@ from rayfarm_core.importers.references import (
     suffix_of,
     why_missing,
 )
-from rayfarm_core.importers.registry import format_module, is_model
+from rayfarm_core.importers.registry import format_module
 
 _BUFFER_SUFFIXES = ".bin", ".glbin", ".glbuf"
 
@@ -28,15 +30,17 @@ class Dependencies(NamedTuple):
     missing: list[str]  # A message for each. Only loading shows whether the model needs them.
 
 
-def find_files(name: str | Path, folder: Path | None = None) -> Dependencies:
+def find_files(
+    name: str | Path, folder: Path | None = None, root: Path | None = None
+) -> Dependencies:
     """Find a file and all that it refers to. Raises AssetError if the file itself is missing.
 
     `name` is as a scene in `folder` spells it, or without a folder, the path of a bare model.
-    Damage only shortens the list; loading the model reports it.
+    No file outside `root` is found. Damage only shortens the list; loading the model reports it.
     """
     if folder is None:
         name, folder = Path(name).name, Path(name).parent
-    name, disk = str(name), _Folder(folder)
+    name, disk = str(name), DiskFolder(folder, root)
     spelling = disk.locate(name)
     if spelling is None:
         raise AssetError(f"{name}: there is no such file in {folder.absolute()}")
@@ -44,9 +48,9 @@ def find_files(name: str | Path, folder: Path | None = None) -> Dependencies:
     pending = [name] if is_model(name) else []
     while pending:
         referrer = pending.pop()
-        for reference in dict.fromkeys(references_in(referrer, found.files[referrer])):
+        for reference in dict.fromkeys(_references_on_disk(referrer, found.files[referrer])):
             existing = list(filter(None, map(disk.locate, candidates(referrer, reference.text))))
-            chosen = next((each for each in existing if _is_kind(disk.path(each), reference)), None)
+            chosen = next((each for each in existing if is_kind(disk.path(each), reference)), None)
             if chosen is None:
                 problem = (
                     f"is not a valid {reference.kind} file"
@@ -64,7 +68,7 @@ def find_files(name: str | Path, folder: Path | None = None) -> Dependencies:
 
 def find_tiles(name: str, tile_names: Iterable[str], folder: Path) -> Dependencies:
     """Find those of a UDIM set's tiles that exist. Raises AssetError if none does."""
-    disk = _Folder(folder)
+    disk = DiskFolder(folder)
     spellings = {tile: disk.locate(tile) for tile in tile_names}
     if not any(spellings.values()):
         raise AssetError(f"{name}: there is no tile of this UDIM set in {folder.absolute()}")
@@ -80,7 +84,22 @@ def references_in(name: str, path: Path) -> Iterator[Reference]:
             yield from format_module("obj.mtl").references(path)
 
 
-def _is_kind(path: Path, reference: Reference) -> bool:
+def _references_on_disk(name: str, path: Path) -> Iterable[Reference]:
+    """List a file's references, in a subprocess if that takes a library, which may crash."""
+    found = file_type(name)
+    if not (found and found.libraries and found.has_references):
+        return references_in(name, path)
+    with error_context(name):
+        found.require_libraries()
+        rows, _ = parent.run(f"{__name__}:_list", {"name": name, "path": str(path.absolute())})
+    return [Reference(*row) for row in rows]
+
+
+def _list(name: str, path: str) -> list[Reference]:
+    return list(references_in(name, Path(path)))
+
+
+def is_kind(path: Path, reference: Reference) -> bool:
     """Check a file's type, so that a crafted model cannot upload the user's other files."""
     try:
         with path.open("rb") as file:
@@ -103,9 +122,12 @@ def _is_kind(path: Path, reference: Reference) -> bool:
     )
 
 
-class _Folder:
-    def __init__(self, folder: Path) -> None:
+class DiskFolder:
+    """Finds files by names relative to a folder. With a `root`, none outside the root is found."""
+
+    def __init__(self, folder: Path, root: Path | None = None) -> None:
         self._folder = folder
+        self._root = root and root.resolve()
         self._listings: dict[Path, dict[str, str]] = {}
         self._escaped: dict[str, Path] = {}  # The files whose names on disk are not UTF-8.
 
@@ -114,6 +136,12 @@ class _Folder:
 
     def locate(self, name: str) -> str | None:
         """Return a name as the disk spells it, ignoring letter case, or None if there is none."""
+        spelling = self._spelling(name)
+        if spelling and self._root and not self.path(spelling).resolve().is_relative_to(self._root):
+            return None
+        return spelling
+
+    def _spelling(self, name: str) -> str | None:
         with suppress(OSError, ValueError, KeyError):
             if (self._folder / name).is_file():
                 return name

@@ -9,12 +9,12 @@ from rayfarm_core.cache import Cache
 from rayfarm_core.deterministic_math import Floats
 from rayfarm_core.errors import AssetError
 from rayfarm_core.importers.errors import ImporterBugError
+from rayfarm_core.importers.file_types import model_type
 from rayfarm_core.importers.files import AssetIndex, Lookup, SourceFiles
 from rayfarm_core.importers.ies import read_profile
 from rayfarm_core.importers.isolation import parent, validation
 from rayfarm_core.importers.model import ImportedModel
 from rayfarm_core.importers.references import suffix_of
-from rayfarm_core.importers.registry import FORMATS, is_model
 from rayfarm_core.resources import Assets, Image
 
 
@@ -32,8 +32,7 @@ def load_model(
     `ImportedModel.ignored`. Without `textures`, no image is looked for or decoded.
     """
     with _file_context(name, assets):
-        if not is_model(name):
-            raise AssetError(f"is not a kind of model that can be read ({', '.join(FORMATS)})")
+        model_type(name)
         options = {"allow_missing": allow_missing, "textures": textures}
         sources = {assets[name].sha256}
 

@@ -1,4 +1,4 @@
-"""The table of model formats. A format's module is imported only when a file needs it."""
+"""Hands a model to the reader of its type, which is imported only when a file needs it."""
 
 import importlib
 from collections.abc import Iterable
@@ -10,26 +10,10 @@ import numpy as np
 from rayfarm_core.errors import AssetError
 from rayfarm_core.importers.builder import Json, ModelBuilder
 from rayfarm_core.importers.errors import error_context
+from rayfarm_core.importers.file_types import model_type
 from rayfarm_core.importers.files import AssetIndex, SourceFiles
-from rayfarm_core.importers.references import Reference, suffix_of
+from rayfarm_core.importers.references import Reference
 from rayfarm_core.resources import Asset
-
-# By extension, a module of `formats`. It has `read(file, builder)`, and also `references(path)`
-# if its files name other files.
-FORMATS = {
-    ".gltf": "gltf",
-    ".glb": "gltf",
-    ".obj": "obj",
-    ".ply": "ply",
-    ".stl": "stl",
-    ".dae": "collada",
-    ".scn": "scn",
-    ".off": "off",
-}
-
-
-def is_model(name: str) -> bool:
-    return suffix_of(name) in FORMATS
 
 
 def format_module(name: str) -> ModuleType:
@@ -37,10 +21,16 @@ def format_module(name: str) -> ModuleType:
     return importlib.import_module(f"rayfarm_core.importers.formats.{name}")
 
 
+def reader_of(name: str) -> ModuleType:
+    """Import a model's reader. Raises AssetError if the reader's extra is not installed."""
+    found = model_type(name)
+    found.require_libraries()
+    return format_module(str(found.reader))
+
+
 def references(name: str, path: Path) -> Iterable[Reference]:
     """List the files that a model names, without loading the model."""
-    module = format_module(FORMATS[suffix_of(name)])
-    return module.references(path) if hasattr(module, "references") else ()
+    return reader_of(name).references(path) if model_type(name).has_references else ()
 
 
 _last_assets: tuple[object, AssetIndex] = None, AssetIndex()
@@ -61,7 +51,7 @@ def read(name: str, assets: dict[str, list[str]], allow_missing: bool, textures:
     files = SourceFiles(name, _index_of(assets))
     if not files.main.path.stat().st_size:
         raise AssetError("is empty")
-    module = format_module(FORMATS[suffix_of(name)])
+    module = reader_of(name)
     builder = ModelBuilder(files, allow_missing, textures)
     with error_context(), np.errstate(all="ignore"):  # An overflow is caught later, as not finite.
         module.read(files.main, builder)

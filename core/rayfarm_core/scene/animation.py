@@ -37,6 +37,12 @@ class Animation(SchemaModel):
     first: Frame = 1
     last: Frame | None = None
     step: Frame = 1
+    only: Many[Frame] | None = Field(
+        default=None,
+        min_length=1,
+        max_length=MAX_FRAMES,
+        description="The frames to render, in place of `first`, `last` and `step`.",
+    )
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -45,6 +51,8 @@ class Animation(SchemaModel):
             raise validation_error(f"should be at most `frames`, {self.frames}", "last")
         if self.first > last:
             raise validation_error(f"comes after the last frame, {last}", "first")
+        if self.only and max(self.only) > self.frames:
+            raise validation_error(f"has frame {max(self.only)}, of {self.frames} frames", "only")
         if sum(len(keyframe.set) for keyframe in self.keyframes) > MAX_KEYED_VALUES:
             raise validation_error(
                 f"set more values than the limit of {MAX_KEYED_VALUES:,}", "keyframes"

@@ -86,6 +86,8 @@ class Scene(SchemaModel):
         """The numbers of the frames to render."""
         if not (animation := self.animation):
             return [1]
+        if animation.only:
+            return sorted(set(animation.only))
         return list(
             range(animation.first, (animation.last or animation.frames) + 1, animation.step)
         )

@@ -12,8 +12,8 @@ from pydantic_core import to_json
 
 from rayfarm_core.errors import SceneError
 from rayfarm_core.importers.asset_references import AssetReference
+from rayfarm_core.importers.file_types import is_model
 from rayfarm_core.importers.references import candidates
-from rayfarm_core.importers.registry import is_model
 from rayfarm_core.scene import Scene, apply_overrides, named_files, parse
 from rayfarm_core.scene.udim import files_among
 from rayfarm_service.api.bodies import body_schema

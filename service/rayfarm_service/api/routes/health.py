@@ -8,7 +8,7 @@ from fastapi.responses import PlainTextResponse
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 
 from rayfarm_core import __version__
-from rayfarm_core.importers.registry import FORMATS
+from rayfarm_core.importers.file_types import MODEL_EXTENSIONS
 from rayfarm_core.plan import denoiser_is_installed, renderer_version
 from rayfarm_service.api.dependencies import CallerDep, StateDep
 from rayfarm_service.api.farm_metrics import metrics_text
@@ -69,5 +69,5 @@ def get_farm(state: StateDep, caller: CallerDep) -> responses.Overview:
         jobs=responses.Counts.model_validate(state.store.job_repository.counts(caller.scope)),
         stored_bytes=state.store.job_repository.stored_bytes(caller.owner),
         limits={name: getattr(state.settings, name) for name in FarmLimits.model_fields},
-        model_extensions=list(FORMATS),
+        model_extensions=list(MODEL_EXTENSIONS),
     )

@@ -1,0 +1,1 @@
+"""Converts other programs' whole scenes to the scene format. `interface` has the contract."""

@@ -1,0 +1,75 @@
+"""The one table of the files that can be rendered. The client, API and dashboard all read it."""
+
+from importlib.util import find_spec
+from typing import NamedTuple
+
+from rayfarm_core.errors import AssetError
+from rayfarm_core.importers.references import suffix_of
+
+
+class FileType(NamedTuple):
+    """A type of file. Its modules are named as text, and imported only when a file needs them."""
+
+    name: str
+    extensions: tuple[str, ...]
+    # For a model: a module of `importers.formats`, with `read(file, builder)`.
+    reader: str | None = None
+    # Whether a model names other files. Its reader then has `references(path)` too.
+    has_references: bool = False
+    # For a whole scene: the full name of a module with `convert(file, folder, options)`.
+    converter: str | None = None
+    # The extra that installs the libraries, and the libraries' top-level modules.
+    extra: str | None = None
+    libraries: tuple[str, ...] = ()
+    # For a file that a farm never opens: what to do instead.
+    farm_refusal: str | None = None
+
+    def require_libraries(self) -> None:
+        if not all(map(find_spec, self.libraries)):
+            raise AssetError(
+                f"reading {self.name} needs an extra: pip install 'rayfarm[{self.extra}]'"
+            )
+
+
+FILE_TYPES = (
+    FileType("glTF", (".gltf", ".glb"), reader="gltf", has_references=True),
+    FileType("OBJ", (".obj",), reader="obj", has_references=True),
+    FileType("PLY", (".ply",), reader="ply", has_references=True),
+    FileType("STL", (".stl",), reader="stl"),
+    FileType("COLLADA", (".dae",), reader="collada", has_references=True),
+    FileType("Princeton scene", (".scn",), reader="scn", has_references=True),
+    FileType("OFF", (".off",), reader="off"),
+    FileType(
+        "Blender",
+        (".blend",),
+        converter="rayfarm._blender",
+        farm_refusal="a farm never opens a .blend. On a computer with Blender, run"
+        " `rayfarm submit` on the file, or use the add-on's Render > Render on rayfarm",
+    ),
+)
+
+_BY_EXTENSION = {extension: each for each in FILE_TYPES for extension in each.extensions}
+MODEL_EXTENSIONS = tuple(extension for extension, each in _BY_EXTENSION.items() if each.reader)
+SCENE_EXTENSIONS = tuple(
+    extension for extension, each in _BY_EXTENSION.items() if each.converter and not each.reader
+)
+
+
+def file_type(name: str) -> FileType | None:
+    return _BY_EXTENSION.get(suffix_of(name))
+
+
+def is_model(name: str) -> bool:
+    return suffix_of(name) in MODEL_EXTENSIONS
+
+
+def model_type(name: str) -> FileType:
+    """Return a model's type. For another file, raise AssetError with what to do instead."""
+    found = file_type(name)
+    if found is None:
+        kinds = ", ".join(MODEL_EXTENSIONS)
+        raise AssetError(f"is not a kind of model that can be read ({kinds})")
+    if found.reader is None:
+        remedy = found.farm_refusal or "render the file by itself, or run `rayfarm convert` on it"
+        raise AssetError(f"is a whole scene, and not a model: {remedy}")
+    return found
