@@ -97,6 +97,9 @@ class Farm(Protocol):
     def join_info(self) -> Mapping[str, Any] | None:
         """Return the cluster's address and versions for a new worker, or None until Ray is up."""
 
+    def has_node(self, node_id: str) -> bool:
+        """Tell whether the cluster lists a node as alive. Cheap."""
+
     def evict_assets(self, sha256s: Collection[str]) -> None:
         """Remove deleted assets, and all that was derived from them, from the workers' caches."""
 

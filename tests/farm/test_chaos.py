@@ -12,6 +12,7 @@ def test_killing_and_freezing_the_farm_changes_no_bit(tmp_path):
         chaos.kill_actor,
         chaos.kill_worker,
         chaos.freeze_worker,
+        chaos.hang_node,
         chaos.kill_service,
         chaos.kill_head,
         chaos.kill_server,

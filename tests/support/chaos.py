@@ -7,6 +7,7 @@ import time
 from collections import Counter
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 
 from rayfarm_core.resources import Asset
 from support.damage import film_file, zero_block
@@ -43,6 +44,12 @@ def freeze_worker(farm, worker):
     """Freeze a worker until the farm marks it offline."""
     with frozen(worker):
         farm.wait_for_worker(worker.name, "offline")
+
+
+def hang_node(farm, worker):
+    """Leave a node's process running, although Ray has declared the node dead."""
+    send(worker.find("ray_node"), signal.SIGSTOP)
+    kill(worker, RAYLET)
 
 
 def freeze_actor(farm, worker):
@@ -167,6 +174,7 @@ FAULTS = [
     kill_worker,
     stop_worker,
     freeze_worker,
+    hang_node,
     freeze_actor,
     kill_service,
     kill_head,
@@ -183,6 +191,11 @@ class Outcome:
     frames: int = 0
     restarts: int = 0  # Of frames whose checkpoints were damaged.
     wrong: list = field(default_factory=list)  # The jobs that differ from an undisturbed render.
+
+
+def has_new_actor(worker, old_actors):
+    assert worker.running, f"{worker.name} ended with status {worker.process.returncode}"
+    return set(worker.find(ACTOR)) - set(old_actors)
 
 
 def run_chaos(farm, faults, seed, *, samples=96, tell=lambda fault: None):
@@ -233,6 +246,6 @@ def run_chaos(farm, faults, seed, *, samples=96, tell=lambda fault: None):
         outcome.restarts += fault(farm, worker) or 0
         outcome.faults[fault.__name__] += 1
         if fault not in SERVER_FAULTS:
-            wait_for(lambda w=worker, old=actors: set(w.find(ACTOR)) - set(old), "a new actor")
+            wait_for(partial(has_new_actor, worker, actors), "a new actor")
     wait_for(lambda: collect() or not pending, "the last jobs", every=0.3)
     return outcome

@@ -89,6 +89,9 @@ class LocalFarm:
     def drain(self, name, draining):
         self.machines[name] = Worker(name, 4, "draining" if draining else "ready")
 
+    def has_node(self, node_id):
+        return False
+
     def join_info(self):
         return self.cluster
 

@@ -20,10 +20,17 @@ from rayfarm_service.store import Store
 from rayfarm_worker.cluster.actor import RayfarmActor
 from rayfarm_worker.cluster.client import NodeInfo
 from rayfarm_worker.cluster.messages import Failure, FailureKind
+from rayfarm_worker.cluster.versions import versions
 from support.farm import FarmRequests
 
 CRASH = Failure(FailureKind.CRASH, "its process crashed")
 QUICK = {"tick": 0.02, "nodes": 0.02, "heartbeat": 0.05, "retry": 0.05, "checkpoint": 0.05}
+JOIN_INFO = {
+    "ray_address": "127.0.0.1:1",
+    "cluster_id": "1",
+    "attached": False,
+    "versions": versions(),
+}
 
 
 class ThreadActor:
@@ -104,7 +111,7 @@ class ThreadFarm(FarmRequests):
     def __enter__(self):
         self.store = Store(self.settings)
         self.engine = Engine(self.settings, self.store, self._note_crash, self.timing)
-        self.engine.connect(self.pool, {})
+        self.engine.connect(self.pool, JOIN_INFO)
         app = create_app(self.settings, self.store, self.engine)
         self.http = TestClient(app, base_url="http://localhost").__enter__()
         return self

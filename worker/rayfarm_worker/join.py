@@ -20,6 +20,7 @@ from rayfarm_worker.ray_env import ray_token
 
 JOIN_ROUTE = "/v1/workers/join"
 _QUERY_SECONDS = 2.0
+_MAX_JOIN_SECONDS = 180.0  # For a new node to appear in the farm's list, on a busy machine.
 _DRAIN_SECONDS = 25.0  # Kubernetes kills after 30.
 
 
@@ -63,6 +64,7 @@ class _WorkerAgent:
         cache_limits()  # Validate them now, where the operator sees the error.
         self._node: Node | None = None
         self._cluster_id: str | None = None
+        self._join_deadline = 0.0  # From then on, the farm must list the node.
         self._next_query = 0.0
         self._reachable = False
         self._logged_state = ""
@@ -70,10 +72,11 @@ class _WorkerAgent:
 
     def step(self) -> None:
         if self._node and not self._node.alive:
-            self._log.warning("Left the farm; joining again", reason=self._node.failure)
-            self.leave()
+            self._rejoin(self._node.failure)
         if time.monotonic() >= self._next_query:
-            self._join_cluster(self._query_server())
+            if farm := self._query_server():
+                self._check_membership(farm)
+                self._join_cluster(farm)
             self._next_query = time.monotonic() + (_QUERY_SECONDS if self._reachable else 0.5)
         if self._node and self._node.cluster and self._reachable:
             self._log_state("Joined the farm", name=self._name, cpus=self._cpus)
@@ -95,11 +98,25 @@ class _WorkerAgent:
             self._node.stop()
             self._node = None
 
+    def _rejoin(self, reason: str) -> None:
+        self._log.warning("Left the farm; joining again", reason=reason)
+        self.leave()
+
+    def _check_membership(self, farm: dict[str, Any]) -> None:
+        """Replace a node that runs but is not in the farm. Ray never takes a dead node back."""
+        if not self._node or farm["cluster_id"] != self._cluster_id:
+            return
+        if farm["member"]:
+            self._join_deadline = 0.0
+        elif time.monotonic() >= self._join_deadline:
+            self._rejoin("the farm does not list its node")
+
     def _query_server(self) -> dict[str, Any] | None:
         """Ask the server where the cluster is. Return None while the server is unavailable."""
         self._reachable = False
+        cluster = self._node.cluster if self._node else None
         try:
-            answer = self._http.get(self._url)
+            answer = self._http.get(self._url, params={"node": cluster.node_id} if cluster else {})
         except httpx.TransportError as error:
             self._log_state("Waiting for the server", reason=str(error))
             return None
@@ -121,9 +138,9 @@ class _WorkerAgent:
         self._reachable = True
         return farm
 
-    def _join_cluster(self, farm: dict[str, Any] | None) -> None:
-        """Start a node if the cluster is new. A silent server leaves the current node running."""
-        if farm is None or (self._node and farm["cluster_id"] == self._cluster_id):
+    def _join_cluster(self, farm: dict[str, Any]) -> None:
+        """Start a node, unless one runs in this cluster."""
+        if self._node and farm["cluster_id"] == self._cluster_id:
             return
         self.leave()
         head = farm["ray_address"].rpartition(":")[0]
@@ -142,6 +159,7 @@ class _WorkerAgent:
         spec = NodeSpec(self._name, self._cpus, host, farm["ray_address"], self._first_port)
         self._node = Node(spec, None if farm["attached"] else ray_token(self._join_token))
         self._cluster_id = farm["cluster_id"]
+        self._join_deadline = time.monotonic() + _MAX_JOIN_SECONDS
 
     def _log_state(self, state: str, **details: object) -> None:
         if state != self._logged_state:

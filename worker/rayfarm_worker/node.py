@@ -33,6 +33,7 @@ class Cluster:
     id: str
     host: str
     folder: str
+    node_id: str
 
 
 def check_ports(first_port: int) -> None:

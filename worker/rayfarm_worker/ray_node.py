@@ -84,7 +84,9 @@ def main() -> None:
     try:
         spec = NodeSpec(**message)
         node = _start(spec, folder)
-        cluster = Cluster(node.gcs_address, node.cluster_id.hex(), spec.host, str(folder))
+        cluster = Cluster(
+            node.gcs_address, node.cluster_id.hex(), spec.host, str(folder), node.node_id
+        )
         parent.send(asdict(cluster))
         while not (dead := node.dead_processes()):
             time.sleep(0.2)

@@ -27,7 +27,7 @@ from rayfarm_service.farm import LiveStatus, Worker
 from rayfarm_service.scheduling import FailureTracker, Scheduler
 from rayfarm_service.settings import Settings
 from rayfarm_service.store import DiskFull, Job, Status, Store, StoreUnavailable
-from rayfarm_worker.cluster.client import Pool
+from rayfarm_worker.cluster.client import NodeInfo, Pool
 
 T = TypeVar("T")
 
@@ -66,6 +66,7 @@ class Engine:
         self._jobs.on_end = lambda job: self._workers.evict_parsed_scene(job.id)
 
         self._join_info: Mapping[str, Any] | None = None
+        self._node_ids: Collection[str] = ()
         self._worker_views: Sequence[Worker] = ()
         self._waiting_reason: str | None = None  # Why no job runs.
         self._backoff: tuple[str, float] | None = None  # A storage error, and when to retry.
@@ -79,15 +80,21 @@ class Engine:
 
     def connect(self, pool: Pool, join_info: Mapping[str, Any]) -> None:
         """Start using the cluster. Until then jobs are accepted, and wait."""
-        nodes = pool.nodes()
+
+        def list_nodes() -> Sequence[NodeInfo]:
+            nodes = pool.nodes()
+            self._node_ids = {node.id for node in nodes}
+            return nodes
+
+        first_nodes = list_nodes()
 
         def attach() -> None:
             self._workers.pool = pool
-            self._workers.sync_nodes(nodes)
+            self._workers.sync_nodes(first_nodes)
             self._tick()
 
         def poll_nodes() -> None:
-            self._io.post(self._workers.sync_nodes, pool.nodes())
+            self._io.post(self._workers.sync_nodes, list_nodes())
             self._request_cores(pool, min(self._cores_wanted, self._max_cores_requested))
             self._stopping.wait(self._timing.nodes)
 
@@ -164,6 +171,9 @@ class Engine:
 
     def join_info(self) -> Mapping[str, Any] | None:
         return self._join_info
+
+    def has_node(self, node_id: str) -> bool:
+        return node_id in self._node_ids
 
     def evict_assets(self, sha256s: Collection[str]) -> None:
         self._io.post(self._workers.evict_assets, list(sha256s))

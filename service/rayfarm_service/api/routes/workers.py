@@ -23,11 +23,14 @@ async def list_workers(state: StateDep, caller: CallerDep) -> responses.Workers:
 
 
 @router.get("/join")
-def join_farm(state: StateDep) -> dict[str, Any]:
-    """Tell `rayfarm worker` how to join. This route takes the join token, and no API token."""
+def join_farm(state: StateDep, node: str = "") -> dict[str, Any]:
+    """Tell `rayfarm worker` how to join, and whether its `node` is still a `member`.
+
+    This route takes the join token, and no API token.
+    """
     if (info := state.farm.join_info()) is None:
         raise HTTPException(503, "the farm is starting")
-    return dict(info)
+    return {**info, "member": state.farm.has_node(node)}
 
 
 @router.post("/{name:path}/drain", dependencies=[Depends(administrator_only)])
