@@ -19,7 +19,7 @@ from rayfarm_core.cache import LruCache
 from rayfarm_core.converters.interface import ConversionOptions, convert
 from rayfarm_core.errors import AssetError, Problem, SceneError
 from rayfarm_core.importers import Dependencies, find_files, load_model
-from rayfarm_core.importers.dependencies import find_tiles
+from rayfarm_core.importers.dependencies import existing_files, find_tiles
 from rayfarm_core.importers.file_types import MODEL_EXTENSIONS, SCENE_EXTENSIONS, file_type
 from rayfarm_core.resources import Asset
 from rayfarm_core.scene import (
@@ -32,8 +32,10 @@ from rayfarm_core.scene import (
     parse,
     read_document,
 )
+from rayfarm_core.scene.numbered_files import name_at
 from rayfarm_core.scene.objects import walk
 from rayfarm_core.scene.paths import opened
+from rayfarm_core.scene.sequences import frames_read, missing_file
 from rayfarm_core.scene.udim import files_among, is_udim, tile_names
 
 Json = dict[str, Any]
@@ -143,16 +145,38 @@ class AssetFinder:
     def hashes(self, scene: Scene) -> dict[str, str]:
         """Hash the scene's files and their dependencies. A file in `assets` need not be local."""
         names: list[str] = []
-        problems = []
+        problems, numbers = [], frames_read(scene, scene.frames)
         for name, json_path in named_files(scene).items():
             try:
-                names += self._dependencies.get(name) or self._find(name)
+                for file in (
+                    self._members(scene, name, numbers[name]) if name in numbers else [name]
+                ):
+                    names += self._dependencies.get(file) or self._find(file)
             except AssetError as error:
                 if not (self._for_farm and files_among(name, scene.assets)):
                     problems.append(Problem(json_path, str(error)))
         if problems:
             raise SceneError(problems)
         return {name: self.assets[name].sha256 for name in names}
+
+    def _members(self, scene: Scene, name: str, numbers: Iterable[int]) -> list[str]:
+        """List those files of a sequence that exist, or else a file with its very name."""
+        wanted = [name, *(name_at(name, number) for number in sorted(numbers))]
+        converted = [self._source.converted.path] if self._source.converted else []
+        found = dict.fromkeys(
+            file
+            for folder in [*converted, self._source.folder]
+            for file in existing_files(wanted, folder)
+        )
+        if name in found:
+            return [name]
+        on_farm = scene.assets.keys() if self._for_farm else set[str]()
+        if missing := missing_file(scene, name, found.keys() | on_farm):
+            folder = self._source.folder.absolute()
+            raise SceneError(
+                [Problem(named_files(scene)[name], f"{name}: there is no {missing} in {folder}")]
+            )
+        return list(found)
 
     def require_needed_files(self, scene: Scene) -> None:
         """Load each model that refers to a missing file, and raise if the file is required."""

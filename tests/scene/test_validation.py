@@ -142,11 +142,10 @@ MISTAKES = [
     (keyed((1, {"objects.ball.radius": -1})), f'{KEY}["objects.ball.radius"]', "greater than 0"),
     (keyed((1, {"render.samples": 4})), f'{KEY}["render.samples"]', "cannot be animated"),
     (keyed((1, {"camera.fov": 4})), f'{KEY}["camera.fov"]', "own `camera`"),
-    (
-        keyed(*((frame, {"objects.0.transform.matrix": IDENTITY}) for frame in (1, 9))),
-        f'{KEY}["objects.0.transform.matrix"]',
-        "cannot be blended",
-    ),
+    (keyed((1, {"objects.ball.radius": True})), f'{KEY}["objects.ball.radius"]', "finite number"),
+    (render(shutter=1.5), "render.shutter", "1"),
+    (render(shutter=0.5, integrator={"type": "photon"}), "render.shutter", "`path`"),
+    (render(shutter=0.5, integrator={"type": "light_tracing"}), "render.shutter", "`path`"),
 ]
 
 

@@ -12,23 +12,28 @@ from rayfarm_core.cache import LruCache
 from rayfarm_core.film.channels import pixel_dtype, resolve
 from rayfarm_core.importers.dependencies import find_tiles
 from rayfarm_core.resources import Asset
-from rayfarm_core.scene.udim import is_udim, tile_names
+from rayfarm_core.scene.udim import files_among, is_udim, tile_names
 
 CACHE = LruCache(1 << 28)
 
 
-def build(document, folder=".", overrides=None):
+def build(document, folder=".", overrides=None, frame=1):
     """The scene's files lie in `folder`. Overrides go by path, as in {"render.samples": 4}."""
     parsed = scene.parse(scene.apply_overrides(document, overrides) if overrides else document)
     paths = {}
     for name in scene.named_files(parsed):
         tiles = is_udim(name) and find_tiles(name, tile_names(name).values(), Path(folder)).files
-        paths |= tiles or {name: Path(folder) / name}
+        numbered = (
+            files_among(name, [each.name for each in Path(folder).iterdir()]) if "#" in name else ()
+        )
+        paths |= (
+            tiles or {each: Path(folder) / each for each in numbered} or {name: Path(folder) / name}
+        )
     assets = {
         name: Asset(hashlib.sha256(path.read_bytes()).hexdigest(), path)
         for name, path in paths.items()
     }
-    return launch.compile_scene(assemble(parsed, 1, assets, CACHE)[0], CACHE)
+    return launch.compile_scene(assemble(parsed, frame, assets, CACHE)[0], CACHE)
 
 
 def blank_film(frame):

@@ -19,6 +19,7 @@ from rayfarm_core.plan.execution.run import run_task
 from rayfarm_core.resources import Asset
 from rayfarm_core.scene import Mesh, Scene, parse
 from rayfarm_core.scene.objects import walk
+from rayfarm_core.scene.sequences import assets_of_frames
 from rayfarm_worker import inspection
 from rayfarm_worker.asset_cache import AssetCache
 from rayfarm_worker.cache_ownership import CacheOwnership
@@ -83,12 +84,15 @@ class Renderer:
             (self._node_folder / DRAINED).touch()
 
     def load(self, request: LoadRequest, scene_json: bytes) -> LoadResult | AssetsNeeded:
-        sha256s = set(request.assets.values())
+        files = request.assets
+        if request.cache_scene:  # Of a sequence, fetch only what this frame reads.
+            files = assets_of_frames(self._parse(request, scene_json), [request.frame], files)
+        sha256s = set(files.values())
         self._assets.evict_damaged(sha256s)
         if missing := self._assets.pin(request.key, sha256s):
             return AssetsNeeded(missing)
         started = time.monotonic()
-        assets = {name: Asset(sha, self._assets.path(sha)) for name, sha in request.assets.items()}
+        assets = {name: Asset(sha, self._assets.path(sha)) for name, sha in files.items()}
         try:
             with self._ownership.loading(request.job) as cache:
                 scene = self._parse(request, scene_json)

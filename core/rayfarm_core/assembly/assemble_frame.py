@@ -13,7 +13,12 @@ from rayfarm_core.assembly.cameras import azimuth_of, choose_camera, describe_ca
 from rayfarm_core.assembly.defaults.bounds import AnimationBounds, animation_bounds
 from rayfarm_core.assembly.defaults.environment import NO_LIGHT, choose_environment
 from rayfarm_core.assembly.defaults.ground import ground_plane, see_through_from_behind
-from rayfarm_core.assembly.evaluate import EvaluatedScene, ObjectInstances, evaluate_scene
+from rayfarm_core.assembly.evaluate import (
+    EvaluatedScene,
+    ObjectInstances,
+    evaluate_for_framing,
+    evaluate_scene,
+)
 from rayfarm_core.assembly.hull import hull_points
 from rayfarm_core.assembly.ids import IdTable, assign_ids
 from rayfarm_core.assembly.lights import resolve_light
@@ -21,6 +26,7 @@ from rayfarm_core.assembly.memory import estimate_memory
 from rayfarm_core.assembly.model_materials import describe_materials
 from rayfarm_core.assembly.projection import distortion_warnings
 from rayfarm_core.assembly.report import Bounds, ModelReport, Report
+from rayfarm_core.assembly.sequences import frame_files
 from rayfarm_core.assembly.toon_outlines import unblock_toon_outlines
 from rayfarm_core.assembly.warnings import gather_warnings
 from rayfarm_core.assembly.world import InstanceSet, World
@@ -31,7 +37,7 @@ from rayfarm_core.geometry.transforms import rotation_about_vertical
 from rayfarm_core.resources import Assets
 from rayfarm_core.scene import Scene, named_files
 from rayfarm_core.scene.limits import MAX_NUMBER, MAX_TRIANGLES
-from rayfarm_core.scene.udim import files_among
+from rayfarm_core.scene.sequences import missing_file
 
 
 def assemble(
@@ -41,8 +47,8 @@ def assemble(
 
     Files are parsed on up to `cores` cores, by default all that this process may use.
     """
-    _refuse_missing_files(scene, files)
-    assets = FrameAssets(files, cache, cores or usable_cpus())
+    _refuse_missing_files(scene, frame, files)
+    assets = FrameAssets(frame_files(scene, frame, files), cache, cores or usable_cpus())
     evaluated = evaluate_scene(scene, frame, assets)
     _refuse_too_many_triangles(evaluated.instance_sets)
     evaluated.instance_sets = unblock_toon_outlines(evaluated.instance_sets, assets)
@@ -52,7 +58,7 @@ def assemble(
     camera = choose_camera(evaluated, lambda: overall_bounds().points)
 
     def first_azimuth() -> float:  # Frame 1's, so that the studio does not follow the camera.
-        first = evaluated if frame == 1 else evaluate_scene(scene, 1, assets)
+        first = evaluated if frame == 1 else evaluate_for_framing(scene, 1, assets)
         return azimuth_of(choose_camera(first, lambda: overall_bounds().points))
 
     environment, is_studio = choose_environment(evaluated, first_azimuth)
@@ -102,9 +108,11 @@ def assemble(
     return world, report
 
 
-def _refuse_missing_files(scene: Scene, files: Assets) -> None:
+def _refuse_missing_files(scene: Scene, frame: int, files: Assets) -> None:
     missing = [
-        (file, path) for file, path in named_files(scene).items() if not files_among(file, files)
+        (name, path)
+        for file, path in named_files(scene).items()
+        if (name := missing_file(scene, file, files, [frame]))
     ]
     if missing:
         raise SceneError([Problem(at, f"{file} is not among the assets") for file, at in missing])

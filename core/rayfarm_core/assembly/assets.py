@@ -17,6 +17,7 @@ from rayfarm_core.errors import AssetError
 from rayfarm_core.geometry.normals import flat_shaded, smooth_by_angle, smooth_shaded
 from rayfarm_core.importers.conversion.normal_maps import with_z
 from rayfarm_core.importers.files import AssetIndex
+from rayfarm_core.importers.instances import InstanceTable
 from rayfarm_core.importers.isolation.parallel import load_all
 from rayfarm_core.resources import Assets, Image, Mesh
 from rayfarm_core.scene import Material, Mix, Phong, Texture, Ward, textures_of
@@ -95,6 +96,15 @@ class FrameAssets:
         profile = importers.load_light_profile(file, self.files, self.cache)
         self.sources.add(self.files[file].sha256)
         return profile
+
+    def instances(self, file: str) -> InstanceTable:
+        table = importers.load_instances(file, self.files, self.cache)
+        self.sources.add(self.files[file].sha256)
+        return table
+
+    def for_other_frame(self) -> "FrameAssets":
+        """Start afresh, so that what another frame loads stays out of this one's report."""
+        return FrameAssets(self.files, self.cache, self._cores)
 
     def name_of(self, sha256: str) -> str | None:
         """Return the name of the asset with this content, if there is one."""

@@ -11,18 +11,27 @@ from rayfarm_core import scene as fmt
 from rayfarm_core.assembly.assets import FrameAssets, max_color
 from rayfarm_core.assembly.flatten import FlatObject, flatten
 from rayfarm_core.assembly.lights import transform_light
-from rayfarm_core.assembly.models import change_of_up, posed, refuse_unknown_names, texture_space
+from rayfarm_core.assembly.models import (
+    change_of_up,
+    clip_time,
+    late_clip_warnings,
+    refuse_unknown_names,
+    texture_space,
+)
 from rayfarm_core.assembly.prefetch import needed_files
+from rayfarm_core.assembly.sequences import with_files_of
 from rayfarm_core.assembly.shaders import model_shader, refracts, shape_shader
 from rayfarm_core.assembly.shapes import SHAPE_TYPES, make_mesh
 from rayfarm_core.assembly.twins import TwinMask, find_twins, split_twins
 from rayfarm_core.assembly.world import Shader
 from rayfarm_core.deterministic_math import Floats
 from rayfarm_core.errors import Problem, SceneError
+from rayfarm_core.geometry.transforms import invertible_only
 from rayfarm_core.interpreter import gc_disabled
 from rayfarm_core.resources import Mesh
 from rayfarm_core.scene.limits import MAX_INSTANCES, MAX_LIGHTS, MAX_NUMBER
 from rayfarm_core.scene.root import at_frame
+from rayfarm_core.scene.sequences import framing_frames
 
 _MODEL_OPTIONS = sorted(
     fmt.Model.model_fields.keys() - fmt.Group.model_fields.keys() - {"materials"}
@@ -61,7 +70,7 @@ class ObjectInstances:
 @dataclass(eq=False)
 class EvaluatedScene:
     scene: fmt.Scene  # With its keyframes applied.
-    frame: int
+    frame: float
     assets: FrameAssets
     objects: list[FlatObject]
     instance_sets: list[ObjectInstances] = field(default_factory=list)
@@ -71,13 +80,36 @@ class EvaluatedScene:
     instance_count: int = 0
 
 
+def evaluate_for_framing(scene: fmt.Scene, frame: float, assets: FrameAssets) -> EvaluatedScene:
+    """Evaluate any frame from only those files of the sequences that every frame has."""
+    nearest = min(framing_frames(scene), key=lambda each: abs(each - frame), default=None)
+    return _evaluate(scene, frame, nearest, assets.for_other_frame(), optional_files=True)
+
+
 def evaluate_scene(scene: fmt.Scene, frame: int, assets: FrameAssets) -> EvaluatedScene:
+    return _evaluate(scene, frame, frame, assets, optional_files=False)
+
+
+def _evaluate(
+    scene: fmt.Scene,
+    frame: float,
+    file_number: int | None,
+    assets: FrameAssets,
+    *,
+    optional_files: bool,
+) -> EvaluatedScene:
     with gc_disabled():  # These make several objects for each of the scene's, and no cycles.
         scene = at_frame(scene, frame)
         objects, matrices = flatten(scene)
+        objects = [
+            with_files_of(each, file_number, assets.files, optional=optional_files)
+            for each in objects
+        ]
     evaluated = EvaluatedScene(scene, frame, assets, objects)
     groups: dict[Hashable, list[int]] = {}
     for index, source in enumerate(objects):
+        if source.inherited.hidden:
+            continue
         inherited = (
             source.inherited._replace(class_=None) if source.inherited.class_ else source.inherited
         )
@@ -130,7 +162,17 @@ def _add_model(
     textures = source.needs_model_textures
     model = assets.model(item.file, allow_missing=item.allow_missing, textures=textures)
     refuse_unknown_names(item, model, source.path)
-    model = posed(item, model, evaluated.scene.animation, evaluated.frame)
+    assets.warnings += late_clip_warnings(item, model, evaluated.scene.animation)
+    time = clip_time(item, model, evaluated.scene.animation, evaluated.frame)
+    model = model.posed(time.clips, time.seconds)
+    table = assets.instances(item.instances) if item.instances else None
+    if table:
+        copies = invertible_only(table.at(evaluated.frame))
+        _refuse_too_many(source, "placed shapes", len(matrices) * len(copies), MAX_INSTANCES)
+        object_indices = object_indices.repeat(len(copies))
+        matrices = deterministic_math.matmul(matrices[:, None], copies).reshape(-1, 4, 4)
+        if not len(copies):
+            return
     if item.up and item.up != model.up_axis:
         matrices = deterministic_math.matmul(matrices, change_of_up(model.up_axis, item.up))
     hidden = set(item.hide)
@@ -152,7 +194,7 @@ def _add_model(
             object_indices.repeat(len(part.to_model)),
             source,
             part.authored,
-            part.moves,
+            part.moves or bool(table and len(table.times) > 1),
         )
         if instances.shader in assets.in_object_space:
             spaces = np.tile(texture_space(item, model, part), (len(matrices), 1, 1))

@@ -33,6 +33,7 @@ class Inherited(NamedTuple):
     class_: str | None = None
     shadow_catcher: bool | None = None
     visible: Visibility | None = None
+    hidden: bool | None = None
     spin: bool | None = None
     keyframed: bool = False  # Whether keyframes move or reshape the object.
 

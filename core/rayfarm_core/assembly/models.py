@@ -1,6 +1,7 @@
 """Applies a model object's options: checks the names that it uses, and poses its clips."""
 
 from collections.abc import Collection, Iterator
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,6 +14,9 @@ from rayfarm_core.importers.parts import ModelPart
 from rayfarm_core.scene.values import JsonPath, unknown
 
 _EVERY_CLIP = "*"
+_KEY_ROUNDING = (
+    1e-6  # Key times are float32, so a loop's last frame may fall just short of its end.
+)
 
 
 def _choices(
@@ -39,15 +43,42 @@ def refuse_unknown_names(item: fmt.Model, model: importers.ImportedModel, path: 
         raise SceneError(problems[:20])
 
 
-def posed(
-    item: fmt.Model, model: importers.ImportedModel, animation: fmt.Animation | None, frame: int
-) -> importers.ImportedModel:
+class ClipTime(NamedTuple):
+    clips: list[str]
+    seconds: float
+    cycle: tuple[float, float] | None  # Where a loop starts and ends.
+
+
+def clip_time(
+    item: fmt.Model, model: importers.ImportedModel, animation: fmt.Animation | None, frame: float
+) -> ClipTime:
+    """Find the clips that a model plays, and their time at a frame."""
     if item.clip is None:
-        return model
+        return ClipTime([], 0.0, None)
     clips = list(model.clips) if item.clip == _EVERY_CLIP else [item.clip]
-    seconds = (frame - 1) / animation.fps if animation else 0.0
-    length = max(model.clips[clip] for clip in clips)
-    return model.posed(clips, seconds % length if item.loop and length else seconds)
+    first, end = model.first_key(clips), max(model.clips[clip] for clip in clips)
+    start = first if isinstance(item.clip_start, str) else item.clip_start
+    seconds = start + ((frame - 1) / animation.fps if animation else 0.0)
+    first = first if start else 0.0  # By default, the wait for the first key is part of the loop.
+    if not (item.loop and end > first):
+        return ClipTime(clips, seconds, None)
+    within = (seconds - first) % (end - first) if seconds >= first else seconds - first
+    if start and end - first - within < _KEY_ROUNDING * end:
+        within = 0.0
+    return ClipTime(clips, first + within, (first, end))
+
+
+def late_clip_warnings(
+    item: fmt.Model, model: importers.ImportedModel, animation: fmt.Animation | None
+) -> Iterator[str]:
+    """Warn of a clip whose first key is at frame 2. Blender exports frame n at n / fps."""
+    if animation and item.clip is not None and not item.clip_start:
+        first = model.first_key(clip_time(item, model, animation, 1).clips)
+        if abs(first * animation.fps - 1) < 1e-3:
+            yield (
+                f"{item.file}: the clip's first key is at {first:.4g} s, so it plays one frame"
+                ' late; set "clip_start": "first_key" on the model'
+            )
 
 
 def texture_space(item: fmt.Model, model: importers.ImportedModel, part: ModelPart) -> Floats:

@@ -98,7 +98,9 @@ def _temperature_warnings(evaluated: EvaluatedScene) -> Iterator[str]:
 def _model_warnings(evaluated: EvaluatedScene) -> Iterator[str]:
     animation = evaluated.scene.animation
     plays = any(
-        isinstance(source.item, fmt.Model) and source.item.clip for source in evaluated.objects
+        source.inherited.keyframed
+        or (isinstance(source.item, fmt.Model) and (source.item.clip or source.item.instances))
+        for source in evaluated.objects
     )
     idle = animation and not (animation.turntable or animation.keyframes or plays)
     if evaluated.assets.models and not evaluated.instance_sets:

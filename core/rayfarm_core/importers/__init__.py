@@ -2,7 +2,12 @@
 
 from rayfarm_core.importers.dependencies import Dependencies, find_files
 from rayfarm_core.importers.file_types import is_model
-from rayfarm_core.importers.loading import load_image, load_light_profile, load_model
+from rayfarm_core.importers.loading import (
+    load_image,
+    load_instances,
+    load_light_profile,
+    load_model,
+)
 from rayfarm_core.importers.model import ImportedMaterial, ImportedModel
 from rayfarm_core.importers.parts import ImportedCamera, ModelPart
 
@@ -15,6 +20,7 @@ __all__ = [
     "find_files",
     "is_model",
     "load_image",
+    "load_instances",
     "load_light_profile",
     "load_model",
 ]

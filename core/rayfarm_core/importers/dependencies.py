@@ -75,6 +75,11 @@ def find_tiles(name: str, tile_names: Iterable[str], folder: Path) -> Dependenci
     return Dependencies({tile: disk.path(each) for tile, each in spellings.items() if each}, [])
 
 
+def existing_files(names: Iterable[str], folder: Path) -> list[str]:
+    """Select the names that have a file, in any letter case."""
+    return list(filter(DiskFolder(folder).locate, names))
+
+
 def references_in(name: str, path: Path) -> Iterator[Reference]:
     """List the references of a model or a material file, up to any damage in the file."""
     with suppress(AssetError, ImporterBugError, OSError), error_context():

@@ -12,6 +12,7 @@ from rayfarm_core.importers.errors import ImporterBugError
 from rayfarm_core.importers.file_types import model_type
 from rayfarm_core.importers.files import AssetIndex, Lookup, SourceFiles
 from rayfarm_core.importers.ies import read_profile
+from rayfarm_core.importers.instances import InstanceTable, read_instances
 from rayfarm_core.importers.isolation import parent, validation
 from rayfarm_core.importers.model import ImportedModel
 from rayfarm_core.importers.references import suffix_of
@@ -70,6 +71,18 @@ def load_light_profile(name: str, assets: Assets, cache: Cache) -> Floats:
     with _file_context(name, assets):
         sha256, path = assets[name]
         return cache.get(("ies", sha256), lambda: read_profile(path), lambda t: t.nbytes, [sha256])
+
+
+def load_instances(name: str, assets: Assets, cache: Cache) -> InstanceTable:
+    """Load a model's `instances`. Raises AssetError."""
+    with _file_context(name, assets):
+        sha256, path = assets[name]
+        return cache.get(
+            ("instances", sha256, suffix_of(name)),
+            lambda: read_instances(path, suffix_of(name)),
+            lambda table: 2 * table.matrices.nbytes + 500,
+            [sha256],
+        )
 
 
 def _read(name: str, assets: Assets, options: dict[str, bool]) -> _ParsedModel:

@@ -63,6 +63,11 @@ class ImportedModel:
         """Each clip's length in seconds, by name, in the file's order."""
         return {clip.name: clip.seconds for clip in self.rig.clips} if self.rig else {}
 
+    def first_key(self, clips: Sequence[str]) -> float:
+        """Return the time of the earliest key of the named clips."""
+        chosen = [clip for clip in self.rig.clips if clip.name in clips] if self.rig else []
+        return min((float(c.times[0]) for clip in chosen for c in clip.channels), default=0.0)
+
     def posed(self, clips: Sequence[str], seconds: float) -> ImportedModel:
         """Return the model at a time of the named clips. A clip that has ended holds its pose.
 

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import AfterValidator, Field, PlainSerializer, model_validator
 
 from rayfarm_core.scene.limits import MAX_FRAMES, MAX_KEYED_VALUES
 from rayfarm_core.scene.values import (
@@ -17,12 +17,18 @@ from rayfarm_core.scene.values import (
 )
 
 Frame = Annotated[int, whole_number(1, MAX_FRAMES), WHOLE]
+FractionalFrame = Annotated[
+    float,
+    number(ge=-1, le=MAX_FRAMES + 1),
+    AfterValidator(lambda frame: int(frame) if frame.is_integer() else frame),
+    PlainSerializer(lambda frame: frame),  # A whole frame stays an integer.
+]
 
 
 class Keyframe(SchemaModel):
     """Values at one frame. Each moves on to the next keyframe that sets the same path."""
 
-    frame: Frame
+    frame: FractionalFrame = Field(description="It may lie between frames, for motion blur.")
     set: dict[Name, Any] = Field(description='Numbers by path: {"camera.position": [0, 1, 5]}.')
     interpolation: Literal["linear", "smooth", "step"] = "linear"
 

@@ -85,6 +85,9 @@ def named_files(scene: Scene) -> dict[str, str]:
     first: dict[str, JsonPath] = {}
     for name, steps in _file_references(scene):
         first.setdefault(name, (*steps, "file"))
+    for steps, item in walk(scene.objects):
+        if isinstance(item, Model) and item.instances:
+            first.setdefault(item.instances, (*steps, "instances"))
     for index, light in enumerate(scene.lights):
         if profile := getattr(light, "ies", None):
             first.setdefault(profile, ("lights", index, "ies"))

@@ -1,9 +1,11 @@
 """Sorts keyframes into one track for each animated value, and evaluates the tracks at a frame."""
 
 import bisect
+import functools
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any, NamedTuple, TypeVar
 
 from pydantic import ValidationError
@@ -24,12 +26,22 @@ from rayfarm_core.scene.values import (
 )
 
 M = TypeVar("M", bound=SchemaModel)
-_NAME_FIELDS = ("name", "class", "material", "file", "ies", "camera", "variant", "clip")
+_NAME_FIELDS = (
+    "name",
+    "class",
+    "material",
+    "file",
+    "instances",
+    "ies",
+    "camera",
+    "variant",
+    "clip",
+)
 _ANIMATED = ("camera", "objects", "materials", "lights", "environment")
 
 
 class Key(NamedTuple):
-    frame: int
+    frame: float
     value: Any
     interpolation: str
     source: JsonPath  # Where the scene gives it.
@@ -43,16 +55,50 @@ class Track:
     field: JsonPath  # The rest of the path.
     keys: list[Key]
 
-    def value_at(self, frame: int) -> Any:
-        passed = bisect.bisect_right(self.keys, frame, key=lambda key: key.frame)
+    def _passed(self, frame: float) -> int:
+        return bisect.bisect_right(self.keys, frame, key=lambda key: key.frame)
+
+    def value_at(self, frame: float, offset: float = 0.0) -> Any:
+        """Return the value `offset` frames after `frame`, short of any step between the two.
+
+        So a shutter never sees the other side of a cut.
+        """
+        own, time = self._passed(frame), frame + offset
+        passed = self._passed(time) if offset else own
+        for index in range(own, passed) if offset > 0 else range(own - 1, passed - 1, -1):
+            if self._jumps_at(index):
+                return self.keys[index - 1 if offset > 0 else index].value
         before = self.keys[max(passed - 1, 0)]
-        if passed == len(self.keys) or frame <= before.frame or before.interpolation == "step":
+        if passed == len(self.keys) or time <= before.frame or before.interpolation == "step":
             return before.value
         after = self.keys[passed]
-        t = (frame - before.frame) / (after.frame - before.frame)
+        t = (time - before.frame) / (after.frame - before.frame)
         if before.interpolation == "smooth":
             t = t * t * (3 - 2 * t)
+        if _is_four_by_four(before.value) and _is_four_by_four(after.value):
+            return _blend_matrices(before.value, after.value, t)
         return _blend(before.value, after.value, t)
+
+    def _jumps_at(self, index: int) -> bool:
+        before, key = self.keys[max(index - 1, 0)], self.keys[index]
+        return before.interpolation == "step" and before.value != key.value
+
+    def changes_within(self, frame: float, reach: float) -> bool:
+        """Test whether the value may move within `reach` frames of `frame`."""
+        keys = self.keys[max(self._passed(frame - reach) - 1, 0) : self._passed(frame + reach) + 1]
+        return any(a.interpolation != "step" and a.value != b.value for a, b in pairwise(keys))
+
+
+def _is_four_by_four(value: Any) -> bool:
+    rows = value if isinstance(value, list | tuple) else ()
+    return [isinstance(row, list | tuple) and len(row) for row in rows] == [4] * 4
+
+
+def _blend_matrices(a: Any, b: Any, t: float) -> Any:
+    # Here, so that importing the format does not load NumPy.
+    from rayfarm_core.matrix_blending import blend_matrices
+
+    return blend_matrices(a, b, t).tolist()
 
 
 def _blend(a: Any, b: Any, t: float) -> Any:
@@ -102,23 +148,25 @@ def _owner_depth(scene: SchemaModel, steps: JsonPath) -> int:
 
 def make_tracks(scene: SchemaModel, keyframes: Sequence[Keyframe]) -> list[Track]:
     """Build the tracks. Raises a ValidationError at the path of any keyframe that is invalid."""
-    resolver = Resolver(scene)
+    resolve = functools.cache(Resolver(scene).resolve)
     tracks: dict[JsonPath, Track] = {}
     for index, keyframe in enumerate(keyframes):
         for path, value in keyframe.set.items():
             source = ("animation", "keyframes", index, "set", path)
             try:
-                steps = resolver.resolve(path)
+                steps = resolve(path)
                 if steps not in tracks:
                     depth = _owner_depth(scene, steps)
                     tracks[steps] = Track(steps[:depth], steps[depth:], [])
             except PathError as error:
                 raise validation_error(str(error), *source) from None
-            if not (_is_numeric(value) or _is_hex_color(value, steps)):
+            is_flag = isinstance(value, bool) and (steps[-1] == "hidden" or "visible" in steps[-2:])
+            if not (is_flag or _is_numeric(value) or _is_hex_color(value, steps)):
                 raise validation_error(
                     'should be a finite number, a list of them, or "#RRGGBB"', *source
                 )
-            tracks[steps].keys.append(Key(keyframe.frame, value, keyframe.interpolation, source))
+            interpolation = "step" if is_flag else keyframe.interpolation
+            tracks[steps].keys.append(Key(keyframe.frame, value, interpolation, source))
     for track in tracks.values():
         track.keys.sort(key=lambda key: key.frame)
         _check_adjacent_keys(track)
@@ -128,13 +176,9 @@ def make_tracks(scene: SchemaModel, keyframes: Sequence[Keyframe]) -> list[Track
 
 
 def _check_adjacent_keys(track: Track) -> None:
-    for before, after in zip(track.keys, track.keys[1:], strict=False):
+    for before, after in pairwise(track.keys):
         if before.frame == after.frame:
             raise validation_error(f"is set twice at frame {after.frame}", *after.source)
-        blended = after.frame > before.frame + 1 and before.interpolation != "step"
-        if blended and track.field[-1] in ("matrix", "pose"):
-            advice = 'key every frame, use "step", or animate `rotate` and `translate`'
-            raise validation_error(f"a matrix cannot be blended: {advice}", *before.source)
         lengths = {len(key.value) for key in (before, after) if isinstance(key.value, list | tuple)}
         if len(lengths) > 1:
             raise validation_error(
@@ -146,7 +190,7 @@ def _check_values(owner: SchemaModel, tracks: Sequence[Track]) -> None:
     keyed = {key.frame: key for track in tracks for key in track.keys}
     for frame, key in keyed.items():
         try:
-            _animated(owner, tracks, frame)
+            animated(owner, tracks, frame)
         except ValidationError as error:
             path, message = problems_in(error)[0]
             place = ".".join(filter(None, [format_path(tracks[0].owner), path]))
@@ -160,16 +204,17 @@ def _by_owner(tracks: Sequence[Track]) -> Iterator[tuple[JsonPath, list[Track]]]
     return iter(groups.items())
 
 
-def _animated(owner: M, tracks: Sequence[Track], frame: int) -> M:
+def animated(owner: M, tracks: Sequence[Track], frame: float, offset: float = 0.0) -> M:
+    """Apply a model's own tracks. Raises a ValidationError if a blended value is invalid."""
     fields = opened(owner)
     for track in tracks:
         first = track.field[0]
         start = {first: child(owner, first)} | fields  # So a key can set one entry of a default.
-        fields = with_value(start, track.field, track.value_at(frame))
+        fields = with_value(start, track.field, track.value_at(frame, offset))
     return type(owner).model_validate(fields)
 
 
-def _apply_below(node: Any, path: JsonPath, tracks: Sequence[Track], frame: int) -> Any:
+def _apply_below(node: Any, path: JsonPath, tracks: Sequence[Track], frame: float) -> Any:
     """Apply the tracks whose owners are at or below a node, copying each container only once."""
     own: list[Track] = []
     by_step: dict[Any, list[Track]] = {}
@@ -180,7 +225,7 @@ def _apply_below(node: Any, path: JsonPath, tracks: Sequence[Track], frame: int)
             by_step.setdefault(track.owner[len(path)], []).append(track)
     if own:
         try:
-            node = _animated(node, own, frame)
+            node = animated(node, own, frame)
         except ValidationError as error:
             raise validation_error(f"at frame {frame}, {problems_in(error)[0]}", *path) from None
     changes = {
@@ -196,6 +241,6 @@ def _apply_below(node: Any, path: JsonPath, tracks: Sequence[Track], frame: int)
     return node | changes
 
 
-def apply_tracks(scene: M, tracks: Sequence[Track], frame: int) -> M:
+def apply_tracks(scene: M, tracks: Sequence[Track], frame: float) -> M:
     """Return the scene at a frame. Raises a ValidationError if a blended value is invalid."""
     return _apply_below(scene, (), tracks, frame)

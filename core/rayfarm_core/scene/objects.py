@@ -20,6 +20,7 @@ from rayfarm_core.scene.values import (
     Kelvin,
     Many,
     Name,
+    Number,
     Positive,
     SchemaModel,
     Vector,
@@ -63,6 +64,7 @@ class _Object(SchemaModel):
         default=None, description="Shows only the shadows that it gets."
     )
     visible: Visibility | None = None
+    hidden: Flag | None = Field(default=None, description="Leaves it out. It can be keyed.")
     spin: Flag | None = Field(
         default=None,
         description="Whether a turntable turns it: yes, unless it emits or catches shadows.",
@@ -157,11 +159,25 @@ def _flag_or_angle(given: Any, _: object) -> Any:
     return given if isinstance(given, bool) else _check_angle(given)
 
 
+_check_seconds = checker(Number)
+
+
+def _seconds_or_first_key(given: Any, _: object) -> Any:
+    if not isinstance(given, str):
+        return _check_seconds(given)
+    if given != "first_key":
+        raise validation_error('should be a number of seconds, or "first_key"')
+    return given
+
+
 class Model(_Object):
     """A model file, with its own materials, lights and cameras."""
 
     type: Literal["model"] = "model"
     file: FileName
+    instances: FileName | None = Field(
+        default=None, description="A .npy or .npz file of matrices, each of which places a copy."
+    )
     up: Literal["y", "z"] | None = Field(
         default=None, description="The file's vertical axis; by default the format's own."
     )
@@ -178,6 +194,9 @@ class Model(_Object):
     variant: Name | None = Field(default=None, description="One of a glTF's material variants.")
     clip: Name | None = Field(
         default=None, description="The file's animation to play; * plays them all."
+    )
+    clip_start: Annotated[Number | Literal["first_key"], WrapValidator(_seconds_or_first_key)] = (
+        Field(default=0.0, description='The clip\'s time at frame 1, in seconds, or "first_key".')
     )
     loop: Flag = Field(
         default=False, description="Whether the clip repeats, or holds its last pose."

@@ -10,6 +10,7 @@ from rayfarm_core.scene.integrators import Integrator, PathIntegrator
 from rayfarm_core.scene.values import (
     WHOLE,
     Flag,
+    Fraction,
     Many,
     Positive,
     SchemaModel,
@@ -82,6 +83,9 @@ class Render(SchemaModel):
     samples: Samples = Field(default=64, description="Per pixel; the most, under `adaptive`.")
     seed: Annotated[int, whole_number(0, 2**32 - 1), WHOLE] = 0
     filter: Literal["gaussian", "tent", "box"] = "gaussian"
+    shutter: Fraction = Field(
+        default=0.0, description="The share of a frame for which it is open, centred on the frame."
+    )
     integrator: Annotated[Integrator, by_type(Integrator, "path")] = Field(
         default_factory=PathIntegrator
     )
@@ -132,4 +136,7 @@ class Render(SchemaModel):
         if self.clamp_indirect is not None and method != "path":
             why = f"clamps camera paths, so it needs the `path` integrator, not `{method}`"
             raise validation_error(why, "clamp_indirect")
+        if self.shutter and method != "path":
+            why = f"motion blur needs the `path` integrator, not `{method}`"
+            raise validation_error(why, "shutter")
         return self

@@ -169,12 +169,16 @@ def materials_of(item: Object) -> Iterator[tuple[JsonPath, str | Material | Mate
             yield ("materials", name), material
 
 
-def at_frame(scene: Scene, frame: int) -> Scene:
+def at_frame(scene: Scene, frame: float) -> Scene:
     """Return the scene with its keyframes applied."""
     try:
         return apply_tracks(scene, scene._tracks, frame)
     except ValidationError as error:
         raise SceneError(problems_in(error)) from None
+
+
+def tracks_of(scene: Scene) -> list[Track]:
+    return scene._tracks
 
 
 def animated_paths(scene: Scene) -> list[JsonPath]:

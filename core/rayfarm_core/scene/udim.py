@@ -1,7 +1,9 @@
 """UDIM sets: one image for each unit square of uv, numbered 1001 + u + 10 * v."""
 
 import re
-from collections.abc import Container
+from collections.abc import Collection, Container
+
+from rayfarm_core.scene.numbered_files import frames_among, is_sequence
 
 FIRST_TILE, LAST_TILE, TILES_IN_ROW = 1001, 2000, 10
 _TOKEN = re.compile("<UDIM>", re.IGNORECASE)
@@ -21,8 +23,10 @@ def tiles_among(file: str, names: Container[str]) -> dict[int, str]:
     return {tile: name for tile, name in tile_names(file).items() if name in names}
 
 
-def files_among(file: str, names: Container[str]) -> list[str]:
-    """List the names that a scene's `file` stands for: the tiles of a set, or else itself."""
+def files_among(file: str, names: Collection[str]) -> list[str]:
+    """List the names that a scene's `file` stands for: tiles, a sequence's files, or itself."""
     if is_udim(file):
         return list(tiles_among(file, names).values())
+    if is_sequence(file, names):
+        return list(frames_among(file, names).values())
     return [file] if file in names else []

@@ -5,20 +5,22 @@ The automatic camera, the ground and the turntable's axis follow from it, and so
 
 import hashlib
 import pickle
-from collections.abc import Sequence
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
 
 from rayfarm_core import deterministic_math
-from rayfarm_core.assembly.evaluate import EvaluatedScene, ObjectInstances, evaluate_scene
+from rayfarm_core.assembly.evaluate import EvaluatedScene, ObjectInstances, evaluate_for_framing
 from rayfarm_core.assembly.flatten import FlatObject
 from rayfarm_core.assembly.hull import concatenate_points, hull_points, thin_points
 from rayfarm_core.assembly.shapes import SHAPE_TYPES
 from rayfarm_core.assembly.visibility import is_transparent, without_specks
 from rayfarm_core.deterministic_math import Floats
 from rayfarm_core.scene import Model, Scene
+from rayfarm_core.scene.numbered_files import is_sequence
 from rayfarm_core.scene.root import animated_paths
+from rayfarm_core.scene.sequences import assets_of_frames, framing_frames, geometry_files
 
 _MAX_POSES = 48
 _RINGS = 64
@@ -69,20 +71,15 @@ def _sweep(points: Floats, pivot: Floats) -> Floats:
     return np.stack(np.broadcast_arrays(pivot[0] + x, height, pivot[2] + z), -1).reshape(-1, 3)
 
 
-def _measure(scene: Scene, evaluated: EvaluatedScene, frames: Sequence[int]) -> AnimationBounds:
+def _measure(scene: Scene, poses: Iterable[EvaluatedScene]) -> AnimationBounds:
     turntable = bool(scene.animation and scene.animation.turntable)
     still, spinning = [], []
-    for frame in frames:
-        posed = (
-            evaluated
-            if frame == evaluated.frame
-            else evaluate_scene(scene, frame, evaluated.assets)
-        )
+    for posed in poses:
         subjects = _subjects(posed)
         turning = [instances for instances in subjects if turntable and instances.spins]
         others = [instances for instances in subjects if not (turntable and instances.spins)]
-        spinning.append(thin_points(hull_points(turning, evaluated.assets)))
-        still.append(thin_points(hull_points(others, evaluated.assets)))
+        spinning.append(thin_points(hull_points(turning, posed.assets)))
+        still.append(thin_points(hull_points(others, posed.assets)))
     pivot, turned = np.zeros(3), concatenate_points(spinning)
     if len(turned):
         pivot = (turned.min(axis=0) + turned.max(axis=0)) / 2
@@ -93,7 +90,8 @@ def _measure(scene: Scene, evaluated: EvaluatedScene, frames: Sequence[int]) -> 
 
 def _changes_shape(source: FlatObject) -> bool:
     return source.inherited.keyframed or (
-        isinstance(source.item, Model) and source.item.clip is not None
+        isinstance(source.item, Model)
+        and (source.item.clip is not None or (source.item.instances or "").lower().endswith(".npz"))
     )
 
 
@@ -101,17 +99,28 @@ def animation_bounds(scene: Scene, evaluated: EvaluatedScene) -> AnimationBounds
     """Measure the bounds, which are the same for every frame of the scene."""
     animation = scene.animation
     if not animation or not any(map(_changes_shape, evaluated.objects)):
-        return _measure(scene, evaluated, [evaluated.frame])
+        return _measure(scene, [evaluated])
     poses = min(animation.frames, _MAX_POSES)
-    frames = {1 + n * (animation.frames - 1) // max(poses - 1, 1) for n in range(poses)}
-    keyframed = sorted({key.frame for key in animation.keyframes if key.frame <= animation.frames})
+    frames: set[float] = {1 + n * (animation.frames - 1) // max(poses - 1, 1) for n in range(poses)}
+    keyframed = sorted({k.frame for k in animation.keyframes if 1 <= k.frame <= animation.frames})
     frames.update(keyframed[:: len(keyframed) // _MAX_POSES + 1])
-    files = {file: asset.sha256 for file, asset in evaluated.assets.files.items()}
+    assets, patterns = evaluated.assets, geometry_files(scene)
+    shared = assets_of_frames(scene, [], assets.files)
+    files = {file: asset.sha256 for file, asset in shared.items()}
+    has_sequences = any(is_sequence(file, assets.files) for file in patterns)
+
+    def pose_at(frame: float) -> EvaluatedScene:
+        if frame == evaluated.frame and not has_sequences:
+            return evaluated
+        return evaluate_for_framing(scene, frame, assets)
+
     # Equal scenes may pickle differently, which costs only time.
-    content = pickle.dumps((scene.objects, scene.materials, animation, files))
+    content = pickle.dumps(
+        (scene.objects, scene.materials, animation, files, framing_frames(scene))
+    )
     return evaluated.assets.cache.get(
         ("animation bounds", hashlib.sha256(content).digest()),
-        lambda: _measure(scene, evaluated, sorted(frames)),
+        lambda: _measure(scene, map(pose_at, sorted(frames))),
         lambda bounds: bounds.points.nbytes + 1000,
         evaluated.assets.sources,
     )

@@ -58,7 +58,8 @@ async def list_dependencies(submitter: SubmitterDep) -> responses.DependencyList
         ], assets
 
     items, assets = await submitter.on_thread(find_named_files)
-    if not (models := [item.name for item in items if item.asset and item.kind == "model"]):
+    names = [item.name for item in items if item.kind == "model"]
+    if not (models := [file for name in names for file in files_among(name, assets)]):
         return responses.DependencyList(items=items, complete=True)
     references = await _ask_worker(submitter, lambda: state.farm.list_references(assets, models))
     items += await submitter.on_thread(lambda: list(map(_dependency_view, references or ())))

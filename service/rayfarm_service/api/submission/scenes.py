@@ -8,7 +8,8 @@ from rayfarm_core.film.channels import pixel_dtype
 from rayfarm_core.plan import require_denoiser
 from rayfarm_core.scene import JOB_OPTIONS, Mesh, Scene, dump, format_path, named_files, parse
 from rayfarm_core.scene.objects import walk
-from rayfarm_core.scene.udim import files_among, is_udim
+from rayfarm_core.scene.sequences import missing_file
+from rayfarm_core.scene.udim import is_udim
 from rayfarm_service.settings import Settings
 from rayfarm_service.store import Job, JobSpec, NewJob, Store
 from rayfarm_service.webhooks import url_error
@@ -75,8 +76,8 @@ def _problems(scene: Scene, frames: int, settings: Settings) -> Iterator[Problem
         if amount > (limit := getattr(settings, f"max_{what}")):
             variable = f"RAYFARM_MAX_{what.upper()}"
             yield Problem(path, f"{amount:,} {what} are past the limit of {limit:,} ({variable})")
-    for name, path in named_files(scene).items():
-        if not files_among(name, scene.assets):
+    for file, path in named_files(scene).items():
+        if name := missing_file(scene, file, scene.assets):
             what = f"no tile of {name} is" if is_udim(name) else f"{name} is not"
             yield Problem(path, f"{what} in `assets`: upload it, and give its SHA-256 there")
     if scene.webhook is not None and (issue := url_error(scene.webhook, settings.webhook_networks)):

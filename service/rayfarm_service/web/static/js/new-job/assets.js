@@ -5,7 +5,16 @@ import { post, upload } from "../api.js";
 import { formatPercent } from "../format.js";
 import { sceneOf } from "./documents.js";
 import { findReferencedFile, findSceneFile } from "./drops.js";
-import { dirName, isDependency, isUdim, relativePath, segments, tileNames } from "./paths.js";
+import {
+  dirName,
+  isDependency,
+  isSequence,
+  isUdim,
+  relativePath,
+  segments,
+  sequenceNames,
+  tileNames,
+} from "./paths.js";
 import { sha256 } from "./sha256.js";
 
 const MAX_ROUNDS = 12; // A scene, its model, a material file and its textures take four.
@@ -55,25 +64,27 @@ function* possibleDependencies({ name, entry }, drops) {
   }
 }
 
-/** Replaces the item of a UDIM set by one for each tile that is at hand, if any is. */
-function withTiles(item, draft, farm) {
-  if (item.referrer || !isUdim(item.name)) return item;
+/** Replaces the item of a UDIM set or a sequence by one for each file that is at hand, if any is. */
+function withMembers(item, frames, draft, farm) {
+  if (item.referrer || !(isUdim(item.name) || isSequence(item.name))) return item;
   const isAtHand = (name) =>
     Object.hasOwn(draft.restoredAssets, name) ||
     findSceneFile(name, draft.drops, draft.source, farm);
-  const tiles = tileNames(item.name).filter(isAtHand);
-  const tileItem = (name) => ({ ...item, name, candidates: [name], asset: item.asset && name });
-  return tiles.length ? tiles.map(tileItem) : item;
+  if (isAtHand(item.name)) return item;
+  const names = isUdim(item.name) ? tileNames(item.name) : sequenceNames(item.name, frames);
+  const members = names.filter(isAtHand);
+  const toItem = (name) => ({ ...item, name, candidates: [name], asset: item.asset && name });
+  return members.length ? members.map(toItem) : item;
 }
 
 /** Matches one round's `items` with local files. Returns the new `assets`, and a row for each. */
-async function matchItems({ items, complete }, draft, context) {
+async function matchItems({ items, complete }, frames, draft, context) {
   const [assets, rows, uploads, sources] = [{}, [], [], new Map()];
   async function add(name, entry) {
     assets[name] = await hashOf(entry, context.setStatus);
     uploads.push(entry);
   }
-  for (const item of items.flatMap((each) => withTiles(each, draft, context.farm))) {
+  for (const item of items.flatMap((each) => withMembers(each, frames, draft, context.farm))) {
     // The references of a file that has just been replaced are out of date.
     if (item.referrer && assets[item.referrer] !== draft.assets[item.referrer]) continue;
     const referrer = item.referrer && (sources.get(item.referrer) ?? { name: item.referrer });
@@ -114,7 +125,8 @@ export async function resolveAssets(document, draft, context) {
   for (let round = 0; round < MAX_ROUNDS; round++) {
     const body = withAssets(document, draft.assets);
     const listing = await post("dependencies", body, { signal: context.signal });
-    const { assets, rows, uploads } = await matchItems(listing, draft, context);
+    const frames = sceneOf(document).animation?.frames ?? 1;
+    const { assets, rows, uploads } = await matchItems(listing, frames, draft, context);
     const isSettled =
       !(await uploadMissing(uploads, context)) && haveSameEntries(assets, draft.assets);
     draft.assets = assets;

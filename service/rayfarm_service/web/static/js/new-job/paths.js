@@ -16,6 +16,16 @@ export const isUdim = (path) => /<UDIM>/i.test(path);
 export const tileNames = (path) =>
   Array.from({ length: 1000 }, (_, index) => path.replace(/<UDIM>/gi, 1001 + index));
 
+const FRAME_NUMBER = /#+(?=[^#/]*$)/;
+
+export const isSequence = (path) => FRAME_NUMBER.test(path);
+
+/** Names the files of a numbered sequence that so many frames may read: one more at each end. */
+export const sequenceNames = (path, frames) =>
+  Array.from({ length: Math.min(frames, 100000) + 2 }, (_, frame) =>
+    path.replace(FRAME_NUMBER, (run) => String(frame).padStart(run.length, "0")),
+  );
+
 /** Splits a path, resolving "." and "..". */
 export function segments(path) {
   const result = [];
