@@ -21,7 +21,10 @@ def operations(api):
     return [(method.upper(), path) for path in described for method in described[path]]
 
 
-def test_every_route_but_health_needs_a_token_and_the_join_token_is_none(locked):
+PUBLIC_ROUTES = ["/healthz", "/readyz", "/v1/blender-addon"]
+
+
+def test_every_route_but_the_public_ones_needs_a_token_and_the_join_token_is_none(locked):
     routes = operations(locked)
     del locked.headers["Authorization"]
     for headers in ({}, bearer("wrong"), bearer("join-secret"), {"Authorization": "admin-secret"}):
@@ -30,7 +33,7 @@ def test_every_route_but_health_needs_a_token_and_the_join_token_is_none(locked)
             for method, path in routes
         }
         joins = ["/v1/workers/join"] if headers == bearer("join-secret") else []
-        assert [p for p in answers if answers[p] != 401] == [*joins, "/healthz", "/readyz"]
+        assert [p for p in answers if answers[p] != 401] == [*joins, *PUBLIC_ROUTES]
     assert locked.get("/v1/jobs").headers["www-authenticate"] == "Bearer"
     assert locked.get("/v1/schema").json()["properties"]["render"]
 

@@ -147,6 +147,18 @@ def test_the_preview_follows_the_frame_in_progress_and_is_scaled_down(shared):
     assert picture(shared.get(f"{route}/thumbnail")).width == 256
 
 
+def test_a_linear_preview_holds_the_films_own_values(shared):
+    job = shared.submit(animation={"frames": 2})
+    route = f"/v1/jobs/{job}"
+    shared.farm.state[job] = LiveStatus(frame=2, preview_version=1)
+    live = np.load(io.BytesIO(shared.get(f"{route}/preview?format=npz").content))["color"]
+    assert_problem(shared.get(f"{route}/preview?format=npz&exposure=1"), 422)
+    shared.farm.render(job)
+    finished = shared.get(f"{route}/image?format=npz&frame=2").content
+    assert np.array_equal(live, np.load(io.BytesIO(finished))["color"])
+    assert shared.get(f"{route}/preview?format=npz&frame=2").content == finished
+
+
 def test_a_jobs_name_cannot_break_out_of_a_header(shared):
     response = shared.get(
         f"/v1/jobs/{shared.rendered(name=chr(34) + '/../a' + chr(10) + 'X: 1')}/image"

@@ -7,6 +7,8 @@ import signal
 import pytest
 from playwright.sync_api import expect
 
+from rayfarm_blender.archive import addon_zip
+from rayfarm_core import __version__
 from support.browser import ball, click_button, double_click_slowly
 from support.farm import send
 
@@ -40,6 +42,14 @@ def test_signing_in_leads_to_a_first_render_with_no_token_in_a_url(locked_farm, 
     page.get_by_role("button", name="Sign out").click()
     page.reload()
     expect(page.get_by_label("Token")).to_be_visible()
+
+
+def test_the_blender_addon_downloads_without_signing_in(locked_farm, open_page):
+    page = open_page(locked_farm.lan_url, expected_errors=["401"])
+    with page.expect_download() as started:
+        page.get_by_role("link", name="Blender add-on").click()
+    assert started.value.suggested_filename == "rayfarm-blender.zip"
+    assert started.value.path().read_bytes() == addon_zip(__version__)
 
 
 def test_files_are_hashed_without_web_crypto(locked_farm, open_page):

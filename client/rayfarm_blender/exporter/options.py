@@ -17,6 +17,9 @@ class Options:
     view_layer: str | None = None  # By default, the active one, or else the first that renders.
     bake_size: int | None = None  # Pixels on a side. By default, the exporter chooses.
     cache: str | None = None  # A folder that keeps bakes between exports.
+    run_scripts: bool = False  # For Python drivers. Set it only for a file that the user trusts.
+    unsaved_images: dict[str, str] | None = None  # From `save_unsaved_images`.
+    linear_output: bool = False  # The caller applies the view transform and the compositor.
 
 
 @dataclass(frozen=True)

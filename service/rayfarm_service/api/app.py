@@ -23,6 +23,7 @@ from rayfarm_service.api.routes import (
     archives,
     assets,
     batches,
+    blender,
     checks,
     control,
     health,
@@ -52,6 +53,7 @@ _RESOURCES = (
     workers,
     tokens,
     health,
+    blender,
 )
 
 

@@ -17,8 +17,17 @@ from rayfarm_service.store import Store
 ADMIN = "admin"  # Owns what is sent with the administrator's token, or to a farm with no token.
 JOIN_PATH = "/v1/workers/join"
 SCHEMA_PATH = "/v1/schema"
+BLENDER_ADDON_PATH = "/v1/blender-addon"
 # Every other path needs a token, so a new route is private unless it is listed here.
-_PUBLIC_PATHS = {"/", "/docs", "/openapi.json", "/healthz", "/readyz", SCHEMA_PATH}
+_PUBLIC_PATHS = {
+    "/",
+    "/docs",
+    "/openapi.json",
+    "/healthz",
+    "/readyz",
+    SCHEMA_PATH,
+    BLENDER_ADDON_PATH,
+}
 _PUBLIC_PREFIX = "/static/"
 
 

@@ -30,7 +30,8 @@ from rayfarm_service.api.views import frame_view, live
 from rayfarm_service.store import Conflict, Frame, Job, NotFound, Status, Store
 
 router = APIRouter(prefix="/v1/jobs/{id}", tags=["results"])
-THUMBNAIL = Output("webp", max_size=256)
+THUMBNAIL_SIZE = 256
+THUMBNAIL = Output("webp", max_size=THUMBNAIL_SIZE)
 DEFAULT_FPS = 24
 _METERED_SIZE = 512
 
@@ -51,20 +52,25 @@ async def download_image(
 
 
 @router.get(
-    "/preview", response_class=Response, responses=binary("image/png", "image/jpeg", "image/webp")
+    "/preview",
+    response_class=Response,
+    responses=binary("image/png", "image/jpeg", "image/webp", "application/zip"),
 )
 async def get_preview(
     request: Request,
     state: StateDep,
     job: JobDep,
     display: DisplayOptions,
-    format: Literal["png", "jpg", "webp"] = "png",
+    format: Literal["png", "jpg", "webp", "npz"] = "png",
     max_size: Annotated[int, Query(ge=1, le=MAX_SCALED_SIZE)] = 1024,
     frame: FrameNumber = None,
 ) -> Response:
-    """The image so far, by default of the frame being rendered. 409 before the first pixels."""
-    output = replace(display, format=format, max_size=max_size)
-    return await _preview_response(request, state, job, output, frame)
+    """The image so far, by default of the frame being rendered. 409 before the first pixels.
+
+    `npz` is linear. It skips pixels to fit `max_size`, and gives a finished frame whole.
+    """
+    output = replace(display, format=format, max_size=None if format == "npz" else max_size)
+    return await _preview_response(request, state, job, output, max_size, frame)
 
 
 @router.get("/thumbnail", response_class=Response, responses=binary("image/webp"))
@@ -72,7 +78,7 @@ async def get_thumbnail(
     request: Request, state: StateDep, job: JobDep, frame: FrameNumber = None
 ) -> Response:
     """The preview as a small WebP."""
-    return await _preview_response(request, state, job, THUMBNAIL, frame)
+    return await _preview_response(request, state, job, THUMBNAIL, THUMBNAIL_SIZE, frame)
 
 
 @router.get("/exposure")
@@ -170,11 +176,13 @@ def _finished_frame(store: Store, job: Job, number: int | None) -> Frame:
 
 
 async def _preview_response(
-    request: Request, state: AppState, job: Job, output: Output, number: int | None
+    request: Request, state: AppState, job: Job, output: Output, max_size: int, number: int | None
 ) -> Response:
     now = live(state, job)
     if not job.status.ended and number in (None, now.frame):
-        picture = await state.preview_threads.run(request, _live_preview, state, job, output)
+        picture = await state.preview_threads.run(
+            request, _live_preview, state, job, output, max_size
+        )
         if picture:
             name = quote(f"{safe_name(job.name)}_preview.{output.format}")
             headers = {
@@ -190,8 +198,8 @@ async def _preview_response(
     )
 
 
-def _live_preview(state: AppState, job: Job, output: Output) -> bytes | None:
-    film = state.farm.preview(job.id, output.max_size or MAX_SCALED_SIZE)
+def _live_preview(state: AppState, job: Job, output: Output, max_size: int) -> bytes | None:
+    film = state.farm.preview(job.id, max_size)
     if film is None:
         return None
     with film:

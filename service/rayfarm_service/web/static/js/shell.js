@@ -10,6 +10,11 @@ function switchTheme() {
 }
 
 const SECTIONS = { Jobs: "./#/jobs", Batches: "./#/batches", Workers: "./#/workers", API: "docs" };
+const ADDON_LINK = {
+  href: "v1/blender-addon",
+  download: "",
+  title: "Download the ZIP, and drop it on the window of Blender 4.2 or later",
+};
 
 export function buildShell() {
   const links = Object.entries(SECTIONS).map(([name, href]) => h("a", { href }, name));
@@ -28,7 +33,7 @@ export function buildShell() {
           h("img", { src: "static/icon.svg", alt: "" }),
           "rayfarm",
         ),
-        h("nav", { "aria-label": "Sections" }, links),
+        h("nav", { "aria-label": "Sections" }, links, h("a", ADDON_LINK, "Blender add-on")),
         h(".actions", iconButton("Switch between light and dark", "theme", switchTheme), tools),
       ),
       banner,

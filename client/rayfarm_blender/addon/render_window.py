@@ -1,0 +1,153 @@
+"""Feeds the farm's pictures to Blender's own render pipeline.
+
+Only a render engine can draw in the render window. Blender copies the render settings as a render
+starts, so the scene names this engine for that moment only. Colour management, the compositor,
+Esc, numbering and every file format then work as they do for Cycles.
+"""
+
+import queue
+import threading
+import time
+from typing import Any, ClassVar
+
+import bpy
+import numpy as np
+from numpy.typing import NDArray
+
+from .connection import FarmError
+from .farm_render import FarmRender, Picture
+from .output import numbered_output_path
+
+_TICK_SECONDS = 0.05
+_CANCEL_SECONDS = 3.0  # For the farm to be told, since Blender may be about to quit.
+
+
+class FarmEngine(bpy.types.RenderEngine):
+    bl_idname = "RAYFARM"
+    bl_label = "rayfarm"
+    bl_use_postprocess = True
+    bl_use_shading_nodes_custom = False
+
+    window: ClassVar["RenderWindow | None"] = None
+
+    def render(self, depsgraph: Any) -> None:
+        if self.window:
+            self.window.draw_frame(self, depsgraph)
+
+
+class RenderWindow:
+    """One run of Blender's render. `draw_frame` is called on its thread, the rest on the main."""
+
+    def __init__(self, farm_render: FarmRender, scene: Any, frames: list[int]) -> None:
+        self.frames_left = set(frames)
+        self._farm_render = farm_render
+        self._render_settings = scene.render
+        self._frames = frames
+        self._film_exposure = scene.cycles.film_exposure if hasattr(scene, "cycles") else 1.0
+        self._users_settings: dict[str, Any] = {}
+        self._has_started, self._is_restored = threading.Event(), threading.Event()
+        self._last_finished: Picture | None = None
+
+    def start(self, context: Any, *, animation: bool, write_still: bool, blocking: bool) -> None:
+        settings = {"engine": FarmEngine.bl_idname, "use_sequencer": False}
+        if write_still:
+            settings["filepath"] = numbered_output_path(context.scene)
+        FarmEngine.window = self
+        if not FarmEngine.is_registered:  # Only now, to keep it out of the list of engines.
+            bpy.utils.register_class(FarmEngine)
+        for name, value in settings.items():
+            self._users_settings[name] = getattr(self._render_settings, name)
+            setattr(self._render_settings, name, value)
+        try:
+            bpy.ops.render.render(
+                "EXEC_DEFAULT" if blocking else "INVOKE_DEFAULT",
+                animation=animation,
+                write_still=write_still,
+                layer=context.view_layer.name,
+            )
+        except RuntimeError as error:
+            raise FarmError(str(error).strip().removeprefix("Error: ")) from None
+
+    def tick(self) -> None:
+        if self._has_started.is_set():
+            self.restore_settings()
+
+    def restore_settings(self) -> None:
+        while self._users_settings:
+            setattr(self._render_settings, *self._users_settings.popitem())
+        self._is_restored.set()
+
+    def close(self) -> None:
+        self.restore_settings()
+        FarmEngine.window = None
+        _unregister_engine()
+
+    def draw_frame(self, engine: Any, depsgraph: Any) -> None:
+        """Show a frame's previews until the frame is finished, fails or is cancelled."""
+        farm_render, shown, status = self._farm_render, None, None
+        frame = depsgraph.scene.frame_current if len(self._frames) > 1 else self._frames[0]
+        self._has_started.set()
+        if threading.current_thread() is threading.main_thread():
+            self.restore_settings()
+        while not engine.test_break():
+            # Changing a scene's engine frees render data, so this thread stays here meanwhile.
+            if not self._is_restored.wait(_TICK_SECONDS):
+                continue
+            has_ended = not farm_render.is_busy
+            if finished := self._take_finished(frame):
+                self._show(engine, depsgraph, finished)
+                self.frames_left.discard(frame)
+                engine.update_stats("", self._with_losses("Finished"))
+                return
+            if has_ended:
+                # An error keeps Blender from saving the unfinished picture.
+                engine.report({"ERROR"}, farm_render.error or "The render on rayfarm was stopped")
+                engine.error_set(farm_render.error or "The render on rayfarm was stopped")
+                return
+            if (preview := farm_render.preview) and preview is not shown and preview.frame == frame:
+                self._show(engine, depsgraph, shown := preview)
+            if status != (status := self._with_losses(farm_render.status)):
+                engine.update_stats("", status)
+            engine.update_progress(farm_render.progress)
+        farm_render.cancel()
+        farm_render.wait(_CANCEL_SECONDS)
+
+    def _take_finished(self, frame: int) -> Picture | None:
+        """Wait a moment for a frame. Blender may skip a frame, or ask for one twice."""
+        deadline = time.monotonic() + _TICK_SECONDS
+        while not self._last_finished or self._last_finished.frame != frame:
+            try:
+                timeout = max(deadline - time.monotonic(), 0)
+                self._last_finished = self._farm_render.finished.get(timeout=timeout)
+            except queue.Empty:
+                return None
+        return self._last_finished
+
+    def _show(self, engine: Any, depsgraph: Any, picture: Picture) -> None:
+        width, height = engine.resolution_x, engine.resolution_y
+        pixels = _resized(picture.pixels, width, height)[::-1]
+        pixels = pixels * np.array([*[self._film_exposure] * 3, 1], np.float32)
+        result = engine.begin_result(0, 0, width, height, layer=depsgraph.view_layer.name)
+        result.layers[0].passes["Combined"].rect.foreach_set(pixels.reshape(-1))
+        engine.end_result(result)
+
+    def _with_losses(self, status: str) -> str:
+        count = len(self._farm_render.losses or ())
+        return f"rayfarm: {status}" + (f" | Losses: {count}, in Render Properties" if count else "")
+
+
+def _resized(pixels: NDArray[np.float32], width: int, height: int) -> NDArray[np.float32]:
+    """Enlarge a preview by repeating its pixels."""
+    rows, columns = pixels.shape[:2]
+    if (rows, columns) == (height, width):
+        return pixels
+    return pixels[np.ix_(np.arange(height) * rows // height, np.arange(width) * columns // width)]
+
+
+def _unregister_engine() -> None:
+    if FarmEngine.window or not FarmEngine.is_registered:
+        return
+    if bpy.app.is_job_running("RENDER"):  # Blender's render thread may still use the class.
+        bpy.app.timers.register(_unregister_engine, first_interval=_TICK_SECONDS, persistent=True)
+    else:
+        bpy.utils.unregister_class(FarmEngine)
