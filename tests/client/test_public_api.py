@@ -25,6 +25,7 @@ MEMBERS = {
 }
 ERRORS = "Error InvalidInput InvalidScene JobFailed NotFound Refused Unauthorized Unreachable"
 MODELS = """Accelerator Adaptive Animation AutoCamera Box Crop Diffuse DirectionalLight Environment
+DensityGrid Invisible Medium
 Glass Group Keyframe LightTracing Mesh Metal Mirror Model OpenCVCamera OrthographicCamera
 PathIntegrator PerspectiveCamera Phong PhotonMapping PointLight Principled Quad Render Roulette
 Scene Sphere SpotLight Texture Transform Unlit UvTransform Ward"""

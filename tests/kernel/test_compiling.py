@@ -12,12 +12,15 @@ from rayfarm_core import launch
 from rayfarm_core.kernel.backend import cache
 from rayfarm_core.kernel.backend.entry import Kernel
 from rayfarm_core.kernel.backend.structs import store_structs
-from rayfarm_core.kernel.integrators.light_tracing import light_tracing
-from rayfarm_core.kernel.integrators.path import path_tracing
-from rayfarm_core.kernel.integrators.photon.mapping import photon_mapping
 from rayfarm_core.kernel.shapes.ray import RAY
 from rayfarm_core.launch import kernels
-from rayfarm_core.launch.kernels import BASIC_PATH_TRACING, path_kernel
+from rayfarm_core.launch.kernels import (
+    BASIC_PATH_TRACING,
+    LIGHT_TRACING,
+    PHOTON_MAPPING,
+    path_kernel,
+    path_variant,
+)
 from support import same_bits
 from support.kernel_scenes import room
 from support.rendering import blank_film, build
@@ -62,7 +65,7 @@ def functions_of(entry):
 
 @pytest.fixture(
     scope="module",
-    params=[BASIC_PATH_TRACING, path_tracing, light_tracing, photon_mapping],
+    params=[BASIC_PATH_TRACING, path_variant(), LIGHT_TRACING, PHOTON_MAPPING],
     ids=lambda entry: entry.name,
 )
 def code(request):
@@ -75,16 +78,16 @@ def test_the_basic_variant_holds_no_optional_feature_and_no_other_integrator():
         return {word for word in ("brute_force", "sample_hemisphere", "photon") if word in names}
 
     assert features(BASIC_PATH_TRACING) == set()
-    assert features(path_tracing) == {"brute_force", "sample_hemisphere"}
-    assert "photon" in features(photon_mapping)
+    assert features(path_variant()) == {"brute_force", "sample_hemisphere"}
+    assert "photon" in features(PHOTON_MAPPING)
 
 
 @pytest.mark.parametrize(
     ("overrides", "variant"),
     [
         ({}, BASIC_PATH_TRACING),
-        ({"render.accelerator.type": "none"}, path_tracing),
-        ({"render.integrator.direction_sampling": "cos"}, path_tracing),
+        ({"render.accelerator.type": "none"}, path_variant()),
+        ({"render.integrator.direction_sampling": "cos"}, path_variant()),
     ],
 )
 def test_a_scene_gets_the_smallest_variant_that_has_its_features(overrides, variant):
@@ -97,7 +100,7 @@ def test_the_variants_agree_bit_for_bit(tmp_path, monkeypatch):
     basic, full = blank_film(scene), blank_film(scene)
     assert path_kernel(scene.struct) is BASIC_PATH_TRACING
     launch.render_tile(scene, 0, 0, basic, 12)
-    monkeypatch.setattr(kernels, "BASIC_PATH_TRACING", path_tracing)
+    monkeypatch.setattr(kernels, "BASIC_PATH_TRACING", path_variant())
     launch.render_tile(scene, 0, 0, full, 12)
     assert basic["radiance"].any()
     assert basic.tobytes() == full.tobytes()

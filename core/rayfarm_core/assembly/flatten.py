@@ -13,6 +13,7 @@ from rayfarm_core.scene import (
     Group,
     Material,
     MaterialOverride,
+    Medium,
     Model,
     Object,
     Scene,
@@ -32,13 +33,16 @@ class Inherited(NamedTuple):
     temperature: float | None = None
     class_: str | None = None
     shadow_catcher: bool | None = None
+    holdout: bool | None = None
     visible: Visibility | None = None
     hidden: bool | None = None
+    interior: Medium | None = None
     spin: bool | None = None
     keyframed: bool = False  # Whether keyframes move or reshape the object.
 
 
 _OBJECT_FIELDS = [name for name in Inherited._fields if name != "keyframed"]
+_APPEARANCE = {"material", "materials", "emission", "temperature", "visible", "interior"}
 
 
 class FlatObject(NamedTuple):
@@ -63,9 +67,7 @@ def _keyframed_paths(scene: Scene) -> set[JsonPath]:
         depth = 0
         while path[depth : depth + 1] == ("objects",):
             depth += 2
-        if depth and not {"material", "materials", "emission", "temperature", "visible"} & set(
-            path[depth : depth + 1]
-        ):
+        if depth and not _APPEARANCE & set(path[depth : depth + 1]):
             found.add(path[:depth])
     return found
 

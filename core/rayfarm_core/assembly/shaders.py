@@ -46,6 +46,7 @@ def model_shader(
             emits_both_sides=imported.double_sided and inherited.emission is None,
             vertex_colors=imported.vertex_colors,
             shadow_catcher=bool(inherited.shadow_catcher),
+            holdout=bool(inherited.holdout),
             visible=inherited.visible or VISIBLE,
         )
         shader = assets.shader(wanted, f'{item.file}: material "{name}"', model.images)
@@ -66,6 +67,7 @@ def _scene_shader(
         resolved(_GREY if material is None else material, scene.materials),
         at_temperature(source.inherited.emission or BLACK, source.inherited.temperature),
         shadow_catcher=bool(source.inherited.shadow_catcher),
+        holdout=bool(source.inherited.holdout),
         visible=source.inherited.visible or VISIBLE,
     )
     return assets.shader(wanted, fmt.format_path(path), {})

@@ -30,6 +30,7 @@ class Shader:
     emits_both_sides: bool = False
     vertex_colors: bool = False  # Whether the mesh's colours multiply the colour and opacity.
     shadow_catcher: bool = False
+    holdout: bool = False
     # Which rays pass through back faces. "outline" is "camera", and no other ray meets either side.
     culling: Literal["none", "camera", "all", "outline"] = "none"
     visible: Visibility = VISIBLE

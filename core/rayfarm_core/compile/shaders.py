@@ -17,6 +17,7 @@ from rayfarm_core.kernel.textures.shader import (
     DIFFUSE,
     EMISSIVE,
     EMISSIVE_BACK,
+    HOLDOUT,
     NEEDS_TANGENT,
     NON_SPECULAR,
     PARAMETERS_OFFSET,
@@ -130,6 +131,7 @@ class ShaderTable:
             is_all_diffuse=all(shader.material.type == "diffuse" for shader in self._indices),
             geometry={"has_alpha_test": (self.table["header"]["flags"] & ALPHA_TESTED).any()},
             has_transparent_shadows=self.table["crossing"].any(),
+            has_holdouts=any(shader.holdout for shader in self._indices),
             has_media=self.table["absorption"].any(),
         )
 
@@ -166,7 +168,7 @@ class ShaderTable:
         row["texture_count"] = len(self._textures) - row["first_texture"]
         flags |= TEXTURED * bool(row["texture_count"] or row["vertex_color_offset"] >= 0)
         flags |= TEXTURED * self._programs[-1].runs_at_hits
-        header["flags"] = flags | SHADOW_CATCHER * shader.shadow_catcher
+        header["flags"] = flags | SHADOW_CATCHER * shader.shadow_catcher | HOLDOUT * shader.holdout
         row["sort_keys"] = (
             EMISSIVE_KEY if flags & EMISSIVE else (header["bsdf_type"], DISCARDED_KEY)
         )

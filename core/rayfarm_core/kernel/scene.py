@@ -36,7 +36,11 @@ OPTIONAL_FEATURES = (
     "has_hemisphere_sampling",
     "has_nested_solids",
     "has_transparent_shadows",
+    "has_holdouts",
 )
+# Groups of flags whose code is only in the variants for the scenes that set one of the group.
+FEATURE_GROUPS = ("has_volumes", "has_subsurface"), ("has_motion",)
+GROUPED_FEATURES = tuple(name for group in FEATURE_GROUPS for name in group)
 
 SETTINGS = np.dtype(
     [
@@ -81,6 +85,6 @@ SCENE = np.dtype(
         ("unit_length", "f4"),  # Of render space, in the scene's units.
         *((name, "i4") for name in ("light_count", "light_set_count", "can_hit_lights")),
         *((name, "i4") for name in ("has_media", "has_environment", "is_all_diffuse")),
-        *((name, "i4") for name in OPTIONAL_FEATURES),
+        *((name, "i4") for name in (*OPTIONAL_FEATURES, *GROUPED_FEATURES)),
     ]
 )

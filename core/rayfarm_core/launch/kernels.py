@@ -1,5 +1,6 @@
 """Choose the kernel variants that a scene needs, load them, call them, and stop them."""
 
+import functools
 from typing import Any
 
 import numpy as np
@@ -15,16 +16,19 @@ from rayfarm_core.kernel.integrators.path import path_tracing
 from rayfarm_core.kernel.integrators.photon.kdtree import build_kdtree
 from rayfarm_core.kernel.integrators.photon.mapping import photon_mapping
 from rayfarm_core.kernel.integrators.state import WAVEFRONT
-from rayfarm_core.kernel.scene import OPTIONAL_FEATURES
+from rayfarm_core.kernel.scene import FEATURE_GROUPS, GROUPED_FEATURES, OPTIONAL_FEATURES
 
 # Each variant costs a compile, so only the default integrator has more than one.
-BASIC_PATH_TRACING = path_tracing.without(OPTIONAL_FEATURES)
+BASIC_PATH_TRACING = path_tracing.without((*OPTIONAL_FEATURES, *GROUPED_FEATURES))
+LIGHT_TRACING = light_tracing.without(GROUPED_FEATURES)
+PHOTON_MAPPING = photon_mapping.without(GROUPED_FEATURES)
+_path_tracing_without = functools.cache(path_tracing.without)
 _BVH_BUILDERS = build_binary, collapse_to_wide
 # Every integrator also uses the path tracer, for its previews and its data AOVs.
 _INTEGRATOR_KERNELS: dict[str, tuple[Kernel, ...]] = {
     "path": (),
-    "light_tracing": (light_tracing,),
-    "photon": (photon_mapping, build_kdtree),
+    "light_tracing": (LIGHT_TRACING,),
+    "photon": (PHOTON_MAPPING, build_kdtree),
 }
 
 
@@ -42,9 +46,17 @@ class StopFlag:
         self.array[0] = 1
 
 
+def path_variant(*used: str) -> Kernel:
+    """The path tracer with every optional feature, and the groups that hold these flags."""
+    unused = (group for group in FEATURE_GROUPS if not set(used) & set(group))
+    return _path_tracing_without(tuple(name for group in unused for name in group))
+
+
 def path_kernel(scene: KernelStruct) -> Kernel:
     """The smallest variant of the path tracer that has all the scene's features."""
-    return BASIC_PATH_TRACING if BASIC_PATH_TRACING.accepts(scene.array) else path_tracing
+    if BASIC_PATH_TRACING.accepts(scene.array):
+        return BASIC_PATH_TRACING
+    return path_variant(*(name for name in GROUPED_FEATURES if scene[name]))
 
 
 def _kernels_for(scene: CompiledScene | None) -> tuple[Kernel, ...]:

@@ -4,9 +4,8 @@ import numpy as np
 
 from rayfarm_core.compile.scene import CompiledScene
 from rayfarm_core.compile.struct import Array
-from rayfarm_core.kernel.integrators.light_tracing import light_tracing
 
-from .kernels import StopFlag, run_kernel
+from .kernels import LIGHT_TRACING, StopFlag, run_kernel
 
 _MAX_PATHS_PER_CALL = 2**30
 
@@ -34,5 +33,5 @@ def trace_light_paths(
     task |= {"splat_scale": 1 / scene.splat_unit}
     for start in range(0, count if has_light_to_scatter(scene) else 0, _MAX_PATHS_PER_CALL):
         paths = {"first_path": first + start, "count": min(_MAX_PATHS_PER_CALL, count - start)}
-        run_kernel(light_tracing, scene.struct, stop, **paths, **task)
+        run_kernel(LIGHT_TRACING, scene.struct, stop, **paths, **task)
     return sums

@@ -13,11 +13,10 @@ from rayfarm_core.assembly.projection import project_nonlinear
 from rayfarm_core.compile.scene import CompiledScene
 from rayfarm_core.compile.struct import Array
 from rayfarm_core.kernel.accel.layout import QUEUE_CAPACITY
-from rayfarm_core.kernel.integrators.photon.mapping import photon_mapping
 from rayfarm_core.kernel.integrators.photon.tracing import PATH_SEGMENTS, SEGMENT
 from rayfarm_core.kernel.integrators.state import LAST_DIFFUSE, LAST_TRANSMISSION
 
-from .kernels import run_kernel
+from .kernels import PHOTON_MAPPING, run_kernel
 
 _PATHS_DRAWN = 200
 _PATHS_EXPOSURE = (
@@ -76,7 +75,7 @@ def paths_view(scene: CompiledScene, has_light: bool) -> dict[str, Array]:
     segments = np.zeros(QUEUE_CAPACITY * (options.max_bounces + 1), SEGMENT)
     count = min(_PATHS_DRAWN, options.photons) * has_light
     done = run_kernel(
-        photon_mapping,
+        PHOTON_MAPPING,
         scene.struct,
         None,
         mode=PATH_SEGMENTS,

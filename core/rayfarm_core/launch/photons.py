@@ -18,10 +18,9 @@ from rayfarm_core.kernel.integrators.photon.estimate import (
     PLANE,
 )
 from rayfarm_core.kernel.integrators.photon.kdtree import LEAF_RANGE, build_kdtree
-from rayfarm_core.kernel.integrators.photon.mapping import photon_mapping
 from rayfarm_core.kernel.integrators.photon.tracing import CAUSTIC_PHOTONS, GLOBAL_PHOTONS
 
-from .kernels import StopFlag, run_kernel
+from .kernels import PHOTON_MAPPING, StopFlag, run_kernel
 from .light_paths import has_light_to_scatter
 from .photon_views import density_view, paths_view
 
@@ -42,7 +41,7 @@ def trace_photons(
     fields["sequence"] = caustic
     while count and has_light_to_scatter(scene):
         done = run_kernel(
-            photon_mapping,
+            PHOTON_MAPPING,
             scene.struct,
             stop,
             first_path=first,

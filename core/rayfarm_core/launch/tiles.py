@@ -9,13 +9,12 @@ from rayfarm_core.compile.scene import CompiledScene
 from rayfarm_core.compile.struct import Array, KernelStruct
 from rayfarm_core.kernel.backend.entry import Kernel
 from rayfarm_core.kernel.integrators.path import CAMERA_PATHS
-from rayfarm_core.kernel.integrators.photon.mapping import photon_mapping
 from rayfarm_core.kernel.integrators.photon.tracing import GATHER
 from rayfarm_core.kernel.integrators.state import PIXEL_SAMPLE
 
 from .adaptive import converged
 from .aovs import describe_film, fill_center_aovs
-from .kernels import StopFlag, path_kernel, run_kernel
+from .kernels import PHOTON_MAPPING, StopFlag, path_kernel, run_kernel
 from .photon_views import draw_view, is_view, view_settings
 from .photons import describe_maps
 
@@ -82,7 +81,7 @@ def _camera_pass(
     """Return the kernel that traces the camera paths, its scene, and its own fields of the task."""
     if photon_maps and not is_view(photon_maps):
         maps = describe_maps(scene, photon_maps)
-        return photon_mapping, scene.struct, {"mode": GATHER, "maps": maps}
+        return PHOTON_MAPPING, scene.struct, {"mode": GATHER, "maps": maps}
     struct = scene.struct
     if photon_maps:
         struct = struct.with_fields(settings=view_settings(scene))

@@ -38,6 +38,7 @@ from rayfarm_core.scene.material_overrides import MaterialOverride
 from rayfarm_core.scene.materials import (
     Diffuse,
     Glass,
+    Invisible,
     Material,
     Metal,
     Mirror,
@@ -47,6 +48,7 @@ from rayfarm_core.scene.materials import (
     Unlit,
     Ward,
 )
+from rayfarm_core.scene.media import DensityGrid, Medium
 from rayfarm_core.scene.objects import (
     Box,
     Disk,
@@ -86,6 +88,7 @@ __all__ = [
     "Camera",
     "CheckerTexture",
     "Crop",
+    "DensityGrid",
     "Diffuse",
     "DirectionalLight",
     "Disk",
@@ -93,11 +96,13 @@ __all__ = [
     "Glass",
     "Group",
     "Integrator",
+    "Invisible",
     "Keyframe",
     "Light",
     "LightTracing",
     "Material",
     "MaterialOverride",
+    "Medium",
     "Mesh",
     "Metal",
     "Mirror",

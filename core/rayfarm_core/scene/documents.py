@@ -9,6 +9,7 @@ from typing import Any, TypeVar, overload
 from pydantic import ValidationError
 
 from rayfarm_core.errors import Problem, SceneError
+from rayfarm_core.scene.media import DensityGrid
 from rayfarm_core.scene.objects import Model, walk
 from rayfarm_core.scene.paths import format_path
 from rayfarm_core.scene.problems import problems_in
@@ -101,11 +102,15 @@ def _file_references(scene: Scene) -> Iterator[tuple[str, JsonPath]]:
     for steps, item in walk(scene.objects):
         if isinstance(item, Model):
             yield item.file, steps
+        if item.interior and isinstance(grid := item.interior.density, DensityGrid):
+            yield grid.file, (*steps, "interior", "density")
         for place, model in [((), item), *materials_of(item)]:
             for fields, texture in images_in(model):
                 yield texture.file, (*steps, *place, *fields)
     if scene.environment and scene.environment.file:
         yield scene.environment.file, ("environment",)
+    if scene.atmosphere and isinstance(grid := scene.atmosphere.density, DensityGrid):
+        yield grid.file, ("atmosphere", "density")
 
 
 def model_document(file: str) -> dict[str, Any]:

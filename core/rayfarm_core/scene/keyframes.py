@@ -37,7 +37,7 @@ _NAME_FIELDS = (
     "variant",
     "clip",
 )
-_ANIMATED = ("camera", "objects", "materials", "lights", "environment")
+_ANIMATED = ("camera", "objects", "materials", "lights", "environment", "atmosphere")
 
 
 class Key(NamedTuple):

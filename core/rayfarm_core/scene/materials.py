@@ -94,6 +94,7 @@ class Metal(_Reflecting):
     type: Literal["metal"] = "metal"
     eta: Color = (1.657, 0.88, 0.521)
     k: Color = (9.224, 6.27, 4.837)
+    reflectance: ReflectanceOrTexture = Field(default=WHITE, description="Tints what it reflects.")
     roughness: Fraction = Field(default=0.0, description="GGX, with alpha = roughness squared.")
     multiple_scattering: MultipleScattering = False
 
@@ -183,6 +184,18 @@ class Principled(_Reflecting):
     )
     diffuse_transmission: FractionOrTexture = 0.0
     diffuse_transmission_color: ReflectanceOrTexture = WHITE
+    subsurface: FractionOrTexture = Field(
+        default=0.0, description="The share of the diffuse base that scatters inside."
+    )
+    subsurface_radius: Color = Field(
+        default=(0.01, 0.01, 0.01), description="Each channel's mean free path, in scene units."
+    )
+
+
+class Invisible(SchemaModel):
+    """No surface at all: it only bounds an object's `interior`."""
+
+    type: Literal["invisible"] = "invisible"
 
 
 TOO_MANY_MIXED = f"mixes more materials than the limit of {MAX_MIXED_MATERIALS}"
@@ -215,7 +228,7 @@ class Mix(_Reflecting):
         return cast("tuple[Material, Material]", (self.a, self.b))
 
 
-Material = Diffuse | Mirror | Metal | Glass | Ward | Phong | Unlit | Principled | Mix
+Material = Diffuse | Mirror | Metal | Glass | Ward | Phong | Unlit | Principled | Invisible | Mix
 InlineMaterial = Annotated[Material, by_type(Material)]
 MaterialOrName = Annotated[str | Material, by_type(Material, or_name=True)]
 _check_side = checker(Annotated[Any, by_type(Material, or_name=True)])

@@ -10,6 +10,7 @@ from pydantic import Field, WrapValidator, model_validator
 from rayfarm_core.scene.arrays import Pairs, Triangles, Vectors
 from rayfarm_core.scene.material_overrides import ModelMaterial
 from rayfarm_core.scene.materials import MaterialOrName
+from rayfarm_core.scene.media import Medium
 from rayfarm_core.scene.textures import ColorOrTexture
 from rayfarm_core.scene.transforms import Transform
 from rayfarm_core.scene.values import (
@@ -63,8 +64,12 @@ class _Object(SchemaModel):
     shadow_catcher: Flag | None = Field(
         default=None, description="Shows only the shadows that it gets."
     )
+    holdout: Flag | None = Field(
+        default=None, description="The camera sees it as a hole: black, with an alpha of 0."
+    )
     visible: Visibility | None = None
     hidden: Flag | None = Field(default=None, description="Leaves it out. It can be keyed.")
+    interior: Medium | None = Field(default=None, description="The medium inside it.")
     spin: Flag | None = Field(
         default=None,
         description="Whether a turntable turns it: yes, unless it emits or catches shadows.",

@@ -13,6 +13,7 @@ from rayfarm_core.scene.lights import Environment, Light
 from rayfarm_core.scene.limits import MAX_LIGHTS, MAX_NESTING, MAX_OBJECTS, MAX_SIDE, MAX_TILES
 from rayfarm_core.scene.material_overrides import MaterialOverride
 from rayfarm_core.scene.materials import InlineMaterial, Material, Mix
+from rayfarm_core.scene.media import Medium
 from rayfarm_core.scene.mixes import mix_errors
 from rayfarm_core.scene.objects import Group, InlineObject, Model, Object, walk
 from rayfarm_core.scene.problems import problems_in
@@ -58,6 +59,9 @@ class Scene(SchemaModel):
         default=(), max_length=MAX_LIGHTS, fail_fast=True
     )
     environment: Environment | None = None
+    atmosphere: Medium | None = Field(
+        default=None, description="Fills the bounding box of the objects and the camera."
+    )
     ground: Flag = Field(default=False, description="Adds a shadow catcher under the objects.")
     classes: Many[Name] | None = Field(
         default=None, description="Fixes the class ids across scenes: the first name is 1."
@@ -126,6 +130,9 @@ class Scene(SchemaModel):
         needs_path = f"catching shadows needs the `path` integrator, not `{method}`"
         if self.ground and method != "path":
             yield ("ground",), needs_path
+        no_media = f"media need the `path` integrator, not `{method}`"
+        if self.atmosphere and method != "path":
+            yield ("atmosphere",), no_media
         image, size = self.render.crop or self.render, self.tile_size
         if size and -(-image.width // size) * -(-image.height // size) > MAX_TILES:
             yield ("tile_size",), f"makes more tiles than the limit of {MAX_TILES:,}; leave it out"
@@ -145,6 +152,10 @@ class Scene(SchemaModel):
                         yield (*steps, *place, *side), message
             if item.shadow_catcher and method != "path":
                 yield (*steps, "shadow_catcher"), needs_path
+            if item.interior and method != "path":
+                yield (*steps, "interior"), no_media
+            if item.holdout and method != "path":
+                yield (*steps, "holdout"), f"needs the `path` integrator, not `{method}`"
             if self.classes is not None and item.class_ is not None and item.class_ not in classes:
                 yield (*steps, "class"), unknown("class", item.class_, self.classes)
             if isinstance(item, Model) and item.camera is not None:

@@ -28,7 +28,11 @@ from .multiple_scattering import (
 )
 
 PARAMETERS = np.dtype(
-    [("eta", VEC3), ("k", VEC3), ("roughness", "f4"), ("multiple_scattering", "f4")]
+    [
+        *((name, VEC3) for name in ("eta", "k")),
+        *((name, "f4") for name in ("roughness", "multiple_scattering")),
+        ("reflectance", VEC3),
+    ]
 )
 _read = parameter_reader(PARAMETERS)
 
@@ -45,9 +49,13 @@ def properties(metal: Any) -> BSDFProperties:
 
 
 @inline
+def _fresnel(metal: Any, cosine: Floats) -> Vec3:
+    return conductor_fresnel(cosine, metal.eta, metal.k) * metal.reflectance
+
+
+@inline
 def albedo(scene: Ptr, surface: SurfaceInteraction) -> Vec3:
-    metal = _read(surface.data)
-    return conductor_fresnel(broadcast(1.0), metal.eta, metal.k)
+    return _fresnel(_read(surface.data), broadcast(1.0))
 
 
 @noinline
@@ -55,7 +63,7 @@ def _evaluate_single(scene: Ptr, surface: SurfaceInteraction, wi: Vec3) -> BSDFE
     metal, wh = _read(surface.data), normalize(surface.wo + wi)
     alpha = alpha_of(metal.roughness)
     pdf = vndf_reflection_pdf(alpha, surface.wo, wh)
-    value = conductor_fresnel(dot(wi, wh), metal.eta, metal.k) * (smith_g1(alpha, wi) * pdf)
+    value = _fresnel(metal, dot(wi, wh)) * (smith_g1(alpha, wi) * pdf)
     return masked((alpha > 0) & (wi.z > 0), BSDFEval(value, broadcast3(0.0), pdf))
 
 
@@ -67,7 +75,7 @@ def _sample_single(
     alpha = alpha_of(metal.roughness)
     wh = sample_vndf(alpha, wo, u, v)
     wi = reflect(wo, wh)
-    weight = conductor_fresnel(dot(wo, wh), metal.eta, metal.k) * smith_g1(alpha, wi)
+    weight = _fresnel(metal, dot(wo, wh)) * smith_g1(alpha, wi)
     pdf = where(alpha > 0, vndf_reflection_pdf(alpha, wo, wh), 0)
     return BSDFSample(wi, where(wi.z > 0, weight, 0.0), broadcast3(0.0), pdf)
 

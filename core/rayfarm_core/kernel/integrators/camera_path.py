@@ -12,7 +12,7 @@ from ..bsdfs.interaction import has_flag, spawn_ray
 from ..bsdfs.interface import BSDFSample
 from ..lights.environment import evaluate_environment
 from ..math.vec import broadcast3, max_component, mean, to_world
-from ..textures.shader import NON_SPECULAR, SHADOW_CATCHER, THIN_TRANSPARENT
+from ..textures.shader import HOLDOUT, NON_SPECULAR, SHADOW_CATCHER, THIN_TRANSPARENT
 from .aovs import first_hit_aovs
 from .direct import catches_shadow, light_tree_normal
 from .emission import camera_background
@@ -23,14 +23,22 @@ from .transparency import caustic_weight_of, crosses_mismatch, is_straight, pass
 from .wavefront import PathVertex, enqueue, next_medium
 
 
+@inline
+def is_held_out(scene: Ptr, vertex: PathVertex) -> Mask:
+    if scene.has_holdouts:
+        return has_flag(vertex.surface, HOLDOUT) & (vertex.path.bounces == 0)
+    return broadcast(False)
+
+
 @noinline
 def _record_first_hit(scene: Ptr, wave: Ptr, task: Ptr, vertex: PathVertex) -> None:
     path, background = vertex.path, broadcast3(0.0)
     if any_true(has_flag(vertex.surface, SHADOW_CATCHER)):
         radiance = evaluate_environment(scene.environment, vertex.ray.direction)[0]
         background = camera_background(scene, task, radiance)
-    slots = reorder_slots(path.id, (path.bounces == 0) & ~vertex.is_false_hit)
-    scatter(wave.first_hits, slots, first_hit_aovs(scene, vertex.surface, background))
+    is_first = (path.bounces == 0) & ~vertex.is_false_hit & ~is_held_out(scene, vertex)
+    aovs = first_hit_aovs(scene, vertex.surface, background)
+    scatter(wave.first_hits, reorder_slots(path.id, is_first), aovs)
 
 
 @inline

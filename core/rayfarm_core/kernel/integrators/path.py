@@ -13,6 +13,7 @@ from .aovs import CENTER_HIT
 from .camera_loop import camera_path_loop
 from .camera_path import (
     continue_path,
+    is_held_out,
     may_continue,
     record_aovs,
     sample_bounce,
@@ -35,6 +36,7 @@ def _shade_surface(scene: Ptr, wave: Ptr, task: Ptr, indices: Ptr, count: int) -
     vertex = load_vertex(scene, wave, indices)
     active = skip_false_hits(scene, wave, vertex, iota() < count)
     record_aovs(scene, wave, task, vertex)
+    active &= ~is_held_out(scene, vertex)
     if any_true(has_flag(vertex.surface, EMISSIVE)):
         add_emission(scene, wave, vertex, active)
     is_lit = active & takes_direct_light(scene, vertex)

@@ -29,6 +29,9 @@ NEEDS_TANGENT = 64
 ALPHA_TESTED = 128
 SHADOW_CATCHER = 256
 DIFFUSE = 512  # Some lobe is diffuse, so photons are stored on it.
+HOLDOUT = 1 << 10  # A camera ray ends on it, with no light and no coverage.
+INVISIBLE = 1 << 11  # It only bounds a volume.
+SUBSURFACE = 1 << 12
 THIN_TRANSPARENT = 1 << 16  # Paths and shadow rays may both go straight through it.
 TRANSPARENT_SHADOWS = 1 << 17  # Shadow rays go straight through it, though paths refract.
 
