@@ -107,8 +107,9 @@ class Renderer:
         warnings, digests = list(report.warnings), scene_digests(world)
         seconds = time.monotonic() - started
         self._load_kernels(request.key, compiled)
+        prepasses = launch.list_prepasses(compiled)
         return LoadResult(
-            world.render, scene.has_shadow_catcher, report, warnings, seconds, digests
+            world.render, scene.has_shadow_catcher, report, warnings, seconds, digests, prepasses
         )
 
     def inspect(self, request: ScanRequest | CheckRequest) -> Any:

@@ -9,6 +9,7 @@ from .adaptive import converged
 from .kernels import Cancelled, StopFlag, kernels_are_compiled, warm_up
 from .light_paths import trace_light_paths
 from .photons import index_photons, trace_photons
+from .prepasses import finish_prepass, list_prepasses, trace_prepass
 from .tiles import render_tile
 
 __all__ = [
@@ -17,10 +18,13 @@ __all__ = [
     "StopFlag",
     "compile_scene",
     "converged",
+    "finish_prepass",
     "index_photons",
     "kernels_are_compiled",
+    "list_prepasses",
     "render_tile",
     "trace_light_paths",
     "trace_photons",
+    "trace_prepass",
     "warm_up",
 ]

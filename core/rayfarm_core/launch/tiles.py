@@ -1,6 +1,6 @@
 """Add samples to a tile of the film."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,12 +11,15 @@ from rayfarm_core.kernel.backend.entry import Kernel
 from rayfarm_core.kernel.integrators.path import CAMERA_PATHS
 from rayfarm_core.kernel.integrators.photon.tracing import GATHER
 from rayfarm_core.kernel.integrators.state import PIXEL_SAMPLE
+from rayfarm_core.prepass import Prepass
 
 from .adaptive import converged
 from .aovs import describe_film, fill_center_aovs
 from .kernels import PHOTON_MAPPING, StopFlag, path_kernel, run_kernel
 from .photon_views import draw_view, is_view, view_settings
 from .photons import describe_maps
+from .prepass_kind import Arrays
+from .prepasses import with_results
 
 _MAX_PATHS_PER_CALL = 2**30  # A path's id must fit a lane.
 
@@ -30,6 +33,7 @@ def render_tile(
     *,
     stride: int = 1,
     photon_maps: Mapping[str, Array] | None = None,
+    prepasses: Sequence[tuple[Prepass, Arrays]] = (),
     stop: StopFlag | None = None,
 ) -> int:
     """Bring each record of `pixels` from its own `count` up to `samples`, in place.
@@ -37,6 +41,7 @@ def render_tile(
     `pixels[i, j]` is the frame's pixel (x + j * stride, y + i * stride). Adaptive pixels may stop
     sooner. Return how many samples were discarded as not finite. Under light tracing this renders
     only what is seen directly. Photon mapping without its maps path traces, which suits a preview.
+    So does path tracing without the results of the `prepasses` that its samples use.
     """
     render, records = scene.world.render, np.ascontiguousarray(pixels).reshape(-1)
     todo = np.empty(pixels.shape, PIXEL_SAMPLE)
@@ -53,11 +58,14 @@ def render_tile(
     }
     discarded, batch = 0, render.adaptive.batch_size if render.adaptive else samples
     while len(todo := _unfinished(scene, todo, records, samples)):
-        target = min(samples, (int(todo["sample"].min()) // batch + 1) * batch)
+        lowest = int(todo["sample"].min())
+        later = [each.first_sample for each, _ in prepasses if each.first_sample > lowest]
+        target = min(samples, (lowest // batch + 1) * batch, *later)
+        current = with_results(scene, struct, prepasses, lowest)
         due = todo if target == samples else todo[todo["sample"] < target]
         for first in range(0, len(due), step := max(_MAX_PATHS_PER_CALL // target, 1)):
             task |= {"pixels": due[first : first + step], "count": min(step, len(due) - first)}
-            discarded += int(run_kernel(entry, struct, stop, samples=target, **task)["discarded"])
+            discarded += int(run_kernel(entry, current, stop, samples=target, **task)["discarded"])
         records["count"][due["pixel"]] = target
         todo["sample"] = np.maximum(todo["sample"], target)
 

@@ -7,6 +7,7 @@ import math
 import os
 import secrets
 import threading
+from collections.abc import Iterable, Sequence
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -18,6 +19,7 @@ from rayfarm_core.plan.pipeline import Pipeline
 from rayfarm_core.plan.stage import Stage, TaskRequest
 from rayfarm_core.plan.stats import Stats
 from rayfarm_core.plan.tasks import Broadcast, Result, Task
+from rayfarm_core.prepass import Prepass
 
 if TYPE_CHECKING:
     from rayfarm_core.scene import Render
@@ -47,12 +49,14 @@ class FramePlan:
         tile_size: int | None = None,
         parent: Film | None = None,
         metadata: dict[str, Any] | None = None,
+        prepasses: Sequence[Prepass] = (),
     ) -> None:
         """Start the frame in `folder`, or resume it from a checkpoint with the same `name`.
 
         The folder is this frame's alone, and the caller deletes it. `parent` is a finished film
         to extend to `render.samples`: it must stay open, and be given again on resuming.
-        `metadata` is JSON, kept in the film. Raises InputError if the parent does not fit.
+        `metadata` is JSON, kept in the film. `prepasses` are from `launch.list_prepasses`.
+        Raises InputError if the parent does not fit.
         """
         self._render, self._name = render, name
         self._new_pipeline = partial(
@@ -62,6 +66,7 @@ class FramePlan:
             tile_size=tile_size,
             parent=parent,
             metadata=metadata or {},
+            prepasses=prepasses,
         )
         self._pipeline = self._new_pipeline(render)
         self._directories = [self._pipeline.directory]  # A preview may read one after a restart.
@@ -109,6 +114,11 @@ class FramePlan:
         """The data that a task in flight names. A name has one value for the whole frame."""
         with self._lock:
             return self._pipeline.shared(name)
+
+    def superseded(self, names: Iterable[str]) -> set[str]:
+        """Those of some shared names whose data is no longer needed, so that copies can go."""
+        with self._lock:
+            return self._pipeline.tiles.superseded(set(names))
 
     def commit(self, result: Result) -> bool:
         """Add a result to the film, unless its task was already committed or released.

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -14,7 +15,9 @@ from rayfarm_core.plan.checkpoint.tile_store import TileStore
 from rayfarm_core.plan.stage import Stage
 from rayfarm_core.plan.stages.light_tracing import LightTracingStage
 from rayfarm_core.plan.stages.photons import PHOTON_MAPS, PhotonStage
+from rayfarm_core.plan.stages.prepass_tiles import PrepassTileStage
 from rayfarm_core.plan.stages.tiles import TileStage
+from rayfarm_core.prepass import Prepass
 
 if TYPE_CHECKING:
     from rayfarm_core.scene import Render
@@ -30,9 +33,11 @@ class StageContext:
     buffers: Mapping[str, WritableBuffer]  # The film's, other than `pixels`.
     parent: Film | None  # The film that this one extends.
     join_tiles: bool  # Whether a task may take several tiles.
+    prepasses: Sequence[Prepass]
 
     def tile_stage(self, **options: Any) -> TileStage:
-        return TileStage(
+        stage = partial(PrepassTileStage, schedule=self.prepasses) if self.prepasses else TileStage
+        return stage(
             self.tile_store,
             self.region,
             self.render.samples,

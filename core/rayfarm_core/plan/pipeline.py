@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import ChainMap
-from collections.abc import Container
+from collections.abc import Container, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -25,6 +25,7 @@ from rayfarm_core.plan.stages.preview import PREVIEW_PIXELS, PreviewStage
 from rayfarm_core.plan.stages.tiles import TileStage
 from rayfarm_core.plan.tasks import Broadcast
 from rayfarm_core.plan.version import renderer_version
+from rayfarm_core.prepass import Prepass
 
 if TYPE_CHECKING:
     from rayfarm_core.scene import Render
@@ -41,6 +42,7 @@ class Pipeline:
         tile_size: int | None,
         parent: Film | None,
         metadata: dict[str, Any],
+        prepasses: Sequence[Prepass],
     ) -> None:
         region = _region(render)
         self._info = FilmInfo(
@@ -66,14 +68,16 @@ class Pipeline:
         grid = TileGrid(region.width, region.height, min(size, max(region.width, region.height)))
         parent_pixels = parent.buffers["pixels"] if parent else None
         store = TileStore(grid, pixel, self.directory.slots, parent_pixels)
-        context = StageContext(render, region, store, buffers, parent, tile_size is None)
+        context = StageContext(render, region, store, buffers, parent, tile_size is None, prepasses)
         # The stages that fill the film, and so are checkpointed: all but the preview.
         self.film_stages = integrator.stages(context, render.integrator)
         [self.tiles] = [stage for stage in self.film_stages if isinstance(stage, TileStage)]
         if denoised:
             whole, outputs = Rect(0, 0, *region[2:]), {name: buffers[name] for name in denoised}
             self.film_stages.append(DenoiseStage(whole, outputs, lambda: self.film(omit=denoised)))
-        preview = [PreviewStage(region, self.tiles)] if region.area > PREVIEW_PIXELS else []
+        waits = bool(prepasses) and prepasses[0].first_sample == 0 and not parent
+        has_preview = waits or region.area > PREVIEW_PIXELS
+        preview = [PreviewStage(region, self.tiles)] if has_preview else []
         self.stages: list[Stage] = [*preview, *self.film_stages]
 
     @property

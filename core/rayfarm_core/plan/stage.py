@@ -76,6 +76,10 @@ class Stage(ABC):
         """The data of this name, if it is this stage's."""
         return self.published.get(name)
 
+    def superseded(self, names: set[str]) -> set[str]:
+        """Those of some names that the stage has shared, and now no longer holds."""
+        return set()
+
     def snapshot(self) -> State:
         """Copy what `restore` needs, apart from `published`. Tasks in flight count as lost."""
         return {}

@@ -243,6 +243,7 @@ class ActiveFrame:
                 tile_size=row.tile_size,
                 parent=parent,
                 metadata=self._manifest(),
+                prepasses=loaded.prepasses,
             )
             plan.warnings += warnings
             stack.callback(plan.close)

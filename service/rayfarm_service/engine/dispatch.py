@@ -108,6 +108,8 @@ class Dispatcher:
             client.load(request, job.scene, reply)
             return True
         assert frame.plan
+        for name in frame.plan.superseded(frame.shared):
+            del frame.shared[name]
         for name in task.shared:
             if name not in frame.shared:
                 frame.shared[name] = pool.share(frame.plan.shared(name))

@@ -11,7 +11,8 @@ if TYPE_CHECKING:
     from rayfarm_core.assembly.report import Report
     from rayfarm_core.errors import Problem
     from rayfarm_core.plan import Result
-    from rayfarm_core.scene import Render
+    from rayfarm_core.prepass import Prepass
+from rayfarm_core.scene import Render
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,7 @@ class LoadResult:
     warnings: list[str]
     seconds: float
     digests: Mapping[str, str]  # Of what the worker built.
+    prepasses: tuple[Prepass, ...] = ()
 
 
 @dataclass(frozen=True)

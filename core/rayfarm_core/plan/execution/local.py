@@ -123,6 +123,7 @@ class LocalRender:
             shadow_catcher=self.scene.has_shadow_catcher,
             tile_size=self.tile_size,
             metadata=report.model_dump(mode="json", include=_FILM_METADATA),
+            prepasses=launch.list_prepasses(compiled),
         )
         found = [*report.warnings, *plan.warnings]
         self.warnings[:] = dict.fromkeys([*self.warnings, *found])

@@ -21,7 +21,7 @@ class PreviewStage(TileStage):
     """Its pixels are not part of the film, so it counts as no progress and is in no checkpoint."""
 
     def __init__(self, region: Rect, tiles: TileStage) -> None:
-        stride = math.ceil(math.sqrt(region.area / PREVIEW_PIXELS))
+        stride = max(2, math.ceil(math.sqrt(region.area / PREVIEW_PIXELS)))
         rows, columns = region.strided(stride)
         self._tiles, self._pixels = tiles, np.zeros((rows, columns), tiles.store.dtype)
         grid = TileGrid(columns, rows, _TILE_SIZE)

@@ -1,7 +1,7 @@
 """A worker's side of the tile stage: adding samples to a rectangle of tiles."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,6 +10,7 @@ from rayfarm_core.film.buffers import Rect
 from rayfarm_core.plan.checkpoint.tile_store import tiles_are_intact
 from rayfarm_core.plan.grid import TileGrid
 from rayfarm_core.plan.tasks import Task, TaskRunner
+from rayfarm_core.prepass import Prepass
 
 # A task calls the kernel in steps of about this long, and reads the clock between them. That
 # keeps it within its time budget however poor the estimate, and shows which tiles are costly.
@@ -45,6 +46,7 @@ class TileTask(Task):
     checksums: NDArray[np.int64]  # Workers compute and check these, to spare the one server.
     samples_done: NDArray[np.int64]
     sample_seconds: NDArray[np.float64]  # The expected cost of one more sample.
+    prepasses: tuple[Prepass, ...] = ()  # Those that its samples use. `shared` names them too.
 
     def run(self, runner: TaskRunner) -> TileSums | None:
         """Render the tiles, or return None if `pixels` do not match their checksums."""
@@ -104,7 +106,9 @@ class TileTask(Task):
         view = pixels[rect.slices]
         part = np.ascontiguousarray(view)
         x, y = self.rect.x + rect.x * self.stride, self.rect.y + rect.y * self.stride
-        options = {"stride": self.stride, "stop": runner.stop, **runner.shared}
+        options: dict[str, Any] = {"stride": self.stride, "stop": runner.stop, **runner.shared}
+        if self.prepasses:
+            options["prepasses"] = [(each, options.pop(each.name)) for each in self.prepasses]
         discarded = runner.timed(
             runner.launch.render_tile, runner.scene, x, y, part, samples, **options
         )

@@ -12,7 +12,7 @@ from rayfarm_core.plan.checkpoint.tile_store import TileStore
 from rayfarm_core.plan.stage import TASK_SECONDS, Stage, State, TaskRequest
 from rayfarm_core.plan.stages.tile_progress import ALL_TILES, TileProgress
 from rayfarm_core.plan.stages.tile_task import TileSums, TileTask
-from rayfarm_core.plan.tasks import Result
+from rayfarm_core.plan.tasks import Result, Task
 
 # Every round sends the whole film out and back, so there should be few. But "finish now" has to
 # complete the round in progress, so none should be long. These are in wall time.
@@ -103,7 +103,7 @@ class TileStage(Stage):
     def film_info(self) -> dict[str, Any]:
         return {"samples": self.samples, "paths": int(self.progress.totals.paths)}
 
-    def next_task(self, request: TaskRequest) -> TileTask | None:
+    def next_task(self, request: TaskRequest) -> Task | None:
         if not self._seek() and not (self._start_round(request) and self._seek()):
             return None
         unclaimed = self.progress.totals.seconds_left - self._claimed_seconds
@@ -213,12 +213,16 @@ class TileStage(Stage):
         return self.grid.span(self._cursor, last_unfinished + 1), self._target
 
     def _start_round(self, request: TaskRequest) -> bool:
-        if self._target >= self.samples or self._must_wait():
+        if self._target >= self._max_target() or self._must_wait():
             return False
         more = self._samples_in_next_round(request)
-        self._last_target, self._target = self._target, min(self._target + more, self.samples)
+        self._last_target, self._target = self._target, min(self._target + more, self._max_target())
         self._cursor = 0
         return True
+
+    def _max_target(self) -> int:
+        """The sample count to which a round may go now."""
+        return self.samples
 
     def _must_wait(self) -> bool:
         """Whether the cost is unmeasured, a tile is two rounds behind, or no tile is free."""

@@ -1,0 +1,26 @@
+"""Work that is done once for a whole frame, before some of its samples. Plain data.
+
+`launch` lists a scene's prepasses and runs them; `plan` spreads them over the cores.
+"""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Prepass:
+    """Tasks trace ranges of its numbered paths, and one more task turns their parts into a result.
+
+    The samples from `first_sample` on use that result, up to the next prepass of the same kind.
+    Nothing here may depend on the sample total, the crop or the clock.
+    """
+
+    kind: str  # A key of `launch.prepasses.PREPASS_KINDS`.
+    first_sample: int
+    paths: int
+    reads: tuple[str, ...] = ()  # Kinds. It gets the result of each one's latest earlier prepass.
+    is_summed: bool = False  # Its parts are integers to add up. Otherwise they join in path order.
+    is_for_tiles: bool = True  # If not, only other prepasses read its result.
+
+    @property
+    def name(self) -> str:
+        return f"{self.kind}.{self.first_sample}"
