@@ -45,6 +45,10 @@ class Destination:
         return self.output.format == "mp4"
 
     @property
+    def takes_many_frames(self) -> bool:
+        return self.is_archive or self.is_video or has_frame_number(self.path)
+
+    @property
     def query(self) -> dict[str, Any]:
         choices = dict(vars(self.output))
         choices["pass"] = choices.pop("aov")
@@ -69,7 +73,7 @@ class Destination:
 
     def check(self, frames: int, width: int, height: int) -> None:
         """Raise InvalidInput if the file name or the format cannot hold a job of this size."""
-        if frames > 1 and not (self.is_archive or self.is_video or has_frame_number(self.path)):
+        if frames > 1 and not self.takes_many_frames:
             example = self.path.with_stem(f"{self.path.stem}_####")
             raise InvalidInput(
                 f"there are {frames} frames, and {self.path} can hold one: "

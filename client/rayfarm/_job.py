@@ -5,7 +5,7 @@ import html
 import io
 import os
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Unpack
@@ -161,8 +161,10 @@ class Job(RemoteResource, HasFrames):
         return self.info["frames_total"] == 1 or self._frame_numbers[index] == number
 
     @cached_property
-    def _frame_numbers(self) -> range:
+    def _frame_numbers(self) -> Sequence[int]:
         animation = self._connection.get(f"{self._route}/scene")["animation"]
+        if only := animation.get("only"):
+            return sorted(set(only))
         last = animation["last"] or animation["frames"]
         return range(animation["first"], last + 1, animation["step"])
 

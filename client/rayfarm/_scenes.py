@@ -90,8 +90,10 @@ def sorted_frames(frames: Iterable[int] | None) -> list[int] | None:
     return None if frames is None else sorted({int(number) for number in frames})
 
 
-def read_source(scene: SceneLike, frames: Sequence[int] | None = None) -> SceneSource:
-    """Read a scene. If the file needs converting, only `frames` are converted."""
+def read_source(
+    scene: SceneLike, frames: Sequence[int] | None = None, **options: Any
+) -> SceneSource:
+    """Read a scene. `frames` and `options` are a converter's, if the file needs one."""
     if isinstance(scene, Scene):
         return SceneSource(opened(scene), Path.cwd())
     if isinstance(scene, Mapping):
@@ -101,7 +103,9 @@ def read_source(scene: SceneLike, frames: Sequence[int] | None = None) -> SceneS
         with path.open("rb") as file:
             if (known := file_type(path.name)) and known.converter:
                 output = TemporaryFolder()
-                document, warnings = convert(known, path, output.path, ConversionOptions(frames))
+                document, warnings = convert(
+                    known, path, output.path, ConversionOptions(frames, **options)
+                )
                 return SceneSource(document, path.parent.absolute(), output, warnings)
             if known:
                 return SceneSource(model_document(path.name), path.parent.absolute())

@@ -50,6 +50,12 @@ Up = Annotated[
         case_sensitive=False, help="The models' vertical axis, if not their format's own."
     ),
 ]
+BakeSize = Annotated[
+    int | None,
+    typer.Option(
+        metavar="N", min=16, max=16384, help="Pixels a side of a .blend's baked textures."
+    ),
+]
 Settings = Annotated[
     list[str] | None,
     typer.Option(

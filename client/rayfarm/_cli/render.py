@@ -23,6 +23,8 @@ from rayfarm._errors import InvalidInput, in_variant
 from rayfarm._progress import ProgressDisplay
 
 if TYPE_CHECKING:
+    from rayfarm._client import Client
+    from rayfarm._destination import Destination
     from rayfarm._prepare import PreparedRequest
     from rayfarm_core.assembly.report import Report
     from rayfarm_core.scene import Scene
@@ -46,6 +48,7 @@ def submit(
     settings: opt.Settings = None,
     up: opt.Up = None,
     frames: opt.Frames = None,
+    bake_size: opt.BakeSize = None,
     name: Annotated[str | None, typer.Option(metavar="TEXT", help="The job's name.")] = None,
     priority: Annotated[
         int | None, typer.Option(metavar="N", help="0 to 100, higher first.")
@@ -63,7 +66,7 @@ def submit(
     destination = Destination(output, {"bit_depth": bit_depth}) if output else None
     job_options = {"tile_size": tile_size, "name": name, "priority": priority}
     values = _overrides(settings, width, height, samples, seed, job_options)
-    prepared = _prepare(file, values, up, frames, for_farm=True, allow_batch=True)
+    prepared = _prepare(file, values, up, frames, bake_size, destination, client, allow_batch=True)
     warn(prepared.source.warnings)
     if destination and not detach:
         for scene in prepared.scenes:
@@ -94,6 +97,7 @@ def render(
     settings: opt.Settings = None,
     up: opt.Up = None,
     frames: opt.Frames = None,
+    bake_size: opt.BakeSize = None,
     bit_depth: opt.BitDepth = None,
     as_json: opt.AsJson = False,
 ) -> None:
@@ -103,7 +107,7 @@ def render(
 
     destination = Destination(output, {"bit_depth": bit_depth})
     values = _overrides(settings, width, height, samples, seed, {"tile_size": tile_size})
-    prepared = _prepare(file, values, up, frames)
+    prepared = _prepare(file, values, up, frames, bake_size, destination)
     warn(prepared.source.warnings)
     destination.refuse_overwriting([file, *(asset.path for asset in prepared.assets.values())])
     _local.check_destination(destination, prepared.base)
@@ -132,6 +136,7 @@ def check(
     settings: opt.Settings = None,
     up: opt.Up = None,
     frames: opt.Frames = None,
+    bake_size: opt.BakeSize = None,
     as_json: opt.AsJson = False,
 ) -> None:
     """Validate a file, and report what it holds.
@@ -141,7 +146,7 @@ def check(
     from rayfarm_core.plan.execution import local
 
     values = _overrides(settings, None, None, None, None, {})
-    prepared = _prepare(file, values, up, frames, allow_batch=True)
+    prepared = _prepare(file, values, up, frames, bake_size, allow_batch=True)
     in_variants = list(_check_variants(prepared)) if prepared.is_batch else []
     report, stats, warnings = local.check(prepared.scenes[0], prepared.assets)
     warnings = list(dict.fromkeys([*prepared.source.warnings, *warnings, *in_variants]))
@@ -169,12 +174,14 @@ def convert(
     settings: opt.Settings = None,
     up: opt.Up = None,
     frames: opt.Frames = None,
+    bake_size: opt.BakeSize = None,
     as_json: opt.AsJson = False,
 ) -> None:
     """Write FOLDER/scene.json and its files, which render the same image."""
     from rayfarm._scene_folder import write_scene_folder
 
-    prepared = _prepare(file, _overrides(settings, width, height, samples, seed, {}), up, frames)
+    values = _overrides(settings, width, height, samples, seed, {})
+    prepared = _prepare(file, values, up, frames, bake_size)
     warnings = [*prepared.source.warnings, *prepared.missing_files]
     warn(warnings)
     scene_file, *others = write_scene_folder(prepared, file, output)
@@ -189,8 +196,10 @@ def _prepare(
     values: dict[str, Any],
     up: str | None,
     frame_list: str | None,
+    bake_size: int | None,
+    destination: Destination | None = None,
+    farm: Client | None = None,
     *,
-    for_farm: bool = False,
     allow_batch: bool = False,
 ) -> PreparedRequest:
     from rayfarm._prepare import prepare_file, prepare_job
@@ -198,7 +207,20 @@ def _prepare(
 
     frames = opt.parse_frame_list(frame_list)
     prepare = prepare_file if allow_batch else prepare_job
-    return prepare(read_source(file, frames), values, up=up, frames=frames, for_farm=for_farm)
+    options: dict[str, Any] = {"bake_size": bake_size}
+    if file.suffix.lower() == ".blend":  # By default, a .blend has 250 frames and denoising.
+        options["animation"] = destination.takes_many_frames if destination else None
+        options["can_denoise"] = _can_denoise(farm)
+    source = read_source(file, frames, **options)
+    return prepare(source, values, up=up, frames=frames, for_farm=farm is not None)
+
+
+def _can_denoise(farm: Client | None) -> bool:
+    if farm:
+        return "denoise" in farm._connection.get("/v1/farm")["extras"]
+    from rayfarm_core.plan import denoiser_is_installed
+
+    return denoiser_is_installed()
 
 
 def _check_variants(prepared: PreparedRequest) -> Iterator[str]:

@@ -26,6 +26,10 @@ class Export:
     losses: Losses = field(default_factory=Losses)
     memo: dict[Any, Any] = field(default_factory=dict)  # For results that later frames reuse.
 
+    @property
+    def fps(self) -> float:
+        return self.scene.render.fps / self.scene.render.fps_base
+
     def warn(self, subject: Any, message: str) -> None:
         """Record a loss of a data-block, or of a part of the scene named by a string."""
         self.losses.add(subject, message)

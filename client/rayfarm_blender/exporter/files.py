@@ -1,7 +1,9 @@
 """The export's folder. Files are named by their content, so what did not change is not resent."""
 
 import hashlib
+import json
 import os
+import re
 import shutil
 from collections.abc import Mapping
 from pathlib import Path
@@ -12,6 +14,7 @@ class Files:
         self.folder = folder
         self.hashes: dict[str, str] = {}  # The SHA-256 of each file, by its name.
         self._copies: dict[Path, str] = {}
+        self._members: dict[str, list[str]] = {}  # Of each sequence and UDIM set.
 
     def add_bytes(self, suffix: str, *chunks: bytes | memoryview) -> str:
         """Write a file, and return its name for the scene. `suffix` is like ".png"."""
@@ -43,11 +46,18 @@ class Files:
         """Link added files as a UDIM set, given each tile's. Return the name with `<UDIM>`."""
         return self._add_numbered(names, "<UDIM>")
 
+    def used_by(self, document: object) -> dict[str, str]:
+        """Return the SHA-256 of each file that a scene needs, by its name."""
+        named = set(re.findall(r'"(files/[^"]+)"', json.dumps(document)))
+        names = [name for pattern in named for name in self._members.get(pattern, [pattern])]
+        return {name: self.hashes[name] for name in sorted(names) if name in self.hashes}
+
     def _add_numbered(self, names: Mapping[int, str], placeholder: str) -> str:
         stem = hashlib.sha256(repr(sorted(names.items())).encode()).hexdigest()[:20]
         pattern = f"files/{stem}_{placeholder}{Path(next(iter(names.values()))).suffix}"
-        for number, name in names.items():
-            target = self._new(pattern.replace(placeholder, f"{number:04}"), self.hashes[name])
+        self._members[pattern] = [pattern.replace(placeholder, f"{n:04}") for n in names]
+        for member, name in zip(self._members[pattern], names.values(), strict=True):
+            target = self._new(member, self.hashes[name])
             try:
                 os.link(self.folder / name, target)
             except OSError:  # FAT and some network drives have no hard links.

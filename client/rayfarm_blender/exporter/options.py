@@ -12,7 +12,9 @@ class ExportError(Exception):
 
 @dataclass(frozen=True)
 class Options:
-    frames: list[int] | None = None  # By default, the scene's range if anything changes in it.
+    frames: list[int] | None = None
+    # Without `frames`: the scene's range, or its current frame. By default, whether it is animated.
+    animation: bool | None = None
     scene: str | None = None  # By default, the one that was active.
     view_layer: str | None = None  # By default, the active one, or else the first that renders.
     bake_size: int | None = None  # Pixels on a side. By default, the exporter chooses.

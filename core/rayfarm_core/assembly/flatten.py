@@ -30,6 +30,7 @@ class Inherited(NamedTuple):
 
     material: str | Material | None = None
     emission: Rgb | AnyTexture | None = None
+    emits_both_sides: bool | None = None
     temperature: float | None = None
     class_: str | None = None
     shadow_catcher: bool | None = None

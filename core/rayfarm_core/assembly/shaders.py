@@ -28,11 +28,11 @@ def model_shader(
     """Return the shader of a model's material, with what the scene replaces in it."""
     item, inherited, imported = source.item, source.inherited, model.materials[name]
     assert isinstance(item, fmt.Model)
-    given = item.materials.get(name)
+    given, has_colors = item.materials.get(name), item.vertex_colors and imported.vertex_colors
     if given is not None and not isinstance(given, fmt.MaterialOverride):
-        shader = _scene_shader(source, given, ("materials", name), scene, assets)
+        shader = _scene_shader(source, given, ("materials", name), scene, assets, has_colors)
     elif given is None and inherited.material is not None:
-        shader = shape_shader(source, scene, assets)
+        shader = _scene_shader(source, inherited.material, ("material",), scene, assets, has_colors)
     else:
         material, emission = imported.material, inherited.emission or imported.emission
         temperature = inherited.temperature
@@ -43,7 +43,8 @@ def model_shader(
         wanted = Shader(
             resolved(material, {}),
             at_temperature(emission, temperature),
-            emits_both_sides=imported.double_sided and inherited.emission is None,
+            emits_both_sides=bool(inherited.emits_both_sides)
+            or (imported.double_sided and inherited.emission is None),
             vertex_colors=imported.vertex_colors,
             shadow_catcher=bool(inherited.shadow_catcher),
             holdout=bool(inherited.holdout),
@@ -60,12 +61,15 @@ def _scene_shader(
     place: JsonPath,
     scene: fmt.Scene,
     assets: FrameAssets,
+    vertex_colors: bool = False,
 ) -> Shader:
     """Return the shader of a scene's material. `place` is its path within the object."""
     path = ("materials", material) if isinstance(material, str) else (*source.path, *place)
     wanted = Shader(
         resolved(_GREY if material is None else material, scene.materials),
         at_temperature(source.inherited.emission or BLACK, source.inherited.temperature),
+        emits_both_sides=bool(source.inherited.emits_both_sides),
+        vertex_colors=vertex_colors,
         shadow_catcher=bool(source.inherited.shadow_catcher),
         holdout=bool(source.inherited.holdout),
         visible=source.inherited.visible or VISIBLE,

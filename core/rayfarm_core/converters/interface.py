@@ -12,6 +12,10 @@ from rayfarm_core.importers.file_types import FileType
 class ConversionOptions(NamedTuple):
     frames: Sequence[int] | None = None  # Sorted. None means the file's own.
     root: Path | None = None  # If given, no file outside this folder may be opened.
+    # Without `frames`: whether the output takes all frames, or one. None means either.
+    animation: bool | None = None
+    bake_size: int | None = None  # Pixels on a side of a baked texture.
+    can_denoise: bool = True  # Whether what renders the scene has the denoiser.
 
 
 class Conversion(NamedTuple):

@@ -17,6 +17,7 @@ from rayfarm_core.scene.values import (
 )
 
 Frame = Annotated[int, whole_number(1, MAX_FRAMES), WHOLE]
+FrameOrZero = Annotated[int, whole_number(0, MAX_FRAMES), WHOLE]  # Blender has a frame 0.
 FractionalFrame = Annotated[
     float,
     number(ge=-1, le=MAX_FRAMES + 1),
@@ -43,7 +44,7 @@ class Animation(SchemaModel):
     first: Frame = 1
     last: Frame | None = None
     step: Frame = 1
-    only: Many[Frame] | None = Field(
+    only: Many[FrameOrZero] | None = Field(
         default=None,
         min_length=1,
         max_length=MAX_FRAMES,

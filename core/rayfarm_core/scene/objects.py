@@ -53,6 +53,9 @@ class _Object(SchemaModel):
     emission: ColorOrTexture | None = Field(
         default=None, description="Radiance, from the front side."
     )
+    emits_both_sides: Flag | None = Field(
+        default=None, description="Whether `emission` shines from the back too."
+    )
     temperature: Kelvin | None = None
     # The alias is for JSON alone, so that type checkers accept `class_=`.
     class_: Name | None = Field(
@@ -208,6 +211,9 @@ class Model(_Object):
     )
     double_sided: Flag = Field(
         default=False, description="Shows the backs of a glTF's single-sided faces."
+    )
+    vertex_colors: Flag = Field(
+        default=False, description="Keeps the file's vertex colours under a replaced material."
     )
     allow_missing: Flag = Field(
         default=False,

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, Field, SkipValidation
 
 from rayfarm_core.scene import Scene
-from rayfarm_core.scene.animation import Frame
+from rayfarm_core.scene.animation import FrameOrZero
 from rayfarm_core.scene.render import Samples
 from rayfarm_core.scene.values import WHOLE, Name, Positive, SchemaModel, whole_number
 
@@ -33,7 +33,7 @@ class NewBatch(SchemaModel):
 
 class Extension(SchemaModel):
     samples: Samples = Field(description="In all, counting those that are already there.")
-    frames: Annotated[list[Frame], Field(min_length=1, fail_fast=True)] | None = Field(
+    frames: Annotated[list[FrameOrZero], Field(min_length=1, fail_fast=True)] | None = Field(
         None, description="Only these get more samples; the others are taken over as they are."
     )
     name: Name | None = None

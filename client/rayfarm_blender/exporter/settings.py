@@ -1,0 +1,157 @@
+"""Converts the render settings, and lists those that have no counterpart."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import bpy
+
+from .cameras import image_size, panorama_window
+from .context import Export
+from .options import Json
+
+_PASSES = {
+    "use_pass_z": "depth",
+    "use_pass_normal": "normal",
+    "use_pass_diffuse_color": "albedo",
+    "use_pass_object_index": "object_id",
+}
+# Cycles' threshold bounds a pixel's error over the root of its value. At middle grey, that is a
+# 95% interval of about this many thresholds.
+_TOLERANCE_PER_THRESHOLD = 3
+_PLAIN_COMPOSITOR_NODES = {"R_LAYERS", "COMPOSITE", "GROUP_OUTPUT", "VIEWER", "REROUTE", "FRAME"}
+
+
+def convert_settings(export: Export) -> Json:
+    """Return the scene's `render`, but for its colour management, shutter and bounces."""
+    scene, layer, cycles = export.scene, export.view_layer, export.scene.cycles
+    width, height = image_size(scene)
+    render: Json = {"width": width, "height": height, "samples": _samples(scene, layer)}
+    render["seed"] = cycles.seed
+    if cycles.pixel_filter_type == "BOX" or cycles.filter_width < 0.75:
+        render["filter"] = "box"
+    elif cycles.filter_width > 2.25:
+        export.warn("film", f"the pixel filter is 1.5 pixels wide, not {cycles.filter_width:.3g}")
+    if scene.render.film_transparent:
+        render["transparent_background"] = True
+    if cycles.use_denoising and layer.cycles.use_denoising:
+        render["denoise"] = True
+    if cycles.sample_clamp_indirect:
+        render["clamp_indirect"] = cycles.sample_clamp_indirect
+    if cycles.use_adaptive_sampling and render["samples"] > 64:
+        tolerance = _TOLERANCE_PER_THRESHOLD * (cycles.adaptive_threshold or 0.01)
+        minimum = max(cycles.adaptive_min_samples, 64)
+        render["adaptive"] = {"tolerance": round(tolerance, 6), "min_samples": minimum}
+    if passes := [name for switch, name in _PASSES.items() if getattr(layer, switch)]:
+        render["passes"] = passes
+    for subject, message in _losses(export):
+        export.warn(subject, message)
+    return render | (panorama_window(scene) or _border(export, width, height))
+
+
+def convert_bounces(export: Export, materials: Json) -> Json:
+    """Return the integrator. Cycles limits each kind of bounce, where rayfarm has one limit."""
+    cycles = export.scene.cycles
+    kinds = {kind for material in materials.values() for kind in _bounce_kinds(material)}
+    limits = [getattr(cycles, f"{kind}_bounces") for kind in kinds | {"diffuse"}]
+    bounces = min(cycles.max_bounces, max(limits))
+    if cycles.diffuse_bounces < bounces:
+        message = f"diffuse light bounces up to {bounces} times, not {cycles.diffuse_bounces}"
+        export.warn("light paths", f"{message}, which brightens a closed room")
+    # Cycles does not count the first scattering as a bounce.
+    return {"max_bounces": min(bounces + 1, 1000)}
+
+
+def _bounce_kinds(material: Json) -> Iterator[str]:
+    if material["type"] == "mix":
+        for side in "a", "b":
+            yield from _bounce_kinds(material[side])
+    if material["type"] == "glass" or material.get("transmission"):
+        yield "transmission"
+    if material["type"] in ("metal", "mirror") or material.get("metallic"):
+        yield "glossy"
+
+
+def _samples(scene: Any, layer: Any) -> int:
+    samples, use = scene.cycles.samples, scene.cycles.use_layer_samples
+    if scene.render.engine != "CYCLES":  # Cycles' own count is then its unused default, 4096.
+        return max(scene.eevee.taa_render_samples, 64)
+    if layer.samples and use != "IGNORE":
+        samples = min(layer.samples, samples) if use == "BOUNDED" else layer.samples
+    return min(samples, 2**20)
+
+
+def _border(export: Export, width: int, height: int) -> Json:
+    render = export.scene.render
+    left, right = int(render.border_min_x * width), int(render.border_max_x * width)
+    bottom, top = int(render.border_min_y * height), int(render.border_max_y * height)
+    size = {"width": right - left, "height": top - bottom}
+    if (
+        not render.use_border
+        or min(size.values()) < 1
+        or size == {"width": width, "height": height}
+    ):
+        return {}
+    if not render.use_crop_to_border:
+        export.warn("render region", "the image is cropped to it")
+    return {"crop": {"x": left, "y": height - top} | size}
+
+
+def _losses(export: Export) -> Iterator[tuple[Any, str]]:
+    scene, layer, render, cycles = (
+        export.scene,
+        export.view_layer,
+        export.scene.render,
+        export.scene.cycles,
+    )
+    if render.engine != "CYCLES":
+        yield scene, "is not set to Cycles, but is rendered as Cycles would"
+    for other in scene.view_layers:
+        if other != layer and other.use and not render.use_single_layer:
+            yield f'view layer "{other.name}"', f'is left out: only "{layer.name}" is rendered'
+    if render.use_compositing and _has_compositor(scene):
+        yield "compositor", "its nodes are not applied"
+    editor = scene.sequence_editor
+    strips = editor and (editor.strips if hasattr(editor, "strips") else editor.sequences)
+    if render.use_sequencer and any(strip.type != "SOUND" for strip in strips or ()):
+        yield "sequencer", "its strips are not applied"
+    switches = [
+        (render.use_freestyle, "Freestyle", "its lines are left out"),
+        (render.use_multiview, "stereoscopy", "one central view is rendered"),
+        (render.use_stamp, "metadata", "is not burnt into the image"),
+        (cycles.use_fast_gi, "light paths", "Fast GI is ignored"),
+        (cycles.sample_clamp_direct, "light paths", "direct light is not clamped"),
+        (
+            not (cycles.caustics_reflective and cycles.caustics_refractive),
+            "light paths",
+            "caustics are not switched off",
+        ),
+        (cycles.time_limit, "sampling", "the time limit is ignored: set the job's `time_limit`"),
+        (
+            render.film_transparent and cycles.film_transparent_glass,
+            "film",
+            "glass is opaque in alpha",
+        ),
+    ]
+    yield from ((subject, message) for is_on, subject, message in switches if is_on)
+    if passes := _other_passes(layer):
+        yield "passes", f"these are left out: {', '.join(passes)}"
+    for obj in layer.objects:
+        modifiers = [modifier for modifier in obj.modifiers if modifier.type == "SUBSURF"]
+        owners = [obj.cycles, *modifiers] if modifiers else []
+        if any(getattr(owner, "use_adaptive_subdivision", False) for owner in owners):
+            yield obj, "adaptive subdivision is replaced by the modifier's render level"
+
+
+def _has_compositor(scene: Any) -> bool:
+    if bpy.app.version >= (5, 0):
+        tree = scene.compositing_node_group
+    else:
+        tree = scene.node_tree if scene.use_nodes else None
+    return bool(tree) and any(node.type not in _PLAIN_COMPOSITOR_NODES for node in tree.nodes)
+
+
+def _other_passes(layer: Any) -> list[str]:
+    known = {*_PASSES, "use_pass_combined", "use_pass_cryptomatte_accurate"}
+    switches = [name for name in dir(layer) if name.startswith("use_pass_") and name not in known]
+    names = [name[9:].replace("_", " ") for name in switches if getattr(layer, name)]
+    return [*names, *(each.name for each in (*layer.aovs, *layer.lightgroups))]
