@@ -10,7 +10,7 @@ from .preferences import draw_settings, preferences
 from .session import state
 
 _MAX_LOSSES_SHOWN = 50
-_CHARACTER_PIXELS, _MARGIN_PIXELS = 6.3, 75  # Labels do not wrap, so lines are cut to fit.
+_CHARACTER_PIXELS, _MARGIN_PIXELS = 6.0, 65  # Labels do not wrap, so lines are cut to fit.
 
 
 class Panel(bpy.types.Panel):
@@ -19,6 +19,7 @@ class Panel(bpy.types.Panel):
     bl_space_type = "PROPERTIES"
     bl_region_type = "WINDOW"
     bl_context = "render"
+    bl_parent_id = "RENDER_PT_context"  # Under the engine, and not after all its panels.
 
     def draw(self, context: Any) -> None:
         layout = self.layout

@@ -4,7 +4,7 @@ from typing import Any
 
 import bpy
 
-from .session import Kind, Session, state
+from .session import CANCELLED, Kind, Session, state
 
 _TIMER_SECONDS = 0.1
 _CANCEL_SECONDS = 3.0
@@ -40,8 +40,8 @@ class _SessionOperator:
 
     def modal(self, context: Any, event: Any) -> set[str]:
         session = self._session
-        if event.type == "ESC" and not session.is_rendering:  # Blender's render handles its own.
-            session.end("Cancelled")
+        if event.type == "ESC" and not session.window:  # Blender's render handles its own.
+            session.end(CANCELLED)
         elif event.type != "TIMER":
             return {"PASS_THROUGH"}
         elif state.session is session:
@@ -56,7 +56,7 @@ class _SessionOperator:
 
     def cancel(self, context: Any) -> None:
         """Blender calls this when it closes the operator's window, or quits."""
-        self._session.end("Cancelled")
+        self._session.end(CANCELLED)
         context.window_manager.event_timer_remove(self._timer)
 
     def _start(self, context: Any, *, blocking: bool) -> Session:
@@ -85,7 +85,7 @@ class _SessionOperator:
     def _report_outcome(self) -> set[str]:
         if state.message:
             self.report({"ERROR" if state.is_error else "INFO"}, state.message)
-        return {"CANCELLED" if state.is_error or state.message == "Cancelled" else "FINISHED"}
+        return {"CANCELLED" if state.is_error or state.message == CANCELLED else "FINISHED"}
 
 
 class Render(_SessionOperator, bpy.types.Operator):

@@ -1,6 +1,6 @@
 """Which frames to render, and where Blender will save them."""
 
-import re
+import shutil
 import tempfile
 from pathlib import Path
 from typing import Any
@@ -33,12 +33,27 @@ def why_still_is_not_saved(scene: Any) -> str | None:
     return None
 
 
-def numbered_output_path(scene: Any) -> str:
-    """Return the output path with the current frame's number, which Blender omits for a still."""
-    path, frame = scene.render.filepath, scene.frame_current
-    if run := re.search(r"#+(?=[^#/\\]*$)", path):
-        return f"{path[: run.start()]}{frame:0{len(run[0])}}{path[run.end() :]}"
-    return f"{path}{frame:04}"
+class StagedStill:
+    """A temporary output path for a single frame.
+
+    Blender gives a still no number, and saves even an unfinished one as it quits.
+    """
+
+    def __init__(self, scene: Any) -> None:
+        file = frame_file(scene, scene.frame_current)
+        self._destination = file.with_suffix("") if scene.render.use_file_extension else file
+        self.path = Path(tempfile.mkdtemp(prefix="still-", dir=bpy.app.tempdir), "frame")
+
+    def move_to_output(self) -> None:
+        for file in self.path.parent.iterdir():
+            destination = f"{self._destination}{file.name.removeprefix(self.path.name)}"
+            try:
+                shutil.move(file, destination)
+            except OSError as error:
+                raise FarmError(
+                    f"{destination} cannot be saved ({error.strerror}). "
+                    "Use Image > Save As in the render window"
+                ) from None
 
 
 def require_writable_output(scene: Any, frame: int) -> None:

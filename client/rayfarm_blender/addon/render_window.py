@@ -8,6 +8,7 @@ Esc, numbering and every file format then work as they do for Cycles.
 import queue
 import threading
 import time
+from pathlib import Path
 from typing import Any, ClassVar
 
 import bpy
@@ -16,7 +17,6 @@ from numpy.typing import NDArray
 
 from .connection import FarmError
 from .farm_render import FarmRender, Picture
-from .output import numbered_output_path
 
 _TICK_SECONDS = 0.05
 _CANCEL_SECONDS = 3.0  # For the farm to be told, since Blender may be about to quit.
@@ -39,46 +39,64 @@ class RenderWindow:
     """One run of Blender's render. `draw_frame` is called on its thread, the rest on the main."""
 
     def __init__(self, farm_render: FarmRender, scene: Any, frames: list[int]) -> None:
-        self.frames_left = set(frames)
+        self.was_stopped = False  # By Esc, or because Blender could not save a frame.
+        self._frames_left = set(frames)
         self._farm_render = farm_render
         self._render_settings = scene.render
         self._frames = frames
         self._film_exposure = scene.cycles.film_exposure if hasattr(scene, "cycles") else 1.0
+        self._own_settings: dict[str, Any] = {}
         self._users_settings: dict[str, Any] = {}
+        self._was_running = False
         self._has_started, self._is_restored = threading.Event(), threading.Event()
         self._last_finished: Picture | None = None
 
-    def start(self, context: Any, *, animation: bool, write_still: bool, blocking: bool) -> None:
-        settings = {"engine": FarmEngine.bl_idname, "use_sequencer": False}
-        if write_still:
-            settings["filepath"] = numbered_output_path(context.scene)
+    @property
+    def is_rendering(self) -> bool:
+        if bpy.app.is_job_running("RENDER"):
+            self._was_running = True
+            return True
+        # Blender may delay the job's start. Until then, only its operator tells of it.
+        return not (self._was_running or self._has_started.is_set()) and any(
+            operator.bl_idname == "RENDER_OT_render"
+            for window in bpy.context.window_manager.windows
+            for operator in window.modal_operators
+        )
+
+    @property
+    def is_complete(self) -> bool:
+        return not (self._frames_left or self.was_stopped)
+
+    def start(self, context: Any, *, animation: bool, still: Path | None, blocking: bool) -> None:
+        """Start Blender's render. `still` is the output path of a single frame that is saved."""
+        self._own_settings = settings = {"engine": FarmEngine.bl_idname, "use_sequencer": False}
+        if still:
+            settings["filepath"] = str(still)
         FarmEngine.window = self
         if not FarmEngine.is_registered:  # Only now, to keep it out of the list of engines.
             bpy.utils.register_class(FarmEngine)
-        for name, value in settings.items():
-            self._users_settings[name] = getattr(self._render_settings, name)
-            setattr(self._render_settings, name, value)
+        self._users_settings = {name: getattr(self._render_settings, name) for name in settings}
+        self._apply(settings)
+        if not blocking:  # Unlike an operator, a timer runs under Lock Interface too.
+            bpy.app.timers.register(self._restore_once_started)
         try:
             bpy.ops.render.render(
                 "EXEC_DEFAULT" if blocking else "INVOKE_DEFAULT",
                 animation=animation,
-                write_still=write_still,
+                write_still=still is not None,
                 layer=context.view_layer.name,
             )
         except RuntimeError as error:
             raise FarmError(str(error).strip().removeprefix("Error: ")) from None
 
-    def tick(self) -> None:
-        if self._has_started.is_set():
-            self.restore_settings()
+    def before_save(self) -> None:
+        self._apply(self._users_settings)
 
-    def restore_settings(self) -> None:
-        while self._users_settings:
-            setattr(self._render_settings, *self._users_settings.popitem())
-        self._is_restored.set()
+    def after_save(self) -> None:
+        self._apply(self._own_settings)
 
     def close(self) -> None:
-        self.restore_settings()
+        self._restore()
         FarmEngine.window = None
         _unregister_engine()
 
@@ -88,7 +106,7 @@ class RenderWindow:
         frame = depsgraph.scene.frame_current if len(self._frames) > 1 else self._frames[0]
         self._has_started.set()
         if threading.current_thread() is threading.main_thread():
-            self.restore_settings()
+            self._restore()
         while not engine.test_break():
             # Changing a scene's engine frees render data, so this thread stays here meanwhile.
             if not self._is_restored.wait(_TICK_SECONDS):
@@ -96,13 +114,14 @@ class RenderWindow:
             has_ended = not farm_render.is_busy
             if finished := self._take_finished(frame):
                 self._show(engine, depsgraph, finished)
-                self.frames_left.discard(frame)
+                self._frames_left.discard(frame)
                 engine.update_stats("", self._with_losses("Finished"))
                 return
             if has_ended:
                 # An error keeps Blender from saving the unfinished picture.
-                engine.report({"ERROR"}, farm_render.error or "The render on rayfarm was stopped")
-                engine.error_set(farm_render.error or "The render on rayfarm was stopped")
+                message = farm_render.error or "The render on rayfarm was stopped"
+                engine.report({"ERROR"}, message)
+                engine.error_set(message)
                 return
             if (preview := farm_render.preview) and preview is not shown and preview.frame == frame:
                 self._show(engine, depsgraph, shown := preview)
@@ -111,6 +130,20 @@ class RenderWindow:
             engine.update_progress(farm_render.progress)
         farm_render.cancel()
         farm_render.wait(_CANCEL_SECONDS)
+
+    def _apply(self, settings: dict[str, Any]) -> None:
+        if not self._is_restored.is_set():
+            for name, value in settings.items():
+                setattr(self._render_settings, name, value)
+
+    def _restore(self) -> None:
+        self._apply(self._users_settings)
+        self._is_restored.set()
+
+    def _restore_once_started(self) -> float | None:
+        if self._has_started.is_set():
+            self._restore()
+        return None if self._is_restored.is_set() else _TICK_SECONDS
 
     def _take_finished(self, frame: int) -> Picture | None:
         """Wait a moment for a frame. Blender may skip a frame, or ask for one twice."""

@@ -13,6 +13,7 @@ from .render_window import RenderWindow
 from .snapshot import take_snapshot
 
 Kind = Literal["check", "frame", "animation"]
+CANCELLED = "Cancelled"
 
 
 @dataclass
@@ -37,13 +38,10 @@ class Session:
     kind: Kind
     blocking: bool  # Whether Blender's render runs inside `step`, as it does for scripts.
     farm_render: FarmRender = field(default_factory=FarmRender)
-    _window: RenderWindow | None = None
+    window: RenderWindow | None = None
+    _still: output.StagedStill | None = None
     _has_begun: bool = False
     _success: str = ""
-
-    @property
-    def is_rendering(self) -> bool:
-        return self._window is not None
 
     def start(self, context: Any) -> None:
         state.clear()
@@ -60,10 +58,6 @@ class Session:
             self.end("A fault in the add-on. The console has the details", is_error=True)
             raise
 
-    def restore_settings(self) -> None:
-        if self._window:
-            self._window.restore_settings()
-
     def end(self, message: str, *, is_error: bool = False) -> None:
         """End the session, and cancel its job on the farm if that is unfinished."""
         if state.session is not self:
@@ -71,21 +65,25 @@ class Session:
         self._publish()
         state.session, state.message, state.is_error = None, message, is_error
         self.farm_render.cancel()
-        if self._window:
-            self._window.close()
+        if self.window:
+            self.window.close()
 
     def _advance(self, context: Any) -> None:
         self._publish()
-        if self._window and bpy.app.is_job_running("RENDER"):
-            return self._window.tick()
-        if not self._window and self.farm_render.is_busy:
+        if self.window and self.window.is_rendering:
+            return None
+        if not self.window and self.farm_render.is_busy:
             return None
         if self.farm_render.error:
             raise FarmError(self.farm_render.error)
         if not self._has_begun:
             self._has_begun = True
             return self._begin(context)
-        return self.end("Cancelled" if self._window and self._window.frames_left else self._success)
+        if self.window and not self.window.is_complete:
+            return self.end(CANCELLED)
+        if self._still:
+            self._still.move_to_output()
+        return self.end(self._success)
 
     def _begin(self, context: Any) -> None:
         scene = context.scene
@@ -108,11 +106,11 @@ class Session:
             saved = file if is_one_file else f"{len(frames)} frames in {file.parent}"
             self._success = f"Saved {saved}"
         self.farm_render.render(take_snapshot(context, frames))
-        self._window = RenderWindow(self.farm_render, scene, frames)
-        write_still = not (is_animation or why_not_saved)
-        self._window.start(
-            context, animation=is_animation, write_still=write_still, blocking=self.blocking
-        )
+        self.window = RenderWindow(self.farm_render, scene, frames)
+        if not (is_animation or why_not_saved):
+            self._still = output.StagedStill(scene)
+        still = self._still.path if self._still else None
+        self.window.start(context, animation=is_animation, still=still, blocking=self.blocking)
 
     def _publish(self) -> None:
         state.losses, state.job_url = self.farm_render.losses, self.farm_render.job_url

@@ -19,7 +19,7 @@ _CARRIED_PASSES = ("Image", "Alpha")
 
 def take_snapshot(context: Any, frames: list[int]) -> Snapshot:
     scene, source = context.scene, Path(bpy.data.filepath or "untitled.blend")
-    folder = Path(tempfile.mkdtemp(prefix="rayfarm-snapshot-"))
+    folder = Path(tempfile.mkdtemp(prefix="rayfarm-", dir=bpy.app.tempdir))
     try:
         # No `compress` is passed, since Blender would keep that choice for the user's next save.
         bpy.ops.wm.save_as_mainfile(filepath=str(folder / f"{source.stem}.blend"), copy=True)
