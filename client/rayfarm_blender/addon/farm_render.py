@@ -19,6 +19,8 @@ from ..exporter.options import ExportError, Json, Options, Result
 from ..exporter.process import ExportProcess
 from .connection import Cancelled, Connection, FarmError, is_on_the_internet
 
+ADDON_FAULT = "A fault in the add-on. The console has the details"
+
 _POLL_SECONDS = 0.3
 _MAX_PREVIEW_SIZE = 2048
 _PREVIEW_PAUSE_FACTOR = 3  # Times as long as the last preview took, to spare a slow link or server.
@@ -99,9 +101,9 @@ class FarmRender:
                 self.error = f"The scene cannot be exported: {error}"
             except Cancelled:
                 pass
-            except Exception as error:
+            except Exception:
                 traceback.print_exc()
-                self.error = f"A fault in the add-on: {error!r}. The console has the details"
+                self.error = ADDON_FAULT
             finally:
                 if snapshot:
                     shutil.rmtree(snapshot.blend.parent, ignore_errors=True)

@@ -25,11 +25,14 @@ class _SessionOperator:
 
     def execute(self, context: Any) -> set[str]:
         session = self._start(context, blocking=True)
-        while state.session is session:
-            session.step(context)
-            self._report_losses()
-            session.farm_render.wait(_TIMER_SECONDS)
-        session.farm_render.wait(_CANCEL_SECONDS)
+        try:
+            while state.session is session:
+                session.step(context)
+                self._report_losses()
+                session.farm_render.wait(_TIMER_SECONDS)
+        finally:  # Ctrl-C ends up here.
+            session.end(CANCELLED)
+            session.farm_render.wait(_CANCEL_SECONDS)
         return self._report_outcome()
 
     def invoke(self, context: Any, event: Any) -> set[str]:

@@ -16,7 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .connection import FarmError
-from .farm_render import FarmRender, Picture
+from .farm_render import ADDON_FAULT, FarmRender, Picture
 
 _TICK_SECONDS = 0.05
 _CANCEL_SECONDS = 3.0  # For the farm to be told, since Blender may be about to quit.
@@ -31,8 +31,21 @@ class FarmEngine(bpy.types.RenderEngine):
     window: ClassVar["RenderWindow | None"] = None
 
     def render(self, depsgraph: Any) -> None:
-        if self.window:
+        assert self.window
+        try:
             self.window.draw_frame(self, depsgraph)
+        except FarmError as error:
+            self._fail(str(error))
+        except KeyboardInterrupt:
+            self._fail("Interrupted")
+        except Exception:
+            self._fail(ADDON_FAULT)
+            raise
+
+    def _fail(self, message: str) -> None:
+        """Stop the render. Without a reported error, Blender would save the unfinished picture."""
+        self.report({"ERROR"}, message)
+        self.error_set(message)
 
 
 class RenderWindow:
@@ -118,11 +131,7 @@ class RenderWindow:
                 engine.update_stats("", self._with_losses("Finished"))
                 return
             if has_ended:
-                # An error keeps Blender from saving the unfinished picture.
-                message = farm_render.error or "The render on rayfarm was stopped"
-                engine.report({"ERROR"}, message)
-                engine.error_set(message)
-                return
+                raise FarmError(farm_render.error or "The render on rayfarm was stopped")
             if (preview := farm_render.preview) and preview is not shown and preview.frame == frame:
                 self._show(engine, depsgraph, shown := preview)
             if status != (status := self._with_losses(farm_render.status)):

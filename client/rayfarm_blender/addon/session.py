@@ -7,7 +7,7 @@ import bpy
 
 from . import output
 from .connection import FarmError
-from .farm_render import FarmRender
+from .farm_render import ADDON_FAULT, FarmRender
 from .preferences import address_and_token
 from .render_window import RenderWindow
 from .snapshot import take_snapshot
@@ -54,8 +54,8 @@ class Session:
             self._advance(context)
         except FarmError as error:
             self.end(self.farm_render.error or str(error), is_error=True)
-        except BaseException:
-            self.end("A fault in the add-on. The console has the details", is_error=True)
+        except Exception:
+            self.end(ADDON_FAULT, is_error=True)
             raise
 
     def end(self, message: str, *, is_error: bool = False) -> None:
