@@ -85,7 +85,9 @@ class FrameAssets:
         if isinstance(file, str):
             return importers.load_image(file, self.files, self.cache)
         options = {"allow_missing": file.allow_missing, "textures": file.textures}
-        return importers.load_model(file.name, self.files, self.cache, **options)
+        return importers.load_model(
+            file.name, self.files, self.cache, **options, variant=file.variant
+        )
 
     def image(self, file: str) -> Image:
         image = self._load(file)
@@ -93,6 +95,9 @@ class FrameAssets:
         return image
 
     def light_profile(self, file: str) -> Floats:
+        for model in self._loaded.values():
+            if file in model.light_profiles:
+                return model.light_profiles[file]
         profile = importers.load_light_profile(file, self.files, self.cache)
         self.sources.add(self.files[file].sha256)
         return profile
@@ -114,13 +119,12 @@ class FrameAssets:
     def _names(self) -> dict[str, str]:
         return {self.files[name].sha256: name for name in sorted(self.files, reverse=True)}
 
-    def model(self, file: str, *, allow_missing: bool, textures: bool) -> importers.ImportedModel:
-        key = ModelFile(file, allow_missing, textures)
+    def model(self, key: ModelFile) -> importers.ImportedModel:
         if key not in self._loaded:
             model = self._loaded[key] = self._load(key)
             self.sources |= model.sources
-            if textures or file not in self.models:
-                self.models[file] = model
+            if key.textures or key.name not in self.models:
+                self.models[key.name] = model
         return self._loaded[key]
 
     def with_smoothing(
@@ -167,7 +171,11 @@ class FrameAssets:
 
     def _load_texture(self, file: str, images: Mapping[str, Image]) -> None:
         self.has_udim |= is_udim(file)
-        for name in files_among(file, self.files) if is_udim(file) else [file]:
+        for name in (
+            (files_among(file, images) or files_among(file, self.files))
+            if is_udim(file)
+            else [file]
+        ):
             if name not in self.images:
                 self.images[name] = images.get(name) or self.image(name)
 

@@ -62,7 +62,9 @@ def _model_camera(camera: importers.ImportedCamera, matrix: Floats, render: fmt.
     f = f / scale if camera.orthographic else f
     to_world = rigid(deterministic_math.matmul(matrix, camera.to_model))
     near, far = camera.near * scale, (camera.far or math.inf) * scale
-    return Camera(to_world, f, f, cx, cy, camera.orthographic, near=near, far=far)
+    right, up = (each * f * (scale if camera.orthographic else 1) for each in camera.shift)
+    lens = camera.aperture_radius * scale, camera.focus_distance * scale
+    return Camera(to_world, f, f, cx - right, cy + up, camera.orthographic, *lens, near, far)
 
 
 def azimuth_of(camera: Camera) -> float:

@@ -18,7 +18,7 @@ from rayfarm_core.assembly.models import (
     refuse_unknown_names,
     texture_space,
 )
-from rayfarm_core.assembly.prefetch import needed_files
+from rayfarm_core.assembly.prefetch import ModelFile, needed_files
 from rayfarm_core.assembly.sequences import with_files_of
 from rayfarm_core.assembly.shaders import model_shader, refracts, shape_shader
 from rayfarm_core.assembly.shapes import SHAPE_TYPES, make_mesh
@@ -159,8 +159,7 @@ def _add_model(
     source, assets = evaluated.objects[object_indices[0]], evaluated.assets
     item = source.item
     assert isinstance(item, fmt.Model)
-    textures = source.needs_model_textures
-    model = assets.model(item.file, allow_missing=item.allow_missing, textures=textures)
+    model = assets.model(ModelFile.of(item, source.needs_model_textures))
     refuse_unknown_names(item, model, source.path)
     assets.warnings += late_clip_warnings(item, model, evaluated.scene.animation)
     time = clip_time(item, model, evaluated.scene.animation, evaluated.frame)

@@ -1,6 +1,7 @@
 """Lists the files that uploaded models refer to: `find_files`, for assets in place of a disk."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,7 +11,7 @@ from rayfarm_core.errors import AssetError
 from rayfarm_core.importers.dependencies import references_in
 from rayfarm_core.importers.isolation import parent
 from rayfarm_core.importers.names import clean_name
-from rayfarm_core.importers.references import AssetNames
+from rayfarm_core.importers.references import NESTING_KINDS, AssetNames, with_tiles
 from rayfarm_core.resources import Assets
 
 MAX_REFERENCES = 20_000
@@ -37,10 +38,11 @@ def scan(models: Sequence[str], paths: Mapping[str, str]) -> list[list[str | Non
     names, queue, rows = AssetNames(paths), list(models), []
     seen = set(queue)
     for referrer in queue:
-        for reference in dict.fromkeys(references_in(referrer, Path(paths[referrer]))):
+        references = references_in(referrer, Path(paths[referrer]))
+        for reference in with_tiles(references, partial(names.resolve, referrer)):
             asset = names.resolve(referrer, reference.text)
             rows.append([referrer, reference.kind, clean_name(reference.text), asset])
-            if asset and asset not in seen and reference.kind in ("materials", "model"):
+            if asset and asset not in seen and reference.kind in NESTING_KINDS:
                 seen.add(asset)
                 queue.append(asset)
     return rows

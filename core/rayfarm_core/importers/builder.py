@@ -16,6 +16,7 @@ from rayfarm_core.geometry import transforms
 from rayfarm_core.geometry.outliers import stray_vertices
 from rayfarm_core.importers import images
 from rayfarm_core.importers.animation.rig import Rig
+from rayfarm_core.importers.animation.stage.rig import StageRig
 from rayfarm_core.importers.errors import (
     ResourceError,
     check_indices,
@@ -26,7 +27,7 @@ from rayfarm_core.importers.errors import (
 from rayfarm_core.importers.files import SourceFile, SourceFiles
 from rayfarm_core.importers.limits import MAX_PARTS, MAX_VALUE, check_count
 from rayfarm_core.importers.names import clean_name, node_names, unique_name
-from rayfarm_core.importers.parts import ImportedCamera, ModelPart
+from rayfarm_core.importers.parts import ImportedCamera, ImportedEnvironment, ModelPart
 from rayfarm_core.importers.references import why_missing
 from rayfarm_core.resources import Image, Mesh
 
@@ -35,15 +36,18 @@ DEFAULT_MATERIAL = {"type": "diffuse", "color": 0.5}
 _MAX_MESSAGES = 100
 _RESULT_FIELDS = (
     "parts", "materials", "images", "cameras", "lights", "light_nodes", "background", "ambient",
-    "up_axis", "variants", "rig",
+    "up_axis", "variants", "rig", "environment", "light_profiles",
 )  # fmt: skip
 
 
 class ModelBuilder:
-    def __init__(self, files: SourceFiles, allow_missing: bool, textures: bool) -> None:
+    def __init__(
+        self, files: SourceFiles, allow_missing: bool, textures: bool, variant: str | None = None
+    ) -> None:
         self.files = files
         self.allow_missing = allow_missing
         self.wants_textures = textures
+        self.variant = variant  # The one to read, in a format that composes its variants.
         self.parts: list[ModelPart] = []
         self.materials: dict[str, Json] = {}
         self.images: dict[str, Image] = {}
@@ -54,7 +58,9 @@ class ModelBuilder:
         self.ambient: list[float] | None = None
         self.up_axis = "y"
         self.variants: list[str] = []
-        self.rig: Rig | None = None
+        self.rig: Rig | StageRig | None = None
+        self.environment: ImportedEnvironment | None = None
+        self.light_profiles: dict[str, np.ndarray] = {}  # By the `ies` of its lights.
         self._warnings: dict[str, None] = {}
         self._ignored: Counter[str] = Counter()
         self._camera_names: Counter[str] = Counter()

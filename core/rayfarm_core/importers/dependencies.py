@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import unquote
@@ -13,15 +14,18 @@ from rayfarm_core.importers.file_types import file_type, is_model
 from rayfarm_core.importers.isolation import parent
 from rayfarm_core.importers.names import clean_name
 from rayfarm_core.importers.references import (
+    NESTING_KINDS,
     Reference,
     candidates,
     escape_non_utf8,
     fold_name,
     suffix_of,
     why_missing,
+    with_tiles,
 )
 from rayfarm_core.importers.registry import format_module
 
+_SUFFIXES = {"materialx": ".mtlx", "profile": ".ies"}
 _BUFFER_SUFFIXES = ".bin", ".glbin", ".glbuf"
 
 
@@ -45,11 +49,17 @@ def find_files(
     if spelling is None:
         raise AssetError(f"{name}: there is no such file in {folder.absolute()}")
     found = Dependencies({name: disk.path(spelling)}, [])
-    pending = [name] if is_model(name) else []
+    with parent.using(parent.ParserProcess()):  # It starts only if a file needs it.
+        _add_references([name] if is_model(name) else [], disk, found)
+    return found
+
+
+def _add_references(pending: list[str], disk: "DiskFolder", found: Dependencies) -> None:
     while pending:
         referrer = pending.pop()
-        for reference in dict.fromkeys(_references_on_disk(referrer, found.files[referrer])):
-            existing = list(filter(None, map(disk.locate, candidates(referrer, reference.text))))
+        locate = partial(_existing, disk, referrer)
+        for reference in with_tiles(_references_on_disk(referrer, found.files[referrer]), locate):
+            existing = locate(reference.text)
             chosen = next((each for each in existing if is_kind(disk.path(each), reference)), None)
             if chosen is None:
                 problem = (
@@ -61,9 +71,12 @@ def find_files(
                 found.missing.append(f'{referrer} refers to "{text}", which {problem}')
             elif chosen not in found.files:
                 found.files[chosen] = disk.path(chosen)
-                if reference.kind in ("materials", "model"):
+                if reference.kind in NESTING_KINDS:
                     pending.append(chosen)
-    return found
+
+
+def _existing(disk: "DiskFolder", referrer: str, text: str) -> list[str]:
+    return list(filter(None, map(disk.locate, candidates(referrer, text))))
 
 
 def find_tiles(name: str, tile_names: Iterable[str], folder: Path) -> Dependencies:
@@ -85,13 +98,15 @@ def references_in(name: str, path: Path) -> Iterator[Reference]:
     with suppress(AssetError, ImporterBugError, OSError), error_context():
         if is_model(name):
             yield from registry.references(name, path)
+        elif suffix_of(name) == ".mtlx":  # USD's reader takes it for one more layer.
+            yield from registry.references(f"{name}.usd", path)
         else:
             yield from format_module("obj.mtl").references(path)
 
 
 def _references_on_disk(name: str, path: Path) -> Iterable[Reference]:
     """List a file's references, in a subprocess if that takes a library, which may crash."""
-    found = file_type(name)
+    found = file_type(f"{name}.usd" if suffix_of(name) == ".mtlx" else name)
     if not (found and found.libraries and found.has_references):
         return references_in(name, path)
     with error_context(name):
@@ -117,6 +132,8 @@ def is_kind(path: Path, reference: Reference) -> bool:
         return suffix_of(target) == ".tga" if kind == "targa" else kind is not None
     if reference.kind == "materials":
         return suffix_of(target) == ".mtl" or format_module("obj.mtl").defines_materials(head)
+    if reference.kind in _SUFFIXES:
+        return suffix_of(target) == _SUFFIXES[reference.kind]
     if reference.kind == "model":
         return is_model(target)
     # A buffer has no signature, so one outside the folder must also have the declared length.

@@ -16,6 +16,8 @@ class FileType(NamedTuple):
     reader: str | None = None
     # Whether a model names other files. Its reader then has `references(path)` too.
     has_references: bool = False
+    # Whether a variant may change all of a model, which is then read once for each variant.
+    composes_variants: bool = False
     # For a whole scene: the full name of a module with `convert(file, folder, options)`.
     converter: str | None = None
     # The extra that installs the libraries, and the libraries' top-level modules.
@@ -34,6 +36,15 @@ class FileType(NamedTuple):
 FILE_TYPES = (
     FileType("glTF", (".gltf", ".glb"), reader="gltf", has_references=True),
     FileType("OBJ", (".obj",), reader="obj", has_references=True),
+    FileType(
+        "USD",
+        (".usd", ".usda", ".usdc", ".usdz"),
+        reader="usd",
+        has_references=True,
+        composes_variants=True,
+        extra="usd",
+        libraries=("pxr",),
+    ),
     FileType("PLY", (".ply",), reader="ply", has_references=True),
     FileType("STL", (".stl",), reader="stl"),
     FileType("COLLADA", (".dae",), reader="collada", has_references=True),

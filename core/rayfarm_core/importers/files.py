@@ -41,13 +41,13 @@ class AssetIndex(dict[str, Asset]):
 
 
 class SourceFiles:
-    def __init__(self, name: str, assets: Assets) -> None:
+    def __init__(self, name: str, assets: Assets, variant: str | None = None) -> None:
         self._assets = AssetIndex.of(assets)
         self.main = SourceFile(name, *assets[name], 0)
         self.lookups: list[Lookup] = []
         self._resolved: dict[tuple[int, str], SourceFile | None] = {}
         # Hashes only the files that hold geometry, so a new texture leaves mesh keys unchanged.
-        self._geometry = _digest(self.main.sha256 + suffix_of(name))
+        self._geometry = _digest(self.main.sha256 + suffix_of(name) + (variant or ""))
         self._meshes = 0
 
     def find(self, referrer: SourceFile, text: str) -> SourceFile | None:

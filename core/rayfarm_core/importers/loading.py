@@ -25,16 +25,24 @@ class _ParsedModel(NamedTuple):
 
 
 def load_model(
-    name: str, assets: Assets, cache: Cache, *, allow_missing: bool = False, textures: bool = True
+    name: str,
+    assets: Assets,
+    cache: Cache,
+    *,
+    allow_missing: bool = False,
+    textures: bool = True,
+    variant: str | None = None,
 ) -> ImportedModel:
     """Load a model. Raises AssetError.
 
     `allow_missing` makes a missing texture or an unsupported required extension an entry of
-    `ImportedModel.ignored`. Without `textures`, no image is looked for or decoded.
+    `ImportedModel.ignored`. Without `textures`, no image is looked for or decoded. `variant`
+    matters only to a format that composes its variants.
     """
     with _file_context(name, assets):
-        model_type(name)
-        options = {"allow_missing": allow_missing, "textures": textures}
+        options: dict[str, object] = {"allow_missing": allow_missing, "textures": textures}
+        if model_type(name).composes_variants:
+            options["variant"] = variant
         sources = {assets[name].sha256}
 
         def read() -> _ParsedModel:
@@ -85,7 +93,7 @@ def load_instances(name: str, assets: Assets, cache: Cache) -> InstanceTable:
         )
 
 
-def _read(name: str, assets: Assets, options: dict[str, bool]) -> _ParsedModel:
+def _read(name: str, assets: Assets, options: dict[str, object]) -> _ParsedModel:
     arguments = {"name": name, "assets": AssetIndex.of(assets).as_json, **options}
     result, size = parent.run("rayfarm_core.importers.registry:read", arguments, validation.CLASSES)
     lookups = [Lookup(*lookup) for lookup in result.pop("lookups")]

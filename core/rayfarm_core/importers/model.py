@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from rayfarm_core.geometry import transforms
 from rayfarm_core.importers.animation.rig import Rig
+from rayfarm_core.importers.animation.stage.rig import StageRig
 from rayfarm_core.importers.conversion.placement import light_placement
 from rayfarm_core.importers.errors import error_context
-from rayfarm_core.importers.parts import ImportedCamera, ModelPart
+from rayfarm_core.importers.parts import ImportedCamera, ImportedEnvironment, ModelPart
 from rayfarm_core.resources import Image
 
 if TYPE_CHECKING:  # The parser subprocess starts faster without pydantic.
@@ -51,7 +52,9 @@ class ImportedModel:
     ignored: Sequence[str] = ()  # What was left out, as phrases such as "12 points".
     sources: frozenset[str] = frozenset()  # The SHA-256 of each asset that it was made from.
     nbytes: int = 0
-    rig: Rig | None = None
+    rig: Rig | StageRig | None = None
+    environment: ImportedEnvironment | None = None  # Black, if it has lights and no dome.
+    light_profiles: Mapping[str, np.ndarray] = field(default_factory=dict)  # By a light's `ies`.
 
     @property
     def triangles(self) -> int:
@@ -76,6 +79,9 @@ class ImportedModel:
         if not (self.rig and clips):
             return self
         with error_context(f"the model's clip {', '.join(clips)}"), np.errstate(all="ignore"):
+            if isinstance(self.rig, StageRig):
+                parts, cameras, lights = self.rig.pose(seconds, self.cameras, self.lights)
+                return replace(self, parts=parts, cameras=cameras, lights=lights)
             parts, nodes = self.rig.pose(clips, seconds)
             cameras = [
                 replace(camera, to_model=transforms.rigid(nodes[node]))

@@ -1,4 +1,4 @@
-"""The things that a model places in space: its shapes and its cameras."""
+"""The things that a model places in space: its shapes, its cameras and its environment."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -39,3 +39,15 @@ class ImportedCamera:
     near: float = 0.0
     far: float | None = None
     aspect: float | None = None  # Width over height of the picture that it was set up for.
+    shift: tuple[float, float] = (0.0, 0.0)  # Of the view, right and up, measured as its halves.
+    aperture_radius: float = 0.0
+    focus_distance: float = 1.0
+
+
+@dataclass(frozen=True, eq=False)
+class ImportedEnvironment:
+    """The light from all round a model."""
+
+    color: tuple[float, float, float]  # Multiplies the image, if there is one.
+    image: str | None = None  # A key of `ImportedModel.images`. It is equirectangular.
+    rotation: float = 0.0  # Degrees about +Y.

@@ -3,17 +3,35 @@
 import posixpath
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Literal, NamedTuple
 from urllib.parse import unquote
 
-ReferenceKind = Literal["buffer", "image", "materials", "model"]
+ReferenceKind = Literal["buffer", "image", "materials", "materialx", "model", "profile"]
+NESTING_KINDS = "materials", "materialx", "model"  # Of files that may name further files.
+UDIM = "<UDIM>"
+_UDIM_TILES = range(1001, 1101)  # Those that USD looks for.
 
 
 class Reference(NamedTuple):
     kind: ReferenceKind
     text: str  # As the file spells it.
     size: int = 0  # The declared length of a buffer.
+
+
+def udim_tiles(text: str) -> Iterator[tuple[int, str]]:
+    """Yield the number and the path of each tile that a UDIM set may have."""
+    return ((tile, text.replace(UDIM, str(tile))) for tile in _UDIM_TILES)
+
+
+def with_tiles(
+    references: Iterable[Reference], exists: Callable[[str], object]
+) -> Iterator[Reference]:
+    """Drop repeats, and replace each UDIM set by those of its tiles that exist, if any does."""
+    for reference in dict.fromkeys(references):
+        tiles = udim_tiles(reference.text) if UDIM in reference.text else ()
+        found = [reference._replace(text=text) for _, text in tiles if exists(text)]
+        yield from found or [reference]
 
 
 def suffix_of(name: str) -> str:

@@ -46,13 +46,19 @@ def _index_of(assets: dict[str, list[str]]) -> AssetIndex:
     return index
 
 
-def read(name: str, assets: dict[str, list[str]], allow_missing: bool, textures: bool) -> Json:
+def read(
+    name: str,
+    assets: dict[str, list[str]],
+    allow_missing: bool,
+    textures: bool,
+    variant: str | None = None,
+) -> Json:
     """Parse a model into plain data. This is the entry point of the parser subprocess."""
-    files = SourceFiles(name, _index_of(assets))
+    files = SourceFiles(name, _index_of(assets), variant)
     if not files.main.path.stat().st_size:
         raise AssetError("is empty")
     module = reader_of(name)
-    builder = ModelBuilder(files, allow_missing, textures)
+    builder = ModelBuilder(files, allow_missing, textures, variant)
     with error_context(), np.errstate(all="ignore"):  # An overflow is caught later, as not finite.
         module.read(files.main, builder)
     return builder.result()

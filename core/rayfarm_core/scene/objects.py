@@ -199,7 +199,9 @@ class Model(_Object):
     )
     hide: Many[Name] = Field(default=(), description="Nodes to leave out, with their children.")
     camera: Name | None = Field(default=None, description="The file's camera to look through.")
-    variant: Name | None = Field(default=None, description="One of a glTF's material variants.")
+    variant: Name | None = Field(
+        default=None, description="One of a glTF's material variants, or USD's `set=variant`."
+    )
     clip: Name | None = Field(
         default=None, description="The file's animation to play; * plays them all."
     )

@@ -10,7 +10,7 @@ import rayfarm_worker
 from rayfarm_core.plan import renderer_version
 from rayfarm_core.plan.version import hash_sources
 
-_DECODERS = ("numpy", "pillow", "OpenImageIO", "DracoPy", "meshopt", "opengl-basisu")
+_DECODERS = ("numpy", "pillow", "OpenImageIO", "DracoPy", "meshopt", "opengl-basisu", "usd-core")
 
 
 def versions() -> dict[str, str]:

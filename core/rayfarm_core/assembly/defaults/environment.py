@@ -35,9 +35,14 @@ def _has_emitters(evaluated: EvaluatedScene) -> bool:
     ]
     if not _is_bare_model(evaluated):
         return bool(emissions)
-    # In a viewer, an emissive texture or a glTF's emissive part lights nothing, so authors do not
-    # rely on them for light. They do rely on the ceiling panel of an OBJ or COLLADA room.
-    return not _is_gltf(evaluated) and any(not isinstance(each, BaseTexture) for each in emissions)
+    # In a viewer, an emissive texture or an emissive part of a glTF or USD lights nothing, so
+    # authors do not rely on them. They do rely on the ceiling panel of an OBJ or COLLADA room.
+    is_for_viewers = _is_gltf(evaluated) or _is_usd(evaluated)
+    return not is_for_viewers and any(not isinstance(each, BaseTexture) for each in emissions)
+
+
+def _is_usd(evaluated: EvaluatedScene) -> bool:
+    return any(suffix(file).startswith(".usd") for file in evaluated.assets.models)
 
 
 def _is_gltf(evaluated: EvaluatedScene) -> bool:
@@ -65,6 +70,10 @@ def choose_environment(
     environment, assets = evaluated.scene.environment, evaluated.assets
     if environment is None:
         models = assets.models.values()
+        if owned := [(model.environment, model) for model in models if model.environment]:
+            own, model = max(owned, key=lambda each: any(each[0].color))  # The first that shines.
+            image = model.images[own.image] if own.image else None
+            return EnvironmentLight(own.color, image, own.rotation), False
         ambient = next((m.ambient for m in models if m.ambient and any(m.ambient)), None)
         lights = evaluated.scene.lights or (evaluated.lights and not _is_viewer_asset(evaluated))
         if not models or ambient or lights or _has_emitters(evaluated):

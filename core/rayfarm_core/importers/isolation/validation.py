@@ -8,12 +8,21 @@ import numpy as np
 from rayfarm_core import deterministic_math
 from rayfarm_core.errors import AssetError
 from rayfarm_core.importers.animation import rig
+from rayfarm_core.importers.animation.stage import rig as stage_rig
 from rayfarm_core.importers.errors import check_indices, error_context, is_finite
 from rayfarm_core.importers.model import ImportedMaterial, ImportedModel
-from rayfarm_core.importers.parts import ImportedCamera, ModelPart
+from rayfarm_core.importers.parts import ImportedCamera, ImportedEnvironment, ModelPart
 from rayfarm_core.resources import Image, Mesh
 
-CLASSES = (Mesh, Image, ModelPart, ImportedCamera, *rig.CLASSES)
+CLASSES = (
+    Mesh,
+    Image,
+    ModelPart,
+    ImportedCamera,
+    ImportedEnvironment,
+    *rig.CLASSES,
+    *stage_rig.CLASSES,
+)
 
 
 def validate_model(result: dict[str, Any]) -> ImportedModel:
@@ -48,7 +57,13 @@ def validate_model(result: dict[str, Any]) -> ImportedModel:
             warnings=result["warnings"],
             ignored=result["ignored"],
             rig=result["rig"],
+            environment=result["environment"],
+            light_profiles=result["light_profiles"],
         )
+        for profile in model.light_profiles.values():
+            _check_array(
+                profile, "a light's profile", ["float64"], (len(profile), profile.shape[-1])
+            )
         _check_geometry(model)
     return model
 
