@@ -1,7 +1,7 @@
 """Walks the dependency graph at a frame, and keeps what is placed where."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -49,7 +49,7 @@ class Snapshot:
 
 @dataclass(eq=False)
 class _Group:
-    """The instances of one object's data by one instancer."""
+    """The instances of one object's data by one instancer, or by like ones."""
 
     sources: list[Source]
     ids: list[_InstanceId] = field(default_factory=list)
@@ -98,12 +98,13 @@ class Capturer:
     def _walk(self, graph: Graph, snapshot: Snapshot) -> list[_Group]:
         self._reshaped |= graph.reshaped
         cached, self._shapes = self._shapes, {}
-        groups: dict[tuple[int, int, int], _Group] = {}
+        groups: dict[Hashable, _Group] = {}
         counts: Counter[tuple[str, ...]] = Counter()
 
+        instancers: dict[int, Hashable] = {0: None}
+
         def identify(instance: Any, kind: str) -> Identity:
-            instancer = instance.parent.name_full if instance.is_instance else ""
-            names = instancer, instance.object.name_full, kind
+            names = _instancer_name(instance), instance.object.name_full, kind
             counts[names] += 1
             return *names, counts[names]
 
@@ -114,7 +115,9 @@ class Capturer:
                 if light := convert_light(self._export, instance):
                     snapshot.lights[identity] = light
                 continue
-            key = *instance_id[:2], obj.data.as_pointer()
+            if instance_id[0] not in instancers:
+                instancers[instance_id[0]] = self._instancer_key(instance.parent)
+            key = instancers[instance_id[0]], instance_id[1], obj.data.as_pointer()
             if (group := groups.get(key)) is None:
                 group = groups[key] = _Group(list(self._sources(instance, identify, cached)))
                 snapshot.sources += group.sources
@@ -123,6 +126,17 @@ class Capturer:
         kept = set(self._shapes.values())
         self._unused += [shape for shape in cached.values() if shape not in kept]
         return [group for group in groups.values() if group.sources]
+
+    def _instancer_key(self, instancer: Any) -> Hashable:
+        """Return a key that is equal for empties that place a collection with equal switches."""
+        if not _places_collection(instancer):
+            return instancer.original.as_pointer()
+        fields = visibility_fields(self._export, instancer, instancer)
+        return (
+            instancer.instance_collection.name_full,
+            repr(fields),
+            instancer.cycles.use_motion_blur,
+        )
 
     def _sources(self, instance: Any, identify: Any, cached: dict[Any, Shape]) -> Iterator[Source]:
         export, obj, layer = self._export, instance.object, self._export.view_layer
@@ -233,6 +247,17 @@ def _instances(graph: Graph) -> Iterator[tuple[Any, _InstanceId]]:
             )
         else:
             yield instance, (0, address, ())
+
+
+def _places_collection(obj: Any) -> bool:
+    return obj.type == "EMPTY" and obj.instance_collection is not None
+
+
+def _instancer_name(instance: Any) -> str:
+    if not instance.is_instance:
+        return ""
+    parent = instance.parent
+    return (parent.instance_collection if _places_collection(parent) else parent).name_full
 
 
 def _moves_objects(graph: Graph) -> bool:

@@ -50,7 +50,7 @@ class Placements:
         return {"instances": _write_npz(self._files, matrices, times)}
 
     def _write(self, frame: int, matrices: Array) -> str:
-        times = self._shutter.times(frame) if len(matrices) > 1 else None
+        times = self._shutter.times(frame) if len(matrices) > 1 else [1.0]
         return _write_npz(self._files, matrices, times)
 
 
@@ -60,9 +60,9 @@ def is_regular(matrix: Array) -> bool:
     return bool(abs(np.linalg.det(matrix)) > _MIN_RELATIVE_VOLUME * volume)
 
 
-def _write_npz(files: Files, matrices: Array, times: list[float] | None) -> str:
+def _write_npz(files: Files, matrices: Array, times: list[float]) -> str:
     rows = np.nan_to_num(matrices[..., :3, :].astype("<f4"), posinf=0, neginf=0)
-    arrays = {"matrices": rows, "times": np.array(times)} if times else {"matrices": rows[0]}
+    arrays = {"matrices": rows, "times": np.array(times)}
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w") as archive:
         for name, array in arrays.items():

@@ -1,7 +1,6 @@
 """Runs the exporter in a background Blender, which opens the file with its scripts off."""
 
 import json
-import os
 import subprocess
 import tempfile
 from collections import deque
@@ -33,8 +32,6 @@ class ExportProcess:
         request = Path(self._scratch.name, "request.json")
         paths = {"blend": blend.absolute(), "folder": folder.absolute(), "reply": self._reply}
         request.write_text(json.dumps(paths | {"options": asdict(options)}, default=str))
-        # The packages of the calling Python would hide Blender's own.
-        environment = {k: v for k, v in os.environ.items() if k not in ("PYTHONPATH", "PYTHONHOME")}
         try:
             self._process = subprocess.Popen(
                 [*command(blender), str(request)],
@@ -43,7 +40,6 @@ class ExportProcess:
                 stderr=subprocess.STDOUT,
                 encoding="utf-8",
                 errors="replace",
-                env=environment,
             )
         except OSError as error:
             self._scratch.cleanup()

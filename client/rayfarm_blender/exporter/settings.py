@@ -108,6 +108,8 @@ def _losses(export: Export) -> Iterator[tuple[Any, str]]:
     for other in scene.view_layers:
         if other != layer and other.use and not render.use_single_layer:
             yield f'view layer "{other.name}"', f'is left out: only "{layer.name}" is rendered'
+    if scene.animation_data and (scene.animation_data.action or scene.animation_data.drivers):
+        yield scene, "animated render settings keep their values of the current frame"
     if render.use_compositing and _has_compositor(scene):
         yield "compositor", "its nodes are not applied"
     editor = scene.sequence_editor
