@@ -39,3 +39,12 @@ class Image:
     key: str  # Equal keys mean equal texels.
     # (height, width, 4), straight alpha, top row first, all finite. Grey is spread over RGB.
     texels: NDArray[np.uint8] | NDArray[np.uint16] | NDArray[np.float32]
+
+
+@dataclass(frozen=True, eq=False)
+class Grid:
+    """Densities at the centers of a box's cells: finite, and not negative."""
+
+    key: str  # Equal keys mean equal values.
+    values: NDArray[np.float32]  # [z, y, x]
+    peak: float

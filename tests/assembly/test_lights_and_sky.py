@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from rayfarm_core import scene as fmt
-from rayfarm_core.assembly import atmosphere
+from rayfarm_core.assembly import sky_scattering
 from rayfarm_core.assembly.assets import max_color
 from rayfarm_core.assembly.black_body import black_body_color
 from rayfarm_core.assembly.lights import transform_light
@@ -130,7 +130,7 @@ def test_night_is_dark(daylight):
 def test_sunlight_is_dimmed_by_the_atmospheres_optical_depth():
     air, aerosol, ozone = 0.0136 * 8, 0.025 * 1.2, 1.7e-3 * 15  # Of green, straight up.
     for haze, cosine in [(0, 1), (3, 1), (1, 0.5)]:
-        depth = -np.log(atmosphere.Atmosphere(haze).sunlight(cosine)[1])
+        depth = -np.log(sky_scattering.Atmosphere(haze).sunlight(cosine)[1])
         assert depth == pytest.approx((air + haze * aerosol + ozone) / cosine, rel=0.02)
 
 

@@ -22,7 +22,9 @@ def _materials(kind, bsdf):
     fields = MODELS[kind].model_fields
     defaults = {name: fields[name].default for name in bsdf.parameters.names}
     switches = [name for name, default in defaults.items() if isinstance(default, bool)]
-    others = [name for name in defaults if name not in (*switches, *bsdf.directions)]
+    # A subsurface walk is no lobe of the BSDF, and has tests of its own.
+    skipped = *switches, *bsdf.directions, "subsurface", "subsurface_radius"
+    others = [name for name in defaults if name not in skipped]
     for states in itertools.product([False, True], repeat=len(switches)):
         numbers = random.Random(f"{kind} {states}")
         changed = {name: _changed(defaults[name], numbers) for name in others}

@@ -13,6 +13,7 @@ from support import studio_lights
 from support.derived_materials import DERIVED_MATERIALS
 from support.ies_files import WALL_WASHER
 from support.kernel_scenes import ROUGH_MATERIALS, ball, globe, room, smooth_ball
+from support.media_scenes import puff, with_media
 from support.rendering import render, write_exr
 from support.textured_room import textured_room, write_tiles
 
@@ -51,7 +52,7 @@ GLASSWARE = [
 GLASSWARE_SCENES = {f"glassware, {each}": each for each in ("path", "light tracing", "neighbors")}
 STUDIO_SCENES = {f"studio lights, {each}": each for each in studio_lights.CAMERAS}
 # The names of the files that `write_files` writes.
-SCENES = [*METHODS, *GLASSWARE_SCENES, *STUDIO_SCENES]
+SCENES = [*METHODS, *GLASSWARE_SCENES, *STUDIO_SCENES, "media"]
 
 
 def glassware(method):
@@ -78,6 +79,8 @@ def write_files(folder):
         (folder / f"{name}.json").write_text(json.dumps(everything(name)))
     for name, method in GLASSWARE_SCENES.items():
         (folder / f"{name}.json").write_text(json.dumps(glassware(method)))
+    np.save(folder / "puff.npy", puff())
+    (folder / "media.json").write_text(json.dumps(with_media(glassware("path"))))
     (folder / "washer.ies").write_text(WALL_WASHER)
     for name, method in STUDIO_SCENES.items():
         scene = studio_lights.with_studio_lights(everything(method), method)

@@ -22,6 +22,7 @@ from rayfarm_core.assembly.evaluate import (
 from rayfarm_core.assembly.hull import hull_points
 from rayfarm_core.assembly.ids import IdTable, assign_ids
 from rayfarm_core.assembly.lights import resolve_light
+from rayfarm_core.assembly.media import with_media
 from rayfarm_core.assembly.memory import estimate_memory
 from rayfarm_core.assembly.model_materials import describe_materials
 from rayfarm_core.assembly.projection import distortion_warnings
@@ -85,6 +86,7 @@ def assemble(
     world = World(
         camera, instance_sets, lights, environment, assets.images, render, frame, sources, profiles
     )
+    world = with_media(world, evaluated, bounds)
     warnings = gather_warnings(evaluated, world)
     warnings += distortion_warnings(camera, render)
     if empty_cause := empty_frame_cause(rotated, world, assets):

@@ -19,7 +19,7 @@ from rayfarm_core.importers.conversion.normal_maps import with_z
 from rayfarm_core.importers.files import AssetIndex
 from rayfarm_core.importers.instances import InstanceTable
 from rayfarm_core.importers.isolation.parallel import load_all
-from rayfarm_core.resources import Assets, Image, Mesh
+from rayfarm_core.resources import Assets, Grid, Image, Mesh
 from rayfarm_core.scene import Material, Mix, Phong, Texture, Ward, textures_of
 from rayfarm_core.scene.textures import (
     AT_MOST_ONE,
@@ -110,6 +110,11 @@ class FrameAssets:
     def for_other_frame(self) -> "FrameAssets":
         """Start afresh, so that what another frame loads stays out of this one's report."""
         return FrameAssets(self.files, self.cache, self._cores)
+
+    def grid(self, file: str) -> Grid:
+        grid = importers.load_grid(file, self.files, self.cache)
+        self.sources.add(self.files[file].sha256)
+        return grid
 
     def name_of(self, sha256: str) -> str | None:
         """Return the name of the asset with this content, if there is one."""

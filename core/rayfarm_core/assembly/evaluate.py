@@ -8,8 +8,9 @@ from numpy.typing import NDArray
 
 from rayfarm_core import deterministic_math, importers
 from rayfarm_core import scene as fmt
-from rayfarm_core.assembly.assets import FrameAssets, max_color
+from rayfarm_core.assembly.assets import FrameAssets
 from rayfarm_core.assembly.flatten import FlatObject, flatten
+from rayfarm_core.assembly.interiors import with_interiors
 from rayfarm_core.assembly.lights import transform_light
 from rayfarm_core.assembly.models import (
     change_of_up,
@@ -18,12 +19,12 @@ from rayfarm_core.assembly.models import (
     refuse_unknown_names,
     texture_space,
 )
+from rayfarm_core.assembly.object_instances import ObjectInstances as ObjectInstances
 from rayfarm_core.assembly.prefetch import ModelFile, needed_files
 from rayfarm_core.assembly.sequences import with_files_of
 from rayfarm_core.assembly.shaders import model_shader, refracts, shape_shader
 from rayfarm_core.assembly.shapes import SHAPE_TYPES, make_mesh
 from rayfarm_core.assembly.twins import TwinMask, find_twins, split_twins
-from rayfarm_core.assembly.world import Shader
 from rayfarm_core.deterministic_math import Floats
 from rayfarm_core.errors import Problem, SceneError
 from rayfarm_core.geometry.transforms import invertible_only
@@ -36,35 +37,6 @@ from rayfarm_core.scene.sequences import framing_frames
 _MODEL_OPTIONS = sorted(
     fmt.Model.model_fields.keys() - fmt.Group.model_fields.keys() - {"materials"}
 )
-
-
-@dataclass(frozen=True, eq=False)
-class ObjectInstances:
-    """Instances of one shape with one shader, before any turntable rotation."""
-
-    mesh: Mesh | None
-    to_world: Floats
-    shader: Shader
-    object_indices: NDArray[np.intp]  # Into `EvaluatedScene.objects`, for each instance.
-    source: FlatObject  # The first of those. The others inherit the same, but for the class.
-    authored: bool = False
-    animated: bool = False  # Whether a model's clip moves or deforms it.
-    to_object: Floats | None = None  # As in InstanceSet.
-
-    @property
-    def label(self) -> str:
-        """What messages call the object."""
-        item = self.source.item
-        return item.file if isinstance(item, fmt.Model) else fmt.format_path(self.source.path)
-
-    @property
-    def spins(self) -> bool:
-        inherited = self.source.inherited
-        if inherited.spin is not None:
-            return inherited.spin
-        return not (
-            inherited.shadow_catcher or (inherited.emission and any(max_color(inherited.emission)))
-        )
 
 
 @dataclass(eq=False)
@@ -124,6 +96,7 @@ def _evaluate(
                 evaluated.instance_sets.append(_shape_instances(evaluated, *group))
         _refuse_broken_matrices(evaluated)
         _cull_twins_of_shapes(evaluated)
+    evaluated.instance_sets = with_interiors(evaluated.instance_sets, matrices)
     return evaluated
 
 

@@ -12,10 +12,12 @@ from rayfarm_core import deterministic_math
 from rayfarm_core.assembly.assets import FrameAssets
 from rayfarm_core.assembly.evaluate import ObjectInstances
 from rayfarm_core.deterministic_math import Floats
+from rayfarm_core.geometry.adjacency import opposite_half_edges, position_keys
 from rayfarm_core.resources import Mesh
 from rayfarm_core.scene import Model
 
 _GRID = 40
+_MIN_CLOSED_SHARE = 0.95  # Of the edges. The rest allows for degenerate faces at the poles.
 _MAX_POINTS = 100_000  # For one instance set. Past it, each instance counts as its bounding box.
 # Of the mean area of a face. Smaller faces, even all together, are too small to see.
 _MIN_AREA_SHARE = 1e-6
@@ -130,3 +132,9 @@ def concatenate_points(clouds: Sequence[Floats]) -> Floats:
 
 def thin_points(points: Floats) -> Floats:
     return _outermost(points) if len(points) > 6 * _GRID * _GRID else points
+
+
+def is_closed(mesh: Mesh) -> bool:
+    """Test whether nearly every edge has two faces, whichever vertices the faces share."""
+    paired = np.concatenate(opposite_half_edges(position_keys(mesh.positions)[mesh.faces]))
+    return len(np.unique(paired)) >= _MIN_CLOSED_SHARE * mesh.faces.size

@@ -37,6 +37,8 @@ def estimate_memory(world: World, assets: FrameAssets) -> int:
     images = [image for model in assets.models.values() for image in model.images.values()]
     images += filter(None, [*world.images.values(), world.environment.image])
     texels = sum({image.key: image.texels.nbytes for image in images}.values())
+    voxels = [*{grid.key: grid.values.nbytes for grid in world.grids.values()}.values()]
+    texels += sum(voxels) * min(len(voxels), 2)  # Several grids are copied into one array.
     if environment := world.environment.image:
         texels += _SAMPLING_CELL * math.prod(sampling_grid_shape(environment))
     parsing = max((_parser_bytes(assets.files[file].path) for file in assets.models), default=0)

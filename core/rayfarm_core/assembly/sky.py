@@ -8,14 +8,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from rayfarm_core import deterministic_math
-from rayfarm_core.assembly.atmosphere import (
+from rayfarm_core.assembly.black_body import luminance
+from rayfarm_core.assembly.sky_scattering import (
     GROUND_ALBEDO,
     Atmosphere,
     aerosol_phase,
     air_phase,
     ordered_sum,
 )
-from rayfarm_core.assembly.black_body import luminance
 from rayfarm_core.assembly.world import EnvironmentLight, Sun
 from rayfarm_core.cache import Cache
 from rayfarm_core.deterministic_math import Floats, cos_degrees, sin_degrees

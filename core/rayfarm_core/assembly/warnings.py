@@ -4,20 +4,15 @@ import itertools
 import re
 from collections.abc import Iterable, Iterator
 
-import numpy as np
-
 from rayfarm_core import scene as fmt
 from rayfarm_core.assembly.assets import max_color
 from rayfarm_core.assembly.evaluate import EvaluatedScene
-from rayfarm_core.assembly.hull import mesh_stats
+from rayfarm_core.assembly.hull import is_closed, mesh_stats
+from rayfarm_core.assembly.media import media_warnings
 from rayfarm_core.assembly.transport_warnings import transport_warnings
 from rayfarm_core.assembly.udim_tiles import missing_tile_warnings
 from rayfarm_core.assembly.world import Shader, World
-from rayfarm_core.geometry.adjacency import opposite_half_edges, position_keys
-from rayfarm_core.resources import Mesh
 from rayfarm_core.scene.textures import nested_textures
-
-_MIN_CLOSED_SHARE = 0.95  # Of the edges. The rest allows for degenerate faces at the poles.
 
 _MAX_WARNINGS = 100
 _MAX_LISTED = 3
@@ -67,17 +62,11 @@ def _inside_out_warnings(evaluated: EvaluatedScene) -> Iterator[str]:
         stats, material = mesh_stats(largest, evaluated.assets), largest.shader.material
         is_lit_solid = material.type != "unlit" and not getattr(material, "transmission", 0)
         faces_inward = largest.shader.culling == "camera" and stats.signed_volume < 0
-        if faces_inward and is_lit_solid and largest.mesh and _is_closed(largest.mesh):
+        if faces_inward and is_lit_solid and largest.mesh and is_closed(largest.mesh):
             yield (
                 f"{largest.label}: a closed mesh's single-sided faces point inward, so the camera"
                 ' sees its inside, which no light reaches; set "double_sided": true on the model'
             )
-
-
-def _is_closed(mesh: Mesh) -> bool:
-    """Test whether nearly every edge has two faces, whichever vertices the faces share."""
-    paired = np.concatenate(opposite_half_edges(position_keys(mesh.positions)[mesh.faces]))
-    return len(np.unique(paired)) >= _MIN_CLOSED_SHARE * mesh.faces.size
 
 
 def _temperature_warnings(evaluated: EvaluatedScene) -> Iterator[str]:
@@ -139,6 +128,7 @@ def gather_warnings(evaluated: EvaluatedScene, world: World) -> list[str]:
     found = [*transport_warnings(evaluated, world), *evaluated.assets.warnings]
     found += missing_tile_warnings(evaluated)
     found += _inside_out_warnings(evaluated)
+    found += media_warnings(evaluated, world)
     found += _temperature_warnings(evaluated)
     warnings = summarize([*found, *_model_warnings(evaluated), *_mesh_warnings(evaluated)])
     if (more := len(warnings) - _MAX_WARNINGS) > 1:

@@ -9,16 +9,26 @@ from typing import TYPE_CHECKING, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from rayfarm_core.resources import Image, Mesh
+from rayfarm_core.resources import Grid, Image, Mesh
 from rayfarm_core.scene import Visibility
 
 if TYPE_CHECKING:
-    from rayfarm_core.scene import Light, Material, Render
+    from rayfarm_core.scene import Light, Material, Medium, Render
     from rayfarm_core.scene.textures import AnyTexture
 
 VISIBLE = Visibility()
 Rgb = tuple[float, float, float]
 Matrix = NDArray[np.float64]  # 4 x 4, affine and invertible, for column vectors.
+
+
+@dataclass(frozen=True, eq=False)
+class Interior:
+    """The medium that a shape bounds."""
+
+    medium: Medium  # Its grid's `file` is a key of `World.grids`.
+    casts_shadow: bool = True
+    owner: int | None = None  # With a grid: the object whose parts all bound it.
+    to_grid: Matrix | None = None  # To the unit cube, from the space of the shape's first instance.
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +44,7 @@ class Shader:
     # Which rays pass through back faces. "outline" is "camera", and no other ray meets either side.
     culling: Literal["none", "camera", "all", "outline"] = "none"
     visible: Visibility = VISIBLE
+    interior: Interior | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -108,3 +119,5 @@ class World:
     sources: frozenset[str] = frozenset()  # For `Cache.get`: the SHA-256 of each asset used.
     # By a light's `ies`: relative intensity, in rows of polar angle and columns of azimuth.
     light_profiles: Mapping[str, NDArray[np.float64]] = field(default_factory=dict)
+    atmosphere: Interior | None = None  # Its `to_grid` is from world space.
+    grids: Mapping[str, Grid] = field(default_factory=dict)

@@ -77,7 +77,7 @@ def build_geometry(
     instance_sets: list[InstanceSet],
     shaders: ShaderTable,
     space: RenderSpace,
-    ranks: Mapping[InstanceSet, int],
+    object_fields: Mapping[str, Mapping[InstanceSet, int]],
     cache: Cache,
 ) -> Geometry:
     options = world.render.accelerator
@@ -109,7 +109,8 @@ def build_geometry(
     if options.type != "none":
         scene.set(geometry=_top_level(baked, groups, spheres, options))
     scene.set(has_brute_force=options.type == "none", geometry=baked.unindexed)
-    scene.set(geometry=list_objects(baked_sets, instanced_sets, to_shape, instances, space, ranks))
+    objects = list_objects(baked_sets, instanced_sets, to_shape, instances, space, object_fields)
+    scene.set(geometry=objects)
     filtered_rays = int(np.bitwise_or.reduce(instances["filtered_rays"]))
     scene.set(geometry={"instances": instances, "instance_count": len(instances)})
     scene.set(geometry={"unindexed_sphere_count": spheres, "filtered_rays": filtered_rays})

@@ -63,7 +63,7 @@ def list_objects(
     to_shape: Sequence[Array],
     instances: Array,
     space: RenderSpace,
-    ranks: Mapping[InstanceSet, int],
+    object_fields: Mapping[str, Mapping[InstanceSet, int]],
 ) -> dict[str, Any]:
     """Return GEOMETRY's fields for the OBJECTs, and point each instance to its own.
 
@@ -89,7 +89,8 @@ def list_objects(
     objects["object_id"][:-1] = np.repeat([each.object_id for each in sets], repeats)
     objects["class_id"][:-1] = np.repeat([each.class_id for each in sets], repeats)
     objects["is_shadow_catcher"][:-1] = np.repeat([s.shader.shadow_catcher for s in sets], repeats)
-    objects["rank"][:-1] = np.repeat([ranks.get(each, 0) for each in sets], repeats)
+    for name, values in object_fields.items():
+        objects[name][:-1] = np.repeat([values.get(each, 0) for each in sets], repeats)
 
     shares = [
         [len(each.to_world)] if each.to_object is None else [1] * len(each.to_world)

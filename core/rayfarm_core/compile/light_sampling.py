@@ -34,10 +34,17 @@ def build_light_sets(
     sets, cdfs, cdf_start = [], [np.zeros(0, np.float32)], 0
     for start, end in pairwise(_set_boundaries(lights, selection)):
         members = start + np.flatnonzero(weights[start:end])
+        in_tree = len(members) > 0 and selection == "tree" and reach[start] == Reach.LOCAL
+        along_segments = in_tree and scene["has_volumes"]
+        if along_segments:
+            scene.set(has_segment_light_tree=True)
         if len(members) == 1:
             records["pmf"][members] = 1
             sets.append((members[0], 1, 0))
-        elif len(members) and selection == "tree" and reach[start] == Reach.LOCAL:
+            if along_segments:  # Its one leaf describes the light, whatever the type.
+                scene.set(light_tree=build_light_tree(lights, members))
+                records["leaf_index"][members] = -1
+        elif in_tree:
             scene.set(light_tree=build_light_tree(lights, members))
             sets.append((start, end - start, BY_TREE))
         elif len(members):

@@ -26,6 +26,7 @@ from .shaders import ShaderTable
 from .solids import lay_out_solids, number_solids, store_solids
 from .struct import KernelStruct
 from .touching_solids import overlap_touching_solids
+from .volumes import lay_out_volumes, store_subsurface, store_volumes
 
 _FILTERS = {"box": BOX_FILTER, "tent": TENT_FILTER, "gaussian": GAUSSIAN_FILTER}
 _ROULETTE_AFTER = 3  # Bounces. Ending paths sooner adds more noise than it saves time.
@@ -53,15 +54,21 @@ def compile_scene(world: World, cache: Cache) -> CompiledScene:
     scene.set(center=space.center, radius=space.radius, unit_length=1 / space.scale)
     solids = number_solids(instance_sets, shaders, space.scale)
     layout = lay_out_solids(world, instance_sets, shaders, cache)
-    geometry = build_geometry(scene, world, instance_sets, shaders, space, layout.ranks, cache)
+    volumes = lay_out_volumes(world, instance_sets, shaders, cache)
+    by_set = {"rank": layout.ranks, "volume": volumes.entries}
+    geometry = build_geometry(scene, world, instance_sets, shaders, space, by_set, cache)
     shaders.store(scene, space.scale)
     store_solids(scene, solids, layout)
+    has_glowing_volume = store_volumes(scene, world, volumes, shaders, space, cache)
+    if world.render.integrator.type == "path":
+        store_subsurface(scene, instance_sets, shaders, space, cache)
     if any(shaders.is_light(s.shader) and not s.shader.visible.indirect for s in instance_sets):
         scene.set(has_transparent_shadows=True)  # Its code keeps them out of sharp reflections.
 
     options = _path_options(world)
     scene.set(camera=_camera(world, space), settings=_settings(world, options))
     scene.set(has_nonlinear_camera=not world.camera.is_linear)
+    scene.set(has_bounce_limits=bool(options.max_diffuse_bounces or options.max_volume_bounces))
     scene.set(has_hemisphere_sampling=options.direction_sampling != "brdf")
     # Only shadow rays find a hidden emitter, or the shadow on a catcher or of a mismatched surface.
     needs_nee = any(s.shader.shadow_catcher or not s.shader.visible.indirect for s in instance_sets)
@@ -79,7 +86,7 @@ def compile_scene(world: World, cache: Cache) -> CompiledScene:
         samples_environment=relies_on_nee or world.environment.image is not None,
     )
     is_constant = not (world.environment.image or scene["environment"]["pmf"])
-    is_emissive = (shaders.table["header"]["flags"] & EMISSIVE).any()
+    is_emissive = shaders.any_has(EMISSIVE) or has_glowing_volume
     scene.set(environment={"is_constant": is_constant})
     light_bvh = build_light_bvh(lights)
     scene.set(light_bvh=light_bvh, has_light_bvh=len(light_bvh) > 0)
@@ -101,6 +108,8 @@ def _settings(world: World, options: PathIntegrator) -> dict[str, Any]:
         "seed": int.from_bytes(seed),
         "min_bounces": options.min_bounces,
         "max_bounces": integrator.max_bounces,
+        "max_diffuse_bounces": options.max_diffuse_bounces or integrator.max_bounces,
+        "max_volume_bounces": options.max_volume_bounces or integrator.max_bounces,
         "direction_sampling": DIRECTION_SAMPLINGS.index(options.direction_sampling),
         "mis": MIS_METHODS.index(options.mis),
         "roulette": ROULETTES.index(integrator.roulette.type),

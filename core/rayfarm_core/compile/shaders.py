@@ -18,12 +18,15 @@ from rayfarm_core.kernel.textures.shader import (
     EMISSIVE,
     EMISSIVE_BACK,
     HOLDOUT,
+    INVISIBLE,
     NEEDS_TANGENT,
     NON_SPECULAR,
     PARAMETERS_OFFSET,
     SHADER,
     SHADOW_CATCHER,
+    SUBSURFACE,
     TEXTURED,
+    THIN_TRANSPARENT,
     TRANSMISSIVE,
     UNLIT,
 )
@@ -58,6 +61,8 @@ def _append_sides(shaders: list[Shader]) -> dict[int, int]:
 
 
 class ShaderTable:
+    parameter_words_read = _OVERREAD_WORDS
+
     def __init__(self, world: World) -> None:
         shaders = list(dict.fromkeys(each.shader for each in world.instance_sets))
         self._indices = {shader: index for index, shader in enumerate(shaders)}
@@ -92,6 +97,12 @@ class ShaderTable:
 
     def index(self, shader: Shader) -> int:
         return self._indices[shader]
+
+    def has(self, shader: Shader, flag: int) -> bool:
+        return bool(self._flags[self.index(shader)] & flag)
+
+    def any_has(self, flag: int) -> bool:
+        return any(flags & flag for flags in self._flags)
 
     def is_light(self, shader: Shader) -> bool:
         return self._flags[self.index(shader)] & (EMISSIVE | UNLIT) == EMISSIVE
@@ -156,6 +167,10 @@ class ShaderTable:
             flags |= self._pack_bsdf(Diffuse(color=(0, 0, 0)), row, vertex_colors=False)
             if shader.vertex_colors:
                 row["vertex_color_offset"] = _offset(SHADER, "header", "emission")
+        elif material.type == "invisible":
+            flags |= INVISIBLE | THIN_TRANSPARENT
+            flags |= self._pack_emission(shader.emission, row, two_sided=shader.emits_both_sides)
+            flags |= self._pack_bsdf(Diffuse(color=(0, 0, 0)), row, vertex_colors=False)
         elif isinstance(material, Mix):  # Only light sampling and the hit filter read this row.
             flags |= self._pack_emission(shader.emission, row, two_sided=shader.emits_both_sides)
             self._pack_bsdf(Diffuse(), row, vertex_colors=False)
@@ -170,7 +185,7 @@ class ShaderTable:
         flags |= TEXTURED * self._programs[-1].runs_at_hits
         header["flags"] = flags | SHADOW_CATCHER * shader.shadow_catcher | HOLDOUT * shader.holdout
         row["sort_keys"] = (
-            EMISSIVE_KEY if flags & EMISSIVE else (header["bsdf_type"], DISCARDED_KEY)
+            EMISSIVE_KEY if flags & (EMISSIVE | INVISIBLE) else (header["bsdf_type"], DISCARDED_KEY)
         )
 
     def _pack_emission(self, emission: Any, row: Array, *, two_sided: bool) -> int:
@@ -216,6 +231,7 @@ class ShaderTable:
             NON_SPECULAR * bool(properties.non_specular)
             | TRANSMISSIVE * bool(properties.transmissive)
             | DIFFUSE * bool(properties.diffuse)
+            | SUBSURFACE * bool(properties.has_subsurface)
             | (NEEDS_TANGENT | TEXTURED) * bool(properties.needs_tangent)
         )
 

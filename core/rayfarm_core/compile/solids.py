@@ -145,33 +145,48 @@ class SolidLayout(NamedTuple):
     are_nested: bool
 
 
-def lay_out_solids(
-    world: World, instance_sets: Sequence[InstanceSet], shaders: ShaderTable, cache: Cache
-) -> SolidLayout:
-    """Rank the solids by priority. Among equals the smaller wins, as ice does over a drink."""
-    sets = [each for each in instance_sets if shaders.solid_rows(shaders.index(each.shader))]
-    if not sets:
-        return SolidLayout({}, [], False)
-    order, boxes = [], []
+def rank_solids(
+    sets: Sequence[InstanceSet], shaders: ShaderTable, cache: Cache
+) -> dict[InstanceSet, int]:
+    """Rank by priority. Among equals the smaller wins, as ice does over a drink."""
+    order = []
     for each in sets:
-        center, half = mesh_box(each.mesh, cache)
+        half, rows = mesh_box(each.mesh, cache)[1], shaders.solid_rows(shaders.index(each.shader))
         volume = abs(deterministic_math.determinant(each.to_world)).max() * math.prod(half)
-        priority = shaders.properties[shaders.solid_rows(shaders.index(each.shader))[0]].priority
+        priority = shaders.properties[rows[0]].priority if rows else 0
         order.append((priority, -float(np.float32(volume))))  # Rounded, so rotation cannot reorder.
-        boxes.append(transform_boxes(each.to_world, center, half))
     levels = sorted(set(order))
     steps = {
         key: 1 + n * min(len(levels), _MAX_RANK - 1) // len(levels) for n, key in enumerate(levels)
     }
-    ranks = {each: steps[key] for each, key in zip(sets, order, strict=True)}
+    return {each: steps[key] for each, key in zip(sets, order, strict=True)}
 
+
+def copies_round_camera(world: World, solid: InstanceSet, cache: Cache) -> int:
+    """Count the instances that all the camera's rays start in."""
+    origins = _ray_origins(world)
+    centers, halves = transform_boxes(solid.to_world, *mesh_box(solid.mesh, cache))
+    near = (abs(origins[:, None] - centers) < halves).all(axis=(0, 2))
+    return sum(
+        all(_contains(solid.mesh, to_world, origin) for origin in origins)
+        for to_world in (solid.to_world[near] if solid.shader.visible.camera else ())
+    )
+
+
+def lay_out_solids(
+    world: World, instance_sets: Sequence[InstanceSet], shaders: ShaderTable, cache: Cache
+) -> SolidLayout:
+    sets = [each for each in instance_sets if shaders.solid_rows(shaders.index(each.shader))]
+    if not sets:
+        return SolidLayout({}, [], False)
+    ranks = rank_solids(sets, shaders, cache)
     indices = [int(shaders.table["solid"][shaders.index(each.shader)]) for each in sets]
-    origins, entries = _ray_origins(world), []
-    for each, index, (centers, halves) in zip(sets, indices, boxes, strict=True):
-        near = (abs(origins[:, None] - centers) < halves).all(axis=(0, 2))
-        for to_world in each.to_world[near] if each.shader.visible.camera else ():
-            if all(_contains(each.mesh, to_world, origin) for origin in origins):
-                entries.append(ranks[each] << SOLID_INDEX_BITS | index)
+    entries = [
+        ranks[each] << SOLID_INDEX_BITS | index
+        for each, index in zip(sets, indices, strict=True)
+        for _ in range(copies_round_camera(world, each, cache))
+    ]
+    boxes = [transform_boxes(each.to_world, *mesh_box(each.mesh, cache)) for each in sets]
     centers, halves = (np.concatenate(part) for part in zip(*boxes, strict=True))
     of_instances = np.repeat(indices, [len(each.to_world) for each in sets])
     is_open = np.isin(of_instances, list(_open_solids(sets, indices, cache)))

@@ -46,7 +46,16 @@ def _enlarged(solid: InstanceSet, chosen: Array, cache: Cache) -> InstanceSet:
 def overlap_touching_solids(
     instance_sets: list[InstanceSet], shaders: ShaderTable, cache: Cache
 ) -> list[InstanceSet]:
-    """Enlarge each closed mesh of a solid whose box meets a larger solid's."""
+    """Enlarge each closed mesh of a solid whose box meets a larger solid's.
+
+    A volume's invisible boundary always grows, since it often lies on a floor or a wall.
+    """
+    instance_sets = [
+        _enlarged(each, np.ones(len(each.to_world), bool), cache)
+        if each.shader.material.type == "invisible" and _is_closed_mesh(each, cache)
+        else each
+        for each in instance_sets
+    ]
     solids = [each for each in instance_sets if shaders.solid_rows(shaders.index(each.shader))]
     counts = [len(each.to_world) for each in solids]
     if not 1 < sum(counts) <= MAX_PAIRWISE:

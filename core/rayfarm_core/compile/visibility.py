@@ -6,6 +6,7 @@ from rayfarm_core.kernel.shapes.ray import (
     ALL_RAYS,
     BACK_FACE_SHIFT,
     CAMERA_RAY,
+    CENTER_RAY,
     INDIRECT_RAY,
     SHADOW_RAY,
     TINT_RAY,
@@ -49,6 +50,7 @@ def pack_visibility(shader: Shader, row: Array) -> None:
     attenuates = visible.shadow and bool(flags & (THIN_TRANSPARENT | TRANSPARENT_SHADOWS))
     refracts_paths = attenuates and bool(flags & TRANSPARENT_SHADOWS)
     hidden = (CAMERA_RAY | TO_CAMERA_RAY) * (not visible.camera)
+    hidden |= CENTER_RAY * (shader.material.type == "invisible")
     hidden |= INDIRECT_RAY * (not visible.indirect)
     hidden |= (SHADOW_RAY | TINT_RAY) * (not visible.shadow) | SHADOW_RAY * attenuates
     row["hidden_from"] = _CULLING[shader.culling] | _both_faces(hidden)

@@ -121,3 +121,11 @@ def mean_scale(matrix: Floats) -> float:
     """Return the root mean square of a matrix's scale along the three axes."""
     x, y, z = deterministic_math.dot(matrix[:3, :3], matrix[:3, :3])
     return float(np.sqrt((x + y + z) / 3))
+
+
+def to_unit_cube(low: Floats, high: Floats) -> Floats:
+    """The matrix that takes a box to the cube from 0 to 1. A flat box gets a little thickness."""
+    size = np.maximum(high - low, max((high - low).max() * 1e-6, 1e-12))
+    matrix = np.diag([*(1 / size), 1])
+    matrix[:3, 3] = -low / size
+    return matrix

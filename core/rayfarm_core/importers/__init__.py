@@ -3,6 +3,7 @@
 from rayfarm_core.importers.dependencies import Dependencies, find_files
 from rayfarm_core.importers.file_types import is_model
 from rayfarm_core.importers.loading import (
+    load_grid,
     load_image,
     load_instances,
     load_light_profile,
@@ -19,6 +20,7 @@ __all__ = [
     "ModelPart",
     "find_files",
     "is_model",
+    "load_grid",
     "load_image",
     "load_instances",
     "load_light_profile",

@@ -11,12 +11,13 @@ from rayfarm_core.errors import AssetError
 from rayfarm_core.importers.errors import ImporterBugError
 from rayfarm_core.importers.file_types import model_type
 from rayfarm_core.importers.files import AssetIndex, Lookup, SourceFiles
+from rayfarm_core.importers.grids import read_grid
 from rayfarm_core.importers.ies import read_profile
 from rayfarm_core.importers.instances import InstanceTable, read_instances
 from rayfarm_core.importers.isolation import parent, validation
 from rayfarm_core.importers.model import ImportedModel
 from rayfarm_core.importers.references import suffix_of
-from rayfarm_core.resources import Assets, Image
+from rayfarm_core.resources import Assets, Grid, Image
 
 
 class _ParsedModel(NamedTuple):
@@ -91,6 +92,18 @@ def load_instances(name: str, assets: Assets, cache: Cache) -> InstanceTable:
             lambda table: 2 * table.matrices.nbytes + 500,
             [sha256],
         )
+
+
+def load_grid(name: str, assets: Assets, cache: Cache) -> Grid:
+    """Load a grid of densities. Raises AssetError."""
+    with _file_context(name, assets):
+        sha256, path = assets[name]
+
+        def read() -> Grid:
+            values = read_grid(path)
+            return Grid(sha256, values, float(values.max()))
+
+        return cache.get(("grid", sha256), read, lambda grid: grid.values.nbytes, [sha256])
 
 
 def _read(name: str, assets: Assets, options: dict[str, object]) -> _ParsedModel:

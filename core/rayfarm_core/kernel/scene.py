@@ -14,6 +14,7 @@ from .textures.image import TEXTURE
 from .textures.patterns import RAMP_STOP
 from .textures.program import PROGRAM, SHADER_PROGRAMS, TEXTURE_NODE
 from .textures.shader import MAX_NESTED_SOLIDS, SHADER, SOLID
+from .volumes.layout import VOLUMES
 
 # The choices of the scene format, in the order of their numbers here.
 ROULETTES = "throughput", "max_color", "mean_color", "constant"
@@ -37,6 +38,7 @@ OPTIONAL_FEATURES = (
     "has_nested_solids",
     "has_transparent_shadows",
     "has_holdouts",
+    "has_bounce_limits",
 )
 # Groups of flags whose code is only in the variants for the scenes that set one of the group.
 FEATURE_GROUPS = ("has_volumes", "has_subsurface"), ("has_motion",)
@@ -46,6 +48,7 @@ SETTINGS = np.dtype(
     [
         ("seed", "u4"),  # Of this frame.
         *((name, "i4") for name in ("min_bounces", "max_bounces", "direction_sampling", "mis")),
+        *((name, "i4") for name in ("max_diffuse_bounces", "max_volume_bounces")),
         ("roulette", "i4"),
         ("roulette_after", "i4"),  # Bounces of a camera path.
         ("max_survival_probability", "f4"),
@@ -68,6 +71,11 @@ SCENE = np.dtype(
         ("energy_tables", pointer_to(ENERGY_CELL)),
         ("solids", pointer_to(SOLID)),
         ("camera_solids", "i4", MAX_NESTED_SOLIDS),  # As a path's MEDIUM lists them.
+        ("volumes", VOLUMES),
+        ("camera_volumes", "i4", MAX_NESTED_SOLIDS),
+        ("has_segment_light_tree", "i4"),  # Volumes select the first light set's lights by it.
+        ("subsurface_reach_squared", "f4"),
+        ("white_parameters", pointer_to("f4")),  # Of the diffuse BSDF by which a walk leaves.
         ("lights", pointer_to(LIGHT)),
         ("light_of_face", pointer_to("i4")),  # Emissive faces come first in the baked geometry.
         ("light_sets", pointer_to(LIGHT_SET)),

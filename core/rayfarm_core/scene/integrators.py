@@ -56,6 +56,12 @@ class PathIntegrator(_Integrator):
     """Paths from the camera. Every setting but the bounces converges to the same image."""
 
     type: Literal["path"] = "path"
+    max_diffuse_bounces: Annotated[int, whole_number(1, MAX_BOUNCES), WHOLE] | None = Field(
+        default=None, description="A path ends at so many diffuse bounces, within `max_bounces`."
+    )
+    max_volume_bounces: Annotated[int, whole_number(1, MAX_BOUNCES), WHOLE] | None = Field(
+        default=None, description="Likewise in media: 1 is single scattering."
+    )
     min_bounces: Bounces = Field(default=0, description="2 is indirect light only.")
     next_event: Flag = Field(default=True, description="Whether lights are sampled at each bounce.")
     direction_sampling: Literal["brdf", "cos", "uniform", "uniform_rejection"] = "brdf"

@@ -12,6 +12,7 @@ from ..shapes.ray import (
     ALL_RAYS,
     BACK_FACE_SHIFT,
     CAMERA_RAY,
+    CENTER_RAY,
     FROM_CAMERA,
     INDIRECT_RAY,
     SHADOW_RAY,
@@ -35,7 +36,8 @@ class Candidate(NamedTuple):
 @inline
 def visibility_bits(batch: Ptr, ray: Any) -> Ints:
     """The bits of a visibility mask that stand for each ray's type, front and back."""
-    ray_type = where(ray.self_primitive == FROM_CAMERA, CAMERA_RAY, batch.ray_type)
+    from_camera = CAMERA_RAY | batch.ray_type & CENTER_RAY
+    ray_type = where(ray.self_primitive == FROM_CAMERA, from_camera, batch.ray_type)
     return ray_type | ray_type << BACK_FACE_SHIFT
 
 

@@ -19,6 +19,7 @@ BSDF_TYPES = {  # By the material's `type` in the scene format.
     "phong": phong.BSDF,
     "principled": principled.BSDF,
 }
+DIFFUSE_TYPE = list(BSDF_TYPES).index("diffuse")
 MAX_PARAMETER_WORDS = max(bsdf.parameters.itemsize // 4 for bsdf in BSDF_TYPES.values())
 
 # Hits are sorted for shading by their BSDF's type, or else by one of these keys.

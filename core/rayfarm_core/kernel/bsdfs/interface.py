@@ -51,6 +51,7 @@ class BSDFProperties(NamedTuple):
     dispersion: float = 0.0  # Of a solid: 20 / Abbe number.
     transparent_shadows: bool = False  # It is a solid that shadow rays cross.
     is_thin_transparent: bool = False  # It is a sheet that may have a delta lobe with wi == -wo.
+    has_subsurface: bool = False
     needs_tangent: bool = False  # It reads `surface.tangent` or `surface.bitangent`.
     has_optional_lobes: bool = False  # It needs code that stands behind that flag of the scene.
     energy_tables: tuple[str | None, ...] = ()  # Names in `compile.albedo.INTEGRATORS`.

@@ -5,13 +5,13 @@ from typing import Any
 import numpy as np
 
 from ..backend.jit import inline
-from ..backend.lanes import Vec3
+from ..backend.lanes import Floats, Mask, Vec3
 from ..backend.memory import VEC3, Ptr
 from ..backend.simd import broadcast, where
-from ..backend.structs import lanes_struct
+from ..backend.structs import lanes_struct, replace
 from ..bsdfs import bsdf_albedo
 from ..bsdfs.interaction import SurfaceInteraction, has_flag
-from ..math.vec import dot
+from ..math.vec import dot, mean
 from ..shapes.instance import object_of
 from ..shapes.layout import MISS
 from ..textures.shader import SHADOW_CATCHER
@@ -44,14 +44,31 @@ _CenterHit = lanes_struct(CENTER_HIT)
 def first_hit_aovs(scene: Ptr, surface: SurfaceInteraction, background: Vec3) -> Any:
     is_catcher = has_flag(surface, SHADOW_CATCHER)
     albedo = min(bsdf_albedo(scene, surface) + surface.shader.emission, 1)
-    caught = where(is_catcher, 1.0, 0.0)
+    caught, zero = where(is_catcher, 1.0, 0.0), broadcast(0.0)
     background = where(is_catcher, background, 0.0)
     return _FirstHit(
         albedo=where(is_catcher, 0.0, albedo),
         normal=where(is_catcher, 0.0, surface.frame[2]),
         coverage=1 - caught,
-        catcher=_Catcher(coverage=caught, lit=0.0, unshadowed=0.0, background=background),
+        catcher=_Catcher(coverage=caught, lit=zero, unshadowed=zero, background=background),
     )
+
+
+@inline
+def volume_aovs(albedo: Vec3, coverage: Floats) -> Any:
+    """A volume has no normal, so the normalized pass shows the surfaces behind it."""
+    none = _Catcher(coverage=0.0, lit=0.0, unshadowed=0.0, background=0.0)
+    return _FirstHit(albedo=albedo, normal=0.0, coverage=coverage, catcher=none)
+
+
+@inline
+def behind_volumes(aovs: Any, is_held_out: Mask, transmittance: Vec3) -> Any:
+    """Volumes cover a shadow catcher or a holdout as they would the background."""
+    aovs = where(~is_held_out, aovs, 0.0)
+    clear = where(is_held_out, 1.0, aovs.catcher.coverage) * mean(transmittance)
+    catcher = replace(aovs.catcher, "coverage", aovs.catcher.coverage * mean(transmittance))
+    catcher = replace(catcher, "background", catcher.background * transmittance)
+    return replace(replace(aovs, "catcher", catcher), "coverage", 1 - clear)
 
 
 @inline

@@ -20,7 +20,9 @@ from .light_hits import every_path, light_hit_pass
 from .medium import camera_medium
 from .shadows import flush_shadow_queue
 from .state import REORDER_SIZE, Radiance, new_path, reorder_slots
+from .subsurface import advance_walks
 from .transparency import note_mismatches
+from .volume_path import shade_volumes
 from .wavefront import sort_hits
 
 
@@ -75,8 +77,8 @@ def camera_path_loop(
 
     def trace(scene: Ptr, wave: Ptr, task: Ptr) -> None:
         started = accumulated = alive = pixel = sample = 0
-        while (pixel < task.count or alive) and not atomic_load(task.stop):
-            room = min(BATCH_SIZE - alive, accumulated + REORDER_SIZE - started)
+        while (pixel < task.count or accumulated < started) and not atomic_load(task.stop):
+            room = min(BATCH_SIZE - alive - wave.walk_count, accumulated + REORDER_SIZE - started)
             count, pixel, sample = _list_samples(wave, task, room, pixel, sample)
             _start_paths(scene, wave, started, count, alive)
             started, alive = started + count, alive + count
@@ -86,9 +88,13 @@ def camera_path_loop(
                 add_light_hits(scene, wave, task, alive)
             if scene.has_transparent_shadows:
                 note_mismatches(wave, alive)
-            hits, misses = sort_hits(scene, wave, alive)
             wave.next_count = 0
             store(wave.oldest_ids, 0, broadcast(started))
+            if scene.has_volumes:
+                shade_volumes(scene, wave, task, alive)
+            if scene.has_subsurface:
+                alive = advance_walks(scene, wave, alive)
+            hits, misses = sort_hits(scene, wave, alive)
             for first in range(0, misses if scene.has_environment else 0, WIDTH):
                 shade_background(scene, wave, task, wave.missed + first, misses - first)
             for first in range(0, hits, WIDTH):

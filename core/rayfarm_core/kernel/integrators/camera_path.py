@@ -12,13 +12,27 @@ from ..bsdfs.interaction import has_flag, spawn_ray
 from ..bsdfs.interface import BSDFSample
 from ..lights.environment import evaluate_environment
 from ..math.vec import broadcast3, max_component, mean, to_world
-from ..textures.shader import HOLDOUT, NON_SPECULAR, SHADOW_CATCHER, THIN_TRANSPARENT
-from .aovs import first_hit_aovs
+from ..textures.shader import HOLDOUT, INVISIBLE, NON_SPECULAR, SHADOW_CATCHER, THIN_TRANSPARENT
+from .aovs import behind_volumes, first_hit_aovs
 from .direct import catches_shadow, light_tree_normal
 from .emission import camera_background
 from .medium import radiance_eta_scale
-from .scatter import lobe_flags, sample_bounce_numbers, sample_hemisphere, survival_probability
-from .state import EMISSION_ONLY, PAST_MISMATCH, UNBENT, Path, reorder_slots
+from .scatter import (
+    count_bounce,
+    lobe_flags,
+    sample_bounce_numbers,
+    sample_hemisphere,
+    survival_probability,
+)
+from .state import (
+    DIFFUSE_COUNT,
+    EMISSION_ONLY,
+    LEAVES_SUBSURFACE,
+    PAST_MISMATCH,
+    UNBENT,
+    Path,
+    reorder_slots,
+)
 from .transparency import caustic_weight_of, crosses_mismatch, is_straight, pass_through
 from .wavefront import PathVertex, enqueue, next_medium
 
@@ -36,8 +50,15 @@ def _record_first_hit(scene: Ptr, wave: Ptr, task: Ptr, vertex: PathVertex) -> N
     if any_true(has_flag(vertex.surface, SHADOW_CATCHER)):
         radiance = evaluate_environment(scene.environment, vertex.ray.direction)[0]
         background = camera_background(scene, task, radiance)
-    is_first = (path.bounces == 0) & ~vertex.is_false_hit & ~is_held_out(scene, vertex)
+    is_first = (path.bounces == 0) & ~vertex.is_false_hit
     aovs = first_hit_aovs(scene, vertex.surface, background)
+    if scene.has_subsurface:
+        is_first &= (path.flags & LEAVES_SUBSURFACE) == 0
+    if scene.has_volumes:
+        is_first &= ~has_flag(vertex.surface, INVISIBLE)
+        aovs = behind_volumes(aovs, is_held_out(scene, vertex), path.throughput)
+    else:
+        is_first &= ~is_held_out(scene, vertex)
     scatter(wave.first_hits, reorder_slots(path.id, is_first), aovs)
 
 
@@ -100,7 +121,12 @@ def continue_path(scene: Ptr, wave: Ptr, vertex: PathVertex, bounce: Bounce, act
     path, surface, bsdf = vertex.path, vertex.surface, bounce.bsdf
     throughput, rr_scale = path.throughput * bsdf.weight, path.rr_scale
     is_transmission, caustic_weight = bsdf.wi.z < 0, path.caustic_weight
-    flags = lobe_flags(path, bounce.is_diffuse) | where(bounce.is_last, EMISSION_ONLY, 0)
+    flags, is_last = lobe_flags(path, bounce.is_diffuse), bounce.is_last
+    if scene.has_bounce_limits:
+        limit = scene.settings.max_diffuse_bounces
+        counts, is_at_limit = count_bounce(path, DIFFUSE_COUNT, limit, bounce.is_diffuse)
+        flags, is_last = flags | counts, is_last | is_at_limit
+    flags |= where(is_last, EMISSION_ONLY, 0)
     if scene.has_transparent_shadows:
         # Where a shadow ray could have come the same way, thin glass is no bounce for either.
         passes = is_straight(surface, bsdf) & ((path.pdf > 0) | ((path.flags & PAST_MISMATCH) != 0))
@@ -119,7 +145,7 @@ def continue_path(scene: Ptr, wave: Ptr, vertex: PathVertex, bounce: Bounce, act
         throughput, rr_scale = throughput * eta_scale, rr_scale / eta_scale
     active &= max_component(throughput) > 0
     if not scene.can_hit_lights:
-        active &= ~bounce.is_last
+        active &= ~is_last
     if any_true(bounce.use_rr):
         importance = sqrt(max_component(throughput) * rr_scale)
         survival = where(bounce.use_rr, survival_probability(scene, surface, importance), 1)

@@ -8,6 +8,7 @@ from ..backend.memory import Ptr
 from ..backend.simd import broadcast, to_floats
 from ..backend.structs import load_structs, store_structs
 from ..camera import generate_ray
+from ..shapes.ray import CENTER_RAY
 from .aovs import center_hit_aovs
 
 
@@ -22,7 +23,7 @@ def trace_center_rays(scene: Ptr, wave: Ptr, task: Ptr) -> None:
             pixel = load_structs(task.pixels, start + first)
             x, y = to_floats(pixel.x) + 0.5, to_floats(pixel.y) + 0.5
             store_structs(rays, first, generate_ray(scene, x, y, lens))
-        intersect(scene, wave.ray_batch, rays, count, wave.hits)
+        intersect(scene, wave.ray_batch, rays, count, wave.hits, CENTER_RAY)
         for first in range(0, count, WIDTH):
             ray, hit = load_structs(rays, first), load_structs(wave.hits, first)
             store_structs(task.center_hits, start + first, center_hit_aovs(scene, ray, hit))

@@ -5,7 +5,7 @@ from typing import Any
 from ..accel.layout import BATCH_SIZE, NO_BVH
 from ..accel.unindexed import unoccluded
 from ..backend.jit import inline
-from ..backend.lanes import Mask, Vec3
+from ..backend.lanes import Floats, Ints, Mask, Vec3
 from ..backend.memory import Ptr
 from ..backend.simd import any_true, broadcast, where
 from ..backend.structs import compress_store, gather, replace
@@ -17,16 +17,19 @@ from ..math.vec import broadcast3, dot, max_component, mean, to_local
 from ..sampling.dimensions import LIGHT_RESAMPLE, LIGHT_SAMPLE, sample_1d, sample_2d
 from ..scene import NO_MIS
 from ..textures.shader import SHADOW_CATCHER, TRANSMISSIVE
+from ..volumes.layout import CASTS_SHADOW, VACUUM
+from ..volumes.transmittance import volume_transmittance
 from .emission import mis_weight
 from .film import add_radiance, clamp_indirect
 from .medium import radiance_eta_scale, transmittance_to_light
+from .ranked_list import with_entry
 from .scatter import hemisphere_pdf
 from .shadows import flush_shadow_queue
-from .state import ShadowPayload, ShadowState
+from .state import ShadowPayload, ShadowState, ShadowVolumes
 from .transparency import caustic_weight_of, crosses_mismatch
 from .wavefront import PathVertex, next_medium
 
-_MIN_REUSE_PMF = 2.0**-12  # Below this pmf, the remapped number has too few bits to use again.
+MIN_REUSE_PMF = 2.0**-12  # Below this pmf, the remapped number has too few bits to use again.
 
 
 @inline
@@ -49,13 +52,27 @@ def _sample_light_set(scene: Ptr, vertex: PathVertex, light_set: int) -> tuple[L
     path, position, normal = vertex.path, vertex.surface.position, light_tree_normal(vertex.surface)
     u, v = sample_2d(path, LIGHT_SAMPLE, light_set)
     index, pmf, u = select_light(scene, scene.light_sets[light_set], position, normal, u)
-    if any_true(pmf < _MIN_REUSE_PMF):
-        u = where(pmf < _MIN_REUSE_PMF, sample_1d(path, LIGHT_RESAMPLE, light_set), u)
+    if any_true(pmf < MIN_REUSE_PMF):
+        u = where(pmf < MIN_REUSE_PMF, sample_1d(path, LIGHT_RESAMPLE, light_set), u)
     light = sample_light(scene, index, position, u, v)
     is_hidden = broadcast(False)
     if scene.has_transparent_shadows:
         is_hidden = (gather(scene.lights, index).flags & HIDDEN_FROM_PATHS) != 0
     return replace(light, "pdf", light.pdf * pmf), is_hidden
+
+
+@inline
+def shadow_state(
+    scene: Ptr, path: Any, medium: Any, radiance: Vec3, weight: Floats, mismatched_weight: Floats
+) -> Any:
+    return ShadowState(
+        matched=clamp_indirect(scene, radiance * weight, path.bounces + 1),
+        mismatched=clamp_indirect(scene, radiance * mismatched_weight, path.bounces + 1),
+        transmittance=broadcast3(1.0),
+        absorption=medium.absorption,
+        solids=medium.solids,
+        crossed=broadcast(0),
+    )
 
 
 @inline
@@ -93,14 +110,7 @@ def _unshadowed_radiance(
         next_medium(vertex, is_transmission),
         path.throughput * value * light.radiance,
     )
-    state = ShadowState(
-        matched=clamp_indirect(scene, unweighted * weight, path.bounces + 1),
-        mismatched=clamp_indirect(scene, unweighted * mismatched_weight, path.bounces + 1),
-        transmittance=broadcast3(1.0),
-        absorption=medium.absorption,
-        solids=medium.solids,
-        crossed=broadcast(0),
-    )
+    state = shadow_state(scene, path, medium, unweighted, weight, mismatched_weight)
     if not scene.has_media:
         return state.matched, state
     value *= transmittance_to_light(medium, light.target - surface.position)
@@ -109,15 +119,49 @@ def _unshadowed_radiance(
 
 
 @inline
+def send_shadow_ray(
+    scene: Ptr,
+    wave: Ptr,
+    wanted: Mask,
+    ray: Any,
+    path_ids: Ints,
+    radiance: Vec3,
+    state: Any,
+    stack: Any,
+) -> None:
+    """Queue shadow rays, each with its SHADOW_STATE and the volume stack in which it starts."""
+    has_light = max_component(radiance) > 0
+    if scene.has_transparent_shadows:
+        has_light |= max_component(state.matched + state.mismatched) > 0
+    wanted &= has_light
+    # With no BVH to traverse, a shadow ray costs less to test here than to queue.
+    tests_at_once = scene.geometry.bvh_type == NO_BVH and not any_true(path_ids < 0)
+    if scene.has_brute_force:
+        tests_at_once = False
+    if tests_at_once:
+        wanted &= unoccluded(scene.geometry, ray)
+        if scene.has_volumes:
+            radiance *= volume_transmittance(scene.volumes, stack[0], ray, CASTS_SHADOW, wanted)
+        add_radiance(wave, wanted, path_ids, radiance)
+        return
+    if scene.has_transparent_shadows:
+        compress_store(wave.shadow_states, wave.shadow_count, wanted, state)
+    if scene.has_volumes:
+        volumes = ShadowVolumes(stack=stack, transmittance=1.0)
+        compress_store(wave.shadow_volumes, wave.shadow_count, wanted, volumes)
+    payload = ShadowPayload(radiance=radiance, path_id=path_ids)
+    compress_store(wave.shadow_payloads, wave.shadow_count, wanted, payload)
+    wave.shadow_count = compress_store(wave.shadow_rays, wave.shadow_count, wanted, ray)
+    if wave.shadow_count >= BATCH_SIZE:
+        flush_shadow_queue(scene, wave)
+
+
+@inline
 def sample_direct_light(
     scene: Ptr, wave: Ptr, vertex: PathVertex, active: Mask, diffuse_only: Mask
 ) -> None:
     """Send a shadow ray to each light set. Lanes that are `diffuse_only` ignore other lobes."""
     surface, is_catcher = vertex.surface, catches_shadow(vertex)
-    # With no BVH to traverse, a shadow ray costs less to test here than to queue.
-    tests_at_once = scene.geometry.bvh_type == NO_BVH and not any_true(is_catcher)
-    if scene.has_brute_force:
-        tests_at_once = False
     for light_set in range(scene.light_set_count):
         (light, is_hidden), path_ids = _sample_light_set(scene, vertex, light_set), vertex.path.id
         wi = to_local(surface.frame, light.direction)
@@ -128,18 +172,13 @@ def sample_direct_light(
             path_ids = where(is_catcher, ~path_ids, path_ids)
             state = replace(state, "matched", where(is_catcher, radiance, state.matched))
             state = replace(state, "mismatched", where(is_catcher, radiance, state.mismatched))
-        has_light = max_component(radiance) > 0
-        if scene.has_transparent_shadows:
-            has_light |= max_component(state.matched + state.mismatched) > 0
-        wanted = active & (light.pdf > 0) & has_light
-        ray = spawn_ray_to(surface, light.direction, light.target, wi.z < 0)
-        if tests_at_once:
-            add_radiance(wave, wanted & unoccluded(scene.geometry, ray), path_ids, radiance)
-            continue
-        if scene.has_transparent_shadows:
-            compress_store(wave.shadow_states, wave.shadow_count, wanted, state)
-        payload = ShadowPayload(radiance=radiance, path_id=path_ids)
-        compress_store(wave.shadow_payloads, wave.shadow_count, wanted, payload)
-        wave.shadow_count = compress_store(wave.shadow_rays, wave.shadow_count, wanted, ray)
-        if wave.shadow_count >= BATCH_SIZE:
-            flush_shadow_queue(scene, wave)
+        ray, stack = (
+            spawn_ray_to(surface, light.direction, light.target, wi.z < 0),
+            vertex.medium.volumes,
+        )
+        if scene.has_volumes:  # A catcher stands for a photograph, which has its own atmosphere.
+            stack = next_medium(vertex, wi.z < 0).volumes
+            stack = with_entry(stack, where(is_catcher, VACUUM, 0))
+        send_shadow_ray(
+            scene, wave, active & (light.pdf > 0), ray, path_ids, radiance, state, stack
+        )

@@ -11,10 +11,11 @@ from ..backend.jit import inline, noinline
 from ..backend.lanes import WIDTH, Floats, Mask, Vec3
 from ..backend.memory import Ptr
 from ..backend.simd import any_true, broadcast, copysign, iota, where
-from ..backend.structs import load_structs, load_uniform
+from ..backend.structs import load_structs, load_uniform, replace
 from ..lights import NO_NODE, intersect_light, light_pmf
 from ..math.vec import INF, broadcast3, max_component
 from ..shapes.layout import MISS
+from ..volumes.transmittance import volume_transmittance
 from .emission import bsdf_mis_weight
 from .film import add_radiance, clamp_indirect
 from .medium import transmittance_to_light
@@ -59,6 +60,11 @@ def _add_light(scene: Ptr, wave: Ptr, first: int, index: int, t_max: Floats, wan
     radiance = path.throughput * hit.radiance * bsdf_mis_weight(scene, path, pdf)
     radiance *= emission_weight(scene, path)
     radiance *= _transmittance(scene, wave, first, ray.direction * distance)
+    if scene.has_volumes:
+        entry = where(wanted, load_structs(wave.media[wave.current], first).volumes[0], 0)
+        radiance *= volume_transmittance(
+            scene.volumes, entry, replace(ray, "t_max", distance), 0, wanted
+        )
     add_radiance(wave, wanted, path.id, clamp_indirect(scene, radiance, path.bounces))
 
 

@@ -7,7 +7,7 @@ one of the highest rank fills the space. A boundary that does not change that on
 from typing import Any, NamedTuple
 
 from ..backend.jit import inline, noinline
-from ..backend.lanes import Floats, Ints, Mask, Vec3
+from ..backend.lanes import Floats, Mask, Vec3
 from ..backend.memory import Ptr
 from ..backend.simd import any_true, broadcast, clamp, fma, sqrt, where
 from ..backend.structs import gather, replace
@@ -18,7 +18,8 @@ from ..math.vec import dot, max_component
 from ..sampling.dimensions import WAVELENGTH, sample_2d
 from ..shapes.instance import object_of
 from ..textures.shader import shader_reader
-from .state import Medium, vacuum
+from .ranked_list import find_entry, with_entry, without_entry
+from .state import vacuum
 
 # An entry of the list is a rank, above the index of a SOLID. So the greatest entry fills the space.
 SOLID_INDEX_BITS = 12
@@ -36,30 +37,6 @@ class Boundary(NamedTuple):
     ior: Floats  # Inside over outside.
     is_false: Mask
     weight: Vec3  # The transmittance along the ray, times the color of a new wavelength.
-
-
-@inline
-def _with_entry(solids: Any, entry: Ints) -> Any:
-    """Insert into a list in falling order. A full list loses its lowest entry."""
-    a, b, c, d = solids
-    return max(a, entry), max(b, min(a, entry)), max(c, min(b, entry)), max(d, min(c, entry))
-
-
-@inline
-def _without_entry(solids: Any, entry: Ints) -> Any:
-    a, b, c, d = solids
-    shifted = where(a > entry, a, b), where(b > entry, b, c), where(c > entry, c, d)
-    return *shifted, where(d > entry, d, 0)
-
-
-@inline
-def _find_entry(solids: Any, entry: Ints) -> Ints:
-    """Find the entry, or else another of the same SOLID, since one solid may have several parts."""
-    found = broadcast(0)
-    for each in solids:
-        is_match = (((each ^ entry) & _INDEX_MASK) == 0) & (found != entry)
-        found = where(is_match, each, found)
-    return found
 
 
 @inline
@@ -89,11 +66,11 @@ class _Crossing(NamedTuple):
 def _cross(scene: Ptr, before: Any, hit: Any, surface: SurfaceInteraction) -> _Crossing:
     index, enters = _read_solid(surface.data), surface.cos_ng > 0
     entry = where(index > 0, object_of(scene.geometry, hit).rank << SOLID_INDEX_BITS | index, 0)
-    found = _find_entry(before, entry)
+    found = find_entry(before, entry, _INDEX_MASK)
     # A ray that leaves a solid which it never entered started inside it.
-    before = where(~enters & (found == 0), _with_entry(before, entry), before)
+    before = where(~enters & (found == 0), with_entry(before, entry), before)
     entry = where(enters | (found == 0), entry, found)
-    after = where(enters, _with_entry(before, entry), _without_entry(before, entry))
+    after = where(enters, with_entry(before, entry), without_entry(before, entry))
     is_false = (index > 0) & (((before[0] ^ after[0]) & _INDEX_MASK) == 0)
     return _Crossing(
         near=gather(scene.solids, before[0] & _INDEX_MASK),
@@ -126,9 +103,10 @@ def _nested_boundary(
     if any_true(disperses):
         sampled, color = _sample_wavelength(path)
         wavelength, weight = where(disperses, (sampled, weight * color), (wavelength, weight))
+    medium = replace(medium, "wavelength", wavelength)
     return Boundary(
-        medium=Medium(absorption=near.absorption, wavelength=wavelength, solids=medium.solids),
-        beyond=Medium(absorption=far.absorption, wavelength=wavelength, solids=crossing.after),
+        medium=replace(medium, "absorption", near.absorption),
+        beyond=replace(replace(medium, "absorption", far.absorption), "solids", crossing.after),
         ior=_relative_ior(crossing, surface, wavelength),
         is_false=crossing.is_false,
         weight=weight,
@@ -141,8 +119,8 @@ def nested_shadow_boundary(
 ) -> tuple[Any, Floats, Mask]:
     """Return the medium beyond a shadow ray's hit, the relative index, and whether it is false."""
     crossing, no_wavelength = _cross(scene, solids, hit, surface), broadcast(0.0)
-    absorption = crossing.far.absorption
-    beyond = Medium(absorption=absorption, wavelength=no_wavelength, solids=crossing.after)
+    beyond = replace(vacuum(), "absorption", crossing.far.absorption)
+    beyond = replace(beyond, "solids", crossing.after)
     return beyond, _relative_ior(crossing, surface, no_wavelength), crossing.is_false
 
 
@@ -173,14 +151,17 @@ def boundary_at(
 
 
 @inline
+def _listed(entries: Ptr) -> Any:
+    return entries[0], entries[1], entries[2], entries[3]
+
+
+@inline
 def camera_medium(scene: Ptr) -> Any:
-    a, b, c, d = (
-        scene.camera_solids[0],
-        scene.camera_solids[1],
-        scene.camera_solids[2],
-        scene.camera_solids[3],
-    )
-    return replace(vacuum(), "solids", (a, b, c, d))
+    medium = replace(vacuum(), "solids", _listed(scene.camera_solids))
+    if scene.has_nested_solids:
+        solid = gather(scene.solids, medium.solids[0] & _INDEX_MASK)
+        medium = replace(medium, "absorption", solid.absorption)
+    return replace(medium, "volumes", _listed(scene.camera_volumes))
 
 
 @noinline

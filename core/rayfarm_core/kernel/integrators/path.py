@@ -6,15 +6,17 @@ from ..backend.entry import kernel
 from ..backend.jit import noinline
 from ..backend.memory import Ptr, pointer_to
 from ..backend.simd import any_true, broadcast, iota
+from ..backend.structs import replace
 from ..bsdfs.interaction import has_flag
 from ..scene import SCENE
-from ..textures.shader import EMISSIVE
+from ..textures.shader import EMISSIVE, SUBSURFACE
 from .aovs import CENTER_HIT
 from .camera_loop import camera_path_loop
 from .camera_path import (
     continue_path,
     is_held_out,
     may_continue,
+    may_scatter,
     record_aovs,
     sample_bounce,
     takes_direct_light,
@@ -23,8 +25,9 @@ from .center_rays import trace_center_rays
 from .direct import sample_direct_light
 from .emission import add_emission, add_environment
 from .state import WAVEFRONT
+from .subsurface import enter_subsurface
 from .task import CAMERA_PATH_FIELDS, TASK_FIELDS
-from .transparency import skip_false_hits
+from .transparency import skip_false_hits, skip_invisible
 from .wavefront import load_paths, load_vertex
 
 CAMERA_PATHS, CENTER_RAYS = range(2)
@@ -39,10 +42,14 @@ def _shade_surface(scene: Ptr, wave: Ptr, task: Ptr, indices: Ptr, count: int) -
     active &= ~is_held_out(scene, vertex)
     if any_true(has_flag(vertex.surface, EMISSIVE)):
         add_emission(scene, wave, vertex, active)
+    active = skip_invisible(scene, wave, vertex, active)
     is_lit = active & takes_direct_light(scene, vertex)
     if any_true(is_lit):
         sample_direct_light(scene, wave, vertex, is_lit, broadcast(False))
     active &= may_continue(scene, vertex)
+    if scene.has_subsurface and any_true(has_flag(vertex.surface, SUBSURFACE)):
+        path, goes_on = enter_subsurface(scene, wave, vertex, active & may_scatter(scene, vertex))
+        vertex, active = replace(vertex, "path", path), active & goes_on
     if any_true(active):
         continue_path(scene, wave, vertex, sample_bounce(scene, vertex), active)
 

@@ -20,7 +20,7 @@ from ..sampling.warps import (
 )
 from ..scene import RR_CONSTANT, RR_MAX_COLOR, RR_THROUGHPUT, SAMPLE_COSINE, SAMPLE_UNIFORM
 from ..textures.shader import NON_SPECULAR, TRANSMISSIVE
-from .state import DIFFUSE_ANCESTOR, LAST_DIFFUSE
+from .state import COUNT_MASK, DIFFUSE_ANCESTOR, DIFFUSE_COUNT, LAST_DIFFUSE
 
 _MIN_SURVIVAL = 0.05  # A black surface may still have a highlight, which must not be lost.
 
@@ -82,6 +82,20 @@ def survival_probability(scene: Ptr, surface: SurfaceInteraction, importance: Fl
     color = bsdf_albedo(scene, surface)
     probability = max_component(color) if method == RR_MAX_COLOR else mean(color)
     return clamp(probability, _MIN_SURVIVAL, limit)
+
+
+@inline
+def volume_survival_probability(scene: Ptr, importance: Floats) -> Floats:
+    """A volume has no surface color, so the methods that go by one use the throughput."""
+    limit = scene.settings.max_survival_probability
+    return broadcast(limit) if scene.settings.roulette == RR_CONSTANT else min(importance, limit)
+
+
+@inline
+def count_bounce(path: Any, shift: int, limit: int, counts: Mask) -> tuple[Ints, Mask]:
+    """Return a path's counts of bounces, as flags, and whether the one at `shift` is now full."""
+    flags = (path.flags >> DIFFUSE_COUNT << DIFFUSE_COUNT) + where(counts, 1 << shift, 0)
+    return flags, counts & ((flags >> shift & COUNT_MASK) >= limit)
 
 
 @inline

@@ -14,15 +14,17 @@ from ..backend.structs import (
     scatter,
 )
 from ..bsdfs import bsdf_transparency
-from ..bsdfs.interaction import SHADOW_T_MAX, spawn_ray, surface_at
+from ..bsdfs.interaction import SHADOW_T_MAX, has_flag, spawn_ray, surface_at
 from ..lights.interface import FAR
 from ..math.functions import exp3
 from ..math.vec import ZERO, dot, f32, max_component, mean, vec3_lane
 from ..shapes.layout import MISS
 from ..shapes.ray import SHADOW_RAY, TINT_RAY
-from ..textures.shader import ATTENUATES, MISMATCHED, shader_reader
+from ..textures.shader import ATTENUATES, INVISIBLE, MISMATCHED, shader_reader
 from .medium import nested_shadow_boundary
 from .state import REORDER_SIZE
+from .volume_shadows import attenuate_shadow_rays, attenuate_tint_rays
+from .volume_stack import stack_beyond
 from .wavefront import find_hit_data
 
 _MAX_CROSSINGS = 128  # A ray that would cross more surfaces counts as blocked.
@@ -48,6 +50,11 @@ def _cross_surfaces(scene: Ptr, wave: Ptr, first: int, count: int, survivors: in
         surface = replace(surface, "shader", replace(surface.shader, "ior", ior))
         shadow = replace(shadow, "solids", where(attenuates, beyond.solids, shadow.solids))
         absorption, is_tinted = beyond.absorption, attenuates & ~is_false
+    if scene.has_volumes:
+        is_tinted &= ~has_flag(surface, INVISIBLE)
+        volumes = gather(wave.shadow_volumes, indices)
+        stack = where(attenuates, stack_beyond(scene, volumes.stack, hit, surface), volumes.stack)
+        scatter(wave.shadow_volumes, indices, replace(volumes, "stack", stack))
     tint = where(is_tinted, bsdf_transparency(scene, surface), 1.0)
     tint *= exp3(shadow.absorption * -hit.t)
     shadow = replace(shadow, "transmittance", shadow.transmittance * tint)
@@ -90,6 +97,8 @@ def _tint_shadows(scene: Ptr, wave: Ptr, count: int) -> None:
         if not pending:
             break
         intersect(scene, batch, wave.tint_rays, pending, wave.tint_hits, TINT_RAY)
+        if scene.has_volumes:
+            attenuate_tint_rays(scene, wave, pending)
         hits = survivors = 0
         for entry in range(pending):
             if wave.tint_hits[entry].instance == MISS:
@@ -119,16 +128,22 @@ def flush_shadow_queue(scene: Ptr, wave: Ptr) -> None:
     occluded(scene, wave.ray_batch, wave.shadow_rays, count, wave.shadow_hits, SHADOW_RAY)
     if scene.has_transparent_shadows:
         _tint_shadows(scene, wave, count)
+    if scene.has_volumes:
+        attenuate_shadow_rays(scene, wave, count)
     for index in range(count):
         payload, is_lit = wave.shadow_payloads[index], wave.shadow_hits[index].instance == MISS
         if payload.path_id >= 0:
             slot = select(is_lit, payload.path_id & (REORDER_SIZE - 1), REORDER_SIZE)
+            if scene.has_volumes:
+                payload.radiance *= wave.shadow_volumes[index].transmittance
             wave.radiances[slot].radiance += payload.radiance
             continue
         catcher = wave.first_hits[~payload.path_id & (REORDER_SIZE - 1)].catcher
         lit = unshadowed = payload.radiance.x
         if scene.has_transparent_shadows and wave.shadow_states[index].crossed:
             lit, unshadowed = mean(payload.radiance), wave.shadow_states[index].matched.x
+        if scene.has_volumes:
+            lit *= mean(wave.shadow_volumes[index].transmittance)
         catcher.lit += lit * f32(is_lit)
         catcher.unshadowed += unshadowed
     wave.shadow_count = 0

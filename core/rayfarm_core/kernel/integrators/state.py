@@ -7,14 +7,16 @@ import numpy as np
 from ..accel.layout import BATCH_SIZE, HIT, QUEUE_CAPACITY, RAY_BATCH
 from ..backend.jit import inline
 from ..backend.lanes import WIDTH, Floats, Ints, Mask, Vec3
-from ..backend.memory import VEC3
+from ..backend.memory import VEC3, pointer_to
 from ..backend.simd import broadcast, where
 from ..backend.structs import lanes_struct
 from ..bsdfs import MAX_PARAMETER_WORDS
 from ..math.vec import broadcast3
+from ..shapes.layout import MISS
 from ..shapes.ray import RAY
 from ..textures.evaluate import texture_scratch
 from ..textures.shader import HIT_DATA, MAX_NESTED_SOLIDS
+from ..volumes.random_walk import WALK
 from .aovs import FIRST_HIT
 
 # Flags of a path.
@@ -25,6 +27,12 @@ LAST_TRANSMISSION = 8
 PAST_MISMATCH = 16  # See `transparency`.
 SCATTERED = 32  # Of a light path: it has done more than pass through what shadow rays cross.
 UNBENT = 64  # Of a camera path: each of its bounces went straight through thin glass.
+LEAVES_SUBSURFACE = 128  # Its hit is where its random walk ends.
+# If `scene.has_bounce_limits`, its flags also count two kinds of bounce, from these bits on.
+DIFFUSE_COUNT, VOLUME_COUNT, COUNT_MASK = 12, 22, 1023
+
+ENDED_IN_VOLUME = MISS - 1  # The `instance` of the hit of a path that scattered before it.
+UNUSED_ENTRY = QUEUE_CAPACITY - 1  # Of a queue: where lanes with nothing to write may do so.
 
 PATH = np.dtype(
     [
@@ -50,9 +58,21 @@ MEDIUM = np.dtype(  # If `scene.has_media`.
         ("absorption", VEC3),
         ("wavelength", "f4"),  # In micrometers. 0 until the path meets dispersion.
         ("solids", "i4", MAX_NESTED_SOLIDS),  # Those it is in, in falling order, then zeros.
+        ("volumes", "i4", MAX_NESTED_SOLIDS),  # Its volume stack, likewise.
     ]
 )
 Medium = lanes_struct(MEDIUM)
+
+WAITING_PATH = np.dtype(  # A path whose subsurface walk is under way, and where it entered.
+    [
+        ("medium", MEDIUM),
+        ("direction", VEC3),
+        *((name, "i4") for name in ("primitive", "instance")),
+        ("path", PATH),  # Last, since its padding is not in its lanes.
+        ("padding", "i4", 7),
+    ]
+)
+WaitingPath = lanes_struct(WAITING_PATH)
 
 RADIANCE = np.dtype([("radiance", VEC3), ("pixel", "i4")])  # Of one camera path.
 Radiance = lanes_struct(RADIANCE)
@@ -71,6 +91,10 @@ SHADOW_STATE = np.dtype(  # If `scene.has_transparent_shadows`, for a ray that c
     ]
 )
 ShadowState = lanes_struct(SHADOW_STATE)
+SHADOW_VOLUMES = np.dtype(  # If `scene.has_volumes`.
+    [("stack", "i4", MAX_NESTED_SOLIDS), ("transmittance", VEC3), ("padding", "i4")]
+)
+ShadowVolumes = lanes_struct(SHADOW_VOLUMES)
 PIXEL_SAMPLE = np.dtype([("x", "i4"), ("y", "i4"), ("sample", "i4"), ("pixel", "i4")])
 
 REORDER_SIZE = 16 * BATCH_SIZE
@@ -93,6 +117,14 @@ WAVEFRONT = np.dtype(
         ("sorted_tints", "u4", QUEUE_CAPACITY),
         ("tint_data", HIT_DATA, WIDTH),
         ("tint_scratch", texture_scratch(MAX_PARAMETER_WORDS)),
+        # For the stretches of shadow rays that lie in volumes.
+        ("shadow_volumes", SHADOW_VOLUMES, QUEUE_CAPACITY),
+        ("segment_rays", RAY, QUEUE_CAPACITY),
+        *((name, "i4", QUEUE_CAPACITY) for name in ("segment_indices", "segment_entries")),
+        # Subsurface walks. Their paths wait in slots, as in the reorder buffer.
+        ("walks", WALK, QUEUE_CAPACITY),
+        ("walk_rays", RAY, QUEUE_CAPACITY),
+        ("walk_hits", HIT, QUEUE_CAPACITY),
         ("hit_data", HIT_DATA, QUEUE_CAPACITY),
         *((name, "u4", QUEUE_CAPACITY) for name in ("unsorted", "sorted", "missed")),  # Of paths.
         ("sort_keys", "i4", QUEUE_CAPACITY),  # In step with `unsorted`.
@@ -105,6 +137,8 @@ WAVEFRONT = np.dtype(
         ("current", "i4"),
         ("next_count", "i4"),
         ("shadow_count", "i4"),
+        ("walk_count", "i4"),
+        ("waiting_paths", pointer_to(WAITING_PATH)),
         ("oldest_ids", "i4", WIDTH),  # The lowest id in the next queue, lane by lane.
     ]
 )
@@ -129,10 +163,8 @@ def new_path(path_id: Ints, seed: Ints, sample: Ints, throughput: Vec3, rr_scale
 
 @inline
 def vacuum() -> Any:
-    none = broadcast(0)
-    return Medium(
-        absorption=broadcast3(0.0), wavelength=broadcast(0.0), solids=(none, none, none, none)
-    )
+    none = broadcast(0), broadcast(0), broadcast(0), broadcast(0)
+    return Medium(absorption=broadcast3(0.0), wavelength=broadcast(0.0), solids=none, volumes=none)
 
 
 @inline

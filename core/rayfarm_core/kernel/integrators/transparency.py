@@ -18,7 +18,7 @@ from ..bsdfs.interface import BSDFSample
 from ..math.vec import ZERO, max_component
 from ..sampling.dimensions import passthrough_seed
 from ..shapes.ray import FROM_CAMERA
-from ..textures.shader import THIN_TRANSPARENT, TRANSPARENT_SHADOWS
+from ..textures.shader import INVISIBLE, THIN_TRANSPARENT, TRANSPARENT_SHADOWS
 from .state import PAST_MISMATCH
 from .wavefront import PathVertex, enqueue
 
@@ -89,4 +89,14 @@ def skip_false_hits(scene: Ptr, wave: Ptr, vertex: PathVertex, active: Mask) -> 
         path = replace(replace(vertex.path, "pdf", 0.0), "flags", vertex.path.flags | flags)
         pass_through(scene, wave, vertex, path, active & vertex.is_false_hit)
         return active & ~vertex.is_false_hit
+    return active
+
+
+@inline
+def skip_invisible(scene: Ptr, wave: Ptr, vertex: PathVertex, active: Mask) -> Mask:
+    """Pass through the surfaces that only bound a volume. Return the paths to shade."""
+    if scene.has_volumes and any_true(has_flag(vertex.surface, INVISIBLE)):
+        is_invisible = has_flag(vertex.surface, INVISIBLE)
+        pass_through(scene, wave, vertex, vertex.path, active & is_invisible)
+        return active & ~is_invisible
     return active

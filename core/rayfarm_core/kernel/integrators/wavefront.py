@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 from ..backend.jit import inline, noinline
 from ..backend.lanes import WIDTH, Mask
 from ..backend.memory import Ptr, copy, load, prefetch, store
-from ..backend.simd import broadcast, iota, lowest_bit, where
+from ..backend.simd import any_true, broadcast, iota, lowest_bit, to_bits, where
 from ..backend.structs import (
     compress_store,
     compress_store_ints,
@@ -13,12 +13,14 @@ from ..backend.structs import (
     load_structs,
     replace,
 )
-from ..bsdfs import DISCARDED_KEY
+from ..bsdfs import DIFFUSE_TYPE, DISCARDED_KEY
 from ..bsdfs.interaction import SurfaceInteraction, surface_at
 from ..shapes.instance import face_of
 from ..shapes.layout import MISS
+from ..textures.shader import DIFFUSE, NON_SPECULAR
 from .medium import boundary_at
-from .state import EMISSION_ONLY, vacuum
+from .state import EMISSION_ONLY, ENDED_IN_VOLUME, LEAVES_SUBSURFACE, vacuum
+from .volume_stack import stack_beyond
 
 
 class PathVertex(NamedTuple):
@@ -55,6 +57,8 @@ def _find_sort_keys(scene: Ptr, wave: Ptr, count: int) -> int:
         data = wave.hit_data[index]
         find_hit_data(scene, wave.hits[index], data)
         key = data.shader.sort_keys[paths[index].flags & EMISSION_ONLY]
+        if scene.has_subsurface and paths[index].flags & LEAVES_SUBSURFACE:
+            key = DIFFUSE_TYPE
         wave.sort_keys[entry] = key
         present |= 1 << key
         if exceeds_cache:
@@ -70,7 +74,10 @@ def sort_hits(scene: Ptr, wave: Ptr, count: int) -> tuple[int, int]:
     hits = misses = listed = 0
     for first in range(0, count, WIDTH):
         index, missed = first + iota(), load_structs(wave.hits, first).instance == MISS
-        hits = compress_store_ints(wave.unsorted, hits, (index < count) & ~missed, index)
+        is_hit = (index < count) & ~missed
+        if scene.has_volumes:
+            is_hit &= load_structs(wave.hits, first).instance != ENDED_IN_VOLUME
+        hits = compress_store_ints(wave.unsorted, hits, is_hit, index)
         misses = compress_store_ints(wave.missed, misses, (index < count) & missed, index)
     present = _find_sort_keys(scene, wave, hits) & ~(1 << DISCARDED_KEY)
     store(wave.sort_keys, hits, broadcast(DISCARDED_KEY))
@@ -93,6 +100,17 @@ def load_paths(wave: Ptr, indices: Ptr) -> tuple[Any, Any]:
 
 
 @inline
+def _as_white_diffuse(scene: Ptr, surface: SurfaceInteraction, wanted: Mask) -> SurfaceInteraction:
+    bits = to_bits(wanted)
+    while bits:
+        surface.data[lowest_bit(bits)].parameters = scene.white_parameters
+        bits &= bits - 1
+    shader = replace(replace(surface.shader, "bsdf_type", DIFFUSE_TYPE), "specular_probability", 0)
+    shader = replace(shader, "flags", NON_SPECULAR | DIFFUSE)
+    return replace(surface, "shader", where(wanted, shader, surface.shader))
+
+
+@inline
 def load_vertex(scene: Ptr, wave: Ptr, indices: Ptr) -> PathVertex:
     """Load WIDTH entries of `wave.sorted`, and carry their paths to the hits."""
     (path, ray), hit = load_paths(wave, indices), gather_indirect(wave.hits, indices)
@@ -106,6 +124,11 @@ def load_vertex(scene: Ptr, wave: Ptr, indices: Ptr) -> PathVertex:
         medium, beyond, ior, is_false, weight = boundary_at(scene, path, medium, hit, surface)
         path = replace(path, "throughput", path.throughput * weight)
         surface = replace(surface, "shader", replace(surface.shader, "ior", ior))
+    if scene.has_volumes:
+        beyond = replace(beyond, "volumes", stack_beyond(scene, medium.volumes, hit, surface))
+    if scene.has_subsurface and any_true((path.flags & LEAVES_SUBSURFACE) != 0):
+        leaves = (path.flags & LEAVES_SUBSURFACE) != 0
+        surface, is_false = _as_white_diffuse(scene, surface, leaves), is_false & ~leaves
     return PathVertex(
         path=path,
         medium=medium,

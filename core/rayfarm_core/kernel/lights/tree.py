@@ -74,20 +74,28 @@ def _interval(cdf: Any, choice: Ints) -> tuple[Floats, Floats]:
     return low, where(choice == 0, a, where(choice == 1, b, where(choice == 2, c, d))) - low
 
 
+@inline
+def choose_sibling(cdf: Any, u: Floats) -> tuple[Ints, Floats, Floats]:
+    """Return a sibling, its importance, and `u` remapped to [0, 1)."""
+    a, b, c, total = cdf
+    scaled = u * total
+    choice = where(scaled < a, 0, where(scaled < b, 1, where(scaled < c, 2, 3)))
+    low, size = _interval(cdf, choice)
+    return choice, size, clamp((scaled - low) / size, 0, ONE_MINUS_EPSILON)
+
+
 @noinline
 def sample_light_tree(nodes: Ptr, position: Vec3, normal: Vec3, u: Floats) -> Any:
     """Return a light, its pmf (0 if none can be seen), and `u` remapped to [0, 1)."""
     child, pmf, descending = broadcast(0), broadcast(1.0), broadcast(True)
     while any_true(descending):
         first = max(child, 0)
-        cdf = a, b, c, total = _sibling_cdf(nodes, first, position, normal)
-        scaled = u * total
-        choice = where(scaled < a, 0, where(scaled < b, 1, where(scaled < c, 2, 3)))
-        low, size = _interval(cdf, choice)
+        cdf = _sibling_cdf(nodes, first, position, normal)
+        choice, size, remapped = choose_sibling(cdf, u)
         step = (
             where(size > 0, gather(nodes, first + choice).child, -1),
-            where(size > 0, pmf * size / total, 0),
-            clamp((scaled - low) / size, 0, ONE_MINUS_EPSILON),
+            where(size > 0, pmf * size / cdf[3], 0),
+            remapped,
         )
         child, pmf, u = where(descending, step, (child, pmf, u))
         descending = child >= 0

@@ -56,6 +56,11 @@ def max_component(a: Vec3) -> Floats:
 
 
 @inline
+def total(a: Vec3) -> Floats:
+    return a.x + a.y + a.z
+
+
+@inline
 def mean(a: Vec3) -> Floats:
     return (a.x + a.y + a.z) * f32(1 / 3)
 

@@ -27,13 +27,19 @@ LOBE_AND_ROULETTE = Dimension(4, 3)
 LIGHT_SAMPLE = Dimension(5, 3, BLOCK_SIZE)
 CAMERA_CONNECTION = Dimension(5, 3)
 WAVELENGTH = Dimension(-64 * BLOCK_SIZE)
+VOLUME_DISTANCE, VOLUME_LIGHT = Dimension(-63 * BLOCK_SIZE, 2), Dimension(1 - 63 * BLOCK_SIZE, 2)
+SUBSURFACE_CHOICE = Dimension(-62 * BLOCK_SIZE, 2)
+SUBSURFACE_STEP = Dimension(1 - 62 * BLOCK_SIZE, 2)
 
 # Hashed 1D dimensions. Light sets take all the negative blocks.
 LIGHT_RESAMPLE = Dimension(-6, -3, -BLOCK_SIZE)
 DIFFUSE_SPLIT = Dimension(16 * BLOCK_SIZE, 1)
 
 # The dimensions that one path may use together.
-CAMERA_PATH_2D = PIXEL_FILTER, LENS, BSDF_DIRECTION, LOBE_AND_ROULETTE, LIGHT_SAMPLE, WAVELENGTH
+CAMERA_PATH_2D = (
+    *(PIXEL_FILTER, LENS, BSDF_DIRECTION, LOBE_AND_ROULETTE, LIGHT_SAMPLE, WAVELENGTH),
+    *(VOLUME_DISTANCE, VOLUME_LIGHT, SUBSURFACE_CHOICE, SUBSURFACE_STEP),
+)
 LIGHT_PATH_2D = (
     *(EMITTER_CHOICE, EMITTER_POSITION, EMITTER_DIRECTION),
     *(BSDF_DIRECTION, LOBE_AND_ROULETTE, CAMERA_CONNECTION, WAVELENGTH),
@@ -67,3 +73,9 @@ def passthrough_seed(path: Any) -> Ints:
 def rejection_seed(path: Any) -> Ints:
     """Rejection sampling needs any number of dimensions, so each bounce has a seed for it."""
     return hash32(path.seed + path.bounces)
+
+
+@inline
+def tracking_seed(path: Any, salt: int) -> Ints:
+    """Tracking and random walks need any number of dimensions, and hash them from this."""
+    return hash32(hash32(rejection_seed(path) ^ salt) + path.sample * 0x632BE5AB)

@@ -49,6 +49,8 @@ OBJECT = np.dtype(
         ("class_id", "i4"),
         ("is_shadow_catcher", "i4"),
         ("rank", "i4"),  # Where solids overlap, the higher one fills the space.
+        ("volume", "i4"),  # What a ray that enters adds to its volume stack, or 0.
+        ("padding", "i4", 3),
     ]
 )
 

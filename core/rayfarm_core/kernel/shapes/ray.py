@@ -28,7 +28,8 @@ Ray = lanes_struct(RAY)
 CAMERA_RAY, INDIRECT_RAY, SHADOW_RAY = 1, 2, 4
 TO_CAMERA_RAY = 8  # Joins a light path to the camera: a camera ray in reverse.
 TINT_RAY = 16  # Follows an unoccluded shadow ray again, to find the glass that it crosses.
-ALL_RAYS, BACK_FACE_SHIFT = 31, 8
+CENTER_RAY = 32  # A camera ray for depth and ids. It has that type too.
+ALL_RAYS, BACK_FACE_SHIFT = 63, 8
 
 
 @inline

@@ -5,13 +5,13 @@ transmission share (`specular`), and broad lobes that take up all the light that
 (`remainder`): the diffuse base, and multiple scattering. Every lobe is reciprocal.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 from ...backend.jit import inline, noinline
 from ...backend.lanes import Floats, Vec3
 from ...backend.memory import Ptr
-from ...backend.simd import any_true, broadcast, clamp, where
-from ...math.vec import broadcast3, dot
+from ...backend.simd import any_true, broadcast, clamp, sqrt, where
+from ...math.vec import broadcast3, dot, mean
 from ...sampling.warps import INV_PI, sample_cosine_hemisphere
 from ..interaction import SurfaceInteraction
 from ..interface import BSDFEval, BSDFSample, BSDFType, specular_sample, to_sample
@@ -26,7 +26,7 @@ from .coating import (
     sample_coat,
 )
 from .layers import Layers, coating_weight, layers_at, solid_toward
-from .parameters import PARAMETERS, properties, read_common
+from .parameters import PARAMETERS, properties, read_common, read_subsurface
 from .remainder import Remainder, uncoated_remainder, under_coating
 from .specular import (
     Fresnel,
@@ -154,6 +154,23 @@ def transparency(scene: Ptr, surface: SurfaceInteraction) -> Vec3:
 @noinline
 def specular_probability(scene: Ptr, surface: SurfaceInteraction) -> Floats:
     return layers_at(scene, surface).probabilities.straight
+
+
+class SubsurfaceLobe(NamedTuple):
+    weight: Vec3
+    probability: Floats  # With which a path should take it, in place of the BSDF.
+    color: Vec3
+    radius: Vec3
+
+
+@noinline
+def subsurface_lobe(scene: Ptr, surface: SurfaceInteraction) -> SubsurfaceLobe:
+    layers = layers_at(scene, surface)
+    color, radius = layers.material.p.base_color, read_subsurface(surface.data).subsurface_radius
+    # As among the BSDF's own lobes, square roots give a faint highlight more than its share.
+    own = 1.5 * sqrt(mean(layers.entering * max(color, 0.05)))
+    probability = own / max(own + sqrt(layers.albedo), 1e-20)
+    return SubsurfaceLobe(layers.entering, probability, color, radius)
 
 
 BSDF = BSDFType(

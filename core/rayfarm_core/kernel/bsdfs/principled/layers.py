@@ -19,7 +19,7 @@ from ..multiple_scattering import (
     solid_compensation,
 )
 from .coating import Coating, coating_at, is_coated, passed_by, uncoated
-from .parameters import read_optional
+from .parameters import read_optional, read_subsurface
 from .remainder import coated_remainders, film_gain, mean_uncoated_remainder, uncoated_remainder
 from .specular import (
     Material,
@@ -68,6 +68,8 @@ class Layers(NamedTuple):
     below: BroadLobes
     glass: Glass
     probabilities: Probabilities
+    entering: Vec3  # The share of the light that starts a subsurface walk,
+    albedo: Floats  # and about the share that all the lobes scatter.
 
 
 @inline
@@ -115,6 +117,8 @@ def _diffuse_colors(scene: Ptr, surface: SurfaceInteraction, material: Material)
     """Return the colors of the diffuse reflection and of the diffuse transmission."""
     p = material.p
     weight = (1 - p.metallic) * (1 - p.transmission)
+    if scene.has_subsurface:
+        weight *= 1 - read_subsurface(surface.data).subsurface
     if scene.has_optional_lobes:
         more = read_optional(surface.data)
         # Less leaves a denser medium than enters it, as with refraction. The rest is reflected.
@@ -177,7 +181,10 @@ def layers_at(scene: Ptr, surface: SurfaceInteraction) -> Layers:
         below += glass.compensation.transmitted + mean(thin) * left.white
         ggx += clear * where(material.is_straight, 1 - escaping, 1 - specular)
         straight = where(material.is_straight, mean(glass.straight), 0)
-    coat = coating.coat * coating_weight(material)
+    coat, entering = coating.coat * coating_weight(material), broadcast3(0.0)
+    if scene.has_subsurface:
+        share = (1 - p.metallic) * (1 - p.transmission) * read_subsurface(surface.data).subsurface
+        entering = left.dielectric * share
     return Layers(
         material=material,
         coating=coating,
@@ -186,4 +193,6 @@ def layers_at(scene: Ptr, surface: SurfaceInteraction) -> Layers:
         below=BroadLobes(diffuse_below * diffuse, thin * multiple),
         glass=glass,
         probabilities=_probabilities(ggx, coat, above, below, straight),
+        entering=entering,
+        albedo=ggx + coat + above + below + straight,
     )

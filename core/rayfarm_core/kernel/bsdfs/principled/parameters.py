@@ -24,9 +24,11 @@ _OPTIONAL = [  # Read only if the scene `has_optional_lobes`.
     ("diffuse_transmission", "f4"),
     ("diffuse_transmission_color", VEC3),
 ]
-PARAMETERS = np.dtype([*_COMMON, *_OPTIONAL])
+_SUBSURFACE = [("subsurface", "f4"), ("subsurface_radius", VEC3)]
+PARAMETERS = np.dtype([*_COMMON, *_OPTIONAL, *_SUBSURFACE])
 read_common = parameter_reader(np.dtype(_COMMON))
 read_optional = parameter_reader(np.dtype(_OPTIONAL), np.dtype(_COMMON).itemsize)
+read_subsurface = parameter_reader(np.dtype(_SUBSURFACE), np.dtype(_COMMON + _OPTIONAL).itemsize)
 
 
 def properties(p: Any) -> BSDFProperties:
@@ -43,6 +45,7 @@ def properties(p: Any) -> BSDFProperties:
         dispersion=p["dispersion"] if refracts else 0,
         transparent_shadows=refracts and bool(p["transparent_shadows"]),
         is_thin_transparent=is_thin and is_clear and may_be_smooth,
+        has_subsurface=p["subsurface"] > 0,
         needs_tangent=p["anisotropy"] > 0,
         has_optional_lobes=max(p["anisotropy"], p["iridescence"], p["diffuse_transmission"]) > 0,
         energy_tables=(

@@ -1,0 +1,1 @@
+"""Participating media: their layout, the phase function, and tracking along a ray."""
