@@ -19,8 +19,8 @@ from pathlib import Path
 
 from harness import workloads
 from harness.measures import Json, cpu_name, pin_to_one_core, print_header, print_row
+from harness.revisions import ROOT, extract_revision, last_release
 
-ROOT = Path(__file__).resolve().parents[1]
 SOURCE_FOLDERS = "client", "core", "service", "worker"
 SIZE = {"render.width": 128, "render.height": 128}
 TRIAL_SAMPLES = 16
@@ -76,21 +76,6 @@ class Side:
         if not (line := self._process.stdout.readline()):
             raise SystemExit("a side's process has ended")
         return json.loads(line)
-
-
-def last_release() -> str:
-    names = [path.name for path in (ROOT / "tests/promises/releases").iterdir()]
-    return git("log", "--no-walk", "--format=%h", *names).decode().split()[0]
-
-
-def git(*arguments: str) -> bytes:
-    return subprocess.check_output(["git", *arguments], cwd=ROOT)
-
-
-def extract_revision(revision: str, folder: Path) -> Path:
-    folder.mkdir()
-    subprocess.run(["tar", "-x", "-C", folder], input=git("archive", revision), check=True)
-    return folder
 
 
 def compare_compiling(old: Side, new: Side, revision: str) -> None:

@@ -1,4 +1,4 @@
-"""Blender's Cycles as a peer: `python -m harness.cycles_peer`, with a Python that has bpy.
+"""Blender's Cycles as a peer: `python -m harness.cycles_peer [guiding]`, in a Python with bpy.
 
 Denoising, clamping and adaptive sampling are off, and the light tree is on. Spheres become smooth
 meshes of 20,480 triangles or, if they only emit, sphere lights. GLB files go through Blender's own
@@ -6,6 +6,7 @@ importer, whose principled material is close to glTF's but not the same.
 """
 
 import math
+import sys
 import tempfile
 import time
 from pathlib import Path
@@ -18,7 +19,15 @@ from mathutils import Matrix, Vector
 
 from .measures import Json
 from .remote import Renderer, Unsupported, serve
-from .shapes import DEFAULT_MATERIAL, distinct_shapes, focus_distance, matrix, triangles, vec3
+from .shapes import (
+    DEFAULT_MATERIAL,
+    PLAIN_PRINCIPLED,
+    distinct_shapes,
+    focus_distance,
+    matrix,
+    triangles,
+    vec3,
+)
 
 # The whole scene is turned so that its environment lies as Cycles maps one.
 TO_BLENDER = np.array([[0, 0, -1, 0], [-1, 0, 0, 0], [0, 1, 0, 0], [0, 0, 0, 1]])
@@ -59,6 +68,9 @@ def bsdf(tree: Any, spec: Json, folder: Path) -> Any:
             inputs = {"IOR": vec3(spec["eta"]), "Extinction": vec3(spec["k"])} | rough
             exact = {"distribution": "GGX", "fresnel_type": "PHYSICAL_CONDUCTOR"}
             return node(tree, "BsdfMetallic", inputs, **exact)
+        case "principled" if spec.keys() == PLAIN_PRINCIPLED:
+            inputs = {"Base Color": color(tree, spec["base_color"], folder)} | rough
+            return node(tree, "BsdfPrincipled", inputs | {"Metallic": spec["metallic"]})
     raise Unsupported(f"this {spec['type']} material")
 
 
@@ -166,6 +178,7 @@ def configure(render: Json) -> None:
     output.threads_mode, output.threads, output.use_persistent_data = "FIXED", 1, True
     cycles.use_denoising = cycles.use_adaptive_sampling = False
     cycles.sample_clamp_direct = cycles.sample_clamp_indirect = cycles.blur_glossy = 0
+    cycles.use_guiding = "guiding" in sys.argv[1:]
     cycles.pixel_filter_type = "BOX"
     indirect = render["integrator"]["max_bounces"] - 1  # Cycles does not count direct light.
     cycles.max_bounces = cycles.diffuse_bounces = indirect

@@ -1,6 +1,6 @@
 """Mitsuba 3 as a peer: `python -m harness.mitsuba_peer VARIANT`.
 
-It takes the part of the scene format that Mitsuba models exactly.
+It takes the part of the scene format that Mitsuba models exactly, and plain `principled` materials.
 """
 
 import os
@@ -13,7 +13,14 @@ import numpy as np
 
 from .measures import Json
 from .remote import Renderer, Unsupported, serve
-from .shapes import DEFAULT_MATERIAL, distinct_shapes, focus_distance, triangles, vec3
+from .shapes import (
+    DEFAULT_MATERIAL,
+    PLAIN_PRINCIPLED,
+    distinct_shapes,
+    focus_distance,
+    triangles,
+    vec3,
+)
 
 for library in sorted(Path("/usr/lib").glob("*/libLLVM.so.19*")):
     os.environ.setdefault("DRJIT_LIBLLVM_PATH", str(library))
@@ -50,6 +57,9 @@ def bsdf(material: Json, folder: Path) -> Json:
         case "metal" if "eta" in material:
             fresnel = {"eta": rgb(material["eta"]), "k": rgb(material["k"])}
             side = {"type": f"{rough}conductor", **fresnel, **lobe}
+        case "principled" if material.keys() == PLAIN_PRINCIPLED:
+            side = material | {"base_color": color(material["base_color"], folder)}
+            side |= {name: float(material[name]) for name in ("metallic", "roughness")}
         case _:
             raise Unsupported(f"this {material['type']} material")
     return {"type": "twosided", "side": side}

@@ -13,6 +13,8 @@ from .remote import Unsupported
 
 BOX_FACES = [(0, 1, 3, 2), (4, 6, 7, 5), (0, 4, 5, 1), (2, 3, 7, 6), (0, 2, 6, 4), (1, 5, 7, 3)]
 DEFAULT_MATERIAL = {"type": "diffuse", "color": 0.5}
+# The keys of a `principled` material for which each peer has a close model of its own.
+PLAIN_PRINCIPLED = {"type", "base_color", "metallic", "roughness"}
 
 
 def vec3(value: Any) -> list[float]:
@@ -63,8 +65,11 @@ def triangles(shape: Json, folder: Path) -> Json:
             return {"vertices": [(x, y, z) for x in xs for y in ys for z in zs], "faces": faces}
         case "model" if "material" in shape:
             model = trimesh.load(folder / shape["file"], force="mesh", process=False)
-            normals = {"normals": model.vertex_normals} if shape.get("smooth") else {}
-            return {"vertices": model.vertices, "faces": model.faces, **normals}
+            data = {"vertices": model.vertices, "faces": model.faces}
+            in_file = model.metadata.get("_ply_raw", {}).get("vertex", {}).get("properties", ())
+            if shape.get("smooth", "nx" in in_file):
+                data["normals"] = model.vertex_normals
+            return data | ({"uvs": model.visual.uv} if "s" in in_file else {})
         case "mesh":
             return shape
     raise Unsupported("a model's own materials")
