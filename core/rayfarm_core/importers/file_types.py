@@ -50,6 +50,8 @@ FILE_TYPES = (
     FileType("COLLADA", (".dae",), reader="collada", has_references=True),
     FileType("Princeton scene", (".scn",), reader="scn", has_references=True),
     FileType("OFF", (".off",), reader="off"),
+    FileType("Mitsuba", (".xml",), converter="rayfarm_core.converters.mitsuba"),
+    FileType("pbrt", (".pbrt",), converter="rayfarm_core.converters.pbrt"),
     FileType(
         "Blender",
         (".blend",),

@@ -24,6 +24,7 @@ _SIGNATURES = {
     "gif": rb"GIF8[79]a",
     "openexr": rb"\x76\x2f\x31\x01",
     "hdr": rb"#\?(RADIANCE|RGBE|AUTOPANO)",
+    "pfm": rb"P[Ff]\s+\d+\s+\d+\s+-?[\d.]+\s",
     # Signed BC5, and the "typeless" BC1 to BC5 that Pillow writes.
     "other dds": rb"DDS \x7c\0\0\0.{76}(BC5S|DX10.{40}[\x46\x49\x4c\x4f\x52\x54]\0\0\0)",
     "dds": rb"DDS \x7c\0\0\0",

@@ -1,0 +1,1 @@
+"""What the converters of Mitsuba's and pbrt's scenes share."""
