@@ -36,7 +36,7 @@ from rayfarm_core.cpus import usable_cpus
 from rayfarm_core.errors import InputError, Problem, SceneError
 from rayfarm_core.geometry.transforms import rotation_about_vertical
 from rayfarm_core.resources import Assets
-from rayfarm_core.scene import Scene, named_files
+from rayfarm_core.scene import LookupTable, Scene, named_files
 from rayfarm_core.scene.limits import MAX_NUMBER, MAX_TRIANGLES
 from rayfarm_core.scene.sequences import missing_file
 
@@ -65,6 +65,7 @@ def assemble(
     environment, is_studio = choose_environment(evaluated, first_azimuth)
     is_built_in = is_studio or bool(scene.environment and scene.environment.sky)
     tone_mapping = scene.render.tone_mapping or ("pbr_neutral" if is_built_in else "srgb")
+    lut = assets.lut(tone_mapping.file) if isinstance(tone_mapping, LookupTable) else None
     id_table = assign_ids(evaluated)
     turntable = bool(scene.animation and scene.animation.turntable)
     instance_sets = [
@@ -105,7 +106,8 @@ def assemble(
         objects=id_table.objects,
         classes=id_table.classes,
         camera=describe_camera(camera, render),
-        tone_mapping=tone_mapping,
+        tone_mapping="lut" if isinstance(tone_mapping, LookupTable) else tone_mapping,
+        lut=lut,
     )
     return world, report
 

@@ -19,6 +19,7 @@ from rayfarm_core.importers.conversion.normal_maps import with_z
 from rayfarm_core.importers.files import AssetIndex
 from rayfarm_core.importers.instances import InstanceTable
 from rayfarm_core.importers.isolation.parallel import load_all
+from rayfarm_core.lut import Lut
 from rayfarm_core.resources import Assets, Grid, Image, Mesh
 from rayfarm_core.scene import Material, Mix, Phong, Texture, Ward, textures_of
 from rayfarm_core.scene.textures import (
@@ -115,6 +116,13 @@ class FrameAssets:
         grid = importers.load_grid(file, self.files, self.cache)
         self.sources.add(self.files[file].sha256)
         return grid
+
+    def lut(self, file: str) -> Lut:
+        texels = self.image(file).texels
+        try:
+            return Lut.from_image(texels)
+        except AssetError as error:
+            raise AssetError(f"{file}: {error}") from None
 
     def name_of(self, sha256: str) -> str | None:
         """Return the name of the asset with this content, if there is one."""

@@ -70,7 +70,7 @@ def black_frame_cause(
     emitters = [each for each in instance_sets if any(max_color(each.shader.emission))]
     lights = [light for light in world.lights if _shines(light)]
     integrator = world.render.integrator
-    if not (emitters or lights or any(world.environment.color)):
+    if not (emitters or lights or any(world.environment.color) or world.environment.sun):
         return "nothing gives any light; add `lights`, an `environment` or `emission` above 0"
     if not instance_sets:
         return "the scene has no object for its light to fall on"

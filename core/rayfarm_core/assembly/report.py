@@ -2,7 +2,10 @@
 
 from typing import Any, Literal
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, InstanceOf
+from pydantic.json_schema import SkipJsonSchema
+
+from rayfarm_core.lut import Lut
 
 Point = tuple[float, float, float]
 
@@ -61,6 +64,7 @@ class Report(BaseModel, frozen=True):
     objects: dict[int, str] = Field(description="Names by id, if there is an `object_id` pass.")
     classes: dict[int, str] = Field(description="Names by id, if there is a `class_id` pass.")
     camera: CameraReport
-    tone_mapping: Literal["srgb", "agx", "pbr_neutral"]
+    tone_mapping: Literal["srgb", "agx", "pbr_neutral", "lut"]
+    lut: SkipJsonSchema[InstanceOf[Lut] | None] = Field(default=None, exclude=True)  # For the film.
     # For the warning if the frame comes out black. None if `warnings` already says why.
     black_cause: str | None = Field(default=None, exclude=True)

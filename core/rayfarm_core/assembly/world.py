@@ -90,7 +90,7 @@ class Camera:
 
 @dataclass(frozen=True)
 class Sun:
-    """The physical sky's sun. Unlike a directional light, it is seen."""
+    """The environment's sun. Unlike a directional light, it is seen."""
 
     direction: tuple[float, float, float]  # The way that the light travels.
     irradiance: Rgb

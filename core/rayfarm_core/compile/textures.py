@@ -46,12 +46,14 @@ def _pack_use(row: Any, use: _TextureUse) -> None:
     row["wrap"], row["uv_set"] = [_WRAPS[wrap] for wrap in texture.wrap], texture.uv_set
     row["is_nearest"], row["channel"] = texture.filter == "nearest", use.channel
     row["target_offset"], row["max_value"] = use.target_offset, use.max_value
+    space = texture.color_space or ("srgb" if use.channel == ALL_COLORS else "linear")
+    row["is_srgb"] = space == "srgb" and use.channel != ALPHA
 
 
 def _pack_texels(scene: KernelStruct, row: Any, texels: Array) -> None:
     row["texels"] = scene.keep(np.ascontiguousarray(texels))
     (row["height"], row["width"]), row["channel_bytes"] = texels.shape[:2], texels.itemsize
-    row["is_srgb"] = row["channel"] == ALL_COLORS and texels.itemsize < 4
+    row["is_srgb"] &= texels.itemsize < 4
 
 
 class TextureTable:
@@ -103,6 +105,6 @@ class TextureTable:
                 divmod(number - FIRST_TILE, TILES_IN_ROW),
             )
             tile["matrix"] += np.array([0, 0, -across, 0, 0, up], np.float32)
-            tile["tile_count"] = 0
+            tile["tile_count"], tile["is_srgb"] = 0, row["is_srgb"]
             _pack_texels(scene, tile, self._images[name].texels)
         return tiles

@@ -1,6 +1,7 @@
 """A film as a display image: exposed, tone mapped and rounded to integers, strip by strip."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from rayfarm_core.film.channels import LUMINANCE, AOVImages
 from rayfarm_core.film.false_color import false_color_mapping
 from rayfarm_core.film.options import MAX_SCALED_SIZE, MAX_STOPS, Output
 from rayfarm_core.film.stored import Film
-from rayfarm_core.film.tonemap import TONE_MAPPINGS, Floats
+from rayfarm_core.film.tonemap import TONE_MAPPINGS, Floats, apply_lut
 
 MIDDLE_GRAY = 0.18
 _MAX_RADIANCE = 2.0**60  # Exposed by MAX_STOPS, this still fits a float32.
@@ -58,8 +59,8 @@ def picture_strips(film: Film, output: Output, stride: int = 1) -> Iterator[NDAr
     else:
         gain = _gain(exposure_stops(film, output))
         strips = film.strips(stride, denoised=bool(output.denoised))
-        tone_mapping = output.tone_mapping or film.info.tone_mapping
-        pictures = (_display(images, gain, tone_mapping, output.spec.alpha) for images in strips)
+        tone_map = _tone_mapping(film, output)
+        pictures = (_display(images, gain, tone_map, output.spec.alpha) for images in strips)
     integer = np.uint16 if output.bit_depth == 16 else np.uint8
     for picture in pictures:
         picture *= np.iinfo(integer).max
@@ -83,13 +84,21 @@ def whole_picture(film: Film, output: Output) -> Image.Image:
     return picture if picture.size == size else picture.resize(size, Image.Resampling.HAMMING)
 
 
+def _tone_mapping(film: Film, output: Output) -> Callable[[Floats], Floats]:
+    if film.info.lut and not output.tone_mapping:
+        return partial(apply_lut, film.info.lut)
+    return TONE_MAPPINGS[output.tone_mapping or film.info.tone_mapping]
+
+
 def _gain(stops: float) -> float:
     whole = round(stops)  # Applied separately, so that whole stops scale exactly.
     return float(np.ldexp(deterministic_math.power(2.0, stops - whole), whole))
 
 
-def _display(images: AOVImages, gain: float, tone_mapping: str, keep_alpha: bool) -> Floats:
-    color, tone_map = images["color"], TONE_MAPPINGS[tone_mapping]
+def _display(
+    images: AOVImages, gain: float, tone_map: Callable[[Floats], Floats], keep_alpha: bool
+) -> Floats:
+    color = images["color"]
     if "alpha" not in images:
         return tone_map(color.clip(0, _MAX_RADIANCE) * gain)
     # Tone map the straight color: a premultiplied edge would get a fringe.

@@ -24,6 +24,7 @@ from rayfarm_core.errors import InputError
 from rayfarm_core.film import channels
 from rayfarm_core.film.buffers import ArrayBuffer, Buffer, File, FileBuffer, Rect
 from rayfarm_core.film.channels import AOVImages
+from rayfarm_core.lut import Lut
 
 MAGIC = b"rayfarm film\r\n\x1a\n"
 VERSION = 1
@@ -45,6 +46,7 @@ class FilmInfo:
     splat_unit: float = 0.0
     renderer: str = ""
     metadata: dict[str, Any] = field(default_factory=dict)  # Such as the camera and id names.
+    lut: Lut | None = None  # If `tone_mapping` is "lut".
 
     @property
     def width(self) -> int:
@@ -133,7 +135,10 @@ def file_buffers(
 def finalize(file: File, info: FilmInfo, dtypes: Mapping[str, np.dtype[Any]]) -> None:
     """Finish a file whose `file_buffers` are filled, by adding the description."""
     buffers = [[name, _describe_type(dtype)] for name, dtype in dtypes.items()]
-    text = json.dumps({"version": VERSION, "planes": buffers, **asdict(info)}).encode()
+    fields = asdict(info)
+    if fields.pop("lut") and info.lut:
+        fields["lut"] = info.lut.as_json()
+    text = json.dumps({"version": VERSION, "planes": buffers, **fields}).encode()
     end = _end_of_buffers(info.region, dtypes)
     file.write(MAGIC, 0)
     os.ftruncate(file.descriptor, end)
@@ -187,6 +192,8 @@ def _description(source: File | bytes) -> tuple[FilmInfo, dict[str, np.dtype[Any
     if (version := fields.pop("version")) > VERSION:
         raise InputError(f"This film has format version {version}; upgrade rayfarm to open it")
     dtypes = {name: _parse_type(description) for name, description in fields.pop("planes")}
+    if "lut" in fields:
+        fields["lut"] = Lut.from_json(fields["lut"])
     tuples = {name: tuple(fields[name]) for name in ("frame_size", "passes")}
     info = FilmInfo(**fields | tuples | {"region": Rect(*fields["region"])})
     if start != _end_of_buffers(info.region, dtypes):

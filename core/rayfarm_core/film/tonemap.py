@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rayfarm_core import deterministic_math
+from rayfarm_core.lut import Lut
 
 Floats = NDArray[np.float32]
 Rows = Sequence[Sequence[float]]
@@ -105,6 +106,31 @@ def _pbr_neutral(color: Floats) -> Floats:
     return np.stack(
         list(srgb(rgb * (saturation * new_peak / peak) + new_peak * (1 - saturation))), axis=-1
     )
+
+
+# A table's nodes are evenly spaced in log2(radiance + 2^-10), from -10 to 10: the first is black.
+_LUT_OFFSET, _LUT_RANGE = 2.0**-10, 2.0**20
+_lut_shaper = _LookupCurve(
+    lambda x: deterministic_math.log(x / _LUT_OFFSET) / deterministic_math.log(_LUT_RANGE),
+    _LUT_OFFSET,
+    _LUT_OFFSET * _LUT_RANGE,
+)
+
+
+def apply_lut(lut: Lut, color: Floats) -> Floats:
+    """Interpolate tetrahedrally, so that a grey reads only the table's greys."""
+    table, last = np.frombuffer(lut.data, "<u2").reshape(-1, 3), lut.nodes - 1
+    position = _lut_shaper(np.nan_to_num(color).reshape(-1, 3) + _LUT_OFFSET) * last
+    cell = position.astype(np.intp).clip(0, last - 1)
+    fractions = (position - cell.astype(np.float32)).clip(0, 1)
+    strides = np.array([lut.nodes**2, lut.nodes, 1])
+    index = (cell * strides).sum(axis=1)
+    corner = total = table.take(index, axis=0).astype(np.float32)
+    for axis in np.argsort(-fractions, axis=1, kind="stable").T:
+        index = index + strides[axis]
+        previous, corner = corner, table.take(index, axis=0).astype(np.float32)
+        total = total + (corner - previous) * np.take_along_axis(fractions, axis[:, None], 1)
+    return (total / np.float32(65535)).clip(0, 1).reshape(color.shape)
 
 
 # Each takes linear Rec. 709, with colour along the last axis, and gives sRGB from 0 to 1.

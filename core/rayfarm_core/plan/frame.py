@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any
 
 from rayfarm_core.film.black import black_film_warning
 from rayfarm_core.film.stored import Film
+from rayfarm_core.lut import Lut
 from rayfarm_core.plan.checkpoint.checksums import UnusableCheckpoint
 from rayfarm_core.plan.pipeline import Pipeline
 from rayfarm_core.plan.stage import Stage, TaskRequest
@@ -50,12 +51,13 @@ class FramePlan:
         parent: Film | None = None,
         metadata: dict[str, Any] | None = None,
         prepasses: Sequence[Prepass] = (),
+        lut: Lut | None = None,
     ) -> None:
         """Start the frame in `folder`, or resume it from a checkpoint with the same `name`.
 
         The folder is this frame's alone, and the caller deletes it. `parent` is a finished film
         to extend to `render.samples`: it must stay open, and be given again on resuming.
-        `metadata` is JSON, kept in the film. `prepasses` are from `launch.list_prepasses`.
+        The film keeps `metadata` (JSON) and `lut`. `prepasses` are from `launch.list_prepasses`.
         Raises InputError if the parent does not fit.
         """
         self._render, self._name = render, name
@@ -67,6 +69,7 @@ class FramePlan:
             parent=parent,
             metadata=metadata or {},
             prepasses=prepasses,
+            lut=lut,
         )
         self._pipeline = self._new_pipeline(render)
         self._directories = [self._pipeline.directory]  # A preview may read one after a restart.

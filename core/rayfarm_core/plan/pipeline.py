@@ -15,6 +15,7 @@ from rayfarm_core.errors import InputError
 from rayfarm_core.film.buffers import ArrayBuffer, Buffer, Rect
 from rayfarm_core.film.channels import pixel_dtype
 from rayfarm_core.film.stored import DENOISED, DENOISED_ALPHA, Film, FilmInfo
+from rayfarm_core.lut import Lut
 from rayfarm_core.plan.checkpoint.directory import CheckpointDir
 from rayfarm_core.plan.checkpoint.tile_store import TileStore
 from rayfarm_core.plan.grid import TileGrid, automatic_tile_size
@@ -43,6 +44,7 @@ class Pipeline:
         parent: Film | None,
         metadata: dict[str, Any],
         prepasses: Sequence[Prepass],
+        lut: Lut | None,
     ) -> None:
         region = _region(render)
         self._info = FilmInfo(
@@ -51,9 +53,10 @@ class Pipeline:
             render.samples,
             passes=tuple(render.passes),
             exposure=render.exposure,
-            tone_mapping=render.tone_mapping or "srgb",
+            tone_mapping=name if isinstance(name := render.tone_mapping or "srgb", str) else "lut",
             renderer=renderer_version(),
             metadata=metadata,
+            lut=lut,
         )
         pixel = pixel_dtype(render, shadow_catcher=shadow_catcher)
         if parent:

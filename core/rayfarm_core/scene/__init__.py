@@ -33,6 +33,7 @@ from rayfarm_core.scene.lights import (
     PointLight,
     Sky,
     SpotLight,
+    Sun,
 )
 from rayfarm_core.scene.material_overrides import MaterialOverride
 from rayfarm_core.scene.materials import (
@@ -62,7 +63,7 @@ from rayfarm_core.scene.objects import (
 )
 from rayfarm_core.scene.paths import apply_overrides, format_path, parse_override
 from rayfarm_core.scene.problems import problems_in
-from rayfarm_core.scene.render import Accelerator, Adaptive, Crop, Render
+from rayfarm_core.scene.render import Accelerator, Adaptive, Crop, LookupTable, Render
 from rayfarm_core.scene.root import JOB_OPTIONS, Scene
 from rayfarm_core.scene.textures import (
     CheckerTexture,
@@ -100,6 +101,7 @@ __all__ = [
     "Keyframe",
     "Light",
     "LightTracing",
+    "LookupTable",
     "Material",
     "MaterialOverride",
     "Medium",
@@ -130,6 +132,7 @@ __all__ = [
     "Sky",
     "Sphere",
     "SpotLight",
+    "Sun",
     "Texture",
     "Transform",
     "Unlit",

@@ -13,6 +13,7 @@ from rayfarm_core.scene.media import DensityGrid
 from rayfarm_core.scene.objects import Model, walk
 from rayfarm_core.scene.paths import format_path
 from rayfarm_core.scene.problems import problems_in
+from rayfarm_core.scene.render import LookupTable
 from rayfarm_core.scene.root import Scene, materials_of
 from rayfarm_core.scene.textures import images_in
 from rayfarm_core.scene.values import JsonPath, normalize_file_name, printable
@@ -111,6 +112,8 @@ def _file_references(scene: Scene) -> Iterator[tuple[str, JsonPath]]:
         yield scene.environment.file, ("environment",)
     if scene.atmosphere and isinstance(grid := scene.atmosphere.density, DensityGrid):
         yield grid.file, ("atmosphere", "density")
+    if isinstance(table := scene.render.tone_mapping, LookupTable):
+        yield table.file, ("render", "tone_mapping")
 
 
 def model_document(file: str) -> dict[str, Any]:

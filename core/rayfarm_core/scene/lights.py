@@ -114,6 +114,16 @@ class Sky(SchemaModel):
     sun_scale: NotNegative = Field(default=1.0, description="Multiplies the sun, and not the sky.")
 
 
+class Sun(SchemaModel):
+    """A distant disk in an environment. Unlike a directional light, it is seen."""
+
+    direction: Direction = Field(
+        default=(0.0, -1.0, 0.0), description="The way that the light travels."
+    )
+    irradiance: Color = Field(default=WHITE, description="On a surface that faces it.")
+    angular_diameter: Annotated[float, number(ge=0.01, le=90)] = 0.53
+
+
 class Environment(SchemaModel):
     """Light from all round: one `color`, an equirectangular `file`, a `preset` or a `sky`."""
 
@@ -121,6 +131,7 @@ class Environment(SchemaModel):
     file: FileName | None = None
     preset: Literal["studio"] | None = None
     sky: Sky | None = None
+    sun: Sun | None = Field(default=None, description="Beside a `color` or a `file`.")
     scale: NotNegative = 1.0
     rotation: Number = Field(default=0.0, description="Degrees about +Y.")
     backdrop: Color | None = Field(default=None, description="What the camera sees in its place.")
@@ -131,4 +142,6 @@ class Environment(SchemaModel):
             raise validation_error(
                 'needs exactly one of `color`, `file`, `sky` and `"preset": "studio"`'
             )
+        if self.sun and (self.sky or self.preset):
+            raise validation_error("can stand only beside `color` or `file`", "sun")
         return self

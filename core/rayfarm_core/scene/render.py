@@ -1,5 +1,6 @@
 """The image to make, and how."""
 
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 from pydantic import Field, WrapValidator, field_validator, model_validator
@@ -9,6 +10,7 @@ from rayfarm_core.scene import limits
 from rayfarm_core.scene.integrators import Integrator, PathIntegrator
 from rayfarm_core.scene.values import (
     WHOLE,
+    FileName,
     Flag,
     Fraction,
     Many,
@@ -39,6 +41,20 @@ def _stops_or_auto(given: Any, _: object) -> Any:
     if given != "auto":
         raise validation_error('should be a number of stops, or "auto"')
     return given
+
+
+class LookupTable(SchemaModel):
+    """A tone mapping given as an image that holds a 3D lookup table."""
+
+    file: FileName
+
+
+_check_tone_mapping = checker(ToneMapping | None)
+
+
+def _name_or_table(given: Any, _: object) -> Any:
+    is_table = isinstance(given, Mapping | LookupTable)
+    return LookupTable.model_validate(given) if is_table else _check_tone_mapping(given)
 
 
 class Accelerator(SchemaModel):
@@ -103,8 +119,10 @@ class Render(SchemaModel):
     exposure: Annotated[Stops | Literal["auto"], WrapValidator(_stops_or_auto)] = Field(
         default=0.0, description='Stops, or "auto". It leaves EXR untouched.'
     )
-    tone_mapping: ToneMapping | None = Field(
-        default=None, description="By default srgb, or pbr_neutral under the studio or a sky."
+    tone_mapping: Annotated[ToneMapping | LookupTable | None, WrapValidator(_name_or_table)] = (
+        Field(
+            default=None, description="By default srgb, or pbr_neutral under the studio or a sky."
+        )
     )
 
     @field_validator("passes")

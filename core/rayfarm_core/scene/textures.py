@@ -103,7 +103,7 @@ _FactorInput = Annotated["Fraction | AnyTexture", or_texture(Fraction)]
 
 
 class Texture(BaseTexture):
-    """An image. Integer texels are sRGB where they give a colour, and linear elsewhere."""
+    """An image. Integer texels are sRGB for a colour, unless `color_space` says otherwise."""
 
     type: Literal["image"] = "image"
     file: FileName = Field(description="`<UDIM>` in it stands for the tile numbers of a set.")
@@ -112,6 +112,9 @@ class Texture(BaseTexture):
     )
     channel: Literal["r", "g", "b", "a"] | None = Field(
         default=None, description="The one that a number is read from: r, but a for opacity."
+    )
+    color_space: Literal["srgb", "linear"] | None = Field(
+        default=None, description="Of integer texels: by default sRGB only for a colour."
     )
     wrap: Annotated[tuple[Wrap, Wrap], _ONE_FOR_BOTH] = ("repeat", "repeat")
     filter: Literal["bilinear", "nearest"] = "bilinear"

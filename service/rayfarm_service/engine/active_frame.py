@@ -244,6 +244,7 @@ class ActiveFrame:
                 parent=parent,
                 metadata=self._manifest(),
                 prepasses=loaded.prepasses,
+                lut=loaded.report.lut,
             )
             plan.warnings += warnings
             stack.callback(plan.close)

@@ -7,7 +7,8 @@ from rayfarm_core.assembly.assets import max_color, suffix
 from rayfarm_core.assembly.defaults.studio import BACKDROP, VIEWER_BACKDROP, studio_image
 from rayfarm_core.assembly.evaluate import EvaluatedScene
 from rayfarm_core.assembly.sky import sky_light
-from rayfarm_core.assembly.world import EnvironmentLight
+from rayfarm_core.assembly.world import EnvironmentLight, Sun
+from rayfarm_core.deterministic_math import cos_degrees, sin_degrees, unit
 from rayfarm_core.scene.materials import mixed_materials
 from rayfarm_core.scene.textures import BaseTexture
 
@@ -97,7 +98,17 @@ def choose_environment(
             (r, g, b), studio_image(), rotation, environment.backdrop or BACKDROP
         ), True
     image = assets.image(environment.file) if environment.file else None
-    return EnvironmentLight((r, g, b), image, environment.rotation, environment.backdrop), False
+    rotation, backdrop = environment.rotation, environment.backdrop
+    return EnvironmentLight((r, g, b), image, rotation, backdrop, _sun(environment)), False
+
+
+def _sun(environment: fmt.Environment) -> Sun | None:
+    if not (sun := environment.sun) or not any(sun.irradiance) or not environment.scale:
+        return None
+    x, y, z = unit(sun.direction).tolist()
+    sine, cosine = sin_degrees(environment.rotation), cos_degrees(environment.rotation)
+    r, g, b = (channel * environment.scale for channel in sun.irradiance)
+    return Sun((x * cosine + z * sine, y, z * cosine - x * sine), (r, g, b), sun.angular_diameter)
 
 
 def _warn_of_darkness(evaluated: EvaluatedScene, *, lit: bool) -> None:

@@ -124,6 +124,7 @@ class LocalRender:
             tile_size=self.tile_size,
             metadata=report.model_dump(mode="json", include=_FILM_METADATA),
             prepasses=launch.list_prepasses(compiled),
+            lut=report.lut,
         )
         found = [*report.warnings, *plan.warnings]
         self.warnings[:] = dict.fromkeys([*self.warnings, *found])

@@ -68,7 +68,7 @@ class DenoiseStage(Stage):
             id=request.task_id,
             seconds=block.area * self._pixel_seconds,
             rect=block.moved(info.region.x, info.region.y),
-            noisy=Film(replace(info, region=padded, metadata={}), buffers),
+            noisy=Film(replace(info, region=padded, metadata={}, lut=None), buffers),
             keep=block.moved(-padded.x, -padded.y),
             input_scale=self._input_scale,
         )
