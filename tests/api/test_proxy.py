@@ -5,6 +5,7 @@ import shutil
 import socket
 import ssl
 import subprocess
+import threading
 from contextlib import suppress
 from pathlib import Path
 
@@ -12,6 +13,7 @@ import httpx2
 import pytest
 
 import rayfarm
+from rayfarm_blender.addon.connection import Connection, FarmError
 from rayfarm_worker import join
 from rayfarm_worker.cluster.versions import versions
 from support.api import assert_problem, bearer, eventually, running_api, scene
@@ -123,7 +125,14 @@ def test_a_worker_finds_the_cluster_under_the_prefix(proxied, monkeypatch):
     monkeypatch.setenv("SSL_CERT_FILE", str(proxied.certificate))
     proxied.farm.cluster = {"ray_address": "127.0.0.1:1", "versions": versions()}
     worker = join._WorkerAgent(proxied.url, "join-secret", 1, "a")
-    assert worker._query_server() == proxied.farm.cluster
+    assert worker._query_server() == proxied.farm.cluster | {"member": False}
+
+
+def test_the_blender_addon_checks_the_certificate_and_works_under_the_prefix(proxied, monkeypatch):
+    with pytest.raises(FarmError, match="certificate verify failed"):
+        Connection(proxied.url, "admin-secret", threading.Event()).overview()
+    monkeypatch.setenv("SSL_CERT_FILE", str(proxied.certificate))
+    assert Connection(proxied.url, "admin-secret", threading.Event()).overview()["admin"]
 
 
 @pytest.mark.parametrize("prefix", ["//other.example", "https://other.example", "/a b", "/\\x"])

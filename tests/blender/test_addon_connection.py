@@ -33,7 +33,7 @@ def test_the_command_and_the_farm_give_the_same_extension(farm, tmp_path):
     subprocess.run([*RAYFARM, "blender-addon"], cwd=tmp_path, check=True)
     written = (tmp_path / "rayfarm-blender.zip").read_bytes()
     assert written == farm.http.get("/v1/blender-addon").content
-    manifest = tomllib.load(zipfile.ZipFile(io.BytesIO(written)).open("blender_manifest.toml"))
+    manifest = tomllib.loads(zipfile.Path(io.BytesIO(written), "blender_manifest.toml").read_text())
     assert (manifest["version"], manifest["blender_version_min"]) == (__version__, "4.2.0")
 
 

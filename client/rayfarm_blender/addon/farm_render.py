@@ -19,6 +19,8 @@ from ..exporter.options import ExportError, Json, Options, Result
 from ..exporter.process import ExportProcess
 from .connection import Cancelled, Connection, FarmError, is_on_the_internet
 
+AOVImages = dict[str, NDArray[Any]]  # Linear `color`, and the passes, from the top row down.
+
 ADDON_FAULT = "A fault in the add-on. The console has the details"
 
 _POLL_SECONDS = 0.3
@@ -40,8 +42,8 @@ class Snapshot:
 
 
 class Picture(NamedTuple):
-    frame: int  # Blender's number.
-    pixels: NDArray[np.float32]  # Linear, premultiplied RGBA, from the top row down.
+    frame: int
+    aovs: AOVImages
 
 
 class FarmRender:
@@ -155,9 +157,8 @@ class FarmRender:
         self.job_url = f"{farm.url}/#/jobs/{self._job['id']}"
         shutil.rmtree(snapshot.blend.parent, ignore_errors=True)
         try:
-            numbers = _job_frames(result.document)
-            for index, (frame, number) in enumerate(zip(result.frames, numbers, strict=True)):
-                self._hand_over(Picture(frame, self._follow_frame(farm, frame, number, index)))
+            for index, frame in enumerate(result.frames):
+                self._hand_over(Picture(frame, self._follow_frame(farm, frame, index)))
         except Cancelled:
             if self._job["status"] not in _ENDED:
                 farm.post(f"/v1/jobs/{self._job['id']}/cancel", can_cancel=False)
@@ -180,16 +181,16 @@ class FarmRender:
             farm.upload(sha256, paths[sha256], on_progress)
             done += size
 
-    def _follow_frame(
-        self, farm: Connection, frame: int, number: int, earlier_frames: int
-    ) -> NDArray[np.float32]:
-        """Publish previews of the job's frame `number` until it is finished, and return it."""
+    def _follow_frame(self, farm: Connection, frame: int, earlier_frames: int) -> AOVImages:
+        """Publish previews of a frame until it is finished, and return it."""
         route = f"/v1/jobs/{self._job['id']}"
         shown, next_preview = 0, 0.0
 
-        def fetch(what: str, **query: Any) -> NDArray[np.float32] | None:
+        def fetch(what: str, **query: Any) -> AOVImages | None:
             try:
-                return farm.download(f"{route}/{what}", _rgba, format="npz", frame=number, **query)
+                return farm.download(
+                    f"{route}/{what}", _read_aovs, format="npz", frame=frame, **query
+                )
             except FarmError as error:
                 if error.status != 409:  # Frames may finish out of order.
                     raise
@@ -198,16 +199,16 @@ class FarmRender:
         while True:
             self._raise_if_cancelled()
             job = self._job
-            if job["frames_done"] > earlier_frames and (pixels := fetch("image")) is not None:
-                return pixels
+            if job["frames_done"] > earlier_frames and (aovs := fetch("image")):
+                return aovs
             if job["status"] == "failed":
                 raise FarmError(f"The job failed on the farm: {job['error']}")
             if job["status"] in _ENDED:
                 raise FarmError("The job was cancelled on the farm")
-            is_new = job["current_frame"] == number and job["preview_version"] not in (0, shown)
+            is_new = job["current_frame"] == frame and job["preview_version"] not in (0, shown)
             if is_new and (start := time.monotonic()) >= next_preview:
-                if (pixels := fetch("preview", max_size=_MAX_PREVIEW_SIZE)) is not None:
-                    self.preview, shown = Picture(frame, pixels), job["preview_version"]
+                if aovs := fetch("preview", max_size=_MAX_PREVIEW_SIZE):
+                    self.preview, shown = Picture(frame, aovs), job["preview_version"]
                 now = time.monotonic()
                 next_preview = now + _PREVIEW_PAUSE_FACTOR * (now - start)
             self._note_job(farm.get(route, wait=_POLL_SECONDS))
@@ -233,18 +234,9 @@ def _export_folder(snapshot: Snapshot) -> Path:
     return snapshot.blend.with_name("export")
 
 
-def _job_frames(document: Json) -> list[int]:
-    """List the job's numbers for the exported frames. They start at 1, and Blender's need not."""
-    animation = document.get("animation") or {"frames": 1}
-    first, last = animation.get("first", 1), animation.get("last") or animation["frames"]
-    return animation.get("only") or list(range(first, last + 1, animation.get("step", 1)))
-
-
-def _rgba(npz: io.BytesIO) -> NDArray[np.float32]:
+def _read_aovs(npz: io.BytesIO) -> AOVImages:
     with np.load(npz) as arrays:
-        color = arrays["color"]
-        alpha = arrays["alpha"] if "alpha" in arrays else np.ones_like(color[..., 0])
-    return np.dstack([color, alpha])
+        return {name: arrays[name] for name in arrays if name != "metadata"}
 
 
 def _describe(job: Json) -> str:

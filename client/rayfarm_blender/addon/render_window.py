@@ -12,9 +12,8 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 import bpy
-import numpy as np
-from numpy.typing import NDArray
 
+from . import passes
 from .connection import FarmError
 from .farm_render import ADDON_FAULT, FarmRender, Picture
 
@@ -57,7 +56,6 @@ class RenderWindow:
         self._farm_render = farm_render
         self._render_settings = scene.render
         self._frames = frames
-        self._film_exposure = scene.cycles.film_exposure if hasattr(scene, "cycles") else 1.0
         self._own_settings: dict[str, Any] = {}
         self._users_settings: dict[str, Any] = {}
         self._was_running = False
@@ -116,7 +114,9 @@ class RenderWindow:
     def draw_frame(self, engine: Any, depsgraph: Any) -> None:
         """Show a frame's previews until the frame is finished, fails or is cancelled."""
         farm_render, shown, status = self._farm_render, None, None
-        frame = depsgraph.scene.frame_current if len(self._frames) > 1 else self._frames[0]
+        scene, layer = depsgraph.scene, depsgraph.view_layer.name
+        frame = scene.frame_current if len(self._frames) > 1 else self._frames[0]
+        film_exposure = scene.cycles.film_exposure if hasattr(scene, "cycles") else 1.0
         self._has_started.set()
         if threading.current_thread() is threading.main_thread():
             self._restore()
@@ -126,14 +126,15 @@ class RenderWindow:
                 continue
             has_ended = not farm_render.is_busy
             if finished := self._take_finished(frame):
-                self._show(engine, depsgraph, finished)
+                passes.draw(engine, layer, finished.aovs, film_exposure)
                 self._frames_left.discard(frame)
                 engine.update_stats("", self._with_losses("Finished"))
                 return
             if has_ended:
                 raise FarmError(farm_render.error or "The render on rayfarm was stopped")
             if (preview := farm_render.preview) and preview is not shown and preview.frame == frame:
-                self._show(engine, depsgraph, shown := preview)
+                passes.draw(engine, layer, preview.aovs, film_exposure)
+                shown = preview
             if status != (status := self._with_losses(farm_render.status)):
                 engine.update_stats("", status)
             engine.update_progress(farm_render.progress)
@@ -165,25 +166,9 @@ class RenderWindow:
                 return None
         return self._last_finished
 
-    def _show(self, engine: Any, depsgraph: Any, picture: Picture) -> None:
-        width, height = engine.resolution_x, engine.resolution_y
-        pixels = _resized(picture.pixels, width, height)[::-1]
-        pixels = pixels * np.array([*[self._film_exposure] * 3, 1], np.float32)
-        result = engine.begin_result(0, 0, width, height, layer=depsgraph.view_layer.name)
-        result.layers[0].passes["Combined"].rect.foreach_set(pixels.reshape(-1))
-        engine.end_result(result)
-
     def _with_losses(self, status: str) -> str:
         count = len(self._farm_render.losses or ())
         return f"rayfarm: {status}" + (f" | Losses: {count}, in Render Properties" if count else "")
-
-
-def _resized(pixels: NDArray[np.float32], width: int, height: int) -> NDArray[np.float32]:
-    """Enlarge a preview by repeating its pixels."""
-    rows, columns = pixels.shape[:2]
-    if (rows, columns) == (height, width):
-        return pixels
-    return pixels[np.ix_(np.arange(height) * rows // height, np.arange(width) * columns // width)]
 
 
 def _unregister_engine() -> None:

@@ -1,8 +1,10 @@
 """Saves a copy of the open file. A second Blender exports the copy, so the user can work on."""
 
+import glob
 import shutil
 import sys
 import tempfile
+from fnmatch import fnmatch
 from pathlib import Path
 from typing import Any
 
@@ -12,9 +14,8 @@ from ..exporter.options import Options
 from ..exporter.unsaved_images import save_unsaved_images
 from .connection import FarmError
 from .farm_render import Snapshot
+from .passes import compositor_losses
 from .preferences import ADDON, bake_size
-
-_CARRIED_PASSES = ("Image", "Alpha")
 
 
 def take_snapshot(context: Any, frames: list[int]) -> Snapshot:
@@ -35,14 +36,14 @@ def take_snapshot(context: Any, frames: list[int]) -> Snapshot:
         view_layer=context.view_layer.name,
         bake_size=bake_size(context),
         cache=bpy.utils.extension_path_user(ADDON, path="bakes", create=True),
-        run_scripts=not bpy.app.autoexec_fail,
+        run_scripts=_may_run_scripts(context.preferences),
         unsaved_images=images,
         linear_output=True,
     )
     name = source.stem if len(bpy.data.scenes) == 1 else f"{source.stem} {scene.name}"
     blender = bpy.app.binary_path or sys.executable
     blend = folder / f"{source.stem}.blend"
-    return Snapshot(blender, blend, options, name, [*losses, *_compositor_losses(scene)])
+    return Snapshot(blender, blend, options, name, [*losses, *compositor_losses(scene)])
 
 
 def _link_simulation_caches(source: Path, folder: Path) -> None:
@@ -55,13 +56,13 @@ def _link_simulation_caches(source: Path, folder: Path) -> None:
             shutil.copytree(caches, folder / caches.name)
 
 
-def _compositor_losses(scene: Any) -> list[str]:
-    if bpy.app.version >= (5, 0):
-        tree = scene.compositing_node_group
-    else:
-        tree = scene.node_tree if scene.use_nodes else None
-    if not (tree and scene.render.use_compositing):
-        return []
-    used = {link.from_socket.name for link in tree.links if link.from_node.type == "R_LAYERS"}
-    empty = ", ".join(sorted(used.difference(_CARRIED_PASSES)))
-    return [f"compositor: it gets the image and its alpha, but not {empty}"] if empty else []
+def _may_run_scripts(preferences: Any) -> bool:
+    """Follow Auto Run Python Scripts. Blender does not tell whether one file alone was trusted."""
+    if bpy.app.autoexec_fail or {"-Y", "--disable-autoexec"}.intersection(sys.argv):
+        return False
+    is_excluded = any(
+        fnmatch(bpy.data.filepath, each.path if each.use_glob else f"{glob.escape(each.path)}*")
+        for each in preferences.autoexec_paths
+        if each.path
+    )
+    return preferences.filepaths.use_scripts_auto_execute and not is_excluded

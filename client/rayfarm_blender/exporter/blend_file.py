@@ -10,10 +10,12 @@ from .context import Export
 from .files import Files
 from .options import ExportError, Options, Result
 from .scene import export_scene
+from .unsaved_images import restore_unsaved_images
 
 
 def export_file(blend: Path, folder: Path, options: Options) -> Result:
-    _open(blend)
+    _open(blend, options.run_scripts)
+    restore_unsaved_images(options.unsaved_images or {})
     scene = _named("scene", options.scene, bpy.data.scenes) or bpy.context.scene
     layer = _named("view layer", options.view_layer, scene.view_layers) or _default_layer(scene)
     export = Export(scene, layer, options, Files(folder))
@@ -21,10 +23,10 @@ def export_file(blend: Path, folder: Path, options: Options) -> Result:
     return export_scene(export)
 
 
-def _open(blend: Path) -> None:
-    bpy.context.preferences.filepaths.use_scripts_auto_execute = False
+def _open(blend: Path, run_scripts: bool) -> None:
+    bpy.context.preferences.filepaths.use_scripts_auto_execute = run_scripts
     try:
-        bpy.ops.wm.open_mainfile(filepath=str(blend), load_ui=False, use_scripts=False)
+        bpy.ops.wm.open_mainfile(filepath=str(blend), load_ui=False, use_scripts=run_scripts)
     except RuntimeError as error:
         # Blender also raises for a file that opened with errors, such as a missing library.
         if not bpy.data.filepath:

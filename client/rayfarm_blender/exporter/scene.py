@@ -1,5 +1,6 @@
 """Exports a scene, frame by frame."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import bpy
@@ -9,6 +10,7 @@ from .capture import Capturer
 from .context import Export
 from .document import Document
 from .evaluation import Evaluator, is_animated
+from .losses import Losses
 from .options import ExportError, Json, Result
 from .process import PROGRESS_PREFIX
 from .settings import convert_bounces, convert_settings
@@ -20,7 +22,9 @@ MAX_FRAME = 100_000  # The scene format's limit.
 def export_scene(export: Export) -> Result:
     scene = export.scene
     has_camera = _ensure_camera(export)
-    render = convert_settings(export) | shading.export_view(export)
+    # With linear output the view transform serves only the dashboard, so it can lose nothing.
+    for_view = replace(export, losses=Losses()) if export.options.linear_output else export
+    render = convert_settings(export) | shading.export_view(for_view)
     evaluator = Evaluator(export)
     is_moving = evaluator.run(lambda graph: is_animated(graph, scene))
     frames = _choose_frames(export, is_moving)

@@ -91,7 +91,7 @@ def _border(export: Export, width: int, height: int) -> Json:
         or size == {"width": width, "height": height}
     ):
         return {}
-    if not render.use_crop_to_border:
+    if not (render.use_crop_to_border or export.options.linear_output):
         export.warn("render region", "the image is cropped to it")
     return {"crop": {"x": left, "y": height - top} | size}
 
@@ -110,7 +110,8 @@ def _losses(export: Export) -> Iterator[tuple[Any, str]]:
             yield f'view layer "{other.name}"', f'is left out: only "{layer.name}" is rendered'
     if scene.animation_data and (scene.animation_data.action or scene.animation_data.drivers):
         yield scene, "animated render settings keep their values of the current frame"
-    if render.use_compositing and _has_compositor(scene):
+    is_final = not export.options.linear_output
+    if is_final and render.use_compositing and _has_compositor(scene):
         yield "compositor", "its nodes are not applied"
     editor = scene.sequence_editor
     strips = editor and (editor.strips if hasattr(editor, "strips") else editor.sequences)
@@ -119,7 +120,8 @@ def _losses(export: Export) -> Iterator[tuple[Any, str]]:
     switches = [
         (render.use_freestyle, "Freestyle", "its lines are left out"),
         (render.use_multiview, "stereoscopy", "one central view is rendered"),
-        (render.use_stamp, "metadata", "is not burnt into the image"),
+        (is_final and render.use_stamp, "metadata", "is not burnt into the image"),
+        (layer.use_pass_object_index, "passes", "Object Index counts objects, not Pass Index"),
         (cycles.use_fast_gi, "light paths", "Fast GI is ignored"),
         (cycles.sample_clamp_direct, "light paths", "direct light is not clamped"),
         (
