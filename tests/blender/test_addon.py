@@ -288,6 +288,28 @@ def test_unsaved_paint_drivers_a_border_and_the_compositor_count(blender, tmp_pa
     assert blender.run("result = [len(nodes.links), texture.image.is_dirty]") == [3, True]
 
 
+def test_the_exported_copy_finds_relative_files_and_baked_disk_caches(blender, tmp_path):
+    Image.new("RGB", (3, 2)).save(tmp_path / "oak.png")
+    here, in_copy = blender.run("""
+        bpy.ops.wm.save_as_mainfile(filepath=f"{FOLDER}/cloth.blend")
+        bpy.data.images.load("//oak.png").use_fake_user = True
+        cache = cube.modifiers.new("Cloth", "CLOTH").point_cache
+        cache.frame_end, cache.use_disk_cache = 6, True
+        bpy.ops.ptcache.bake_all()
+
+        def describe():
+            bpy.context.scene.frame_set(6)
+            cloth = bpy.data.objects["Cube"].evaluated_get(bpy.context.evaluated_depsgraph_get())
+            return [cloth.data.vertices[0].co.z, *bpy.data.images["oak.png"].size]
+
+        result = [describe()]
+        bpy.context.scene.frame_set(1)
+        bpy.ops.wm.open_mainfile(filepath=str(session.take_snapshot(bpy.context, [6]).blend))
+        result.append(describe())
+    """)
+    assert in_copy == here and here[0] < 0.95 and here[1:] == [3, 2]
+
+
 @pytest.mark.slow
 def test_the_export_runs_no_script_that_blender_would_not(blender, tmp_path):
     blender.run("""
