@@ -33,6 +33,21 @@ def test_twin_faces_that_share_the_files_normals_are_lit_on_both_sides(render_ob
     )
 
 
+@pytest.mark.parametrize(("both", "radiance"), [(None, 0), (True, 2)])
+def test_emission_shines_from_the_back_only_if_asked(render_objects, both, radiance):
+    glow = {"emission": 2, "emits_both_sides": both, "transform": {"scale": [1, 1, -1]}}
+    assert_allclose(render_objects(card() | glow).image(), radiance)
+
+
+@pytest.mark.parametrize(("kept", "color"), [(False, [0.5, 0.5, 0.5]), (True, [0.5, 0, 0.25])])
+def test_vertex_colors_multiply_a_replaced_material_only_if_asked(render_objects, kept, color):
+    gltf = Gltf()
+    gltf.square(COLOR_0=[[1, 0, 0.5]] * 4)
+    thing = model(material={"type": "diffuse", "color": 0.5}, vertex_colors=kept)
+    lit = render_objects(thing, files={"model.glb": gltf.glb()}, lights=sun(0, 0, -1)).image()
+    assert_allclose(lit, np.broadcast_to(color, lit.shape), atol=2e-3)
+
+
 @pytest.mark.parametrize("mirror", [1, -1])
 def test_a_single_sided_face_is_hidden_from_behind_but_blocks_light(render_objects, mirror):
     gltf = Gltf()

@@ -14,11 +14,13 @@ from rayfarm_blender.exporter.process import ExportProcess
 BLENDER = os.environ.get("RAYFARM_TEST_BLENDER", "")
 needs_blender = pytest.mark.skipif(not BLENDER, reason="RAYFARM_TEST_BLENDER names no bpy")
 _PRELUDE = Path(__file__).with_name("blender_prelude.py")
+# bpy 4.2 can crash while Python shuts down.
+_EXIT = "\nimport os, sys\nsys.stdout.flush()\nos._exit(0)"
 
 
 def run_script(source, folder):
     """Run Python in Blender, in `folder`, after blender_prelude.py. Return what it printed."""
-    script = _PRELUDE.read_text() + textwrap.dedent(source)
+    script = _PRELUDE.read_text() + textwrap.dedent(source) + _EXIT
     done = subprocess.run([BLENDER, "-c", script], cwd=folder, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout[-2000:] + done.stderr
     return done.stdout

@@ -77,10 +77,13 @@ def primitive(kind, material=None, name=None, **arguments):
 
 def animate(target, path, values):
     """Key a property, linearly, from a dict of values by frame."""
-    bpy.context.preferences.edit.keyframe_new_interpolation_type = "LINEAR"
     for frame, value in values.items():
         setattr(target, path, value)
         target.keyframe_insert(path, frame=frame)
+    action = target.id_data.animation_data.action
+    holder = action.layers[0].strips[0].channelbags[0] if bpy.app.version >= (4, 4) else action
+    for key in (key for curve in holder.fcurves for key in curve.keyframe_points):
+        key.interpolation = "CONSTANT" if key.interpolation == "CONSTANT" else "LINEAR"
 
 
 def geometry_nodes(obj):

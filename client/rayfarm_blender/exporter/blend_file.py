@@ -30,8 +30,11 @@ def _open(blend: Path, run_scripts: bool) -> None:
     except RuntimeError as error:
         # Blender also raises for a file that opened with errors, such as a missing library.
         if not bpy.data.filepath:
-            cause = " ".join(str(error).replace("Error: ", "").split())
-            raise ExportError(f"Blender {bpy.app.version_string} cannot open it: {cause}") from None
+            cause = " ".join(str(error).rpartition(str(blend))[2].lstrip("'\": ").split())
+            raise ExportError(
+                f"Blender {bpy.app.version_string} cannot open it, so it may be damaged, cut short"
+                f" or from a later version ({cause or error})"
+            ) from None
     if bpy.context.mode != "OBJECT":
         with suppress(RuntimeError):  # The active object is hidden or linked.
             bpy.ops.object.mode_set(mode="OBJECT")

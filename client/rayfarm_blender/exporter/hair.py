@@ -26,7 +26,8 @@ class Strands:
 
 def read_curves(curves: Any) -> Strands:
     positions = positions_of(curves)
-    counts = np.diff(read(curves.curve_offset_data, "value", dtype=np.int32))
+    starts = read(curves.curve_offset_data, "value", dtype=np.int32) if len(positions) else [0]
+    counts = np.diff(starts)
     radii = attribute_or(curves, "radius", len(positions), _DEFAULT_RADIUS)
     slots = attribute_or(curves, "material_index", len(counts), 0)
     uv_maps = [a for a in curves.attributes if (a.domain, a.data_type) == ("CURVE", "FLOAT2")]

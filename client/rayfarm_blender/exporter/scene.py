@@ -13,7 +13,7 @@ from .evaluation import Evaluator, is_animated
 from .losses import Losses
 from .options import ExportError, Json, Result
 from .process import PROGRESS_PREFIX
-from .settings import convert_bounces, convert_settings
+from .settings import convert_settings
 from .shutter import Shutter, read_shutter
 
 MAX_FRAME = 100_000  # The scene format's limit.
@@ -39,7 +39,6 @@ def export_scene(export: Export) -> Result:
         document.add_frame(snapshot, shading.export_world(export))
         capturer.free_unused_meshes()
     content, keyframes = document.finish()
-    render["integrator"] = convert_bounces(export, content["materials"])
     if shutter.length:
         render["shutter"] = shutter.length
     if bpy.app.autoexec_fail:

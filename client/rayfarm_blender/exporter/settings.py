@@ -18,15 +18,16 @@ _PASSES = {
 # Cycles' threshold bounds a pixel's error over the root of its value. At middle grey, that is a
 # 95% interval of about this many thresholds.
 _TOLERANCE_PER_THRESHOLD = 3
+_MAX_BOUNCES = 1000  # The scene format's limit.
 _PLAIN_COMPOSITOR_NODES = {"R_LAYERS", "COMPOSITE", "GROUP_OUTPUT", "VIEWER", "REROUTE", "FRAME"}
 
 
 def convert_settings(export: Export) -> Json:
-    """Return the scene's `render`, but for its colour management, shutter and bounces."""
+    """Return the scene's `render`, but for its colour management and shutter."""
     scene, layer, cycles = export.scene, export.view_layer, export.scene.cycles
     width, height = image_size(scene)
     render: Json = {"width": width, "height": height, "samples": _samples(scene, layer)}
-    render["seed"] = cycles.seed
+    render |= {"seed": cycles.seed, "integrator": _bounces(export)}
     if cycles.pixel_filter_type == "BOX" or cycles.filter_width < 0.75:
         render["filter"] = "box"
     elif cycles.filter_width > 2.25:
@@ -48,27 +49,18 @@ def convert_settings(export: Export) -> Json:
     return render | (panorama_window(scene) or _border(export, width, height))
 
 
-def convert_bounces(export: Export, materials: Json) -> Json:
-    """Return the integrator. Cycles limits each kind of bounce, where rayfarm has one limit."""
+def _bounces(export: Export) -> Json:
+    """Return the integrator's limits. Cycles does not count the first scattering as a bounce."""
     cycles = export.scene.cycles
-    kinds = {kind for material in materials.values() for kind in _bounce_kinds(material)}
-    limits = [getattr(cycles, f"{kind}_bounces") for kind in kinds | {"diffuse"}]
-    bounces = min(cycles.max_bounces, max(limits))
-    if cycles.diffuse_bounces < bounces:
-        message = f"diffuse light bounces up to {bounces} times, not {cycles.diffuse_bounces}"
-        export.warn("light paths", f"{message}, which brightens a closed room")
-    # Cycles does not count the first scattering as a bounce.
-    return {"max_bounces": min(bounces + 1, 1000)}
-
-
-def _bounce_kinds(material: Json) -> Iterator[str]:
-    if material["type"] == "mix":
-        for side in "a", "b":
-            yield from _bounce_kinds(material[side])
-    if material["type"] == "glass" or material.get("transmission"):
-        yield "transmission"
-    if material["type"] in ("metal", "mirror") or material.get("metallic"):
-        yield "glossy"
+    total = min(cycles.max_bounces, _MAX_BOUNCES - 1)
+    limits = {"max_bounces": total + 1}
+    for kind in "diffuse", "volume":
+        if (limit := getattr(cycles, f"{kind}_bounces")) < total:
+            limits[f"max_{kind}_bounces"] = limit + 1
+    for kind, default in ("glossy", 4), ("transmission", 12):
+        if (limit := getattr(cycles, f"{kind}_bounces")) < min(total, default):
+            export.warn("light paths", f"{kind} bounces are limited to {total}, and not {limit}")
+    return limits
 
 
 def _samples(scene: Any, layer: Any) -> int:
