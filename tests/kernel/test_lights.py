@@ -16,7 +16,7 @@ from support.rendering import build, write_exr
 @probe(direction=VEC3, radiance=VEC3, pdf="f4", leaving=VEC3, power=VEC3)
 def first_light(scene, hit_data, given):
     """As seen from `a`, and what it emits."""
-    seen = sample_light(scene, given.i, given.a, given.u, given.v)
+    seen = sample_light(scene, given.i, given.a, given.u, given.v, given.w)
     sent = sample_emission(scene, given.i, (given.w, given.b.x), (given.u, given.v))
     return seen.direction, seen.radiance, seen.pdf, sent.direction, sent.power
 

@@ -98,6 +98,21 @@ def test_a_block_of_samples_has_one_point_in_every_elementary_interval(key, star
         assert len(set((u * columns).astype(int) * rows + (v * rows).astype(int))) == 256
 
 
+@probe(pair=PAIR, third="f4")
+def triples(scene, hit_data, given):
+    key, dimension = sobol.hash32(given.j), broadcast(0)
+    return sobol.sobol_2d(key, given.i, dimension), sobol.sobol_third(key, given.i, dimension)
+
+
+def test_the_third_number_is_stratified_with_the_pair():
+    """Sobol's first three dimensions are a (1, 3)-sequence: two points in every interval."""
+    drawn = triples(i=256 + np.arange(256), j=7)
+    points = np.c_[drawn["pair"], drawn["third"]]
+    for bits in (bits for bits in np.ndindex(8, 8, 8) if sum(bits) == 7):
+        cells = (points * 2 ** np.array(bits)).astype(int)
+        assert set(np.unique(cells, axis=0, return_counts=True)[1]) == {2}
+
+
 @pytest.mark.parametrize("sample", [0, 5])
 def test_pixels_and_pairs_of_dimensions_are_independent(sample):
     drawn = numbers(i=sample, j=np.arange(100_000))

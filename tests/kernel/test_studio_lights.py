@@ -184,7 +184,7 @@ VARIANTS = {
 
 @probe(direction=VEC3, radiance=VEC3, pdf="f4", power=VEC3, type="i4")
 def drawn_from(scene, hit_data, given):
-    seen = sample_light(scene, given.i, given.a, given.u, given.v)
+    seen = sample_light(scene, given.i, given.a, given.u, given.v, given.w)
     sent = sample_emission(scene, given.i, (given.w, given.b.x), (given.u, given.v))
     return seen.direction, seen.radiance, seen.pdf, sent.power, gather(scene.lights, given.i).type
 

@@ -52,7 +52,7 @@ GLASSWARE = [
 GLASSWARE_SCENES = {f"glassware, {each}": each for each in ("path", "light tracing", "neighbors")}
 STUDIO_SCENES = {f"studio lights, {each}": each for each in studio_lights.CAMERAS}
 # The names of the files that `write_files` writes.
-SCENES = [*METHODS, *GLASSWARE_SCENES, *STUDIO_SCENES, "media"]
+SCENES = [*METHODS, *GLASSWARE_SCENES, *STUDIO_SCENES, "media", "motion"]
 
 
 def glassware(method):
@@ -65,6 +65,27 @@ def glassware(method):
     for index, rays in enumerate(["camera", "shadow", "indirect"]):
         scene["objects"].append(ball([index * 0.5 - 0.5, 0.7, 0.8], 0.2, visible={rays: False}))
     return scene
+
+
+def in_motion():
+    """`glassware` with studio lights, in which one thing of every kind moves or deforms."""
+    scene = studio_lights.with_studio_lights(glassware("path"), "path")
+    scene["objects"].append({"type": "box", "min": [0, 0, 0], "max": [0.2] * 3, "emission": 2})
+    scene["objects"].append(ball([-0.5, 1.2, 0], 0.1, emission=5))
+    count = len(scene["objects"])
+
+    def values(step):
+        moved = {f"objects[{n}].transform.rotate": [0, 400 * step, n] for n in range(7, count, 2)}
+        moved |= {
+            f"objects[{n}].transform.translate": [step / 3, 0.7, n / 40] for n in range(6, count, 3)
+        }
+        moved |= {f"lights[{n}].direction": [step, -1, 0.1] for n in range(len(scene["lights"]))}
+        moved |= {f"objects[{count - 2}].max": [0.2, 0.2 + step, 0.2], "camera.pose[0][3]": step}
+        return moved | {f"objects[{count - 1}].center": [step - 0.5, 1.2, 0]}
+
+    keyframes = [{"frame": 2 * step, "set": values(step)} for step in (0, 1)]
+    scene["render"]["shutter"] = 0.7
+    return scene | {"animation": {"frames": 1, "keyframes": keyframes}}
 
 
 def write_files(folder):
@@ -81,6 +102,7 @@ def write_files(folder):
         (folder / f"{name}.json").write_text(json.dumps(glassware(method)))
     np.save(folder / "puff.npy", puff())
     (folder / "media.json").write_text(json.dumps(with_media(glassware("path"))))
+    (folder / "motion.json").write_text(json.dumps(in_motion()))
     (folder / "washer.ies").write_text(WALL_WASHER)
     for name, method in STUDIO_SCENES.items():
         scene = studio_lights.with_studio_lights(everything(method), method)

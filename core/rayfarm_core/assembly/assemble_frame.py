@@ -25,6 +25,7 @@ from rayfarm_core.assembly.lights import resolve_light
 from rayfarm_core.assembly.media import with_media
 from rayfarm_core.assembly.memory import estimate_memory
 from rayfarm_core.assembly.model_materials import describe_materials
+from rayfarm_core.assembly.motion.frame import FrameMotion
 from rayfarm_core.assembly.projection import distortion_warnings
 from rayfarm_core.assembly.report import Bounds, ModelReport, Report
 from rayfarm_core.assembly.sequences import frame_files
@@ -33,6 +34,7 @@ from rayfarm_core.assembly.warnings import gather_warnings
 from rayfarm_core.assembly.world import InstanceSet, World
 from rayfarm_core.cache import Cache
 from rayfarm_core.cpus import usable_cpus
+from rayfarm_core.deterministic_math import Floats
 from rayfarm_core.errors import InputError, Problem, SceneError
 from rayfarm_core.geometry.transforms import rotation_about_vertical
 from rayfarm_core.resources import Assets
@@ -54,7 +56,9 @@ def assemble(
     _refuse_too_many_triangles(evaluated.instance_sets)
     evaluated.instance_sets = unblock_toon_outlines(evaluated.instance_sets, assets)
     overall_bounds = functools.cache(lambda: animation_bounds(scene, evaluated))
-    rotated = _apply_turntable(evaluated, overall_bounds)
+    motion = FrameMotion(scene, evaluated) if scene.animation and scene.render.shutter else None
+    turn = _turntable(evaluated, overall_bounds)
+    rotated = [_place(instances, turn, motion) for instances in evaluated.instance_sets]
     bounds = _bounds(rotated, assets)
     camera = choose_camera(evaluated, lambda: overall_bounds().points)
 
@@ -88,6 +92,9 @@ def assemble(
         camera, instance_sets, lights, environment, assets.images, render, frame, sources, profiles
     )
     world = with_media(world, evaluated, bounds)
+    if motion:
+        camera_keys = motion.camera_keys(lambda: overall_bounds().points)
+        world = dataclasses.replace(world, camera_keys=camera_keys, light_keys=motion.light_keys())
     warnings = gather_warnings(evaluated, world)
     warnings += distortion_warnings(camera, render)
     if empty_cause := empty_frame_cause(rotated, world, assets):
@@ -134,21 +141,34 @@ def _refuse_too_many_triangles(instance_sets: Sequence[ObjectInstances]) -> None
         raise InputError(f"{count:,} distinct triangles are past the limit of {MAX_TRIANGLES:,}")
 
 
-def _apply_turntable(
+def _turntable(
     evaluated: EvaluatedScene, overall_bounds: Callable[[], AnimationBounds]
-) -> list[ObjectInstances]:
-    animation = evaluated.scene.animation
+) -> Callable[[float], Floats] | None:
+    """Return the turntable's matrix as a function of the time from the frame, in shutters."""
+    animation, shutter = evaluated.scene.animation, evaluated.scene.render.shutter
     if not (animation and animation.turntable):
-        return evaluated.instance_sets
-    turn = rotation_about_vertical(
-        overall_bounds().pivot, 360 * (evaluated.frame - 1) / animation.frames
+        return None
+    pivot, elapsed = overall_bounds().pivot, evaluated.frame - 1
+
+    @functools.cache
+    def turn(offset: float) -> Floats:
+        return rotation_about_vertical(pivot, 360 * (elapsed + offset * shutter) / animation.frames)
+
+    return turn
+
+
+def _place(
+    instances: ObjectInstances, turn: Callable[[float], Floats] | None, motion: FrameMotion | None
+) -> ObjectInstances:
+    """Apply the turntable, and add the motion within the shutter."""
+    turn = turn if turn and instances.spins else None
+    if motion:
+        instances = motion.moving(instances, turn)
+    if not turn:
+        return instances
+    return dataclasses.replace(
+        instances, to_world=deterministic_math.matmul(turn(0.0), instances.to_world)
     )
-    return [
-        dataclasses.replace(p, to_world=deterministic_math.matmul(turn, p.to_world))
-        if p.spins
-        else p
-        for p in evaluated.instance_sets
-    ]
 
 
 def _split_by_ids(
@@ -167,6 +187,7 @@ def _split_by_ids(
             instances.shader,
             moves=moves,
             to_object=instances.to_object,
+            motion=instances.motion,
         )
         return
     ids = id_table.ids[instances.object_indices]
@@ -175,8 +196,16 @@ def _split_by_ids(
         object_id, class_id = ids[start].tolist()
         to_world = instances.to_world[start:end]
         to_object = None if instances.to_object is None else instances.to_object[start:end]
+        motion = instances.motion and instances.motion.of_instances(slice(start, end))
         yield InstanceSet(
-            instances.mesh, to_world, instances.shader, object_id, class_id, moves, to_object
+            instances.mesh,
+            to_world,
+            instances.shader,
+            object_id,
+            class_id,
+            moves,
+            to_object,
+            motion,
         )
 
 

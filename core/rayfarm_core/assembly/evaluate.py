@@ -13,13 +13,15 @@ from rayfarm_core.assembly.flatten import FlatObject, flatten
 from rayfarm_core.assembly.interiors import with_interiors
 from rayfarm_core.assembly.lights import transform_light
 from rayfarm_core.assembly.models import (
-    change_of_up,
+    Copies,
     clip_time,
     late_clip_warnings,
+    placements,
     refuse_unknown_names,
     texture_space,
 )
 from rayfarm_core.assembly.object_instances import ObjectInstances as ObjectInstances
+from rayfarm_core.assembly.object_instances import PlacedModel
 from rayfarm_core.assembly.prefetch import ModelFile, needed_files
 from rayfarm_core.assembly.sequences import with_files_of
 from rayfarm_core.assembly.shaders import model_shader, refracts, shape_shader
@@ -27,13 +29,13 @@ from rayfarm_core.assembly.shapes import SHAPE_TYPES, make_mesh
 from rayfarm_core.assembly.twins import TwinMask, find_twins, split_twins
 from rayfarm_core.deterministic_math import Floats
 from rayfarm_core.errors import Problem, SceneError
-from rayfarm_core.geometry.transforms import invertible_only
 from rayfarm_core.interpreter import gc_disabled
 from rayfarm_core.resources import Mesh
 from rayfarm_core.scene.limits import MAX_INSTANCES, MAX_LIGHTS, MAX_NUMBER
-from rayfarm_core.scene.root import at_frame
+from rayfarm_core.scene.root import at_frame, tracks_of
 from rayfarm_core.scene.sequences import framing_frames
 
+_SHARED_FIELDS = "corner", "u", "v", "min", "max", "clip_start"  # By the instances of one mesh.
 _MODEL_OPTIONS = sorted(
     fmt.Model.model_fields.keys() - fmt.Group.model_fields.keys() - {"materials"}
 )
@@ -49,6 +51,8 @@ class EvaluatedScene:
     lights: list[fmt.Light] = field(default_factory=list)  # Those of the models.
     # A model's camera, and that model's matrix.
     camera: tuple[importers.ImportedCamera, Floats] | None = None
+    camera_model: PlacedModel | None = None
+    placed_models: list[PlacedModel] = field(default_factory=list)
     instance_count: int = 0
 
 
@@ -79,13 +83,17 @@ def _evaluate(
         ]
     evaluated = EvaluatedScene(scene, frame, assets, objects)
     groups: dict[Hashable, list[int]] = {}
+    tracks = tracks_of(scene) if scene.render.shutter else []
+    reshaped = {track.owner for track in tracks if track.field[0] in _SHARED_FIELDS}
     for index, source in enumerate(objects):
         if source.inherited.hidden:
             continue
         inherited = (
             source.inherited._replace(class_=None) if source.inherited.class_ else source.inherited
         )
-        groups.setdefault((_instance_key(source.item), inherited), []).append(index)
+        # Keys may take equal shapes apart within the shutter.
+        own = index if source.path in reshaped else None
+        groups.setdefault((_instance_key(source.item), inherited, own), []).append(index)
     assets.prefetch(needed_files(scene, (objects[indices[0]] for indices in groups.values())))
     with np.errstate(all="ignore"):
         for indices in groups.values():
@@ -125,6 +133,21 @@ def _shape_instances(
     return instances
 
 
+def load_model(source: FlatObject, file: str, assets: FrameAssets) -> importers.ImportedModel:
+    """Load a file with the options of a model object."""
+    item = source.item
+    assert isinstance(item, fmt.Model)
+    return assets.model(ModelFile.of(item, source.needs_model_textures)._replace(name=file))
+
+
+def _copies(evaluated: EvaluatedScene, source: FlatObject, object_count: int) -> Copies | None:
+    if not (file := getattr(source.item, "instances", None)):
+        return None
+    table = evaluated.assets.instances(file)
+    _refuse_too_many(source, "placed shapes", object_count * table.matrices.shape[1], MAX_INSTANCES)
+    return Copies(table, np.flatnonzero(deterministic_math.determinant(table.at(evaluated.frame))))
+
+
 def _add_model(
     evaluated: EvaluatedScene, object_indices: NDArray[np.intp], matrices: Floats
 ) -> None:
@@ -132,32 +155,33 @@ def _add_model(
     source, assets = evaluated.objects[object_indices[0]], evaluated.assets
     item = source.item
     assert isinstance(item, fmt.Model)
-    model = assets.model(ModelFile.of(item, source.needs_model_textures))
+    model = load_model(source, item.file, assets)
     refuse_unknown_names(item, model, source.path)
     assets.warnings += late_clip_warnings(item, model, evaluated.scene.animation)
     time = clip_time(item, model, evaluated.scene.animation, evaluated.frame)
-    model = model.posed(time.clips, time.seconds)
-    table = assets.instances(item.instances) if item.instances else None
-    if table:
-        copies = invertible_only(table.at(evaluated.frame))
-        _refuse_too_many(source, "placed shapes", len(matrices) * len(copies), MAX_INSTANCES)
-        object_indices = object_indices.repeat(len(copies))
-        matrices = deterministic_math.matmul(matrices[:, None], copies).reshape(-1, 4, 4)
-        if not len(copies):
-            return
-    if item.up and item.up != model.up_axis:
-        matrices = deterministic_math.matmul(matrices, change_of_up(model.up_axis, item.up))
+    at_rest, model = model, model.posed(time.clips, time.seconds)
+    copies = _copies(evaluated, source, len(matrices))
+    if copies and not len(copies.placed):
+        return
     hidden = set(item.hide)
-    parts = [part for part in model.parts if hidden.isdisjoint(part.names) and len(part.to_model)]
-    named_lights = zip(model.lights, model.light_nodes, strict=True)
-    lights = [light for light, names in named_lights if hidden.isdisjoint(names)]
+    shown = {
+        index: part
+        for index, part in enumerate(model.parts)
+        if hidden.isdisjoint(part.names) and len(part.to_model)
+    }
+    light_indices = [n for n, names in enumerate(model.light_nodes) if hidden.isdisjoint(names)]
+    parts, lights = list(shown.values()), [model.lights[index] for index in light_indices]
+    placed = PlacedModel(object_indices, at_rest, time, model, copies, light_indices)
+    evaluated.placed_models.append(placed)
+    matrices = placements(item, model, matrices, copies, evaluated.frame)
+    object_indices = object_indices.repeat(len(copies.placed) if copies else 1)
     evaluated.instance_count += len(object_indices) * sum(len(part.to_model) for part in parts)
     light_count = len(evaluated.lights) + len(object_indices) * len(lights)
     _refuse_too_many(source, "placed shapes", evaluated.instance_count, MAX_INSTANCES)
     _refuse_too_many(source, "lights", light_count, MAX_LIGHTS)
 
     twins = find_twins([(part.mesh, part.to_model) for part in parts], assets.cache, model.sources)
-    for part, mask in zip(parts, twins, strict=True):
+    for (index, part), mask in zip(shown.items(), twins, strict=True):
         name = part.variants.get(item.variant or "", part.material)
         instances = ObjectInstances(
             assets.with_smoothing(part.mesh, item.smooth, item.file),
@@ -166,7 +190,9 @@ def _add_model(
             object_indices.repeat(len(part.to_model)),
             source,
             part.authored,
-            part.moves or bool(table and len(table.times) > 1),
+            part.moves or bool(copies and len(copies.table.times) > 1),
+            model=placed,
+            part=index,
         )
         if instances.shader in assets.in_object_space:
             spaces = np.tile(texture_space(item, model, part), (len(matrices), 1, 1))
@@ -175,7 +201,7 @@ def _add_model(
     evaluated.lights += [transform_light(light, matrix) for light in lights for matrix in matrices]
     cameras = [camera for camera in model.cameras if item.camera in (None, camera.name)]
     if cameras and (item.camera is not None or evaluated.camera is None):
-        evaluated.camera = cameras[0], matrices[0]
+        evaluated.camera, evaluated.camera_model = (cameras[0], matrices[0]), placed
 
 
 def _cull_twins_of_shapes(evaluated: EvaluatedScene) -> None:

@@ -101,7 +101,7 @@ def flatten(scene: Scene) -> tuple[list[FlatObject], Floats]:
                 chains.append(chain)
 
     visit(scene.objects, (), Inherited(), ())
-    return objects, _products(transforms, chains)
+    return objects, multiply_chains(transforms, chains)
 
 
 def _matrices(transforms: Sequence[Transform]) -> Floats:
@@ -113,7 +113,7 @@ def _matrices(transforms: Sequence[Transform]) -> Floats:
     return matrices
 
 
-def _products(transforms: Sequence[Transform], chains: Sequence[tuple[int, ...]]) -> Floats:
+def multiply_chains(transforms: Sequence[Transform], chains: Sequence[tuple[int, ...]]) -> Floats:
     """Multiply out each chain of transforms, all chains at once."""
     products = identities(len(chains))
     if not transforms:

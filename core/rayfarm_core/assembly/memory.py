@@ -5,7 +5,7 @@ from collections import Counter
 from pathlib import Path
 
 from rayfarm_core.assembly.assets import FrameAssets, max_color
-from rayfarm_core.assembly.world import World
+from rayfarm_core.assembly.world import InstanceSet, World
 from rayfarm_core.resources import Image, Mesh
 
 # Bytes of the compiled scene, and of what compiling it needs for a while.
@@ -13,6 +13,7 @@ _VERTEX, _VERTEX_ATTRIBUTES = 32, 48
 _TRIANGLE, _TRIANGLE_IN_BVH_BUILD = 65, 60
 _EMISSIVE_TRIANGLE = 870
 _INSTANCE = 1250
+_TRANSFORM_KEY, _VERTEX_KEY = 600, 24  # For motion blur.
 _SAMPLING_CELL = 20
 _PER_BYTE_OF_TEXT = 7  # While a parser reads a text format.
 
@@ -50,7 +51,7 @@ def _geometry_bytes(world: World) -> int:
     uses: Counter[str] = Counter()
     total = 0
     for each in world.instance_sets:
-        total += _INSTANCE * len(each.to_world)
+        total += _INSTANCE * len(each.to_world) + _motion_bytes(each)
         if mesh := each.mesh:
             meshes[mesh.key] = mesh
             uses[mesh.key] += len(each.to_world) + each.moves
@@ -60,6 +61,16 @@ def _geometry_bytes(world: World) -> int:
     shared_bvh = sum(len(mesh.faces) for key, mesh in meshes.items() if uses[key] == 1)
     largest_bvh = max([shared_bvh, *(len(mesh.faces) for mesh in meshes.values())])
     return total + sum(map(_mesh_bytes, meshes.values())) + _TRIANGLE_IN_BVH_BUILD * largest_bvh
+
+
+def _motion_bytes(instances: InstanceSet) -> int:
+    motion, mesh, total = instances.motion, instances.mesh, 0
+    if motion and motion.displacements is not None:
+        total += _TRANSFORM_KEY * math.prod(motion.displacements.shape[:2])
+    if motion and mesh and motion.vertex_offsets is not None:
+        key = (_VERTEX + _VERTEX_KEY) * len(mesh.positions) + _TRIANGLE * len(mesh.faces)
+        total += key * len(motion.vertex_offsets)
+    return total
 
 
 def _mesh_bytes(mesh: Mesh) -> int:

@@ -4,12 +4,14 @@ from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from rayfarm_core import deterministic_math, importers
 from rayfarm_core import scene as fmt
 from rayfarm_core.deterministic_math import Floats
 from rayfarm_core.errors import Problem, SceneError
 from rayfarm_core.geometry.transforms import TO_Y_UP, identities
+from rayfarm_core.importers.instances import InstanceTable
 from rayfarm_core.importers.parts import ModelPart
 from rayfarm_core.scene.values import JsonPath, unknown
 
@@ -79,6 +81,30 @@ def late_clip_warnings(
                 f"{item.file}: the clip's first key is at {first:.4g} s, so it plays one frame"
                 ' late; set "clip_start": "first_key" on the model'
             )
+
+
+class Copies(NamedTuple):
+    """A model's `instances`."""
+
+    table: InstanceTable
+    placed: NDArray[np.intp]  # Those whose matrices are not singular at the frame.
+
+
+def placements(
+    item: fmt.Model,
+    model: importers.ImportedModel,
+    matrices: Floats,
+    copies: Copies | None,
+    frame: float,
+    frames_later: float = 0.0,
+) -> Floats:
+    """Return the matrix of each copy of a model, given those of the objects that place it."""
+    if copies:
+        own = copies.table.at(frame, frames_later)[copies.placed]
+        matrices = deterministic_math.matmul(matrices[:, None], own).reshape(-1, 4, 4)
+    if item.up and item.up != model.up_axis:
+        return deterministic_math.matmul(matrices, change_of_up(model.up_axis, item.up))
+    return matrices
 
 
 def texture_space(item: fmt.Model, model: importers.ImportedModel, part: ModelPart) -> Floats:

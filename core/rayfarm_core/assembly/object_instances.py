@@ -5,12 +5,26 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from rayfarm_core import importers
 from rayfarm_core import scene as fmt
 from rayfarm_core.assembly.assets import max_color
 from rayfarm_core.assembly.flatten import FlatObject
-from rayfarm_core.assembly.world import Shader
+from rayfarm_core.assembly.models import ClipTime, Copies
+from rayfarm_core.assembly.world import Motion, Shader
 from rayfarm_core.deterministic_math import Floats
 from rayfarm_core.resources import Mesh
+
+
+@dataclass(frozen=True, eq=False)
+class PlacedModel:
+    """A model and the objects that place it: what motion blur needs to pose it again."""
+
+    object_indices: NDArray[np.intp]
+    model: importers.ImportedModel  # At rest.
+    time: ClipTime
+    posed: importers.ImportedModel
+    copies: Copies | None
+    light_indices: list[int]  # Of its lights that are not hidden.
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,6 +39,9 @@ class ObjectInstances:
     authored: bool = False
     animated: bool = False  # Whether a model's clip moves or deforms it.
     to_object: Floats | None = None  # As in InstanceSet.
+    model: PlacedModel | None = None
+    part: int = 0  # Among that model's posed parts.
+    motion: Motion | None = None
 
     @property
     def label(self) -> str:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Literal
 
 import numpy as np
@@ -48,6 +48,24 @@ class Shader:
 
 
 @dataclass(frozen=True, eq=False)
+class Motion:
+    """How instances move while the shutter is open.
+
+    Each array has keys at even steps from its opening to its closing, between which it is linear.
+    The number of steps is a power of two from 2 on, and the middle key is the frame's own pose.
+    """
+
+    displacements: NDArray[np.float64] | None  # (keys, instances, 4, 4), applied after `to_world`.
+    vertex_offsets: NDArray[np.float32] | None = None  # (keys, vertices, 3), added to the mesh's.
+    normals: NDArray[np.float32] | None = None  # With those offsets, if the mesh has normals.
+
+    def of_instances(self, chosen: slice) -> Motion:
+        if self.displacements is None:
+            return self
+        return replace(self, displacements=self.displacements[:, chosen])
+
+
+@dataclass(frozen=True, eq=False)
 class InstanceSet:
     """Instances of one shape with one shader."""
 
@@ -59,6 +77,7 @@ class InstanceSet:
     moves: bool = False  # Whether other frames place it differently.
     # For a shader whose textures read it: from the mesh's space to the object's, as `to_world`.
     to_object: NDArray[np.float64] | None = None
+    motion: Motion | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -121,3 +140,6 @@ class World:
     light_profiles: Mapping[str, NDArray[np.float64]] = field(default_factory=dict)
     atmosphere: Interior | None = None  # Its `to_grid` is from world space.
     grids: Mapping[str, Grid] = field(default_factory=dict)
+    # Keys over the shutter, as in Motion: of the camera if it moves, and by index of such lights.
+    camera_keys: Sequence[Camera] = ()
+    light_keys: Mapping[int, Sequence[Light]] = field(default_factory=dict)

@@ -1,6 +1,6 @@
 """Bounding volume hierarchies, over triangles or over boxes."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from rayfarm_core.kernel.accel.build import (
     collapse_to_wide,
 )
 from rayfarm_core.kernel.accel.layout import IS_NODE, NODE, TRIANGLE8
+from rayfarm_core.kernel.accel.refit import REFIT_STATE, refit
 from rayfarm_core.kernel.backend.memory import CACHE_LINE, aligned_zeros
 from rayfarm_core.scene.render import Accelerator
 
@@ -24,6 +25,11 @@ class BVH(NamedTuple):
     depth: int
     low: Array  # The boxes of the root's children, which bound it better than one box would.
     high: Array
+
+    @property
+    def first_node(self) -> int:
+        """Where the root lies, in bytes. The other nodes follow it."""
+        return (self.root >> 3) * CACHE_LINE
 
 
 def bvh_over_triangles(vertices: Array, faces: Array, left_out: Array, options: Accelerator) -> BVH:
@@ -47,6 +53,28 @@ def binary_tree_over_boxes(low: Array, high: Array) -> tuple[Array, Array]:
     state, nodes, order = _build_state(_boxes(low, high))
     build_binary(state.array)
     return nodes, order
+
+
+def refit_to_vertices(bvh: BVH, vertices: Array, faces: Array, margin: float) -> Array:
+    """Return a BVH's memory once for each row of `vertices`."""
+    return _refit(bvh, [{"vertices": row, "faces": faces, "margin": margin} for row in vertices])
+
+
+def refit_to_boxes(bvh: BVH, low: Array, high: Array) -> Array:
+    """Return a BVH's memory once for each row of the (rows, boxes, 3) corners."""
+    return _refit(bvh, [{"boxes": _boxes(*corners)} for corners in zip(low, high, strict=True)])
+
+
+def _refit(bvh: BVH, poses: list[dict[str, Any]]) -> Array:
+    memory = aligned_zeros(len(poses) * len(bvh.memory), np.uint8).reshape(len(poses), -1)
+    memory[:] = bvh.memory
+    count = (len(bvh.memory) - bvh.first_node) // NODE.itemsize
+    for row, pose in zip(memory, poses, strict=True):
+        state = KernelStruct(
+            REFIT_STATE, bvh=row, first_node=bvh.first_node, node_count=count, **pose
+        )
+        refit(state.array)
+    return memory
 
 
 def _boxes(low: Array, high: Array) -> Array:

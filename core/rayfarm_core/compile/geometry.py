@@ -1,7 +1,7 @@
 """Decide what is baked and what is instanced, and build the two levels of the BVH."""
 
 import dataclasses
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -26,6 +26,7 @@ from rayfarm_core.scene.render import Accelerator
 from .bvh import BVH, bvh_over_boxes
 from .instances import InstanceRows, list_objects, make_instances
 from .meshes import CompiledMesh, MeshCopies, merge_meshes, sphere_face, tessellated_sphere
+from .motion import MovingInstances, add_motion, describe_moving, matrix_keys
 from .render_space import EXTENT_EXPONENT, RenderSpace, mesh_box
 from .shaders import ShaderTable
 from .struct import Array, KernelStruct
@@ -44,6 +45,13 @@ class Geometry(NamedTuple):
     baked_sets: list[InstanceSet]  # In the order of their faces: the emissive ones come first.
     instances: Array
     instanced_sets: list[InstanceSet]  # In the order of the instances from 1 on: spheres first.
+    moving: dict[InstanceSet, MovingInstances]  # The last of those.
+
+    def moving_sets(self) -> Iterator[tuple[InstanceSet, MovingInstances, Array]]:
+        """Yield each set that moves, with the numbers of its instances."""
+        first = len(self.instances) - sum(len(each.to_world) for each in self.moving)
+        for each, instances in self.moving.items():
+            yield each, instances, np.arange(first, first := first + len(each.to_world))
 
 
 def tessellate_spheres(world: World, shaders: ShaderTable) -> list[InstanceSet]:
@@ -85,15 +93,17 @@ def build_geometry(
     baked, filtered_rays = _bake(world, baked_sets, shaders, space, cache)
     groups = [make_instances(scene, baked, np.eye(4)[None], 0, filtered_rays)]
     groups[0].rows["ray_offset"] = 0
-    to_shape = []
+    to_shape, moving = [], {}
     for each in instanced_sets:
         mesh, to_mesh = _normalized_mesh(world, each, cache)
         to_shape.append(deterministic_math.inverse(to_mesh))
-        matrices = space.matrices(each.to_world)
+        keys = space.matrices(matrix_keys(each))
         if each.mesh:
-            matrices = deterministic_math.matmul(matrices, to_shape[-1])
+            keys = deterministic_math.matmul(keys, to_shape[-1])
         shader, filtered_rays = shaders.index(each.shader), shaders.filtered_rays(each.shader)
-        groups.append(make_instances(scene, mesh, matrices, shader, filtered_rays))
+        groups.append(make_instances(scene, mesh, keys[len(keys) // 2], shader, filtered_rays))
+        if each.motion:
+            moving[each] = add_motion(scene, world, each, groups[-1], (mesh, to_mesh), keys, cache)
         if each.mesh and not mesh.bvh:
             groups[-1].rows["root"] = IS_NODE  # Anything but SPHERE_ROOT.
     instances = aligned_zeros(sum(len(group.rows) for group in groups), INSTANCE)
@@ -102,12 +112,14 @@ def build_geometry(
     instances["first_primitive"][1:] = face_counts.cumsum()[:-1] % 2**32
     instances["root"][0] = baked.bvh.root if baked.bvh else IS_NODE
 
-    spheres = sum(len(each.to_world) for each in instanced_sets if not each.mesh)
+    spheres = sum(len(each.to_world) for each in instanced_sets if not (each.mesh or each.motion))
     are_filtered = instances["filtered_rays"][1 : 1 + spheres].any()
     if options != Accelerator() or spheres > _MAX_UNINDEXED_SPHERES or are_filtered:
         spheres = 0
     if options.type != "none":
-        scene.set(geometry=_top_level(baked, groups, spheres, options))
+        scene.set(geometry=_top_level(baked, groups[: len(groups) - len(moving)], spheres, options))
+    if moving or world.camera_keys or world.light_keys:
+        _store_motion(scene, list(moving.values()), len(instances), options)
     scene.set(has_brute_force=options.type == "none", geometry=baked.unindexed)
     objects = list_objects(baked_sets, instanced_sets, to_shape, instances, space, object_fields)
     scene.set(geometry=objects)
@@ -115,7 +127,16 @@ def build_geometry(
     scene.set(geometry={"instances": instances, "instance_count": len(instances)})
     scene.set(geometry={"unindexed_sphere_count": spheres, "filtered_rays": filtered_rays})
     scene.set(geometry={"exceeds_cache": scene.nbytes > _CACHE_BYTES})
-    return Geometry(baked, baked_sets, instances, instanced_sets)
+    return Geometry(baked, baked_sets, instances, instanced_sets, moving)
+
+
+def _store_motion(
+    scene: KernelStruct, groups: list[MovingInstances], instance_count: int, options: Accelerator
+) -> None:
+    first = instance_count - sum(len(group.rows) for group in groups)
+    fields, depth = describe_moving(groups, first, options)
+    stack_size = max(_stack_size(depth), int(scene["geometry"]["stack_size"]))
+    scene.set(has_motion=True, geometry={"moving": fields, "stack_size": stack_size})
 
 
 def _partition(
@@ -123,8 +144,11 @@ def _partition(
 ) -> tuple[list[InstanceSet], list[InstanceSet]]:
     """Return the sets to bake and those to instance.
 
-    Emissive meshes are always baked, since each of their triangles is a light of its own anyway.
+    Emissive meshes are baked, since each of their triangles is a light of its own anyway. What
+    moves within the shutter is always instanced.
     """
+    moving = [each for each in instance_sets if each.motion]
+    instance_sets = [each for each in instance_sets if not each.motion]
     repeated: dict[str, int] = {}
     for each in instance_sets:
         if each.mesh and not shaders.is_light(each.shader):
@@ -140,7 +164,7 @@ def _partition(
             instanced.append(each)
         else:
             baked.append(each)
-    return emissive + baked, spheres + instanced
+    return emissive + baked, spheres + instanced + moving
 
 
 def _bake(
@@ -170,7 +194,10 @@ def _normalized_mesh(world: World, shape: InstanceSet, cache: Cache) -> tuple[Co
     matrix[:3, 3] = -center
     matrix[:3] *= np.ldexp(1, -np.frexp(half_size.max())[1])
     copies = [MeshCopies(shape.mesh, matrix[None], 0)]
-    return merge_meshes(copies, world.render.accelerator, cache, world.sources), matrix
+    options = world.render.accelerator
+    if shape.motion and options.type == "none":  # What moves is only found through a BVH.
+        options = Accelerator()
+    return merge_meshes(copies, options, cache, world.sources), matrix
 
 
 def _top_level(
@@ -192,13 +219,17 @@ def _top_level(
     return _bvh_fields(tlas, TWO_LEVEL, max(group.bvh_depth for group in groups))
 
 
+def _stack_size(depth: int) -> int:
+    entries = (BVH_WIDTH - 1) * depth + 2 * BVH_WIDTH
+    return 16 * (entries // 16 + 1 | 1)  # An odd count of cache lines shares no sets.
+
+
 def _bvh_fields(bvh: BVH, bvh_type: int, depth_below: int) -> dict[str, Any]:
-    entries = (BVH_WIDTH - 1) * (bvh.depth + depth_below) + 2 * BVH_WIDTH
     return {
         "bvh_type": bvh_type,
         "bvh": bvh.memory,
         "root": bvh.root,
-        "stack_size": 16 * (entries // 16 + 1 | 1),  # An odd count of cache lines shares no sets.
+        "stack_size": _stack_size(bvh.depth + depth_below),
         "low": bvh.low.min(axis=0),
         "high": bvh.high.max(axis=0),
     }

@@ -14,7 +14,7 @@ from .meshes import CompiledMesh
 from .render_space import RenderSpace, transform_boxes
 from .struct import Array, KernelStruct
 
-_RAY_OFFSET = 2.0**-20  # Of an instance, relative to its largest coordinate.
+RAY_OFFSET = 2.0**-20  # Of an instance, relative to its largest coordinate.
 
 
 class InstanceRows(NamedTuple):
@@ -28,6 +28,16 @@ class InstanceRows(NamedTuple):
 
 def _columns_and_offsets(matrices: Array) -> tuple[Array, Array]:
     return matrices[:, :3, :3].transpose(0, 2, 1), matrices[:, :3, 3]
+
+
+def _gram(matrices: Array) -> Array:
+    return deterministic_math.matmul(matrices[:, :3, :3].transpose(0, 2, 1), matrices[:, :3, :3])
+
+
+def is_stretched(matrices: Array) -> Array:
+    gram = _gram(matrices)
+    with np.errstate(all="ignore"):  # At another time within the shutter, a scale may be 0.
+        return np.asarray(abs(gram / gram[:, :1, :1] - np.eye(3)).max(axis=(1, 2)) > 1e-4)
 
 
 def make_instances(
@@ -48,11 +58,10 @@ def make_instances(
         low, high, depth = bvh.low, bvh.high, bvh.depth
     centers, halves = transform_boxes(matrices[:, None], (high + low) / 2, (high - low) / 2)
     low, high = (centers - halves).min(axis=1), (centers + halves).max(axis=1)
-    rows["ray_offset"] = np.maximum(-low, high).max(axis=1) * _RAY_OFFSET
-    gram = deterministic_math.matmul(matrices[:, :3, :3].transpose(0, 2, 1), matrices[:, :3, :3])
+    rows["ray_offset"] = np.maximum(-low, high).max(axis=1) * RAY_OFFSET
     # Gershgorin's theorem bounds the largest scale.
-    rows["radius"] = np.sqrt(abs(gram).sum(axis=2).max(axis=1)) + rows["ray_offset"]
-    rows["is_stretched"] = abs(gram / gram[:, :1, :1] - np.eye(3)).max(axis=(1, 2)) > 1e-4
+    rows["radius"] = np.sqrt(abs(_gram(matrices)).sum(axis=2).max(axis=1)) + rows["ray_offset"]
+    rows["is_stretched"] = is_stretched(matrices)
     margin = 2 * rows["ray_offset"][:, None]
     return InstanceRows(rows, low - margin, high + margin, depth)
 

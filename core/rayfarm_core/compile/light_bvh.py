@@ -22,7 +22,7 @@ def build_light_bvh(lights: LightTable) -> Array:
     chain["child"], chain["next"], chain["is_distant"] = ~distant, 1 + np.arange(len(chain)), True
 
     local = np.flatnonzero(can_be_hit & (lights.reach == Reach.LOCAL))
-    bounds = light_bounds(lights.records[local])
+    bounds = light_bounds(lights, local)
     has_size = (bounds["low"] < bounds["high"]).any(axis=1)
     if not has_size.any():
         chain["next"][-1:] = NO_NODE

@@ -5,6 +5,7 @@ import numpy as np
 from rayfarm_core import deterministic_math
 from rayfarm_core.kernel.accel.build import NO_CHILD
 from rayfarm_core.kernel.backend.memory import aligned_zeros
+from rayfarm_core.kernel.lights.interface import MOVES
 from rayfarm_core.kernel.lights.tree import LIGHT_TREE_NODE, LIGHT_TREE_WIDTH
 
 from .bvh import binary_tree_over_boxes
@@ -23,7 +24,7 @@ _BOUNDS = np.dtype(
 
 def build_light_tree(lights: LightTable, members: Array) -> Array:
     """Return the nodes of a tree over these local lights, and give each its `leaf_index`."""
-    bounds = light_bounds(lights.records[members])
+    bounds = light_bounds(lights, members)
     binary_nodes, order = binary_tree_over_boxes(bounds["low"], bounds["high"])
     members, bounds = members[order], bounds[order]
     lights.records["leaf_index"][members] = np.arange(len(members))
@@ -51,12 +52,18 @@ def build_light_tree(lights: LightTable, members: Array) -> Array:
     return np.concatenate(levels, out=aligned_zeros(total, LIGHT_TREE_NODE))
 
 
-def light_bounds(records: Array) -> Array:
+def light_bounds(lights: LightTable, members: Array) -> Array:
+    """Bound some local lights, for as long as the shutter is open."""
+    records = lights.records[members]
     bounds = np.zeros(len(records), _BOUNDS)
     for light_type, rows, own in by_type(records):
         assert light_type.bounds, "a local light must have bounds"
         for name, values in light_type.bounds(own)._asdict().items():
             bounds[name][rows] = values
+    if lights.sweeps is not None:
+        sweeps, moves = lights.sweeps[members], records["flags"] & MOVES != 0
+        bounds["low"][moves], bounds["high"][moves] = sweeps["low"][moves], sweeps["high"][moves]
+        bounds["normal"][sweeps["turns"]] = bounds["falloff"][sweeps["turns"]] = 0
     return bounds
 
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rayfarm_core import deterministic_math
-from rayfarm_core.assembly.world import World
+from rayfarm_core.assembly.world import InstanceSet, World
 from rayfarm_core.kernel.lights import FIRST_OPTIONAL_TYPE, LIGHT_TYPES, area, environment, sphere
 from rayfarm_core.kernel.lights.area import PARALLELOGRAM, TWO_SIDED, VARYING
 from rayfarm_core.kernel.lights.interface import HIDDEN_FROM_PATHS, LIGHT, RAY_OFFSET, LightType
@@ -18,6 +18,14 @@ from rayfarm_core.scene import MultiplyTexture, Texture
 from rayfarm_core.scene.textures import BaseTexture, upper_bound
 
 from .geometry import Geometry
+from .meshes import CompiledMesh, MeshCopies, bake
+from .moving_lights import (
+    MovingLights,
+    keyed_lights,
+    moving_spheres,
+    moving_triangles,
+    store_light_motion,
+)
 from .render_space import RenderSpace
 from .shaders import ShaderTable
 from .struct import Array, KernelStruct
@@ -33,6 +41,7 @@ class LightTable(NamedTuple):
     records: Array  # LIGHTs, in the order of their Reach. The environment's is always there.
     mean_emission: Array  # Over the channels, and over the texture.
     owner: Array  # Rises by one from each object or light to the next.
+    sweeps: Array | None = None  # Where each light that MOVES goes, if any does.
 
     @property
     def reach(self) -> Array:
@@ -67,17 +76,23 @@ def list_lights(
     space: RenderSpace,
     mean_environment_radiance: float,
 ) -> LightTable:
-    faces = _area_lights(scene, world, geometry, shaders)
+    faces, moving = _area_lights(scene, world, geometry, shaders, space)
     spheres = _sphere_lights(geometry, shaders, len(faces.records))
     lights: list[Any] = [*world.lights, *filter(None, [world.environment.sun])]
-    lights.sort(key=lambda light: _type_of(light).reach)
+    order = sorted(range(len(lights)), key=lambda index: _type_of(lights[index]).reach)
     profiles = _store_profiles(scene, world)
     last = _new_records(environment.TYPE, 1)
     last["emission"] = mean_environment_radiance
-    others = np.concatenate([spheres, *(_pack(light, space, profiles) for light in lights), last])
+    others = np.concatenate([spheres, *(_pack(lights[n], space, profiles) for n in order), last])
     scene.set(has_optional_lights=(others["type"] >= FIRST_OPTIONAL_TYPE).any())
+    records = np.concatenate([faces.records, others])
+    moving += _moving_spheres(geometry, shaders, records)
+    for row, index in enumerate(order, len(faces.records) + len(spheres)):
+        if keys := [_pack(key, space, profiles) for key in world.light_keys.get(index, ())]:
+            moving.append(keyed_lights(np.array([row]), np.array(keys)))
     return LightTable(
-        records=np.concatenate([faces.records, others]),
+        records=records,
+        sweeps=store_light_motion(scene, records, moving) if moving else None,
         mean_emission=np.r_[faces.mean_emission, others["emission"].mean(axis=1, dtype=float)],
         owner=np.r_[faces.owner, faces.owner.max(initial=-1) + 1 + np.arange(len(others))],
     )
@@ -110,19 +125,48 @@ def _visibility_flags(shaders: ShaderTable, rows: Array) -> Array:
 
 
 def _area_lights(
-    scene: KernelStruct, world: World, geometry: Geometry, shaders: ShaderTable
-) -> LightTable:
-    """Make a light of each emissive face, or of each pair that is a parallelogram."""
+    scene: KernelStruct, world: World, geometry: Geometry, shaders: ShaderTable, space: RenderSpace
+) -> tuple[LightTable, list[MovingLights]]:
+    """List the lights of the baked faces, and then those of each mesh that moves."""
     emitters = [each for each in geometry.baked_sets if shaders.is_light(each.shader)]
+    table, light_of_face = _face_lights(world, geometry.baked, emitters, shaders)
+    scene.set(light_of_face=light_of_face)
+    tables, moving, count, owners = [table], [], len(table.records), table.owner.max(initial=-1) + 1
+    for each, instances, numbers in geometry.moving_sets():
+        if not (each.mesh and shaders.is_light(each.shader)):
+            continue
+        matrices = space.matrices(each.to_world)
+        mesh = CompiledMesh(
+            *bake([MeshCopies(each.mesh, matrices, shaders.index(each.shader))]), None, {}
+        )
+        table, size = _face_lights(world, mesh, [each], shaders)[0], len(each.mesh.faces)
+        records = table.records.view(area.TYPE.record)
+        records["index"], records["instance"] = records["index"] % size, numbers.repeat(size)
+        records["ray_offset"] += instances.rows["ray_offset"].repeat(size)
+        geometry.instances["light"][numbers] = count + size * np.arange(len(numbers))
+        moving.append(moving_triangles(count, each.mesh.faces, instances))
+        tables.append(table._replace(owner=table.owner + owners))
+        count, owners = count + len(records), owners + len(numbers)
+    columns = zip(*(table[:3] for table in tables), strict=True)
+    return LightTable(*map(np.concatenate, columns)), moving
+
+
+def _face_lights(
+    world: World, mesh: CompiledMesh, emitters: list[InstanceSet], shaders: ShaderTable
+) -> tuple[LightTable, Array]:
+    """Make a light of each emissive face, or of each still pair that is a parallelogram.
+
+    The emitters' faces come first in `mesh`. Also return the light of each.
+    """
     sizes = [len(each.mesh.faces) for each in emitters if each.mesh for _ in each.to_world]
-    faces, owner = geometry.baked.faces[: sum(sizes)], np.repeat(np.arange(len(sizes)), sizes)
+    faces, owner = mesh.faces[: sum(sizes)], np.repeat(np.arange(len(sizes)), sizes)
     header = shaders.table["header"][faces["shader"]]
     is_textured = shaders.has_varying_emission[faces["shader"]]
     varies = is_textured | (header["flags"] & ALPHA_TESTED != 0)
-    a, b, c = geometry.baked.vertices["position"][faces["indices"].T].astype(float)
-    u, v, is_quad = pair_triangles(a, b, c, ~varies[1:] & (owner[1:] == owner[:-1]))
+    a, b, c = mesh.vertices["position"][faces["indices"].T].astype(float)
+    may_pair = ~varies[1:] & (owner[1:] == owner[:-1]) & (not any(each.motion for each in emitters))
+    u, v, is_quad = pair_triangles(a, b, c, may_pair)
     kept = ~np.roll(is_quad, 1)
-    scene.set(light_of_face=np.r_[kept.cumsum() - 1, 0].astype(np.int32))
 
     records, normal = _new_records(area.TYPE, len(faces)), deterministic_math.cross(u, v)
     quad_area, two_sided = deterministic_math.length(normal), header["flags"] & EMISSIVE_BACK != 0
@@ -141,16 +185,17 @@ def _area_lights(
         count = len(each.to_world) * len(each.mesh.faces if each.mesh else ())
         span = slice(first, first := first + count)
         if isinstance(each.shader.emission, BaseTexture):
-            emission[span] *= _mean_factor(world, geometry, each.shader.emission, faces[span])
-    return LightTable(records[kept].view(LIGHT), emission[kept], owner[kept])
+            emission[span] *= _mean_factor(world, mesh, each.shader.emission, faces[span])
+    table = LightTable(records[kept].view(LIGHT), emission[kept], owner[kept])
+    return table, np.r_[kept.cumsum() - 1, 0].astype(np.int32)
 
 
-def _mean_factor(world: World, geometry: Geometry, texture: Any, faces: Array) -> Any:
+def _mean_factor(world: World, mesh: CompiledMesh, texture: Any, faces: Array) -> Any:
     """Estimate, for each face, what a texture multiplies its shader's `emission` by."""
 
     def mean(value: Any) -> Any:
         if isinstance(value, Texture) and value.file in world.images:
-            return _mean_texel(world, geometry, value, faces) * math.fsum(value.scale) / 3
+            return _mean_texel(world, mesh, value, faces) * math.fsum(value.scale) / 3
         if isinstance(value, MultiplyTexture):
             return mean(value.a) * mean(value.b)
         if hasattr(value, "a"):
@@ -159,13 +204,13 @@ def _mean_factor(world: World, geometry: Geometry, texture: Any, faces: Array) -
 
     if not isinstance(texture, Texture):
         return mean(texture)
-    return _mean_texel(world, geometry, texture, faces) if texture.file in world.images else 0.5
+    return _mean_texel(world, mesh, texture, faces) if texture.file in world.images else 0.5
 
 
-def _mean_texel(world: World, geometry: Geometry, texture: Texture, faces: Array) -> Array:
+def _mean_texel(world: World, mesh: CompiledMesh, texture: Texture, faces: Array) -> Array:
     """Estimate it from a few texels of each face. It is never 0, so it only affects the noise."""
-    texels, baked = world.images[texture.file].texels, geometry.baked
-    source = baked.attributes if texture.uv_set and baked.attributes is not None else baked.vertices
+    texels = world.images[texture.file].texels
+    source = mesh.attributes if texture.uv_set and mesh.attributes is not None else mesh.vertices
     uvs = deterministic_math.matmul(_PROBES, source["uv"][faces["indices"]])
     matrix = np.array(texture.uv_matrix())
     x, y = np.moveaxis((deterministic_math.matmul(uvs, matrix[:, :2].T) + matrix[:, 2]) % 1, -1, 0)
@@ -186,3 +231,12 @@ def _sphere_lights(geometry: Geometry, shaders: ShaderTable, first_light: int) -
     records["position"], records["ray_offset"] = spheres["world_offset"], spheres["ray_offset"]
     records["radius"] = deterministic_math.length(spheres["to_world"][:, 0])
     return records.view(LIGHT)
+
+
+def _moving_spheres(
+    geometry: Geometry, shaders: ShaderTable, records: Array
+) -> Iterator[MovingLights]:
+    for each, instances, numbers in geometry.moving_sets():
+        if not each.mesh and shaders.is_light(each.shader):
+            rows = geometry.instances["light"][numbers]
+            yield moving_spheres(rows, records[rows].view(sphere.TYPE.record), instances)

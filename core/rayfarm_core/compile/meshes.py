@@ -68,7 +68,7 @@ def merge_meshes(
             candidates.append(span)
 
     def make() -> CompiledMesh:
-        vertices, faces, attributes = _bake(parts)
+        vertices, faces, attributes = bake(parts)
         unindexed, bvh = choose_unindexed(vertices, faces[:-1], candidates, extent), None
         if options.type != "none" and len(unindexed) < first:
             bvh = bvh_over_triangles(vertices, faces[:-1], unindexed, options)
@@ -79,7 +79,7 @@ def merge_meshes(
     return cache.get(key, make, lambda mesh: 4000 + sum(a.nbytes for a in mesh.arrays), sources)
 
 
-def _bake(parts: Sequence[MeshCopies]) -> tuple[Array, Array, Array | None]:
+def bake(parts: Sequence[MeshCopies]) -> tuple[Array, Array, Array | None]:
     vertex_count = sum(len(part.mesh.positions) * len(part.matrices) for part in parts)
     face_count = sum(len(part.mesh.faces) * len(part.matrices) for part in parts)
     vertices, faces = aligned_zeros(vertex_count + 1, VERTEX), aligned_zeros(face_count + 1, FACE)
@@ -91,7 +91,7 @@ def _bake(parts: Sequence[MeshCopies]) -> tuple[Array, Array, Array | None]:
     for mesh, matrices, shader, _ in parts:
         copies, signs = len(matrices), np.sign(deterministic_math.determinant(matrices))
         span = slice(first_vertex, first_vertex + copies * len(mesh.positions))
-        _place_vertices(mesh, matrices, vertices[span].reshape(copies, -1))
+        place_vertices(mesh, matrices, vertices[span].reshape(copies, -1))
         if attributes is not None:
             _place_attributes(mesh, matrices, signs, attributes[span].reshape(copies, -1))
         placed = faces[first_face : first_face + copies * len(mesh.faces)].reshape(copies, -1)
@@ -117,7 +117,7 @@ def _transform(matrices: Array, vectors: Array, out: Array, *, are_points: bool)
         out[:, start : start + _CHUNK] = moved.transpose(0, 2, 1)
 
 
-def _place_vertices(mesh: Mesh, matrices: Array, vertices: Array) -> None:
+def place_vertices(mesh: Mesh, matrices: Array, vertices: Array) -> None:
     _transform(matrices, mesh.positions, vertices["position"], are_points=True)
     if mesh.normals is not None:
         inverse = deterministic_math.inverse(matrices[:, :3, :3]).transpose(0, 2, 1)
@@ -140,7 +140,7 @@ def sphere_face() -> CompiledMesh:
     """The one face of an exact sphere: its first two barycentrics are u and v."""
     uvs = np.array([(1, 0), (0, 1), (0, 0)], np.float32)
     mesh = Mesh("sphere face", np.zeros((3, 3)), np.array([(0, 1, 2)], np.int32), uvs=(uvs,))
-    return CompiledMesh(*_bake([MeshCopies(mesh, np.eye(4)[None], 0)]), None, {})
+    return CompiledMesh(*bake([MeshCopies(mesh, np.eye(4)[None], 0)]), None, {})
 
 
 @functools.cache

@@ -9,9 +9,9 @@ import numpy as np
 
 from rayfarm_core import deterministic_math
 from rayfarm_core.assembly.projection import max_radius
-from rayfarm_core.assembly.world import World
+from rayfarm_core.assembly.world import Camera, World
 from rayfarm_core.cache import Cache
-from rayfarm_core.kernel.camera import BOX_FILTER, GAUSSIAN_FILTER, TENT_FILTER
+from rayfarm_core.kernel.camera import BOX_FILTER, GAUSSIAN_FILTER, TENT_FILTER, VIEW
 from rayfarm_core.kernel.scene import DIRECTION_SAMPLINGS, MIS_METHODS, ROULETTES, SCENE
 from rayfarm_core.kernel.textures.shader import EMISSIVE, MISMATCHED
 from rayfarm_core.scene import PathIntegrator
@@ -120,15 +120,26 @@ def _settings(world: World, options: PathIntegrator) -> dict[str, Any]:
     }
 
 
-def _camera(world: World, space: RenderSpace) -> dict[str, Any]:
-    camera, render = world.camera, world.render
+def _view(camera: Camera, space: RenderSpace) -> dict[str, Any]:
     right, up, back, position = camera.to_world[:3].T
     per_length = 1 / space.scale if camera.orthographic else 1
-    lengths = "aperture_radius", "focus_distance", "near", "far"
+    lengths = "aperture_radius", "focus_distance"
     return {name: min(getattr(camera, name) * space.scale, 1e30) for name in lengths} | {
         **{"position": space.point(position), "right": right, "down": -up, "forward": -back},
         **{"fx": camera.fx * per_length, "fy": camera.fy * per_length},
-        **{"cx": camera.cx, "cy": camera.cy, "orthographic": camera.orthographic},
+        **{"cx": camera.cx, "cy": camera.cy},
+    }
+
+
+def _camera(world: World, space: RenderSpace) -> dict[str, Any]:
+    camera, render = world.camera, world.render
+    keys = np.zeros(len(world.camera_keys), VIEW)
+    for index, key in enumerate(world.camera_keys):
+        for name, value in _view(key, space).items():
+            keys[name][index] = value
+    return _view(camera, space) | {
+        **{name: min(getattr(camera, name) * space.scale, 1e30) for name in ("near", "far")},
+        **{"keys": keys, "steps": max(len(keys) - 1, 0), "orthographic": camera.orthographic},
         **dict(zip(("k1", "k2", "p1", "p2", "k3"), camera.distortion, strict=True)),
         **{"max_radius": max_radius(camera), "panorama": camera.panorama},
         **{"width": render.width, "height": render.height, "filter": _FILTERS[render.filter]},

@@ -22,10 +22,12 @@ from rayfarm_core.kernel.volumes.layout import (
     VOLUME,
     VOLUME_INDEX_BITS,
     VOLUME_INDEX_MASK,
+    VOLUME_MOTION,
 )
 from rayfarm_core.scene import DensityGrid
 
 from .majorants import GridPool
+from .motion import matrix_keys, swept_boxes, transform_keys
 from .render_space import RenderSpace, mesh_box, transform_boxes
 from .shaders import ShaderTable
 from .solids import copies_round_camera, rank_solids
@@ -94,6 +96,7 @@ def store_volumes(
     ]
     around = [*sorted(around, reverse=True), *[0] * MAX_NESTED_SOLIDS][:MAX_NESTED_SOLIDS]
     scene.set(volumes={"table": table, "voxels": grids.voxels(), "majorants": grids.majorants()})
+    scene.set(volumes=_grid_motions(layout, space))
     scene.set(camera_volumes=around, has_volumes=True, has_media=True)
     return bool(table["emission"].any())
 
@@ -121,13 +124,25 @@ def _to_world(space: RenderSpace) -> Array:
     return deterministic_math.inverse(space.matrices(np.eye(4)))
 
 
+def _grid_motions(layout: VolumeLayout, space: RenderSpace) -> dict[str, Array]:
+    """Return the fields of VOLUMES by which a grid follows its object within the shutter."""
+    motions, keys = np.zeros(VACUUM + 1 + len(layout.rows), VOLUME_MOTION), list[Array]()
+    for row, (shape, *_) in enumerate(layout.rows, VACUUM + 1):
+        if shape.motion and (interior := shape.shader.interior) and interior.to_grid is not None:
+            with np.errstate(all="ignore"):
+                to_mesh = deterministic_math.inverse(space.matrices(matrix_keys(shape)[:, 0]))
+            motions[row] = sum(map(len, keys)), len(to_mesh) - 1
+            keys.append(deterministic_math.matmul(interior.to_grid, to_mesh))
+    return {"motions": motions, "keys": transform_keys(keys)}
+
+
 def _to_box(
     sets: Sequence[InstanceSet], interior: Interior, space: RenderSpace, cache: Cache
 ) -> Array:
     if interior.to_grid is not None:
         to_mesh = deterministic_math.inverse(space.matrices(sets[0].to_world[0]))
         return deterministic_math.matmul(interior.to_grid, to_mesh)
-    boxes = [transform_boxes(space.matrices(s.to_world), *mesh_box(s.mesh, cache)) for s in sets]
+    boxes = [swept_boxes(each, space, cache) for each in sets]
     centers, halves = (np.concatenate(part) for part in zip(*boxes, strict=True))
     low, high = (centers - halves).min(axis=0), (centers + halves).max(axis=0)
     margin = (high - low).max() * _MARGIN

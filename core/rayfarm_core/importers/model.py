@@ -71,6 +71,16 @@ class ImportedModel:
         chosen = [clip for clip in self.rig.clips if clip.name in clips] if self.rig else []
         return min((float(c.times[0]) for clip in chosen for c in clip.channels), default=0.0)
 
+    def with_steps_held(self, seconds: float) -> ImportedModel:
+        """Make each stepped channel keep the value that it has at this time, so as not to blur."""
+        if not isinstance(self.rig, Rig):
+            return self
+        clips = [
+            replace(clip, channels=[channel.with_steps_held(seconds) for channel in clip.channels])
+            for clip in self.rig.clips
+        ]
+        return replace(self, rig=replace(self.rig, clips=clips))
+
     def posed(self, clips: Sequence[str], seconds: float) -> ImportedModel:
         """Return the model at a time of the named clips. A clip that has ended holds its pose.
 

@@ -7,10 +7,12 @@ import numpy as np
 
 from .backend.jit import inline, noinline
 from .backend.lanes import Floats, Vec3
-from .backend.memory import VEC3, Ptr
+from .backend.memory import VEC3, Ptr, pointer_to
 from .backend.simd import any_true, broadcast, copysign, floor, fma, sqrt, where
+from .backend.structs import gather, lanes_struct
 from .math.functions import atan2, exp, log, sincos_turns
-from .math.vec import dot, to_local, to_world, unit_z
+from .math.vec import cross, dot, normalize, to_local, to_world, unit_z
+from .shapes.motion import blend, key_before
 from .shapes.ray import FROM_CAMERA, Ray
 
 BOX_FILTER, TENT_FILTER, GAUSSIAN_FILTER = range(3)
@@ -18,13 +20,17 @@ _SIGMA, _RADIUS = 0.45, 1.5  # Of the Gaussian, in pixels.
 _MASS = 0.99613408  # Its integral within that radius: 1 - exp(-(radius / sigma) ** 2 / 2).
 _MAX_NEWTON_STEPS = 24
 
+_VIEW_FIELDS: list[tuple[Any, ...]] = [
+    *((name, VEC3) for name in ("position", "right", "down", "forward")),
+    *((name, "f4") for name in ("fx", "fy", "cx", "cy", "aperture_radius", "focus_distance")),
+]
+VIEW = np.dtype(_VIEW_FIELDS)  # What may change while the shutter is open.
+_View = lanes_struct(VIEW)
 CAMERA = np.dtype(
     [
-        ("position", VEC3),
-        ("right", VEC3),
-        ("down", VEC3),
-        ("forward", VEC3),
-        *((name, "f4") for name in ("fx", "fy", "cx", "cy", "aperture_radius", "focus_distance")),
+        *_VIEW_FIELDS,
+        ("keys", pointer_to(VIEW)),
+        ("steps", "i4"),  # Between those keys; 0 if it is still.
         *((name, "f4") for name in ("near", "far")),
         *((name, "f4") for name in ("k1", "k2", "p1", "p2", "k3")),  # OpenCV's distortion,
         ("max_radius", "f4"),  # which is one to one up to this distance from the axis, at depth 1.
@@ -114,7 +120,7 @@ def _undistort(camera: Ptr, target_x: Floats, target_y: Floats) -> Any:
 
 
 @noinline
-def _nonlinear_ray(camera: Ptr, x: Floats, y: Floats) -> Any:
+def _nonlinear_ray(camera: Ptr, view: Any, x: Floats, y: Floats) -> Any:
     length, t_max = broadcast(1.0), broadcast(camera.far - camera.near)
     if camera.panorama:
         turns, down = x / camera.width, abs(y / camera.height)
@@ -122,15 +128,13 @@ def _nonlinear_ray(camera: Ptr, x: Floats, y: Floats) -> Any:
         level, height = sincos_turns(0.25 + 0.5 * abs(min(down, 2 - down)))
         local = Vec3(level * right, height, level * forward)
     else:
-        x, y, unsolved = _undistort(
-            camera, (x - camera.cx) / camera.fx, (y - camera.cy) / camera.fy
-        )
+        x, y, unsolved = _undistort(camera, (x - view.cx) / view.fx, (y - view.cy) / view.fy)
         local = Vec3(x, y, broadcast(1.0))
         length = sqrt(dot(local, local))
         t_max = where(unsolved, 0, length * t_max)
-    direction = to_world((camera.right, camera.down, camera.forward), local)
+    direction = to_world((view.right, view.down, view.forward), local)
     return Ray(
-        origin=direction * camera.near + camera.position,
+        origin=direction * camera.near + view.position,
         direction=direction * (1 / length),
         t_max=t_max,
         self_primitive=broadcast(FROM_CAMERA),
@@ -161,25 +165,53 @@ def _sample_nonlinear_wi(camera: Ptr, point: Vec3) -> CameraSample:
 
 
 @inline
-def generate_ray(scene: Ptr, x: Floats, y: Floats, lens: tuple[Floats, Floats]) -> Any:
-    """Make the ray through a point of the image and a point of the unit disk."""
+def _ray_from(scene: Ptr, view: Any, x: Floats, y: Floats, lens: tuple[Floats, Floats]) -> Any:
+    """`view` is the CAMERA itself, or VIEWs in lanes."""
     camera = scene.camera
     if scene.has_nonlinear_camera:
-        return _nonlinear_ray(camera, x, y)
-    x, y, zero = (x - camera.cx) / camera.fx, (y - camera.cy) / camera.fy, broadcast(0.0)
-    start = Vec3(lens[0], lens[1], zero) * camera.aperture_radius
-    direction = unit_z() - start / camera.focus_distance
+        return _nonlinear_ray(camera, view, x, y)
+    x, y, zero = (x - view.cx) / view.fx, (y - view.cy) / view.fy, broadcast(0.0)
+    start = Vec3(lens[0], lens[1], zero) * view.aperture_radius
+    direction = unit_z() - start / view.focus_distance
     if camera.orthographic:
         start += Vec3(x, y, zero)
     else:
         direction += Vec3(x, y, zero)
-    axes, length = (camera.right, camera.down, camera.forward), sqrt(dot(direction, direction))
+    axes, length = (view.right, view.down, view.forward), sqrt(dot(direction, direction))
     return Ray(
-        origin=to_world(axes, fma(direction, camera.near, start)) + camera.position,
+        origin=to_world(axes, fma(direction, camera.near, start)) + view.position,
         direction=to_world(axes, direction * (1 / length)),
         t_max=length * (camera.far - camera.near),
         self_primitive=broadcast(FROM_CAMERA),
     )
+
+
+@inline
+def generate_ray(scene: Ptr, x: Floats, y: Floats, lens: tuple[Floats, Floats]) -> Any:
+    """Make the ray through a point of the image and a point of the unit disk."""
+    return _ray_from(scene, scene.camera, x, y, lens)
+
+
+@inline
+def generate_ray_at(scene: Ptr, x: Floats, y: Floats, lens: Any, time: Floats) -> Any:
+    """As `generate_ray`, for a camera that moves."""
+    key, weight = key_before(time, broadcast(scene.camera.steps))
+    start, end = gather(scene.camera.keys, key), gather(scene.camera.keys, key + 1)
+    forward = normalize(blend(start.forward, end.forward, weight))
+    right = normalize(cross(blend(start.down, end.down, weight), forward))
+    view = _View(
+        position=blend(start.position, end.position, weight),
+        right=right,
+        down=cross(forward, right),
+        forward=forward,
+        fx=blend(start.fx, end.fx, weight),
+        fy=blend(start.fy, end.fy, weight),
+        cx=blend(start.cx, end.cx, weight),
+        cy=blend(start.cy, end.cy, weight),
+        aperture_radius=blend(start.aperture_radius, end.aperture_radius, weight),
+        focus_distance=blend(start.focus_distance, end.focus_distance, weight),
+    )
+    return _ray_from(scene, view, x, y, lens)
 
 
 @inline

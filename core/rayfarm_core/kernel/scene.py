@@ -9,6 +9,7 @@ from .camera import CAMERA
 from .lights import LIGHT_BVH_NODE, LIGHT_SET
 from .lights.environment import ENVIRONMENT
 from .lights.interface import LIGHT
+from .lights.motion import LIGHT_MOTION
 from .lights.tree import LIGHT_TREE_NODE
 from .textures.image import TEXTURE
 from .textures.patterns import RAMP_STOP
@@ -83,6 +84,8 @@ SCENE = np.dtype(
         ("power_cdf", pointer_to("f4")),  # Over all the lights, for paths that start at them.
         ("light_tree", pointer_to(LIGHT_TREE_NODE)),
         ("light_bvh", pointer_to(LIGHT_BVH_NODE)),
+        ("light_motions", pointer_to(LIGHT_MOTION)),  # In step with `lights`, if any moves.
+        ("light_keys", pointer_to(LIGHT)),
         ("light_profiles", pointer_to("f4")),
         ("environment", ENVIRONMENT),
         ("camera", CAMERA),

@@ -1,7 +1,7 @@
 """Keyframes, and their values between keys (glTF 2.0, appendix C)."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -16,6 +16,11 @@ class Channel:
     interpolation: str  # "LINEAR", "STEP" or "CUBICSPLINE".
     times: Floats  # Never decreasing.
     values: Floats  # (keys, 1, width), or for a spline (keys, 3, width): in, value and out.
+
+    def with_steps_held(self, seconds: float) -> "Channel":
+        if self.interpolation != "STEP":
+            return self
+        return replace(self, times=self.times[:1], values=self.at(seconds)[None, None])
 
     def at(self, seconds: float) -> Floats:
         values = self.values[:, self.values.shape[1] // 2]

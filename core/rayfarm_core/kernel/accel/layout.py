@@ -6,6 +6,7 @@ from ..backend.lanes import WIDTH
 from ..backend.memory import VEC3, pointer_to
 from ..backend.structs import lanes_struct
 from ..shapes.layout import INSTANCE, OBJECT
+from ..shapes.motion import MOVING_GEOMETRY
 from ..shapes.ray import RAY
 
 BVH_WIDTH = 8
@@ -59,6 +60,7 @@ GEOMETRY = np.dtype(
         ("first_faces", pointer_to("i4")),  # Of the baked objects.
         ("baked_object_count", "i4"),
         ("baked_search_steps", "i4"),
+        ("moving", MOVING_GEOMETRY),  # If `scene.has_motion`.
     ]
 )
 
@@ -67,7 +69,7 @@ HIT = np.dtype(  # A ray's closest hit so far, and the state of its traversal.
         ("primitive", "i4"),
         ("t", "f4"),  # With `primitive`, one 64-bit key: the lower primitive wins a tie.
         ("instance", "i4"),  # MISS until something is hit.
-        ("reference", "i4"),  # What to visit next,
+        ("reference", "i4"),  # What to visit next (and see `hit_time`),
         ("stack_top", "i4"),  # and where in the stacks it lay.
         ("stack_base", "i4"),  # References from here up belong to the instance that the ray is in.
         ("address", pointer_to("u1")),  # Of what `reference` refers to.
@@ -94,6 +96,11 @@ RayPrecalc = lanes_struct(RAY_PRECALC)
 # The surfaces that the hit filter let a ray through: their `crossing` flags, and the least t.
 CROSSING = np.dtype([("flags", "i4"), ("t", "f4")])
 
+# Where a ray's time lies in a BVH that has keys: the key before it, the cache lines from there to
+# the next key, and the weight of that one.
+KEY_BLEND = np.dtype([("key", "i4"), ("lines", "i4"), ("weight", "f4"), ("padding", "i4")])
+KeyBlend = lanes_struct(KEY_BLEND)
+
 BATCH_SIZE = 256  # A query takes up to this many rays, and WIDTH more.
 QUEUE_CAPACITY = BATCH_SIZE + 2 * WIDTH  # Queues are read and written WIDTH entries at a time.
 RAY_BATCH = np.dtype(
@@ -105,6 +112,8 @@ RAY_BATCH = np.dtype(
         ("instance_queue", "u4", QUEUE_CAPACITY),
         ("alpha_seeds", "u4", QUEUE_CAPACITY),
         ("crossings", CROSSING, QUEUE_CAPACITY),  # If `scene.has_transparent_shadows`.
+        ("times", "f4", QUEUE_CAPACITY),  # If `scene.has_motion`, set before each query.
+        *((name, KEY_BLEND, QUEUE_CAPACITY) for name in ("world_blends", "local_blends")),
         ("rays", pointer_to(RAY)),
         ("hits", pointer_to(HIT)),
         ("stacks", pointer_to("i4")),  # Each ray's starts with EMPTY, which ends its traversal.

@@ -1,28 +1,19 @@
 """Trace a batch of rays: against the unindexed primitives in lanes, then through the BVH."""
 
-from typing import Any
-
 from ..backend.jit import inline, noinline
-from ..backend.lanes import WIDTH, Floats, Mask
+from ..backend.lanes import WIDTH
 from ..backend.memory import Ptr, address_of, store
-from ..backend.simd import broadcast, iota
+from ..backend.simd import as_ints, broadcast, iota
 from ..backend.structs import compress_store_ints, load_structs, store_structs
-from ..math.vec import INF, max_component
+from ..math.vec import INF
 from ..shapes.layout import MISS
 from ..shapes.ray import INDIRECT_RAY, hash_ray
 from .brute_force import brute_force
 from .hit_filter import visibility_bits
 from .layout import NO_BVH, SINGLE_LEVEL, TWO_LEVEL, Hit
-from .traverse import NO_INSTANCE, ROBUST_SCALE, precalculate, traverse
+from .moving import trace_moving
+from .traverse import NO_INSTANCE, enters_box, precalculate, traverse
 from .unindexed import intersect_unindexed
-
-
-@inline
-def _enters_bvh(geometry: Ptr, precalc: Any, t_max: Floats) -> Mask:
-    origin, inverse = precalc.origin, precalc.inverse_direction
-    low, high = (geometry.low - origin) * inverse, (geometry.high - origin) * inverse
-    t_exit = min(-max_component(-max(low, high)), t_max)
-    return max(max_component(min(low, high)), 0) <= t_exit * ROBUST_SCALE
 
 
 @noinline
@@ -53,7 +44,7 @@ def _start(scene: Ptr, batch: Ptr, count: int, any_hit: bool) -> int:
         if geometry.bvh_type != NO_BVH:
             precalc = precalculate(ray.origin, ray.direction, ray.self_primitive, filtered)
             store_structs(batch.world, first, precalc)
-            wanted = (indices < count) & _enters_bvh(geometry, precalc, t)
+            wanted = (indices < count) & enters_box(geometry, precalc, t)
             if any_hit:
                 wanted &= instance == MISS
             queued = compress_store_ints(batch.node_queue, queued, wanted, indices)
@@ -69,11 +60,16 @@ def _trace(scene: Ptr, batch: Ptr, count: int, any_hit: bool) -> None:
         traverse(scene, batch, queued, any_hit, True)
     elif scene.has_brute_force:
         brute_force(scene, batch, count)
+    if scene.has_motion and scene.geometry.moving.steps:
+        trace_moving(scene, batch, count, any_hit)
 
 
 @noinline
 def _intersect(scene: Ptr, batch: Ptr, count: int) -> None:
     _trace(scene, batch, count, False)
+    if scene.has_motion:
+        for index in range(count):
+            batch.hits[index].reference = as_ints(batch.times[index])  # For `hit_time`.
 
 
 @inline

@@ -32,7 +32,7 @@ from ..backend.simd import (
     where,
 )
 from ..backend.structs import gather, replace, scatter
-from ..math.vec import INF, ZERO, f32, vec3_lane
+from ..math.vec import INF, ZERO, f32, max_component, vec3_lane
 from ..shapes.layout import SPHERE_ROOT
 from ..shapes.ray import BACK_FACE_SHIFT, CAMERA_RAY, transform_ray
 from ..shapes.sphere import intersect_unit_sphere
@@ -44,7 +44,7 @@ ROBUST_SCALE = f32(1 + 2**-20)  # Widens a box test by more than its rounding er
 NO_INSTANCE = 2**31 - 1  # The `stack_base` of a ray in the top level.
 _FINISHED = 1  # A `stack_top` from which the next reference is EMPTY.
 
-_node_at, _leaf_at, _key_at = pointer_cast(NODE), pointer_cast(TRIANGLE8), pointer_cast("i8")
+node_at, leaf_at, _key_at = pointer_cast(NODE), pointer_cast(TRIANGLE8), pointer_cast("i8")
 
 
 @inline
@@ -93,18 +93,27 @@ def _horizontal_min(lanes: Ints) -> Ints:
 
 
 @inline
-def _rows(table: Ptr, rows: Ptr, flip: int) -> Vec3:
+def rows_of(table: Ptr, rows: Ptr, flip: int) -> Vec3:
     x, y = load_n(table, rows[0] ^ flip, BVH_WIDTH), load_n(table, rows[1] ^ flip, BVH_WIDTH)
     return Vec3(x, y, load_n(table, rows[2] ^ flip, BVH_WIDTH))
 
 
 @inline
-def _visit_node(stacks: Ptr, hit: Ptr, precalc: Ptr, any_hit: bool) -> int:
+def enters_box(box: Ptr, precalc: Any, t_max: Floats) -> Mask:
+    """Test rays in lanes against a struct's `low` and `high`."""
+    origin, inverse = precalc.origin, precalc.inverse_direction
+    low, high = (box.low - origin) * inverse, (box.high - origin) * inverse
+    t_exit = min(-max_component(-max(low, high)), t_max)
+    return max(max_component(min(low, high)), 0) <= t_exit * ROBUST_SCALE
+
+
+@inline
+def push_children(stacks: Ptr, hit: Ptr, precalc: Ptr, near: Vec3, far: Vec3, any_hit: bool) -> int:
     """Push the children that the ray enters, the closest last, and return the stack's top."""
-    node, origin, inverse = _node_at(hit.address, 0), precalc.origin, precalc.inverse_direction
-    x, y, z = (_rows(node.bounds, precalc.near_rows, 0) - origin) * inverse
+    node, origin, inverse = node_at(hit.address, 0), precalc.origin, precalc.inverse_direction
+    x, y, z = (near - origin) * inverse
     t_enter = max(max(z, ZERO), max(x, y))  # In this order, a ray of NaNs enters nothing.
-    x, y, z = (_rows(node.bounds, precalc.near_rows, BVH_WIDTH) - origin) * inverse
+    x, y, z = (far - origin) * inverse
     entered = t_enter <= min(min(x, y), min(z, hit.t)) * ROBUST_SCALE
     if any_hit:
         order = set_lanes_first(entered)
@@ -115,6 +124,13 @@ def _visit_node(stacks: Ptr, hit: Ptr, precalc: Ptr, any_hit: bool) -> int:
     top = hit.stack_top
     store(stacks, top, permute(load_n(node.children, 0, BVH_WIDTH), order))
     return top + count_bits(to_bits(entered))
+
+
+@inline
+def _visit_node(stacks: Ptr, hit: Ptr, precalc: Ptr, any_hit: bool) -> int:
+    bounds, rows = node_at(hit.address, 0).bounds, precalc.near_rows
+    near, far = rows_of(bounds, rows, 0), rows_of(bounds, rows, BVH_WIDTH)
+    return push_children(stacks, hit, precalc, near, far, any_hit)
 
 
 @inline
@@ -161,16 +177,13 @@ def _filter_hits(
 
 
 @inline
-def _visit_leaf(
-    scene: Ptr, batch: Ptr, index: int, precalc: Ptr, any_hit: bool, filters: bool
+def intersect_leaf(
+    scene: Ptr, batch: Ptr, index: int, precalc: Ptr, corners: Any, any_hit: bool, filters: bool
 ) -> int:
     """Commit the closest hit, and return the stack's top. Any hit ends a shadow ray."""
-    hit = batch.hits[index]
-    leaf, origin, shear = _leaf_at(hit.address, 0), precalc.permuted_origin, precalc.shear
-    a = sheared(_rows(leaf.a, precalc.axis_rows, 0), origin, shear)
-    b = sheared(_rows(leaf.b, precalc.axis_rows, 0), origin, shear)
-    c = sheared(_rows(leaf.c, precalc.axis_rows, 0), origin, shear)
-    hits, t, weights = intersect_sheared(a, b, c, shear)
+    hit, (a, b, c) = batch.hits[index], corners
+    leaf = leaf_at(hit.address, 0)
+    hits, t, weights = intersect_sheared(a, b, c, precalc.shear)
     hits &= load_n(leaf.triangles, 0, BVH_WIDTH) != precalc.self_primitive
     if filters:  # A branch on the ray's own mask would be mispredicted, as ray types are mixed.
         hits = _filter_hits(scene, batch, index, precalc, leaf, hits & (t <= hit.t), t, weights)
@@ -186,7 +199,19 @@ def _visit_leaf(
 
 
 @inline
-def _advance(
+def _visit_leaf(
+    scene: Ptr, batch: Ptr, index: int, precalc: Ptr, any_hit: bool, filters: bool
+) -> int:
+    leaf = leaf_at(batch.hits[index].address, 0)
+    origin, shear = precalc.permuted_origin, precalc.shear
+    a = sheared(rows_of(leaf.a, precalc.axis_rows, 0), origin, shear)
+    b = sheared(rows_of(leaf.b, precalc.axis_rows, 0), origin, shear)
+    c = sheared(rows_of(leaf.c, precalc.axis_rows, 0), origin, shear)
+    return intersect_leaf(scene, batch, index, precalc, (a, b, c), any_hit, filters)
+
+
+@inline
+def pop_reference(
     bvh: Ptr, batch: Ptr, stacks: Ptr, index: int, top: int, queued: Any, two_level: bool
 ) -> tuple[int, int, int]:
     """Pop a ray's next reference. The ray is written to every queue; only the right one grows."""
@@ -201,16 +226,17 @@ def _advance(
         batch.instance_queue[instances] = index
         instances += reference >> 2 & 1
     hit.address = bvh + (reference & ~7) * 8
-    prefetch(_leaf_at(hit.address, 0))
+    prefetch(leaf_at(hit.address, 0))
     batch.node_queue[nodes] = batch.leaf_queue[leaves] = index
     return nodes + (reference & 1), leaves + (reference >> 1 & 1), instances
 
 
-@noinline
-def enter_instances(geometry: Ptr, batch: Ptr, indices: Ints, instances: Ints) -> Floats:
-    """Transform rays into instances. Return the distances to those that are spheres."""
-    ray, instance = gather(batch.rays, indices), gather(geometry.instances, instances)
-    origin, direction = transform_ray(instance.to_object, instance.object_offset, ray)
+@inline
+def store_local_rays(
+    geometry: Ptr, batch: Ptr, indices: Ints, instances: Ints, instance: Any, ray: Any, local: Any
+) -> Floats:
+    """Fill in `batch.local` from origins and directions. Return the distances to spheres."""
+    origin, direction = local
     self_primitive, filtered = ray.self_primitive - instance.first_primitive, broadcast(0)
     if geometry.filtered_rays:
         filtered = visibility_bits(batch, ray) & gather(geometry.instances, instances).filtered_rays
@@ -223,6 +249,27 @@ def enter_instances(geometry: Ptr, batch: Ptr, indices: Ints, instances: Ints) -
     return ray.t_max
 
 
+@noinline
+def enter_instances(geometry: Ptr, batch: Ptr, indices: Ints, instances: Ints) -> Floats:
+    """Transform rays into instances. Return the distances to those that are spheres."""
+    ray, instance = gather(batch.rays, indices), gather(geometry.instances, instances)
+    local = transform_ray(instance.to_object, instance.object_offset, ray)
+    return store_local_rays(geometry, batch, indices, instances, instance, ray, local)
+
+
+@inline
+def push_instance(scene: Ptr, batch: Ptr, index: int, t_bits: int, any_hit: bool) -> int:
+    """Push the root of the instance that a ray has entered, or commit its hit on a sphere."""
+    hit = batch.hits[index]
+    number, top = hit.reference >> 3, int(hit.stack_top)
+    instance = scene.geometry.instances[number]
+    if instance.root == SPHERE_ROOT:
+        commit_sphere_hit(scene, batch, index, number, t_bits)
+        return _FINISHED if any_hit and hit.instance >= 0 else top
+    batch.stacks[top], hit.stack_base = instance.root, top
+    return top + 1
+
+
 @inline
 def _visit_instances(scene: Ptr, batch: Ptr, count: int, queued: Any, any_hit: bool) -> Any:
     geometry, queue, stacks = scene.geometry, batch.instance_queue, batch.stacks
@@ -232,16 +279,8 @@ def _visit_instances(scene: Ptr, batch: Ptr, count: int, queued: Any, any_hit: b
         t_bits = as_ints(enter_instances(geometry, batch, indices, instances))
         for slot in range(min(WIDTH, count - first)):
             index = queue[first + slot]
-            hit = batch.hits[index]
-            number, top = hit.reference >> 3, int(hit.stack_top)
-            instance = geometry.instances[number]
-            if instance.root == SPHERE_ROOT:
-                commit_sphere_hit(scene, batch, index, number, lane(t_bits, slot))
-                top = _FINISHED if any_hit and hit.instance >= 0 else top
-            else:
-                stacks[top], hit.stack_base = instance.root, top
-                top += 1
-            queued = _advance(geometry.bvh, batch, stacks, index, top, queued, True)
+            top = push_instance(scene, batch, index, lane(t_bits, slot), any_hit)
+            queued = pop_reference(geometry.bvh, batch, stacks, index, top, queued, True)
     return queued
 
 
@@ -255,8 +294,14 @@ def _visit_leaves(
         index = batch.leaf_queue[entry]
         precalc = batch.local[index] if two_level else batch.world[index]
         top = _visit_leaf(scene, batch, index, precalc, any_hit, filters)
-        queued = _advance(bvh, batch, stacks, index, top, queued, two_level)
+        queued = pop_reference(bvh, batch, stacks, index, top, queued, two_level)
     return queued
+
+
+@inline
+def uses_filter(geometry: Ptr, batch: Ptr, any_hit: bool) -> bool:
+    ray_types = batch.ray_type if any_hit else batch.ray_type | CAMERA_RAY
+    return (geometry.filtered_rays & (ray_types | ray_types << BACK_FACE_SHIFT)) != 0
 
 
 @inline
@@ -264,8 +309,7 @@ def traverse(scene: Ptr, batch: Ptr, nodes: int, any_hit: bool, two_level: bool)
     """Finish the traversal of the rays in the node queue."""
     geometry = scene.geometry
     bvh, stacks = geometry.bvh, batch.stacks
-    ray_types = batch.ray_type if any_hit else batch.ray_type | CAMERA_RAY
-    filters = geometry.filtered_rays & (ray_types | ray_types << BACK_FACE_SHIFT)
+    filters = uses_filter(geometry, batch, any_hit)
     queued = nodes, 0, 0  # The lengths of the node, leaf and instance queues.
     while queued[0] + queued[1] + queued[2]:
         count, queued = queued[0], (0, queued[1], queued[2])
@@ -275,7 +319,7 @@ def traverse(scene: Ptr, batch: Ptr, nodes: int, any_hit: bool, two_level: bool)
             if two_level:
                 precalc = select(hit.stack_base == NO_INSTANCE, precalc, batch.local[index])
             top = _visit_node(stacks, hit, precalc, any_hit)
-            queued = _advance(bvh, batch, stacks, index, top, queued, two_level)
+            queued = pop_reference(bvh, batch, stacks, index, top, queued, two_level)
         if two_level:
             count, queued = queued[2], (queued[0], queued[1], 0)
             queued = _visit_instances(scene, batch, count, queued, any_hit)

@@ -6,9 +6,10 @@ from ..backend.jit import inline
 from ..backend.lanes import Floats, Ints, Mask, Vec3
 from ..backend.memory import Ptr
 from ..backend.simd import any_true, broadcast, clamp, copysign, fma, where
-from ..backend.structs import gather, replace
+from ..backend.structs import replace
 from ..math.vec import INF, Basis, dot, f32, normalize, orthonormal_basis, to_local, unit_z
 from ..shapes.instance import hit_geometry, object_of, to_object_space
+from ..shapes.motion import deform_hits, hit_time, instance_at
 from ..shapes.ray import NO_PRIMITIVE, Ray
 from ..textures.evaluate import evaluate_textures
 from ..textures.normal_map import apply_normal_maps
@@ -78,9 +79,12 @@ def surface_at(scene: Ptr, data: Ptr, ray: Any, hit: Any, scratch: Ptr) -> Surfa
 
     `data` then points to the shaders that apply: for a mix, that of the side that was chosen.
     """
+    moving = scene.geometry.moving
+    if scene.has_motion and moving.deforms and any_true(hit.instance > moving.last_still):
+        deform_hits(moving, data, hit.instance, hit_time(hit), scratch.corners)
     shader, vertices = _read_header(data), read_vertices(data)
-    instances, textured = scene.geometry.instances, (shader.flags & TEXTURED) != 0
-    geometry, self_primitive = hit_geometry(instances, vertices, ray, hit, any_true(textured))
+    textured = (shader.flags & TEXTURED) != 0
+    geometry, self_primitive = hit_geometry(scene, vertices, ray, hit, any_true(textured))
     normal = coat_normal = tangent = bitangent = geometry.smooth_normal
     if scene.has_texture_programs:
         choose_mix_sides(scene, data, ray, hit, geometry)
@@ -90,7 +94,7 @@ def surface_at(scene: Ptr, data: Ptr, ray: Any, hit: Any, scratch: Ptr) -> Surfa
     if any_true(textured):
         evaluate_textures(scene, data, hit, geometry.barycentrics, textured, scratch)
         if any_true(has_tangent):
-            mapped = apply_normal_maps(scene, data, hit.instance, geometry)
+            mapped = apply_normal_maps(scene, data, hit, geometry)
             normal, coat_normal, tangent, bitangent = mapped
         if scene.has_texture_programs:
             gradient = apply_programs(scene, data, hit, geometry)
@@ -115,7 +119,7 @@ def surface_at(scene: Ptr, data: Ptr, ray: Any, hit: Any, scratch: Ptr) -> Surfa
         uv=_interpolate_uv(vertices, geometry.barycentrics),
         tangent=where(has_tangent, tangent, frame[0]),
         bitangent=where(has_tangent, bitangent, frame[1]),
-        object_position=to_object_space(gather(instances, hit.instance), owner, geometry.position),
+        object_position=to_object_space(instance_at(scene, hit), owner, geometry.position),
         object_id=owner.object_id,
         barycentrics=geometry.barycentrics,
         ray_offset=geometry.ray_offset,

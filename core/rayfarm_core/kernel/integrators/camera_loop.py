@@ -6,13 +6,13 @@ from typing import Any
 from ..accel.layout import BATCH_SIZE
 from ..accel.queries import intersect
 from ..backend.jit import inline, noinline
-from ..backend.lanes import WIDTH
+from ..backend.lanes import WIDTH, Ints
 from ..backend.memory import Ptr, atomic_load, load, store
 from ..backend.simd import broadcast, iota, to_floats
 from ..backend.structs import scatter, store_structs
-from ..camera import generate_ray, sample_filter
+from ..camera import generate_ray, generate_ray_at, sample_filter
 from ..math.vec import ZERO, broadcast3
-from ..sampling.dimensions import LENS, PIXEL_FILTER, sample_2d
+from ..sampling.dimensions import LENS, PIXEL_FILTER, sample_2d, sample_time
 from ..sampling.sobol import hash32
 from ..sampling.warps import sample_disk
 from .film import accumulate
@@ -21,6 +21,7 @@ from .medium import camera_medium
 from .shadows import flush_shadow_queue
 from .state import REORDER_SIZE, Radiance, new_path, reorder_slots
 from .subsurface import advance_walks
+from .times import set_path_ray_times
 from .transparency import note_mismatches
 from .volume_path import shade_volumes
 from .wavefront import sort_hits
@@ -45,6 +46,17 @@ def _list_samples(wave: Ptr, task: Ptr, room: int, pixel: int, sample: int) -> A
     return count, pixel, sample
 
 
+@inline
+def _camera_ray(scene: Ptr, wave: Ptr, path: Any, slots: Ints, point: Any, lens: Any) -> Any:
+    """Make the rays of new paths, and choose their times."""
+    if scene.has_motion:
+        time = sample_time(path)
+        scatter(wave.times, slots, time)
+        if scene.camera.steps:
+            return generate_ray_at(scene, point[0], point[1], lens, time)
+    return generate_ray(scene, point[0], point[1], lens)
+
+
 @noinline
 def _start_paths(scene: Ptr, wave: Ptr, first_id: int, count: int, alive: int) -> None:
     """Add a path for each of `wave.new_samples`, after the paths that are alive."""
@@ -57,8 +69,9 @@ def _start_paths(scene: Ptr, wave: Ptr, first_id: int, count: int, alive: int) -
         dx, dy = sample_filter(camera, *sample_2d(path, PIXEL_FILTER))
         if camera.aperture_radius > ZERO:
             lens = sample_disk(*sample_2d(path, LENS))
-        ray = generate_ray(scene, to_floats(x) + 0.5 + dx, to_floats(y) + 0.5 + dy, lens)
         slots = reorder_slots(path.id, first + iota() < count)
+        point = to_floats(x) + 0.5 + dx, to_floats(y) + 0.5 + dy
+        ray = _camera_ray(scene, wave, path, slots, point, lens)
         scatter(wave.radiances, slots, Radiance(radiance=0.0, pixel=load(new.pixel, first)))
         store_structs(wave.paths[wave.current], alive + first, path)
         store_structs(wave.rays[wave.current], alive + first, ray)
@@ -83,6 +96,8 @@ def camera_path_loop(
             _start_paths(scene, wave, started, count, alive)
             started, alive = started + count, alive + count
 
+            if scene.has_motion:
+                set_path_ray_times(scene, wave, wave.paths[wave.current], alive)
             intersect(scene, wave.ray_batch, wave.rays[wave.current], alive, wave.hits)
             if scene.has_light_bvh:
                 add_light_hits(scene, wave, task, alive)

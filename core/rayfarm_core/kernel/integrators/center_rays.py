@@ -4,10 +4,11 @@ from ..accel.layout import BATCH_SIZE
 from ..accel.queries import intersect
 from ..backend.jit import noinline
 from ..backend.lanes import WIDTH
-from ..backend.memory import Ptr
+from ..backend.memory import Ptr, store
 from ..backend.simd import broadcast, to_floats
 from ..backend.structs import load_structs, store_structs
 from ..camera import generate_ray
+from ..shapes.motion import FRAME_TIME
 from ..shapes.ray import CENTER_RAY
 from .aovs import center_hit_aovs
 
@@ -23,6 +24,8 @@ def trace_center_rays(scene: Ptr, wave: Ptr, task: Ptr) -> None:
             pixel = load_structs(task.pixels, start + first)
             x, y = to_floats(pixel.x) + 0.5, to_floats(pixel.y) + 0.5
             store_structs(rays, first, generate_ray(scene, x, y, lens))
+            if scene.has_motion:
+                store(wave.ray_batch.times, first, broadcast(FRAME_TIME))
         intersect(scene, wave.ray_batch, rays, count, wave.hits, CENTER_RAY)
         for first in range(0, count, WIDTH):
             ray, hit = load_structs(rays, first), load_structs(wave.hits, first)

@@ -16,6 +16,7 @@ from ..lights.interface import HIDDEN_FROM_PATHS, LightSample
 from ..math.vec import broadcast3, dot, max_component, mean, to_local
 from ..sampling.dimensions import LIGHT_RESAMPLE, LIGHT_SAMPLE, sample_1d, sample_2d
 from ..scene import NO_MIS
+from ..shapes.motion import FRAME_TIME, hit_time
 from ..textures.shader import SHADOW_CATCHER, TRANSMISSIVE
 from ..volumes.layout import CASTS_SHADOW, VACUUM
 from ..volumes.transmittance import volume_transmittance
@@ -54,7 +55,7 @@ def _sample_light_set(scene: Ptr, vertex: PathVertex, light_set: int) -> tuple[L
     index, pmf, u = select_light(scene, scene.light_sets[light_set], position, normal, u)
     if any_true(pmf < MIN_REUSE_PMF):
         u = where(pmf < MIN_REUSE_PMF, sample_1d(path, LIGHT_RESAMPLE, light_set), u)
-    light = sample_light(scene, index, position, u, v)
+    light = sample_light(scene, index, position, u, v, hit_time(vertex.hit))
     is_hidden = broadcast(False)
     if scene.has_transparent_shadows:
         is_hidden = (gather(scene.lights, index).flags & HIDDEN_FROM_PATHS) != 0
@@ -138,10 +139,13 @@ def send_shadow_ray(
     tests_at_once = scene.geometry.bvh_type == NO_BVH and not any_true(path_ids < 0)
     if scene.has_brute_force:
         tests_at_once = False
+    if scene.has_motion and scene.geometry.moving.steps:
+        tests_at_once = False
     if tests_at_once:
         wanted &= unoccluded(scene.geometry, ray)
         if scene.has_volumes:
-            radiance *= volume_transmittance(scene.volumes, stack[0], ray, CASTS_SHADOW, wanted)
+            time = broadcast(FRAME_TIME)  # No shape moves, and so no volume.
+            radiance *= volume_transmittance(scene, stack[0], ray, time, CASTS_SHADOW, wanted)
         add_radiance(wave, wanted, path_ids, radiance)
         return
     if scene.has_transparent_shadows:

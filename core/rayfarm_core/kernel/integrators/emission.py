@@ -16,6 +16,7 @@ from ..lights import light_pdf
 from ..lights.environment import evaluate_environment
 from ..math.vec import broadcast3
 from ..scene import NO_MIS, POWER_HEURISTIC
+from ..shapes.motion import hit_time
 from ..textures.shader import EMISSIVE, EMISSIVE_BACK, UNLIT
 from .film import add_radiance, clamp_indirect
 from .state import DIFFUSE_ANCESTOR
@@ -40,7 +41,11 @@ def bsdf_mis_weight(scene: Ptr, path: Any, nee_pdf: Floats) -> Floats:
 def _light_of_hit(scene: Ptr, hit: Any, wanted: Mask) -> Ints:
     is_baked = hit.instance == 0
     of_face = gather(scene.light_of_face, where(wanted & is_baked, hit.primitive, 0))
-    return where(wanted & ~is_baked, gather(scene.geometry.instances, hit.instance).light, of_face)
+    instance = gather(scene.geometry.instances, hit.instance)
+    light = instance.light
+    if scene.has_motion:  # Only a mesh that moves is both emissive and instanced.
+        light += hit.primitive - instance.first_primitive
+    return where(wanted & ~is_baked, light, of_face)
 
 
 @noinline
@@ -56,7 +61,8 @@ def add_emission(scene: Ptr, wave: Ptr, vertex: PathVertex, active: Mask) -> Non
         if scene.has_transparent_shadows:
             origin = fma(vertex.ray.direction, -path.skipped_distance, origin)
             distance += path.skipped_distance
-        pdf = light_pdf(scene, light, origin, path.light_tree_normal, distance, abs(surface.cos_ng))
+        normal, cosine = path.light_tree_normal, abs(surface.cos_ng)
+        pdf = light_pdf(scene, light, origin, normal, distance, cosine, hit_time(hit))
         weight = where(needs_mis, bsdf_mis_weight(scene, path, pdf), 1)
     radiance = path.throughput * surface.shader.emission * (weight * emission_weight(scene, path))
     add_radiance(wave, emits, path.id, clamp_indirect(scene, radiance, path.bounces))

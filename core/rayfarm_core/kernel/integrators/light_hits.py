@@ -13,8 +13,10 @@ from ..backend.memory import Ptr
 from ..backend.simd import any_true, broadcast, copysign, iota, where
 from ..backend.structs import load_structs, load_uniform, replace
 from ..lights import NO_NODE, intersect_light, light_pmf
+from ..lights.motion import light_at
 from ..math.vec import INF, broadcast3, max_component
 from ..shapes.layout import MISS
+from ..shapes.motion import hit_time
 from ..volumes.transmittance import volume_transmittance
 from .emission import bsdf_mis_weight
 from .film import add_radiance, clamp_indirect
@@ -45,6 +47,8 @@ def _enters(node: Ptr, origin: Vec3, inverse: Vec3, t_max: Floats) -> Mask:
 @noinline
 def _add_light(scene: Ptr, wave: Ptr, first: int, index: int, t_max: Floats, wanted: Mask) -> None:
     ray, light = load_structs(wave.rays[wave.current], first), load_uniform(scene.lights, index)
+    time = hit_time(load_structs(wave.hits, first))
+    light = light_at(scene, light, broadcast(index), time)
     behind = load_structs(wave.paths[wave.current], first).skipped_distance
     origin = ray.origin - ray.direction * behind
     hit = intersect_light(scene, light, origin, ray.direction)
@@ -62,9 +66,8 @@ def _add_light(scene: Ptr, wave: Ptr, first: int, index: int, t_max: Floats, wan
     radiance *= _transmittance(scene, wave, first, ray.direction * distance)
     if scene.has_volumes:
         entry = where(wanted, load_structs(wave.media[wave.current], first).volumes[0], 0)
-        radiance *= volume_transmittance(
-            scene.volumes, entry, replace(ray, "t_max", distance), 0, wanted
-        )
+        stretch = replace(ray, "t_max", distance)
+        radiance *= volume_transmittance(scene, entry, stretch, time, 0, wanted)
     add_radiance(wave, wanted, path.id, clamp_indirect(scene, radiance, path.bounces))
 
 

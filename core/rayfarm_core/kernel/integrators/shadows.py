@@ -23,6 +23,7 @@ from ..shapes.ray import SHADOW_RAY, TINT_RAY
 from ..textures.shader import ATTENUATES, INVISIBLE, MISMATCHED, shader_reader
 from .medium import nested_shadow_boundary
 from .state import REORDER_SIZE
+from .times import shadow_time
 from .volume_shadows import attenuate_shadow_rays, attenuate_tint_rays
 from .volume_stack import stack_beyond
 from .wavefront import find_hit_data
@@ -96,6 +97,9 @@ def _tint_shadows(scene: Ptr, wave: Ptr, count: int) -> None:
     for _ in range(_MAX_CROSSINGS):
         if not pending:
             break
+        if scene.has_motion:
+            for entry in range(pending):
+                batch.times[entry] = shadow_time(wave, wave.tint_indices[entry])
         intersect(scene, batch, wave.tint_rays, pending, wave.tint_hits, TINT_RAY)
         if scene.has_volumes:
             attenuate_tint_rays(scene, wave, pending)
@@ -125,6 +129,9 @@ def _tint_shadows(scene: Ptr, wave: Ptr, count: int) -> None:
 def flush_shadow_queue(scene: Ptr, wave: Ptr) -> None:
     """Trace the queued shadow rays, and add the payloads of the unoccluded ones to their paths."""
     count = wave.shadow_count
+    if scene.has_motion:
+        for index in range(count):
+            wave.ray_batch.times[index] = shadow_time(wave, index)
     occluded(scene, wave.ray_batch, wave.shadow_rays, count, wave.shadow_hits, SHADOW_RAY)
     if scene.has_transparent_shadows:
         _tint_shadows(scene, wave, count)

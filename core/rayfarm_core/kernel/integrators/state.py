@@ -134,6 +134,7 @@ WAVEFRONT = np.dtype(
         # The reorder buffer. Lanes with nothing to record write to its last slot.
         ("radiances", RADIANCE, REORDER_SIZE + 1),
         ("first_hits", FIRST_HIT, REORDER_SIZE + 1),
+        ("times", "f4", REORDER_SIZE + 1),  # If `scene.has_motion`.
         ("current", "i4"),
         ("next_count", "i4"),
         ("shadow_count", "i4"),

@@ -37,6 +37,7 @@ from ..volumes.random_walk import (
     weight_after,
 )
 from .state import LEAVES_SUBSURFACE, WaitingPath, reorder_slots
+from .times import path_time
 from .wavefront import PathVertex
 
 _MAX_STEPS = 256  # Then the walk leaves where it entered, with the weight that it could expect.
@@ -170,6 +171,9 @@ def advance_walks(scene: Ptr, wave: Ptr, alive: int) -> int:
         count, kept = wave.walk_count, 0
         if not count:
             break
+        if scene.has_motion:
+            for index in range(count):
+                wave.ray_batch.times[index] = path_time(wave, wave.walks[index].path_id)
         intersect(scene, wave.ray_batch, wave.walk_rays, count, wave.walk_hits)
         for first in range(0, count, WIDTH):
             kept, alive = _step(scene, wave, first, count, kept, alive)

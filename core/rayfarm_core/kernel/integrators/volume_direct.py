@@ -28,6 +28,7 @@ from ..volumes.phase import henyey_greenstein
 from .direct import MIN_REUSE_PMF, send_shadow_ray, shadow_state
 from .emission import mis_weight
 from .medium import transmittance_to_light
+from .times import path_times
 from .transparency import caustic_weight_of
 
 # Light sampling at a segment that follows a bounce is kept with this factor on its chance of
@@ -53,7 +54,7 @@ def _sample_chosen_light(
     (index, pmf, u, v), path, position = choice, vertex.path, vertex.position
     if any_true(pmf < MIN_REUSE_PMF):
         u = where(pmf < MIN_REUSE_PMF, sample_1d(path, LIGHT_RESAMPLE, light_set), u)
-    light = sample_light(scene, index, position, u, v)
+    light = sample_light(scene, index, position, u, v, path_times(scene, wave, path.id))
     phase = henyey_greenstein(vertex.anisotropy, dot(vertex.direction, light.direction))
     phase_pdf, weight = where(light.is_delta, 0, phase), 1 / (light.pdf * pmf)
     mismatched_weight = weight * (1 - caustic_weight_of(phase_pdf))

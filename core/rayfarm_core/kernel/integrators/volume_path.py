@@ -17,10 +17,11 @@ from ..sampling.dimensions import (
     tracking_seed,
 )
 from ..shapes.layout import MISS
+from ..shapes.motion import hit_time
 from ..shapes.ray import NO_PRIMITIVE, Ray
 from ..volumes.grid import sample_grid
 from ..volumes.homogeneous import Flight, sample_homogeneous
-from ..volumes.layout import GRID, HOMOGENEOUS, Segment, clip_to_box, volume_of
+from ..volumes.layout import GRID, HOMOGENEOUS, Segment, clip_to_box, volume_at, volume_of
 from ..volumes.phase import sample_henyey_greenstein
 from .aovs import volume_aovs
 from .film import add_radiance, clamp_indirect
@@ -95,7 +96,7 @@ def _shade_volume(scene: Ptr, wave: Ptr, task: Ptr, indices: Ptr, count: int, ki
     """Carry WIDTH paths through volumes of one kind, to their hits or to where they scatter."""
     (path, ray), hit = load_paths(wave, indices), gather_indirect(wave.hits, indices)
     medium, settings = gather_indirect(wave.media[wave.current], indices), scene.settings
-    volume = volume_of(scene.volumes, medium.volumes[0])
+    volume = volume_at(scene, medium.volumes[0], hit_time(hit))
     segment = clip_to_box(volume, ray.origin, ray.direction, min(hit.t, ray.t_max))
     active = (iota() < count) & (segment.length > 0)
     may_scatter = ((path.flags & EMISSION_ONLY) == 0) & (path.bounces < settings.max_bounces)

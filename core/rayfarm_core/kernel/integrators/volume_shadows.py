@@ -10,6 +10,7 @@ from ..shapes.layout import MISS
 from ..textures.shader import ATTENUATES
 from ..volumes.layout import CASTS_SHADOW, VOLUME_INDEX_MASK
 from ..volumes.transmittance import volume_transmittance
+from .times import shadow_time
 
 
 @inline
@@ -21,6 +22,8 @@ def _list_segment(scene: Ptr, wave: Ptr, listed: int, index: int, ray: Ptr, t_ma
     copy(wave.segment_rays[listed], ray)
     wave.segment_rays[listed].t_max = t_max
     wave.segment_indices[listed], wave.segment_entries[listed] = index, entry
+    if scene.has_motion:
+        wave.ray_batch.times[listed] = shadow_time(wave, index)
     return listed + 1
 
 
@@ -29,7 +32,8 @@ def _attenuate(scene: Ptr, wave: Ptr, count: int) -> None:
     for first in range(0, count, WIDTH):
         ray, wanted = load_structs(wave.segment_rays, first), first + iota() < count
         entry = where(wanted, load(wave.segment_entries, first), 0)
-        transmittance = volume_transmittance(scene.volumes, entry, ray, CASTS_SHADOW, wanted)
+        time = load(wave.ray_batch.times, first)
+        transmittance = volume_transmittance(scene, entry, ray, time, CASTS_SHADOW, wanted)
         for slot in range(min(WIDTH, count - first)):
             shadow = wave.shadow_volumes[wave.segment_indices[first + slot]]
             shadow.transmittance *= vec3_lane(transmittance, slot)

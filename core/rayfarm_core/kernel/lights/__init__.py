@@ -14,6 +14,7 @@ from ..math.vec import broadcast3
 from ..sampling.discrete import sample_discrete
 from . import area, distant, environment, lamp, panel, sphere, spot, sun
 from .interface import HIDDEN_FROM_PATHS, EmissionSample, LightHit, LightSample
+from .motion import light_at
 from .tree import light_tree_pmf, sample_light_tree
 
 _BASIC_TYPES = area.TYPE, sphere.TYPE, spot.TYPE, distant.TYPE, environment.TYPE
@@ -60,9 +61,11 @@ def select_light(scene: Ptr, light_set: Ptr, position: Vec3, normal: Vec3, u: Fl
 
 
 @inline
-def sample_light(scene: Ptr, index: Ints, position: Vec3, u: Floats, v: Floats) -> LightSample:
+def sample_light(
+    scene: Ptr, index: Ints, position: Vec3, u: Floats, v: Floats, time: Floats
+) -> LightSample:
     """Sample the light that arrives at `position`."""
-    light = gather_uniform(scene.lights, index)
+    light = light_at(scene, gather_uniform(scene.lights, index), index, time)
     default = LightSample(position, position, broadcast3(0.0), broadcast(0.0), broadcast(True))
     arguments = scene, light, position, u, v
     sample = _sample_li(light.type, arguments, default)
@@ -97,10 +100,16 @@ def light_pmf(scene: Ptr, light: Any, origin: Vec3, normal: Vec3) -> Floats:
 
 @inline
 def light_pdf(
-    scene: Ptr, index: Ints, origin: Vec3, normal: Vec3, distance: Floats, cosine: Floats
+    scene: Ptr,
+    index: Ints,
+    origin: Vec3,
+    normal: Vec3,
+    distance: Floats,
+    cosine: Floats,
+    time: Floats,
 ) -> Floats:
     """The pdf per solid angle with which light sampling at `origin` finds a hit on an emitter."""
-    light = gather(scene.lights, index)
+    light = light_at(scene, gather(scene.lights, index), index, time)
     pmf = light_pmf(scene, light, origin, normal)
     pdf = _pdf_li(light.type, (light, origin, distance, cosine), broadcast(0.0))
     return where(pmf > 0, pmf * pdf, 0)

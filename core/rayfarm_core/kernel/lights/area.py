@@ -1,4 +1,4 @@
-"""An emissive triangle or parallelogram. `position` is a corner, and `index` its baked face."""
+"""An emissive triangle or parallelogram. `position` is a corner, and `index` its face."""
 
 import math
 from typing import Any
@@ -34,7 +34,9 @@ from .interface import (
     light_record,
 )
 
-AREA_LIGHT = light_record(("edge_u", VEC3), ("area", "f4"), ("edge_v", VEC3), ("normal", VEC3))
+AREA_LIGHT = light_record(
+    ("edge_u", VEC3), ("area", "f4"), ("edge_v", VEC3), ("normal", VEC3), ("instance", "f4")
+)  # The face's instance is 0 unless it moves.
 PARALLELOGRAM, TWO_SIDED, VARYING = 1, 2, 4  # Flags. A varying one is textured or alpha tested.
 _cast = struct_cast(AREA_LIGHT)
 
@@ -59,11 +61,14 @@ def _bounds(lights: Records) -> LightBounds:
 
 
 @noinline
-def _emission_scales(scene: Ptr, faces: Ints, s: Floats, t: Floats, wanted: Mask) -> Vec3:
+def _emission_scales(
+    scene: Ptr, instances: Floats, faces: Ints, s: Floats, t: Floats, wanted: Mask
+) -> Vec3:
     scales, bits = broadcast3(1.0), to_bits(wanted)
     while bits:
         slot = lowest_bit(bits)
-        scale = emission_scale_at(scene, lane(faces, slot), vec3_lane(Vec3(1 - s - t, s, t), slot))
+        number, barycentrics = int(lane(instances, slot)), vec3_lane(Vec3(1 - s - t, s, t), slot)
+        scale = emission_scale_at(scene, number, lane(faces, slot), barycentrics)
         scales = where(iota() == slot, scale, scales)
         bits &= bits - 1
     return scales
@@ -75,7 +80,7 @@ def _sample_point(scene: Ptr, light: Any, u: Floats, v: Floats) -> tuple[Vec3, V
     s, t = where((light.flags & PARALLELOGRAM) != 0, (u, v), sample_triangle(u, v))
     radiance, varies = light.emission, (light.flags & VARYING) != 0
     if any_true(varies):
-        radiance *= _emission_scales(scene, light.index, s, t, varies)
+        radiance *= _emission_scales(scene, light.instance, light.index, s, t, varies)
     return fma(light.edge_u, s, fma(light.edge_v, t, light.position)), radiance
 
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from ..backend.jit import inline
 from ..backend.lanes import Floats, Ints
-from .sobol import hash32, hash_1d, sobol_2d
+from .sobol import hash32, hash_1d, sobol_2d, sobol_third
 
 
 class Dimension(NamedTuple):
@@ -56,6 +56,12 @@ def _index(dimension: Dimension, bounces: Ints, light_set: int) -> Ints:
 def sample_2d(path: Any, dimension: Dimension, light_set: int = 0) -> tuple[Floats, Floats]:
     """Draw from a 2D dimension at the path's current bounce."""
     return sobol_2d(path.seed, path.sample, _index(dimension, path.bounces, light_set))
+
+
+@inline
+def sample_time(path: Any) -> Floats:
+    """Draw a new path's time. What a streak covers depends on it and the pixel's point together."""
+    return sobol_third(path.seed, path.sample, _index(PIXEL_FILTER, path.bounces, 0))
 
 
 @inline

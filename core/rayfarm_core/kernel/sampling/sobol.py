@@ -6,7 +6,7 @@ shuffled so that it is independent of the others (Burley 2020).
 
 from ..backend.jit import inline
 from ..backend.lanes import Floats, Ints
-from ..backend.simd import reverse_bits, to_floats
+from ..backend.simd import broadcast, reverse_bits, to_floats, where
 
 
 @inline
@@ -36,6 +36,17 @@ def _second_dimension(index: Ints) -> Ints:
     return index ^ index >> 16
 
 
+def _third_matrix() -> tuple[int, ...]:
+    """The columns of Sobol's third matrix, from x^2 + x + 1 (Joe and Kuo 2008), bits reversed."""
+    numbers = [1, 3]
+    while len(numbers) < 32:
+        numbers.append(2 * numbers[-1] ^ 4 * numbers[-2] ^ numbers[-2])
+    return tuple(int(f"{number:0{index + 1}b}"[::-1], 2) for index, number in enumerate(numbers))
+
+
+_THIRD_MATRIX = _third_matrix()
+
+
 @inline
 def to_unit(bits: Ints) -> Floats:
     """A number in [0, 1) from the highest bits."""
@@ -51,6 +62,16 @@ def sobol_2d(seed: Ints, sample: Ints, dimension: Ints) -> tuple[Floats, Floats]
     first = _scramble(index, key * 0x2C1B3C6D)
     second = _scramble(_second_dimension(index), (key ^ key >> 12) * 0x297A2D39)
     return to_unit(reverse_bits(first)), to_unit(reverse_bits(second))
+
+
+@inline
+def sobol_third(seed: Ints, sample: Ints, dimension: Ints) -> Floats:
+    """A third number for those of `sobol_2d`. The three are stratified together."""
+    key = hash32(seed + dimension * 0x9E3779B9)
+    index, bits = reverse_bits(_scramble(reverse_bits(sample), key)), broadcast(0)
+    for column in _THIRD_MATRIX:
+        bits, index = where((index & 1) != 0, bits ^ column, bits), index >> 1
+    return to_unit(reverse_bits(_scramble(bits, hash32(key))))
 
 
 @inline

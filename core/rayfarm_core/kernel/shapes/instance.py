@@ -9,6 +9,7 @@ from ..backend.simd import any_true, broadcast, sqrt, where
 from ..backend.structs import gather, replace
 from ..math.vec import Basis, dot, interpolate, transform_normal, transform_vector
 from .layout import SPHERE_ROOT
+from .motion import instance_at
 from .ray import NO_PRIMITIVE
 from .sphere import sphere_geometry
 from .triangle import HitGeometry, triangle_geometry, with_smooth_normal
@@ -35,7 +36,7 @@ def _unit_in_world(instance: Any, normal: Vec3) -> Vec3:
 
 @inline
 def hit_geometry(
-    instances: Ptr, vertices: Any, ray: Any, hit: Any, needs_uv: bool
+    scene: Ptr, vertices: Any, ray: Any, hit: Any, needs_uv: bool
 ) -> tuple[HitGeometry, Ints]:
     """Return the geometry at each hit, and the `self_primitive` of the rays that leave it.
 
@@ -49,7 +50,7 @@ def hit_geometry(
         if any_true(dot(normal, normal) > 1e-36):
             geometry = with_smooth_normal(geometry, corners, normals, normal, ray)
         return geometry, hit.primitive
-    instance = gather(instances, hit.instance)
+    instance = instance_at(scene, hit)
     is_sphere = instance.root == SPHERE_ROOT
     if any_true(is_instanced & ~is_sphere):
         geometry = where(is_instanced, _instanced_triangle(instance, corners, ray, hit.t), geometry)

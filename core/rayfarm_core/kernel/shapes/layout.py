@@ -23,7 +23,7 @@ INSTANCE = np.dtype(
         ("world_offset", VEC3),
         ("handedness", "f4"),  # -1 if it mirrors.
         ("ray_offset", "f4"),  # Covers the rounding error of the two transforms.
-        ("light", "i4"),  # Of an emissive sphere.
+        ("light", "i4"),  # Of an emissive sphere, or of a moving emissive mesh's first face.
         ("shader", "i4"),
         ("faces", pointer_to(FACE)),
         ("vertices", pointer_to(VERTEX)),

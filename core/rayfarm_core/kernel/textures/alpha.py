@@ -45,11 +45,11 @@ def opacity_at(scene: Ptr, shader: Ptr, point: FacePoint) -> f32:
 
 
 @noinline
-def emission_scale_at(scene: Ptr, triangle: int, barycentrics: Vec3) -> Vec3:
-    """The factor by which texture and opacity scale the emission of a baked triangle."""
-    instance = scene.geometry.instances[0]
+def emission_scale_at(scene: Ptr, number: int, triangle: int, barycentrics: Vec3) -> Vec3:
+    """The factor by which texture and opacity scale the emission of an instance's triangle."""
+    instance = scene.geometry.instances[number]
     point = FacePoint(instance, instance.faces[triangle], barycentrics)
-    shader, scale = scene.shaders[point.face.shader], broadcast_n(ONE, 4)
+    shader, scale = scene.shaders[instance.shader + point.face.shader], broadcast_n(ONE, 4)
     if shader.emission_texture >= 0:
         scale = _lookup(scene, scene.textures[shader.emission_texture], point)
     if shader.header.flags & ALPHA_TESTED:

@@ -11,6 +11,7 @@ from ..backend.structs import gather
 from ..math.vec import ONE, ZERO, cross, dot, interpolate, transform_vector
 from ..shapes.instance import object_of, to_object_space
 from ..shapes.layout import FACE, SPHERE_ROOT
+from ..shapes.motion import instance_at
 from ..shapes.triangle import HitGeometry
 from .attributes import FacePoint, corner_uvs, face_point, uv_at
 from .shader import read_vertices
@@ -54,7 +55,7 @@ def _uv(rows: tuple[Vec3, Vec3], barycentrics: Vec3) -> Vec3:
 
 @noinline
 def hit_coordinates(scene: Ptr, hit: Any, geometry: HitGeometry, uv_rows: Any) -> Coordinates:
-    instance, owner = gather(scene.geometry.instances, hit.instance), object_of(scene.geometry, hit)
+    instance, owner = instance_at(scene, hit), object_of(scene.geometry, hit)
     return Coordinates(
         first_uv=_uv(uv_rows[0], geometry.barycentrics),
         second_uv=_uv(uv_rows[1], geometry.barycentrics),
@@ -82,7 +83,7 @@ def coordinate_derivatives(
     scene: Ptr, data: Ptr, hit: Any, position: Vec3, uv_rows: Any, tangent: Vec3
 ) -> Coordinates:
     """How the coordinates change over a unit of render space along `tangent`."""
-    instance, owner = gather(scene.geometry.instances, hit.instance), object_of(scene.geometry, hit)
+    instance, owner = instance_at(scene, hit), object_of(scene.geometry, hit)
     (a, b, c), along = read_vertices(data), transform_vector(instance.to_object, tangent)
     point = transform_vector(instance.to_object, position - instance.world_offset)
     barycentrics = where(

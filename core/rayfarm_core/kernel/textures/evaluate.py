@@ -13,6 +13,7 @@ from ..backend.lanes import WIDTH, Floats, Mask, Vec3
 from ..backend.memory import Ptr, copy, floats_at, load_n, pointer_to, prefetch, store
 from ..backend.simd import lane, lowest_bit, to_bits
 from ..math.vec import INF, ONE, f32
+from ..shapes.layout import VERTEX
 from .attributes import FacePoint, face_point, tangent_at, uv_at, uv_tangent_at, vertex_color_at
 from .image import ALL_COLORS, AS_NORMAL, HALF, TEXTURE, filter_texels, locate_texels, tile_at
 from .shader import NEEDS_TANGENT, SHADER
@@ -34,7 +35,9 @@ def texture_scratch(max_parameter_words: int) -> np.dtype[Any]:
     words = -(-max_parameter_words // _COPY_WORDS) * _COPY_WORDS
     copies = np.dtype([("shader", SHADER), ("parameters", "f4", words)])
     # Each word may have a texture, and so may the emission and the two normal maps.
-    return np.dtype([("copies", copies, WIDTH), ("fetches", TEXEL_FETCH, WIDTH * (words + 4))])
+    fetches = "fetches", TEXEL_FETCH, WIDTH * (words + 4)
+    corners = "corners", VERTEX, 3 * WIDTH  # Of the triangles of deforming meshes.
+    return np.dtype([("copies", copies, WIDTH), fetches, corners])
 
 
 @inline

@@ -3,10 +3,9 @@
 from typing import Any
 
 from ..backend.jit import inline, noinline
-from ..backend.lanes import Ints, Vec3
+from ..backend.lanes import Vec3
 from ..backend.memory import Ptr
 from ..backend.simd import any_true, where
-from ..backend.structs import gather
 from ..math.vec import (
     Basis,
     cross,
@@ -17,6 +16,7 @@ from ..math.vec import (
     transform_vector,
 )
 from ..shapes.layout import SPHERE_ROOT
+from ..shapes.motion import instance_at
 from ..shapes.sphere import sphere_tangent
 from ..shapes.triangle import HitGeometry
 from .shader import shader_reader
@@ -45,10 +45,10 @@ def _mapped_normal(frame: Basis, normal_map: Any) -> Vec3:
 
 @noinline
 def apply_normal_maps(
-    scene: Ptr, data: Ptr, instances: Ints, geometry: HitGeometry
+    scene: Ptr, data: Ptr, hit: Any, geometry: HitGeometry
 ) -> tuple[Vec3, Vec3, Vec3, Vec3]:
     """Return the base's normal, the coat's normal, and the base's tangent and bitangent."""
-    instance = gather(scene.geometry.instances, instances)
+    instance = instance_at(scene, hit)
     base, coat, coat_normal = _read_base(data), _read_coat(data), geometry.smooth_normal
     frame = _tangent_frame(instance, base, geometry)
     if any_true(coat.strength != 0):

@@ -7,9 +7,10 @@ import numpy as np
 from ..backend.jit import inline
 from ..backend.lanes import Floats, Ints, Vec3
 from ..backend.memory import VEC3, Ptr, pointer_to
-from ..backend.simd import copysign, fma
-from ..backend.structs import gather_uniform
+from ..backend.simd import any_true, copysign, fma, where
+from ..backend.structs import gather_uniform, replace
 from ..math.vec import max_component, transform_vector
+from ..shapes.motion import TRANSFORM_KEY, transform_at
 
 # Flags. An empty volume has none.
 HOMOGENEOUS, GRID = 1, 2
@@ -31,9 +32,12 @@ VOLUME = np.dtype(
         ("first_cell", "i4"),
     ]
 )
+VOLUME_MOTION = np.dtype([("first_key", "i4"), ("steps", "i4")])  # 0 steps, unless a grid moves.
 VOLUMES = np.dtype(
     [
         ("table", pointer_to(VOLUME)),
+        ("motions", pointer_to(VOLUME_MOTION)),  # In step with the table.
+        ("keys", pointer_to(TRANSFORM_KEY)),  # Of `to_box`.
         ("voxels", pointer_to("f4")),
         ("majorants", pointer_to("f4")),
     ]
@@ -58,6 +62,19 @@ class Segment(NamedTuple):
 @inline
 def volume_of(volumes: Ptr, entry: Ints) -> Any:
     return gather_uniform(volumes.table, entry & VOLUME_INDEX_MASK)
+
+
+@inline
+def volume_at(scene: Ptr, entry: Ints, time: Floats) -> Any:
+    """As `volume_of`, with each grid where its object has carried it at a time."""
+    volume = volume_of(scene.volumes, entry)
+    if scene.has_motion:
+        motion = gather_uniform(scene.volumes.motions, entry & VOLUME_INDEX_MASK)
+        if any_true(motion.steps > 0):
+            columns, offset = transform_at(scene.volumes.keys, motion, time)
+            moved = replace(replace(volume, "to_box", columns), "box_offset", offset)
+            return where(motion.steps > 0, moved, volume)
+    return volume
 
 
 @inline
