@@ -8,6 +8,9 @@ import numpy as np
 from .context import TO_Y_UP, Array, Export
 from .options import Json
 
+# Given even where it is the default, so that a marker can cut to a camera with depth of field.
+_PINHOLE = {"aperture_radius": 0, "focus_distance": 1}
+
 
 def image_size(scene: Any) -> tuple[int, int]:
     render = scene.render
@@ -54,7 +57,7 @@ def convert_camera(export: Export, original: Any, depsgraph: Any) -> Json:
         return camera | _depth_of_field(export, obj, position, forward)
     if not _has_square_pixels(export.scene):
         return _opencv(export.scene, camera, data.lens / sensor / np.array([width, height]))
-    return camera
+    return camera | _PINHOLE
 
 
 def panorama_window(scene: Any) -> Json:

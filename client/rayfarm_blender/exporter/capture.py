@@ -12,6 +12,15 @@ from . import shading
 from .cameras import convert_camera
 from .context import TO_Y_UP, Array, Export
 from .evaluation import Graph
+from .instances import (
+    InstanceId,
+    instancer_name,
+    instances_of,
+    places_collection,
+    reads_random,
+    split_by_random,
+    to_array,
+)
 from .lights import convert_light
 from .options import Json
 from .shapes import Shape, copy_shape, hair_modifiers, read_positions
@@ -22,7 +31,6 @@ from .visibility import visibility_fields
 _LAYER_SWITCHES = {"MESH": "use_solid", "POINTCLOUD": "use_solid", "CURVES": "use_strand"}
 
 Identity = tuple[str, str, str, int]  # The instancer's name, the object's, its kind, and a count.
-_InstanceId = tuple[int, int, tuple[int, ...]]  # The same instance has the same at any time.
 
 
 @dataclass(eq=False)
@@ -37,6 +45,8 @@ class Source:
     volumes: list[Json] = field(default_factory=list)
     fields: Json = field(default_factory=dict)  # Its visibility.
     has_blur: bool = False
+    variant: int = 0  # Instances with different values of `random` are different variants.
+    random: float | None = None  # Object Info's Random, if it is not the object's own.
     matrices: Array = field(default_factory=lambda: np.zeros(0))  # (times, instances, 4, 4)
 
 
@@ -52,8 +62,9 @@ class _Group:
     """The instances of one object's data by one instancer, or by like ones."""
 
     sources: list[Source]
-    ids: list[_InstanceId] = field(default_factory=list)
+    ids: list[InstanceId] = field(default_factory=list)
     matrices: list[Any] = field(default_factory=list)
+    random_ids: list[int] | None = None  # Only if a material reads them.
 
 
 class Capturer:
@@ -86,6 +97,7 @@ class Capturer:
         snapshot.cameras = [cameras[index] for index in sorted(cameras)]
         for group in groups:
             self._finish(group, [samples.get(index) for index in range(len(times))], times)
+            snapshot.sources += _variants(group)
         self._previous, self._reshaped = snapshot, graph.reshaped if samples else set()
         return snapshot
 
@@ -104,11 +116,11 @@ class Capturer:
         instancers: dict[int, Hashable] = {0: None}
 
         def identify(instance: Any, kind: str) -> Identity:
-            names = _instancer_name(instance), instance.object.name_full, kind
+            names = instancer_name(instance), instance.object.name_full, kind
             counts[names] += 1
             return *names, counts[names]
 
-        for instance, instance_id in _instances(graph):
+        for instance, instance_id in instances_of(graph.depsgraph):
             obj = instance.object
             if obj.type == "LIGHT":
                 identity = identify(instance, "LIGHT")
@@ -120,7 +132,11 @@ class Capturer:
             key = instancers[instance_id[0]], instance_id[1], obj.data.as_pointer()
             if (group := groups.get(key)) is None:
                 group = groups[key] = _Group(list(self._sources(instance, identify, cached)))
-                snapshot.sources += group.sources
+                materials = {each for source in group.sources for each in source.materials if each}
+                if instance.is_instance and sum(reads_random(self._export, m) for m in materials):
+                    group.random_ids = []
+            if group.random_ids is not None:
+                group.random_ids.append(instance.random_id)
             group.ids.append(instance_id)
             group.matrices.append(instance.matrix_world.copy())
         kept = set(self._shapes.values())
@@ -129,7 +145,7 @@ class Capturer:
 
     def _instancer_key(self, instancer: Any) -> Hashable:
         """Return a key that is equal for empties that place a collection with equal switches."""
-        if not _places_collection(instancer):
+        if not places_collection(instancer):
             return instancer.original.as_pointer()
         fields = visibility_fields(self._export, instancer, instancer)
         return (
@@ -175,7 +191,7 @@ class Capturer:
 
     def _finish(self, group: _Group, samples: list["_Sample | None"], times: list[float]) -> None:
         """Give the group's sources their matrices, and their shapes' offsets, over the shutter."""
-        still = _to_array(group.matrices)
+        still = to_array(group.matrices)
         matrices = still[None]
         if any(samples) and group.sources[0].has_blur:
             matrices = np.stack([each.matrices_of(group) if each else still for each in samples])
@@ -204,16 +220,26 @@ class Capturer:
         return [each - still for each in moved] if is_comparable else []
 
 
+def _variants(group: _Group) -> list[Source]:
+    if group.random_ids is None:
+        return group.sources
+    return [
+        replace(source, variant=variant, random=random, matrices=source.matrices[:, indices])
+        for variant, random, indices in split_by_random(group.random_ids)
+        for source in group.sources
+    ]
+
+
 @dataclass(eq=False)
 class _Sample:
     """The scene at one time of the shutter."""
 
-    matrices: dict[_InstanceId, Any] = field(default_factory=dict)
+    matrices: dict[InstanceId, Any] = field(default_factory=dict)
     positions: dict[Shape, Array] = field(default_factory=dict)
 
     def matrices_of(self, group: _Group) -> Array:
         """An instance that does not exist at this time stays where it is at the frame."""
-        return _to_array(list(map(self.matrices.get, group.ids, group.matrices)))
+        return to_array(list(map(self.matrices.get, group.ids, group.matrices)))
 
 
 def _sample_motion(graph: Graph, groups: list[_Group]) -> _Sample:
@@ -223,7 +249,7 @@ def _sample_motion(graph: Graph, groups: list[_Group]) -> _Sample:
         for group in groups
         if group.sources[0].obj.as_pointer() in graph.reshaped
     }
-    for instance, instance_id in _instances(graph):
+    for instance, instance_id in instances_of(graph.depsgraph):
         sample.matrices[instance_id] = instance.matrix_world.copy()
         for source in deforming[instance_id].sources if instance_id in deforming else ():
             is_same_kind = source.modifier_name or source.identity[2] == instance.object.type
@@ -231,33 +257,6 @@ def _sample_motion(graph: Graph, groups: list[_Group]) -> _Sample:
                 positions = read_positions(instance.object, source.modifier_name)
                 sample.positions[source.shape] = positions
     return sample
-
-
-def _instances(graph: Graph) -> Iterator[tuple[Any, _InstanceId]]:
-    """Yield each instance that has data. It is valid only until the next is asked for."""
-    for instance in graph.depsgraph.object_instances:
-        obj = instance.object
-        if obj.data is None:
-            continue
-        address = obj.original.as_pointer()
-        if instance.is_instance:
-            yield (
-                instance,
-                (instance.parent.original.as_pointer(), address, instance.persistent_id[:]),
-            )
-        else:
-            yield instance, (0, address, ())
-
-
-def _places_collection(obj: Any) -> bool:
-    return obj.type == "EMPTY" and obj.instance_collection is not None
-
-
-def _instancer_name(instance: Any) -> str:
-    if not instance.is_instance:
-        return ""
-    parent = instance.parent
-    return (parent.instance_collection if _places_collection(parent) else parent).name_full
 
 
 def _moves_objects(graph: Graph) -> bool:
@@ -278,9 +277,3 @@ def _is_smoke_domain(obj: Any) -> bool:
         and modifier.domain_settings.domain_type == "GAS"
         for modifier in obj.modifiers
     )
-
-
-def _to_array(matrices: list[Any]) -> Array:
-    """Convert Blender's matrices."""
-    numbers = [number for matrix in matrices for row in matrix for number in row[:]]
-    return np.array(numbers).reshape(-1, 4, 4)

@@ -23,6 +23,7 @@ class Export:
     options: Options
     files: Files
     frame: int = 1  # The one being exported. The scene is set to this frame.
+    instance_random: float | None = None  # Object Info's Random, while instances are shaded.
     losses: Losses = field(default_factory=Losses)
     memo: dict[Any, Any] = field(default_factory=dict)  # For results that later frames reuse.
 

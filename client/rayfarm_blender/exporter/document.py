@@ -77,20 +77,24 @@ class Document:
         """Only a model takes `instances`, so each copy of a volume is an object."""
         for copy, matrix in enumerate(source.matrices[len(source.matrices) // 2]):
             if is_regular(matrix):
-                fields = part.fields | source.fields | {"transform": {"matrix": matrix.tolist()}}
-                key = source.identity, part.slot, structure_of(fields), copy
+                fields = _combined(part, source) | {"transform": {"matrix": matrix.tolist()}}
+                key = source.identity, source.variant, part.slot, structure_of(fields), copy
                 new = _Object(" / ".join(_names(source.identity)), part.material_name)
                 self._objects.setdefault(key, new).fields[self._export.frame] = fields
 
     def _add_model(self, source: Source, part: Part, has_siblings: bool) -> None:
-        key = source.identity, part.slot, part.structure, structure_of(source.fields)
+        key = (
+            source.identity,
+            source.variant,
+            part.slot,
+            part.structure,
+            structure_of(source.fields),
+        )
         if (item := self._objects.get(key)) is None:
             name = " / ".join([*_names(source.identity), *[part.material_name] * has_siblings])
             placements = Placements(self._export.files, self._shutter)
             item = self._objects[key] = _Object(name, part.material_name, placements)
-        item.fields[self._export.frame] = (
-            part.fields | source.fields if source.fields else part.fields
-        )
+        item.fields[self._export.frame] = _combined(part, source)
         item.deforms |= part.deforms
         assert item.placements
         item.placements.add(self._export.frame, _placed(source.matrices, part.to_object))
@@ -150,6 +154,16 @@ class Document:
             name = f"{name} ({self._name_counts[kind, name]})"
         self._name_counts[kind, name] = 1
         return name
+
+
+def _combined(part: Part, source: Source) -> Json:
+    """Join a material's fields and its object's. Either can hide the part from a kind of ray."""
+    if not source.fields:
+        return part.fields
+    fields = part.fields | source.fields
+    if hidden := {ray: False for ray, sees in part.fields.get("visible", {}).items() if not sees}:
+        fields["visible"] = fields["visible"] | hidden
+    return fields
 
 
 def _names(identity: Identity) -> list[str]:

@@ -106,7 +106,11 @@ def is_animated(graph: Graph, scene: Any) -> bool:
     graph.set_time(frame + 1)
     blocks = [b for b in graph.updated if b.id_type not in ("SCENE", "COLLECTION")]
     graph.set_time(frame)
-    return bool(blocks) or len({mark.camera for mark in scene.timeline_markers} - {None}) > 1
+    has_cuts = len({marker.camera for marker in scene.timeline_markers} - {None}) > 1
+    has_footage = any(
+        each.users and each.source in ("SEQUENCE", "MOVIE") for each in bpy.data.images
+    )
+    return bool(blocks) or has_cuts or has_footage
 
 
 def _simulation_start(scene: Any) -> int | None:

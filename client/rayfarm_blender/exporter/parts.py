@@ -54,7 +54,7 @@ class PartMaker:
         if source.shape is None:
             return [Part(slot, names[0], fields) for slot, fields in enumerate(source.volumes)]
         shape, cache = source.shape, self._caches.setdefault(source.shape, _ShapeCache())
-        key = source.identity, tuple(names)
+        key = source.identity, (*names, source.random)
         if key in cache.parts:
             return cache.parts[key]
         if not len(shape.positions) or (shape.mesh and not shape.mesh.polygons):
@@ -73,6 +73,7 @@ class PartMaker:
 
     def _shade(self, source: Source, shape: Shape) -> MeshShading:
         export, obj = self._export, source.obj
+        export.instance_random = source.random
         if shape.mesh:
             return shading.shade_mesh(export, obj, shape.mesh, list(source.materials))
         kind = "hair" if shape.strands else "points"
