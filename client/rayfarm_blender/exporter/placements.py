@@ -12,6 +12,7 @@ from .options import Json
 from .shutter import Shutter
 
 _MIN_RELATIVE_VOLUME = 1e-9
+_FLAT_DEPTH = 1e-6  # Of an object's width, for one that is scaled to 0 along one axis.
 
 
 class Placements:
@@ -55,13 +56,24 @@ class Placements:
 
 
 def is_regular(matrix: Array) -> bool:
-    """A `transform` refuses a matrix that flattens, where a file of instances allows one."""
+    """A `transform` refuses a singular matrix. In a file of instances, one places nothing."""
     volume = np.linalg.norm(matrix[:3, :3], axis=0).prod()
     return bool(abs(np.linalg.det(matrix)) > _MIN_RELATIVE_VOLUME * volume)
 
 
+def _give_depth(rows: Array) -> None:
+    """Make matrices that flatten one axis regular, since Cycles draws such objects."""
+    is_flat = (~rows[..., :3].any(axis=-2)).sum(axis=-1) == 1
+    columns = rows[is_flat][..., :3].swapaxes(1, 2)
+    normals = np.cross(columns[:, [1, 2, 0]], columns[:, [2, 0, 1]])
+    width = np.linalg.norm(columns, axis=2).max(axis=1)[:, None, None]
+    depth = np.where(columns.any(axis=2, keepdims=True), 0, normals / width * _FLAT_DEPTH)
+    rows[is_flat, :, :3] = (columns + depth).swapaxes(1, 2)
+
+
 def _write_npz(files: Files, matrices: Array, times: list[float]) -> str:
     rows = np.nan_to_num(matrices[..., :3, :].astype("<f4"), posinf=0, neginf=0)
+    _give_depth(rows)
     arrays = {"matrices": rows, "times": np.array(times)}
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w") as archive:
