@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import base64
 from dataclasses import dataclass, field
-from typing import Any, Self
-
-import numpy as np
-from numpy.typing import NDArray
+from typing import TYPE_CHECKING, Any, Self
 
 from rayfarm_core.errors import AssetError
+
+if TYPE_CHECKING:  # A frame's report holds a table, and must load without NumPy.
+    from numpy.typing import NDArray
 
 MAX_NODES = 129
 
@@ -28,8 +28,8 @@ class Lut:
                 f"is {width} x {nodes} pixels, but a lookup table is n² wide and n high, "
                 f"with n from 2 to {MAX_NODES}"
             )
-        white = 1 if texels.dtype.kind == "f" else np.iinfo(texels.dtype).max
-        table = np.rint((texels[..., :3] / white).clip(0, 1) * 65535).astype("<u2")
+        white = 1 if texels.dtype.kind == "f" else 256**texels.itemsize - 1
+        table = ((texels[..., :3] / white).clip(0, 1) * 65535).round().astype("<u2")
         return cls(nodes, table.tobytes())
 
     @classmethod

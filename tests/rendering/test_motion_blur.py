@@ -193,7 +193,7 @@ SLIDE = {"transform.translate": ([-2, 1.6, 0], [2, 1.2, 0.5])}
 TUMBLE = SLIDE | {"transform.rotate": ([0, 0, -100], [30, 0, 100]), "transform.scale": (0.2, 0.5)}
 SWING = {"position": ([-3, 2, 0], [3, 1.5, 1]), "direction": ([1.5, -1, 0], [-1.5, -1, -0.5])}
 LIGHT = {"position": [0, 2, 0]}
-PATTERN = {"type": "checker", "space": "object", "a": 0.1, "b": 0.9, "scale": 1}
+PATTERN = {"type": "checker", "coordinates": "object", "a": 0.1, "b": 0.9, "scale": 1}
 FOG = {"scattering": 1, "absorption": [0, 0.5, 1]}
 SMOKE = FOG | {"density": {"file": "smoke.npy"}}
 WAX = {"type": "principled", "subsurface": 1, "subsurface_radius": 0.2}
@@ -298,11 +298,13 @@ def test_a_blurred_frame_is_the_mean_of_sharp_ones(name, tmp_path):
     write(tmp_path, {"noise.png": image_bytes(texels)})
     np.save(tmp_path / "smoke.npy", np.array([[[0, 0, 0, 6]]], np.float32))
     document, count = stage(name), 16
-    document["render"]["samples"] = 1024
+    # Where the mesh brushes past the box, a block's noise is 3% at 1,024 samples.
+    samples = 512 if name == "glowing mesh" else 64
+    document["render"]["samples"] = count * samples
     blurred, sharp = blocks(layers(document, tmp_path, 1)["color"]), []
     for index in range(count):
         instant = copy.deepcopy(document)
-        instant["render"] |= {"shutter": 0, "samples": 64, "seed": index}
+        instant["render"] |= {"shutter": 0, "samples": samples, "seed": index}
         for keyframe in instant["animation"]["keyframes"]:
             keyframe["frame"] -= (index + 0.5) / count - 0.5
         sharp.append(blocks(layers(instant, tmp_path, 1)["color"]))
