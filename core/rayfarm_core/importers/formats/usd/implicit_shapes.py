@@ -30,7 +30,7 @@ def describe(prim: Any, timeline: Timeline) -> tuple[tuple[Hashable, ...], Place
     def scale(at: Timeline) -> dict[str, Any]:
         radius, size, height, width, length = (at.number(prim, name) for name in _SIZES)
         if kind == "Plane":  # Its width is along X, or along Z if it faces X.
-            return {"scale": (width, 1, length) if axis == "Y" else (length, 1, width)}
+            return {"scale": (length, 1, width) if axis == "Z" else (width, 1, length)}
         return {
             "scale": {"Sphere": [radius] * 3, "Cube": [size] * 3}.get(
                 kind, [radius, height, radius]
