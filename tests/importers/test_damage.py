@@ -40,9 +40,13 @@ def test_damaged_bytes(tmp_path, name):
     assert count_refused(tmp_path, name, damage_bytes, TRIALS) > 0
 
 
-@pytest.mark.parametrize("name", ["a.gltf", "a.dae", "teaching.dae"])
+@pytest.mark.parametrize("name", ["a.gltf", "a.dae", "teaching.dae", "a.mtlx"])
 def test_missing_values_and_values_of_the_wrong_type(tmp_path, name):
     assert count_refused(tmp_path, name, DAMAGE_STRUCTURE[Path(name).suffix], 2 * TRIALS) > 0
+
+
+def test_usd_properties_of_the_wrong_type(tmp_path):
+    assert count_refused(tmp_path, "a.usda", DAMAGE_STRUCTURE[".usda"], TRIALS) > 0
 
 
 @pytest.mark.parametrize("finding", FINDINGS, ids=lambda path: path.name)

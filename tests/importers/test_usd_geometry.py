@@ -47,7 +47,10 @@ def test_units_and_the_up_axis_are_converted(tmp_path, header, corner):
 @pytest.mark.parametrize(
     "transform",
     [
-        *(ops(**{f"rotate{order}": "(10, 20, 30)"}) for order in "XYZ XZY YXZ YZX ZXY ZYX".split()),
+        *(
+            ops(**{f"rotate{order}": "(10, 20, 30)"})
+            for order in ("XYZ", "XZY", "YXZ", "YZX", "ZXY", "ZYX")
+        ),
         ops(translateY="2", rotateX="{0: 0, 24: 720}", scaleZ="3", rotateZ="40"),
         ops(orient="{0: (1, 0, 0, 0), 24: (-0.6, 0, 0.8, 0)}", scale="{0: (1,1,1), 24: (2,3,-4)}"),
         ops(transform="((0,2,0,0), (1,0,0,0), (0,1,3,0), (4,5,6,1))"),

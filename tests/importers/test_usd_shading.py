@@ -14,6 +14,7 @@ from rayfarm_core.importers import find_files
 from support.ies_files import WALL_WASHER
 from support.model_files import as_assets, image_bytes, write
 from support.usd_files import (
+    MATERIALX,
     UVS,
     at,
     binding,
@@ -141,7 +142,8 @@ def test_a_normal_map_is_decoded_by_its_scale_and_bias(tmp_path, scale, bias, ex
 
 
 def test_coordinates_come_from_the_named_primvar_through_a_transform(tmp_path):
-    move = "float inputs:rotation = 90\nfloat2 inputs:scale = (2, 3)\nfloat2 inputs:translation = (5, 7)"
+    move = "float inputs:rotation = 90\nfloat2 inputs:scale = (2, 3)\n"
+    move += "float2 inputs:translation = (5, 7)"
     nodes = [
         shader("Move", "UsdTransform2d", move, connect("in", "Reader", "result")),
         shader(
@@ -217,15 +219,40 @@ def test_a_materialx_surface_gives_its_values_and_images(tmp_path, kind, weight,
     assert not model.warnings
 
 
+@pytest.mark.parametrize(
+    ("kind", "lines", "expected"),
+    [
+        ("mix", [connect("mix", "I", "out"), "float inputs:bg = 1", "float inputs:fg = 0.5"], 0.9),
+        ("mix", [connect("fg", "I", "out"), "float inputs:bg = 1", "float inputs:mix = 0.5"], 0.6),
+        ("remap", [connect("in", "I", "out"), "float inputs:outlow = 0.5"], 0.6),
+        ("invert", [connect("in", "I", "out")], 0.8),
+        ("subtract", [connect("in2", "I", "out"), "float inputs:in1 = 0.6"], 0.4),
+        ("divide", [connect("in1", "I", "out"), "float inputs:in2 = 4"], 0.05),
+    ],
+)
+def test_materialx_arithmetic_on_an_image_is_kept(tmp_path, kind, lines, expected):
+    image = shader("I", "ND_image_float", "asset inputs:file = @a.png@")
+    nodes = [image, shader("N", f"ND_{kind}_float", *lines)]
+    made = material(
+        "M", connect("metallic", "N", "out"), nodes=nodes, kind="ND_gltf_pbr_surfaceshader"
+    )
+    model = load_stage(tmp_path, made, BOUND, files=FILES)
+    assert value_of(model, material_of(model).metallic, False) == pytest.approx(expected, abs=0.005)
+
+
+def test_what_lies_below_a_materialx_surface_is_measured_in_metres(tmp_path):
+    inputs = {"subsurface": 0.25, "subsurface_scale": 3, "transmission": 1}
+    inputs |= {"transmission_color": 0.5, "transmission_depth": 2}
+    lines = [f"float inputs:{name} = {value}" for name, value in inputs.items()]
+    made = material("M", *lines, kind="ND_standard_surface_surfaceshader")
+    found = material_of(load_stage(tmp_path, made, BOUND, header="metersPerUnit = 0.01"))
+    assert (found.subsurface, found.base_color, found.thin_walled) == (0.25, (1, 1, 1), False)
+    assert found.subsurface_radius == pytest.approx((0.03, 0.03, 0.03))
+    assert math.exp(-0.02 * found.absorption[0]) == pytest.approx(0.5)
+
+
 def test_a_materialx_document_is_read_as_a_layer(tmp_path):
-    document = """<?xml version="1.0"?><materialx version="1.38" fileprefix="../">
-<nodegraph name="G"><input name="map" type="filename" value="a.png" colorspace="srgb_texture"/>
-<image name="I" type="color3"><input name="file" type="filename" interfacename="map"/></image>
-<output name="color" type="color3" nodename="I"/></nodegraph>
-<standard_surface name="S" type="surfaceshader"><input name="metalness" type="float" value="0.5"/>
-<input name="base_color" type="color3" nodegraph="G" output="color"/></standard_surface>
-<surfacematerial name="Wood" type="material">
-<input name="surfaceshader" type="surfaceshader" nodename="S"/></surfacematerial></materialx>"""
+    document = MATERIALX.replace('fileprefix="./"', 'fileprefix="../"')
     looks = prim("Scope", "Looks", meta="references = @looks/wood.mtlx@</MaterialX/Materials>")
     mesh = square("Square", UVS, binding("Looks/Wood"))
     model = load_stage(tmp_path, looks, mesh, files={"looks/wood.mtlx": document, **FILES})
@@ -341,6 +368,7 @@ def test_a_lights_ies_profile_is_found_and_reaches_the_world(tmp_path):
         ("DomeLight", "Y", {"rotateY": "90"}, (0, 0, -1)),
         ("DomeLight", "Y", {"rotateZ": "45"}, (0.5**0.5, 0.5**0.5, 0)),
         ("DomeLight", "Z", {"rotateXYZ": "(90, 0, 90)"}, (0, 0, -1)),
+        ("DomeLight", "Z", {}, (1, 0, 0)),  # On its side, as some exporters leave it.
         ("DomeLight_1", "Z", {"rotateZ": "90"}, (0, 0, -1)),
     ],
 )

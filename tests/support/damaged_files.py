@@ -11,6 +11,7 @@ from xml.etree import ElementTree
 import numpy as np
 
 from rayfarm_core.errors import AssetError
+from support import usd_files
 from support.model_files import (
     OBJ_TRIANGLE,
     SQUARE,
@@ -158,11 +159,15 @@ _FILES = {
     "b.scn": "tri -1 0 0 0 1 0 0 0 1 0 sphere -1 0 0 0 1 circle -1 0 0 0 0 1 0 1\n"
     "point_light 1 1 1 0 3 0 1 0 0 dir_light 1 1 1 0 -1 0 box -1 0 0 0 1 1 1",
     "a.off": "OFF\n4 2 0\n0 0 0\n1 0 0\n1 1 0\n0 1 0\n3 0 1 2\n4 0 1 2 3\n",
+    "a.usda": usd_files.rich_layer(),
+    "b.usda": usd_files.REFERENCED_LAYER,
+    "a.mtlx": usd_files.MATERIALX,
+    "a.usdz": usd_files.package({"a.usda": usd_files.layer(usd_files.square())}),
     "a.png": image_bytes([[1, 2]]),
 }
 FILES = {name: data.encode() if isinstance(data, str) else data for name, data in _FILES.items()}
 MODELS = [name for name in FILES if name != "a.png"]
-LOADED_THROUGH = {"a.mtl": "a.obj", "a.off": "a.scn"}
+LOADED_THROUGH = {"a.mtlx": "b.usda", "a.mtl": "a.obj", "a.off": "a.scn"}
 
 
 def damage_bytes(data, rng):
@@ -211,7 +216,12 @@ def damage_xml(data, rng):
     return ElementTree.tostring(root)
 
 
-DAMAGE_STRUCTURE = {".gltf": damage_json, ".dae": damage_xml}
+DAMAGE_STRUCTURE = {
+    ".gltf": damage_json,
+    ".dae": damage_xml,
+    ".mtlx": damage_xml,
+    ".usda": usd_files.damage_usda,
+}
 
 
 def is_refused(path):

@@ -1,6 +1,7 @@
 """Writes small USD layers and packages, and reads what was imported from them."""
 
 import io
+import re
 import zipfile
 
 import numpy as np
@@ -192,6 +193,52 @@ quath[] orientations = [(1, 0, 0, 0), (0, 1, 0, 0)]\nfloat3[] scales = [(1, 1, 1
 
 
 REFERENCED_LAYER = layer(
-    prim("Xform", "B", prim("Capsule", "Capsule", "double height = 2"), prim("Cube", "Cube")),
+    prim(
+        "Xform",
+        "B",
+        prim("Scope", "Looks", meta="references = @a.mtlx@</MaterialX/Materials>"),
+        prim("Cylinder_1", "Cylinder", "double height = 2"),
+        prim("Cube", "Cube", binding("B/Looks/Wood")),
+    ),
     'defaultPrim = "B"',
 )
+MATERIALX = """<?xml version="1.0"?><materialx version="1.38" fileprefix="./">
+<nodegraph name="G"><input name="map" type="filename" value="a.png" colorspace="srgb_texture"/>
+<image name="I" type="color3"><input name="file" type="filename" interfacename="map"/></image>
+<output name="color" type="color3" nodename="I"/></nodegraph>
+<standard_surface name="S" type="surfaceshader"><input name="metalness" type="float" value="0.5"/>
+<input name="base_color" type="color3" nodegraph="G" output="color"/></standard_surface>
+<surfacematerial name="Wood" type="material">
+<input name="surfaceshader" type="surfaceshader" nodename="S"/></surfacematerial></materialx>"""
+_ATTRIBUTE = re.compile(rb"(?m)^(?:uniform )?(?!def )([\w\[\]]+) ([\w:]+)[\w.]* = .*[^,\n]$")
+_DECLARATIONS = [
+    *("float %s = 0", "float %s = -1", "float %s = nan", "double %s = 1e300", "float %s = 1e-30"),
+    *('token %s = "x"', "string[] %s = []", 'token[] %s = ["a", "a/b", "a"]', "asset %s = @x@"),
+    *(
+        "int[] %s = []",
+        "int[] %s = [-1]",
+        "int[] %s = [0, 1, 9, 3]",
+        "int %s = 2",
+        "float %s = None",
+    ),
+    *(
+        "float[] %s = [0.5, inf]",
+        "float2 %s = (0, 0)",
+        "float3[] %s = [(0, nan, 0)]",
+        "bool %s = 1",
+    ),
+    *("float3 %s = (0, 0, 0)", "quatf[] %s = [(0, 0, 0, 0)]", "rel %s", "rel %s = </>"),
+    *("rel %s = </Pair.points>", "rel %s = </Root>", "float %s.connect = </M/Move.outputs:out>"),
+    *(
+        "float3[] %s.timeSamples = {0: [], 9: [(1, 2, 3)]}",
+        "float %s.timeSamples = {1: None, 2: 3}",
+    ),
+    "matrix4d[] %s = [((0,0,0,0), (0,0,0,0), (0,0,0,0), (0,0,0,0))]",
+]
+
+
+def damage_usda(data, rng):
+    """Remove one property, or give it another type and value."""
+    found = rng.choice(list(_ATTRIBUTE.finditer(data)))
+    line = b"" if rng.random() < 0.1 else rng.choice(_DECLARATIONS).encode() % found[2]
+    return data[: found.start()] + line + data[found.end() :]

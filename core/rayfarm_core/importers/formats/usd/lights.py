@@ -38,6 +38,7 @@ from rayfarm_core.resources import Image
 
 _MIN_IRRADIANCE, _MAX_IRRADIANCE = 0.03, 30  # Pi gives full white.
 _BLENDER_SUN_GAIN = 4  # Blender's exporter divides a sun's strength by this.
+_BLENDER_DOME_AXES = np.eye(3)[:, [1, 2, 0]]  # Its image has Z at the top, and X in the middle.
 # The inputs that we cannot honor, with the value at which they do nothing.
 _UNSUPPORTED = {"diffuse": 1, "specular": 1, "shadow:enable": 1}
 
@@ -197,6 +198,10 @@ class LightReader:
         to_model = deterministic_math.unit(matrix[:3, :3].T).T
         if pole == "Z" or (pole == "scene" and self._builder.up_axis == "z"):
             to_model = deterministic_math.matmul(to_model, transforms.TO_Y_UP["z"].T)
+        elif image and not pole and to_model[1, 2] > 0.999:
+            self._builder.warn("a dome light's image lay on its side, so it was stood upright")
+            axes = _BLENDER_DOME_AXES if self._is_from_blender else transforms.TO_Y_UP["z"].T
+            to_model = deterministic_math.matmul(to_model, axes)
         if not (inputs.radiance() < MAX_VALUE).all() or not np.isfinite(to_model).all():
             raise AssetError("is too bright to compute with, or has no orientation")
         return Dome(inputs.radiance(), image, to_model)

@@ -94,7 +94,7 @@ class MaterialReader:
         return "displayColor", DISPLAY_COLOR
 
     def _read_surface(self, material: Any) -> Surface | None:
-        """Read the MaterialX surface if all of it can be used, and else the preview surface."""
+        """Read the MaterialX surface, unless it loses images that the preview surface has."""
         surfaces = []
         for output in "outputs:mtlx:surface", "outputs:surface":
             attribute = material.GetAttribute(output)
@@ -103,13 +103,20 @@ class MaterialReader:
                 graph = ShadingGraph(self._layers, self._timeline)
                 surfaces.append(replace(read(graph, found[0].GetPrim()), problems=graph.problems))
         place = f'material "{material.GetName()}"'
+        for name in ("displacement", "volume"):
+            output = material.GetAttribute(f"outputs:mtlx:{name}")
+            if output and output.HasAuthoredConnections():
+                self._builder.warn(f"{place}: its {name} shader is not supported")
         if not surfaces:
             self._builder.warn(
                 f"{place} has no UsdPreviewSurface or MaterialX surface that is supported, so"
                 " displayColor is used"
             )
             return None
-        surface = surfaces[-1] if surfaces[0].problems else surfaces[0]
+        surface = surfaces[0]
+        if surface.problems and len(surfaces[-1].images) > len(surface.images):
+            self._builder.warn(f"{place}: {surface.problems[0]}, so its preview surface is used")
+            surface = surfaces[-1]
         for problem in surface.problems:
             self._builder.warn(f"{place}: {problem}")
         return surface
@@ -139,8 +146,7 @@ class MaterialReader:
 
     def _uv_sets(self, prim: Any, surface: Surface) -> tuple[tuple[str, ...], dict[Any, int]]:
         """Return the primvars that become uv sets, and the set for each name that textures read."""
-        sources = [signal.source for signal in surface.inputs.values()]
-        wanted = dict.fromkeys(each.primvar for each in sources if isinstance(each, ImageSource))
+        wanted = dict.fromkeys(image.primvar for image in surface.images)
         default, names, sets = default_uv_name(prim), list[str](), {}
         for asked in wanted or [None]:
             name = asked if asked and find_primvar(prim, asked) else default

@@ -61,7 +61,7 @@ class _Converter:
                 prims[node] = Sdf.PrimSpec(
                     material, f"node{len(prims)}", Sdf.SpecifierDef, "Shader"
                 )
-                _attribute(prims[node], "info:id").default = f"ND_{node.tag}"
+                _attribute(prims[node], "info:id").default = f"ND_{node.tag}_{_type_of(node)}"
                 pending.append(node)
             source = _attribute(prims[node], f"outputs:{Tf.MakeValidIdentifier(output)}")
             _attribute(prim, name).connectionPathList.explicitItems = [source.path]
@@ -129,6 +129,11 @@ class _Converter:
         while key not in element.attrib and element in self._scope_of:
             element = self._scope_of[element]
         return element.get(key, "")
+
+
+def _type_of(node: Element) -> str:
+    """Tell a node that gives one number from the others. No more of its type matters."""
+    return "float" if node.get("type") == "float" else "vector"
 
 
 def _attribute(prim: Any, name: str, kind: Any = Sdf.ValueTypeNames.Token) -> Any:

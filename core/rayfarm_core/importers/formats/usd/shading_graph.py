@@ -25,6 +25,7 @@ _WRAPS = {"black": "black", "constant": "black", "clamp": "clamp", "mirror": "mi
 _IMAGES = {"UsdUVTexture", "image", "tiledimage", "gltf_image", "gltf_colorimage", "gltf_normalmap"}
 _PRIMVARS = {"UsdPrimvarReader": "varname", "geompropvalue": "geomprop"}
 _UNCHANGED = {"dot", "convert", "normalize", "clamp"}  # Every material input is clamped anyway.
+_UNARY = {*_UNCHANGED, "extract", "swizzle", "invert", "normalmap", "remap"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,7 +81,7 @@ class Signal:
 def node_kind(shader: Any) -> str:
     """Return a node's id without MaterialX's prefix and types: "ND_image_color3" is "image"."""
     name = str(shader.GetAttribute("info:id").Get() or "") if shader.HasAttribute("info:id") else ""
-    types = r"_(surfaceshader|float|color\d|vector\d|integer|boolean|normal|point|vector|\d+).*"
+    types = r"_(surfaceshader|float|color\d|vector\d|integer|boolean|normal|point|vector|\d+)(?![a-z]).*"
     return re.sub(f"^ND_|{types}", "", name)
 
 
@@ -136,7 +137,8 @@ class ShadingGraph:
     def _node(self, node: Any) -> Signal | None:
         kind = node_kind(node)
         if kind in _IMAGES:
-            return self._image(node, kind)
+            is_number = str(node.GetAttribute("info:id").Get()).endswith("_float")
+            return self._image(node, kind).picked([0] if is_number else range(4))
         if kind in _PRIMVARS or kind == "geomcolor":
             name = self.text(node, _PRIMVARS[kind]) if kind in _PRIMVARS else "displayColor"
             fallback = self._input(node, "fallback") or self.signal(node, "default", 0)
@@ -145,37 +147,62 @@ class ShadingGraph:
             return self.signal(node, "value", 0)
         if kind in ("multiply", "add", "subtract", "divide"):
             return self._arithmetic(node, kind)
-        if kind in _UNCHANGED or kind.startswith("separate"):
-            return self._input(node, "in")
-        if kind == "extract":
-            return self.signal(node, "in", 0).picked(
-                [int(self.constant(node, "index", 0).clip(0, 3)[0])]
-            )
-        if kind == "swizzle":
-            channels = [_CHANNELS.get(letter, 0) for letter in self.text(node, "channels")[:4]]
-            return self.signal(node, "in", 0).picked(channels or [0])
-        if kind == "invert":
-            return self.signal(node, "in", 0).affine(-1, self.constant(node, "amount", [1, 1, 1]))
-        if kind == "normalmap":
-            x, y = self.constant(node, "scale", [1, 1])
-            return self.signal(node, "in", (0.5, 0.5, 1)).affine(2, -1).affine([x, y, 1])
+        if kind == "mix":
+            return self._mix(node)
+        if kind in _UNARY or kind.startswith("separate"):
+            signal = self._input(node, "in")
+            return signal and self._unary(node, kind, signal)
         if kind in ("normal", "tangent"):  # The surface's own, which is every input's default.
             return None
         self.problems.append(f"the node {kind or node.GetName()} is not supported")
-        return next(filter(None, (self._input(node, name) for name in ("in", "in1", "bg"))), None)
+        if kind in ("heighttonormal", "bump"):  # Their heights would be taken for normals.
+            return None
+        return self._input(node, "in") or self._input(node, "in1") or self._input(node, "bg")
 
-    def _arithmetic(self, node: Any, kind: str) -> Signal:
-        first = self.signal(node, "in1", 0)
-        second = self.signal(node, "in2", int(kind in ("multiply", "divide")))
+    def _unary(self, node: Any, kind: str, signal: Signal) -> Signal:
+        if kind == "extract":
+            return signal.picked([int(self.constant(node, "index", 0).clip(0, 3)[0])])
+        if kind == "swizzle":
+            letters = self.text(node, "channels")[:4] or "r"
+            return signal.picked([_CHANNELS.get(letter, 0) for letter in letters])
+        if kind == "invert":
+            return signal.affine(-1, self.constant(node, "amount", (1, 1, 1)))
+        if kind == "normalmap":
+            return signal.affine(2, -1).affine([*self.constant(node, "scale", (1, 1)), 1])
+        if kind == "remap":
+            low, new_low = (self.constant(node, f"{end}low", (0, 0, 0)) for end in ("in", "out"))
+            high, new_high = (self.constant(node, f"{end}high", (1, 1, 1)) for end in ("in", "out"))
+            slope = np.where(high == low, 0, (new_high - new_low) / (high - low))
+            return signal.affine(slope, new_low - slope * low)
+        return signal
+
+    def _arithmetic(self, node: Any, kind: str) -> Signal | None:
+        first, second = self._input(node, "in1"), self._input(node, "in2")
+        if not (first and second):
+            return first or second
         if kind == "multiply":
             return self.product(first, second)
-        if second.source and (first.source or kind == "divide"):
-            self.problems.append(f"the node {kind} needs a plain value as its second input")
+        if kind != "divide":
+            return self._sum(first, second.affine(-1 if kind == "subtract" else 1))
+        if second.source:
+            self.problems.append("a division by a texture is not supported")
             return first
-        if kind == "divide":
-            return first.affine(np.where(second.bias == 0, 0, 1 / second.bias))
-        second = second.affine(-1 if kind == "subtract" else 1)
-        return second.affine(1, first.bias) if second.source else first.affine(1, second.bias)
+        return first.affine(np.where(second.bias == 0, 0, 1 / second.bias))
+
+    def _mix(self, node: Any) -> Signal:
+        back, front, share = (self.signal(node, name, 0) for name in ("bg", "fg", "mix"))
+        if not share.source:
+            return self._sum(back.affine(1 - share.bias), front.affine(share.bias))
+        if back.source or front.source:
+            self.problems.append("a mix of textures by a texture is not supported")
+            return back
+        return share.affine(front.affine(1, -back.bias).bias, back.bias)
+
+    def _sum(self, a: Signal, b: Signal) -> Signal:
+        if a.scale.any() and b.scale.any():
+            self.problems.append("of two textures that add, only the first is used")
+            return a
+        return b.affine(1, a.bias) if b.scale.any() else a.affine(1, b.bias)
 
     def _image(self, node: Any, kind: str) -> Signal:
         attribute = _producer(node, "file")

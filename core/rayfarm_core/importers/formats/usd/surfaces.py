@@ -5,13 +5,30 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
+from pxr import UsdGeom
 
+from rayfarm_core import deterministic_math
 from rayfarm_core.importers.builder import Json
-from rayfarm_core.importers.conversion.materials import fraction, index_of_refraction
-from rayfarm_core.importers.formats.usd.shading_graph import PrimvarSource, ShadingGraph, Signal
+from rayfarm_core.importers.conversion.materials import color, fraction, index_of_refraction
+from rayfarm_core.importers.formats.usd.shading_graph import (
+    ImageSource,
+    PrimvarSource,
+    ShadingGraph,
+    Signal,
+)
 
 _DIELECTRIC_REFLECTANCE = 0.04
 _FLAT = (0, 0, 1)
+# The inputs of MaterialX's surfaces that we cannot honor, with the value at which they do nothing.
+_UNSUPPORTED = {
+    "coat_color": 1,
+    "diffuse_roughness": 0,
+    "base_diffuse_roughness": 0,
+    "specular_rotation": 0,
+    "transmission_scatter": 0,
+    "transmission_dispersion": 0,
+    "transmission_dispersion_scale": 0,
+}
 
 
 @dataclass(eq=False)
@@ -20,6 +37,11 @@ class Surface:
     settings: Json = field(default_factory=dict)  # Its fields that take no texture.
     keeps_reflections: bool = False  # Whether a low opacity leaves the reflections, as of a pane.
     problems: list[str] = field(default_factory=list)
+
+    @property
+    def images(self) -> list[ImageSource]:
+        sources = (signal.source for signal in self.inputs.values())
+        return [source for source in sources if isinstance(source, ImageSource)]
 
 
 # What a shape without a material has.
@@ -51,6 +73,7 @@ _STANDARD: _Inputs = {
     "specular_color": {"specular_color": 1},
     "anisotropy": {"specular_anisotropy": 0},
     "transmission": {"transmission": 0},
+    "subsurface": {"subsurface": 0},
     "clearcoat": {"coat": 0},
     "clearcoat_roughness": {"coat_roughness": 0.1},
     "clearcoat_normal": {"coat_normal": _FLAT},
@@ -68,6 +91,7 @@ _OPEN_PBR: _Inputs = {
     "specular_color": {"specular_color": 1},
     "anisotropy": {"specular_roughness_anisotropy": 0},
     "transmission": {"transmission_weight": 0},
+    "subsurface": {"subsurface_weight": 0},
     "clearcoat": {"coat_weight": 0},
     "clearcoat_roughness": {"coat_roughness": 0},
     "clearcoat_normal": {"geometry_coat_normal": _FLAT},
@@ -128,20 +152,29 @@ def _preview_surface(graph: ShadingGraph, shader: Any) -> Surface:
 
 
 def _with_interior(
-    surface: Surface, graph: ShadingGraph, shader: Any, subsurface: str, thin: str
+    surface: Surface, graph: ShadingGraph, shader: Any, thin: str, radii: Mapping[str, Any]
 ) -> Surface:
-    """Apply the inputs that Standard Surface and OpenPBR have for what is below the surface."""
-    transmission = surface.inputs["transmission"]
-    if not is_zero(transmission):
+    """Apply the inputs that Standard Surface and OpenPBR have for what is below the surface.
+
+    We have one color for all of it, which is that of the greater share.
+    """
+    inputs, meters = surface.inputs, UsdGeom.GetStageMetersPerUnit(shader.GetStage())
+    if not is_zero(inputs["subsurface"]):
+        first, second = (graph.constant(shader, *each) for each in radii.items())
+        surface.settings["subsurface_radius"] = color(first * second * meters)
+        if inputs["subsurface"].bias[0] > 0.5:
+            inputs["base_color"] = graph.signal(shader, "subsurface_color", 0.8)
+    if not is_zero(inputs["transmission"]):
         surface.settings["thin_walled"] = bool(graph.constant(shader, thin, 0).any())
-    if not is_zero(weight := graph.signal(shader, subsurface, 0)):
-        graph.problems.append("subsurface scattering became diffuse reflection")
-        if not weight.source and weight.bias[0] > 0.5:
-            surface.inputs["base_color"] = graph.signal(shader, "subsurface_color", 0.8)
-    if not transmission.source and transmission.bias[0] > 0.5:  # We have one color for both.
-        surface.inputs["base_color"] = graph.signal(shader, "transmission_color", 1)
-    if (graph.signal(shader, "coat_color", 1).bias != 1).any():
-        graph.problems.append("coat_color is not supported")
+        tint = graph.signal(shader, "transmission_color", 1)
+        if (depth := graph.constant(shader, "transmission_depth", 0)[0]) > 0 and not tint.source:
+            absorption = -deterministic_math.log(tint.bias.clip(1e-6, 1)) / (depth * meters)
+            surface.settings["absorption"], tint = color(absorption), Signal.constant(1)
+        if inputs["transmission"].bias[0] > 0.5:
+            inputs["base_color"] = tint
+    for name, neutral in _UNSUPPORTED.items():
+        if not is_zero(graph.signal(shader, name, neutral).affine(1, -neutral)):
+            graph.problems.append(f"{name} is not supported")
     return surface
 
 
@@ -156,14 +189,16 @@ def _standard_surface(graph: ShadingGraph, shader: Any) -> Surface:
     if not is_zero(thickness := graph.signal(shader, "thin_film_thickness", 0)):
         surface.inputs["iridescence"] = Signal.constant(1)
         _with_film(surface, thickness, graph.constant(shader, "thin_film_IOR", 1.5))
-    return _with_interior(surface, graph, shader, "subsurface", "thin_walled")
+    radii = {"subsurface_scale": 1, "subsurface_radius": (1, 1, 1)}
+    return _with_interior(surface, graph, shader, "thin_walled", radii)
 
 
 def _open_pbr(graph: ShadingGraph, shader: Any) -> Surface:
     surface = _read(graph, shader, _OPEN_PBR, "specular_ior")
     nanometers = graph.signal(shader, "thin_film_thickness", 0.5).affine(1000)
     _with_film(surface, nanometers, graph.constant(shader, "thin_film_ior", 1.4))
-    return _with_interior(surface, graph, shader, "subsurface_weight", "geometry_thin_walled")
+    radii = {"subsurface_radius": 1, "subsurface_radius_scale": (1, 0.5, 0.25)}
+    return _with_interior(surface, graph, shader, "geometry_thin_walled", radii)
 
 
 def _gltf_pbr(graph: ShadingGraph, shader: Any) -> Surface:
