@@ -45,6 +45,7 @@ def test_missing_values_and_values_of_the_wrong_type(tmp_path, name):
     assert count_refused(tmp_path, name, DAMAGE_STRUCTURE[Path(name).suffix], 2 * TRIALS) > 0
 
 
+@pytest.mark.slow
 def test_usd_properties_of_the_wrong_type(tmp_path):
     assert count_refused(tmp_path, "a.usda", DAMAGE_STRUCTURE[".usda"], TRIALS) > 0
 

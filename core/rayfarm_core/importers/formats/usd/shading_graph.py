@@ -81,8 +81,8 @@ class Signal:
 def node_kind(shader: Any) -> str:
     """Return a node's id without MaterialX's prefix and types: "ND_image_color3" is "image"."""
     name = str(shader.GetAttribute("info:id").Get() or "") if shader.HasAttribute("info:id") else ""
-    types = r"_(surfaceshader|float|color\d|vector\d|integer|boolean|normal|point|vector|\d+)(?![a-z]).*"
-    return re.sub(f"^ND_|{types}", "", name)
+    types = r"surfaceshader|float|color\d|vector\d|integer|boolean|normal|point|vector|\d+"
+    return re.sub(f"^ND_|_({types})(?![a-z]).*", "", name)
 
 
 class ShadingGraph:
