@@ -1,31 +1,13 @@
-"""Materials, volumes, the world and colour management."""
+"""Materials, volumes, the world and the view transform.
 
-from typing import Any
+A node tree is read into a graph (`node_trees`). Its shaders are reduced to a material whose fields
+are still graphs (`closures`, `bsdfs`), and each field then becomes a constant, an expression of
+images, or a texture that Cycles bakes (`textures`, `slot_baker`).
+"""
 
-from ..context import Export, MeshShading
-from ..options import Json
+from .meshes import shade_mesh, shade_without_mesh
+from .view import export_view
+from .volumes import export_volume
+from .world import export_world
 
-
-def shade_mesh(export: Export, obj: Any, mesh: Any, materials: list[Any]) -> MeshShading:
-    return MeshShading([shade_without_mesh(export, obj, each, "mesh") for each in materials])
-
-
-def shade_without_mesh(export: Export, obj: Any, material: Any, kind: str) -> Json:
-    if material:
-        export.warn(material, "only its viewport colour is used")
-    color = material.diffuse_color[:3] if material else 0.8
-    return {"material": {"type": "diffuse", "color": color}}
-
-
-def export_volume(export: Export, obj: Any) -> list[Json]:
-    export.warn(obj.original, "its volume is left out")
-    return []
-
-
-def export_world(export: Export) -> Json:
-    world = export.scene.world
-    return {"environment": {"color": world.color[:]}} if world else {}
-
-
-def export_view(export: Export) -> Json:
-    return {"tone_mapping": "agx"}
+__all__ = ["export_view", "export_volume", "export_world", "shade_mesh", "shade_without_mesh"]

@@ -1,0 +1,338 @@
+"""Turns a graph's value into a constant or a texture, baking only what has no direct form."""
+
+from typing import Any
+
+import numpy as np
+
+from ..context import Array
+from ..options import Json
+from . import images
+from .baking import emitting
+from .coordinates import coordinates_of
+from .evaluate import can_compute, evaluate, fold
+from .graph import LUMINANCE, Link, Node, Value, as_color, is_number, kinds_in, links_in, rewrite
+from .slot_baker import SlotBaker
+
+_WRAPS = {"REPEAT": "repeat", "EXTEND": "clamp", "MIRROR": "mirror", "CLIP": "clamp"}
+_MAX_DEPTH, _MAX_NODES = 12, 60  # A little below the scene format's limits.
+_MAX_IMAGE_BAKE = 4096
+_RAMP_SAMPLES, _RAMP_TOLERANCE = 256, 0.002
+# Nodes whose result depends on nothing but their inputs.
+_POINTWISE = {
+    *("Math", "VectorMath", "MixRGB", "Mix", "MapRange", "Clamp", "ValToRGB", "RGBToBW", "Invert"),
+    *("Gamma", "BrightContrast", "HueSaturation", "RGBCurve", "VectorCurve", "FloatCurve"),
+    *("SeparateColor", "CombineColor", "SeparateXYZ", "CombineXYZ", "Blackbody", "Wavelength"),
+    *("Mapping", "VectorRotate"),
+}
+_CHANNELS = {"Red": "r", "Green": "g", "Blue": "b"}
+_IDENTITY = {"vector_type": "POINT", "translation": (0, 0, 0), "rotation": (0, 0, 0)}
+_IDENTITY |= {"scale": (1, 1, 1), "mapping_x": "X", "mapping_y": "Y", "mapping_z": "Z"}
+
+
+class Textures:
+    """A `part` is what is wanted of a value: "color", "gray" (its luminance), "r", "g" or "b".
+
+    "data" is a color that is kept linear.
+    """
+
+    def __init__(self, baker: SlotBaker) -> None:
+        self.baker, self.shape, self.export = baker, baker.shape, baker.export
+
+    def color(self, value: Value, maximum: float = 1.0) -> Any:
+        return self._finished(value, "color", maximum)
+
+    def number(self, value: Value, maximum: float = 1.0) -> Any:
+        return self._finished(value, "gray", maximum)
+
+    def constant(self, value: Value, name: str) -> Any:
+        """Return a number or a color for a field that takes no texture."""
+        if not isinstance(value := fold(value), Link):
+            return value
+        if not kinds_in(value) <= _POINTWISE:
+            self.baker.warn(f"its {name} cannot vary over the surface, so a mean is used")
+        mean = self.baker.mean(value)
+        return mean[0] if is_number(value) else tuple(mean)
+
+    def single_image(self, link: Link) -> Json | None:
+        """Return a color as one image, exact enough for a normal map, or None if it is not one."""
+        is_image = link.node.kind == "TexImage" and link.node.settings["_source"].color_space
+        result = self._image(link, "color") if is_image else None
+        result = result or self._in_image_space(link, "data")
+        return result if isinstance(result, dict) and "file" in result else None
+
+    def _finished(self, value: Value, part: str, maximum: float) -> Any:
+        result = self._convert(value := fold(value), part)
+        depth, nodes = _size(result)
+        if depth > _MAX_DEPTH or nodes > _MAX_NODES:
+            result = self._baked(value, part)
+        return result if isinstance(result, dict) else np.clip(result, 0, maximum).tolist()
+
+    def _convert(self, value: Value, part: str) -> Any:
+        if not isinstance(value, Link):
+            return _part_of(as_color(value), part)
+        if is_number(value) and part != "color":
+            part = "gray"
+        if kinds_in(value) <= _POINTWISE:
+            return _part_of(self.baker.mean(value), part)
+        for convert in self._direct, self._as_ramp, self._as_expression, self._in_image_space:
+            if (result := convert(value, part)) is not None:
+                return result
+        return self._baked(value, part)
+
+    def _baked(self, value: Link, part: str) -> Any:
+        if not self.shape.mesh:
+            self.baker.warn("on hair and points, what would need baking shows its mean color")
+            return _part_of(self.baker.mean(value), part)
+        baked = self.baker.on_mesh(emitting(value), is_color=not is_number(value))
+        return _read(baked, part, is_gray=is_number(value))
+
+    def _direct(self, link: Link, part: str) -> Any:
+        node = link.node
+        if node.kind == "TexImage" and node.settings["_source"].color_space:
+            return self._image(link, part)
+        if node.kind == "TexChecker":
+            return self._checker(link, part)
+        return None
+
+    def placement(self, node: Node) -> Json | None:
+        """Return the fields that lay an image on the surface, or None if it must be baked."""
+        found, settings, shape = coordinates_of(node), node.settings, self.shape
+        if not found or settings["projection"] not in ("FLAT", "BOX"):
+            return None
+        fields: Json = {"wrap": _WRAPS[settings["extension"]]}
+        if settings["interpolation"] == "Closest":
+            fields["filter"] = "nearest"
+        source: tuple[Any, ...] = "uv", found.uv_map
+        if found.space == "uv":
+            if settings["projection"] == "BOX":
+                return None
+            if not np.array_equal(rows := found.matrix[:2, [0, 1, 3]], np.eye(2, 3)):
+                fields["transform"] = {"matrix": rows.tolist()}
+        elif not shape.mesh or (matrix := shape.from_object_space(found)) is None:
+            return None
+        else:
+            is_blended = settings["projection"] == "BOX" and settings["projection_blend"] > 0
+            if is_blended and abs(shape.face_normals[self.baker.faces]).max(axis=1).mean() < 0.95:
+                return None
+            source = settings["projection"], tuple(map(tuple, matrix[:3].tolist()))
+        return fields | {"uv_set": shape.uv_set(source)} if shape.has_room_for(source) else None
+
+    def _image(self, link: Link, part: str) -> Any:
+        image, source = link.node.settings["image"], link.node.settings["_source"]
+        may_have_alpha = image.alpha_mode != "NONE" and image.file_format != "JPEG"
+        if link.output == "Alpha" and not may_have_alpha:
+            return _part_of(as_color(1.0), part)
+        is_data = image.colorspace_settings.is_data or image.alpha_mode == "CHANNEL_PACKED"
+        if link.output == "Color" and may_have_alpha and not is_data:
+            is_premultiplied = not link.node.settings["_uses_alpha"]
+            if is_premultiplied and not images.content_of(self.export, image, source).is_opaque:
+                return None
+        if (fields := self.placement(link.node)) is None:
+            return None
+        file = images.add_file(self.export, image, source)
+        texture = {"file": file, "color_space": source.color_space, **fields}
+        if link.output == "Alpha":
+            result = _as_part(texture | {"channel": "a"}, part)
+        else:
+            is_gray = part == "gray" and images.content_of(self.export, image, source).is_gray
+            result = _read(texture, part, is_gray=is_gray)
+        return _clipped(result, link.node, fields)
+
+    def _checker(self, link: Link, part: str) -> Any:
+        node, found = link.node, coordinates_of(link.node)
+        sides = (node["Color2"], node["Color1"]) if link.output == "Color" else (0.0, 1.0)
+        if (
+            not found
+            or not self.shape.mesh
+            or any(isinstance(v, Link) for v in (*sides, node["Scale"]))
+        ):
+            return None
+        matrix = np.diag([*as_color(node["Scale"]), 1.0])
+        if found.space == "uv":
+            matrix, source = matrix @ found.matrix, ("uv", found.uv_map)
+            if matrix[2, [0, 1, 3]].any() or not self.shape.has_room_for(source):
+                return None
+            rows = matrix[:2, [0, 1, 3]]
+            fields: Json = {"coordinates": "uv", "uv_set": self.shape.uv_set(source)}
+        elif (to_pattern := self.shape.from_object_space(found)) is None:
+            return None
+        else:
+            rows, fields = matrix @ to_pattern, {"coordinates": "object"}
+            rows[:3, :3] *= 0.999999  # As in Cycles, for faces that lie between two cubes.
+            rows[:3, 3] += 1e-6 - 2.0**-9 * 0.99  # Less rayfarm's own bias.
+            if abs(np.linalg.det(rows)) < 1e-12:
+                return None
+        a, b = (self._convert(side, part) for side in sides)
+        transform = {"matrix": rows.tolist()}
+        return {"type": "checker", "a": a, "b": b, "scale": 1, "transform": transform, **fields}
+
+    def _as_expression(self, link: Link, part: str) -> Any:
+        """Keep a tree's images sharp, by converting its mixes and products one by one."""
+        node = link.node
+        if not kinds_in(link) & {"TexImage", "TexChecker"} and not self._is_scaled(link):
+            return None
+        if node.kind == "RGBToBW":
+            return _as_part(self._convert(node["Color"], "gray"), part)
+        if node.kind == "SeparateColor" and node.settings["mode"] == "RGB":
+            return _as_part(self._convert(node["Color"], _CHANNELS[link.output]), part)
+        if node.kind == "Math" and node.settings["operation"] == "MULTIPLY":
+            return self._product(node["Value"], node["Value_001"], part)
+        blend_type = node.settings["blend_type"] if node.kind == "MixRGB" else None
+        if blend_type == "MULTIPLY" and node["Fac"] == 1:
+            return self._product(node["Color1"], node["Color2"], part)
+        if blend_type not in ("MIX", "MULTIPLY"):
+            return None
+        a, b = self._convert(node["Color1"], part), self._convert(node["Color2"], part)
+        factor = self._convert(node["Fac"], "gray")
+        mixed = {"type": "mix", "a": a, "b": b, "factor": _saturated(factor)}
+        return mixed if blend_type == "MIX" else _multiplied(a, mixed | {"a": 1})
+
+    @staticmethod
+    def _is_scaled(link: Link) -> bool:
+        """Test for a product with a constant, whose bake need not change when that does."""
+        settings, inputs = link.node.settings, list(link.node.inputs.values())
+        is_product = "MULTIPLY" in (settings.get("operation"), settings.get("blend_type"))
+        is_plain = is_product and not settings.get("use_clamp", True)
+        factors = [each for each in inputs if not isinstance(each, Link)]
+        return is_plain and len(inputs) - len(factors) == 1 and min(map(np.min, factors)) >= 0
+
+    def _product(self, a: Value, b: Value, part: str) -> Any:
+        return _multiplied(self._convert(a, part), self._convert(b, part))
+
+    def _as_ramp(self, link: Link, part: str) -> Any:
+        """Sample a function of one number that an image or a checker gives."""
+        variables = _variables(link)
+        if len(variables) != 1 or (variable := variables.pop()) == link:
+            return None
+        if not is_number(variable) or _scales_only(link, variable):
+            return None
+        is_channel = variable.node.kind in ("RGBToBW", "SeparateColor")
+        source = variable.node["Color"] if is_channel else variable
+        if source.node.kind not in ("TexImage", "TexChecker"):
+            return None
+        x = np.linspace(0, 1, _RAMP_SAMPLES)
+        y = evaluate(link, lambda each: x[:, None] if each == variable else None)
+        stops = _stops(x, np.broadcast_to(y, (_RAMP_SAMPLES, 3)).clip(0), part)
+        factor = self._convert(variable, "gray")
+        return {"type": "ramp", "factor": _saturated(factor), "stops": stops}
+
+    def _in_image_space(self, link: Link, part: str) -> Any:
+        """Bake a function of images that lie alike texel by texel, so that it tiles as they do."""
+        found: list[Node] = []
+
+        def on_square(each: Link) -> Link:
+            if each.node.kind != "TexImage":
+                return each
+            found.append(each.node)
+            uv = Link(Node("UVMap", {}, {"uv_map": ""}), "UV", "VECTOR")
+            mapping = each.node.settings["texture_mapping"] | _IDENTITY
+            flat = each.node.changed({"Vector": uv}, projection="FLAT", texture_mapping=mapping)
+            return each._replace(node=flat)
+
+        unplaced = rewrite(link, on_square)
+        others = [each for each in links_in(unplaced) if each.node.kind != "TexImage"]
+        consumers = {v for each in others for v in each.node.inputs.values() if isinstance(v, Link)}
+        if not found or not {each.node.kind for each in consumers | {unplaced}} <= {
+            *_POINTWISE,
+            "TexImage",
+        }:
+            return None
+        if any(node.settings["image"].source == "TILED" for node in found):
+            return None
+        fields, *rest = (self.placement(node) for node in found)
+        if fields is None or any(each != fields for each in rest):
+            return None
+        sizes = np.max([node.settings["_source"].size for node in found], axis=0)
+        width, height = sizes.clip(1, max(_MAX_IMAGE_BAKE, self.export.options.bake_size or 0))
+        is_color = part == "color" and not is_number(link)
+        baked = self.baker.on_square(unplaced, (int(width), int(height)), is_color=is_color)
+        placed = baked | fields if isinstance(baked, dict) else baked
+        return _clipped(_read(placed, part, is_gray=is_number(link)), found[0], fields)
+
+
+def _variables(link: Link) -> set[Link]:
+    """Return the links from which NumPy can compute a value. A color's channel counts as one."""
+    found, pending, seen = set(), [link], set()
+    while pending:
+        if (each := pending.pop()) not in seen:
+            seen.add(each)
+            inputs = [v for v in each.node.inputs.values() if isinstance(v, Link)]
+            is_channel = each.node.kind in ("RGBToBW", "SeparateColor")
+            if not can_compute(each.node) or (is_channel and not can_compute(inputs[0].node)):
+                found.add(each)
+            else:
+                pending += inputs
+    return found
+
+
+def _scales_only(link: Link, variable: Link) -> bool:
+    """Test for a plain product, which needs no ramp, and so keeps values above 1."""
+    return Textures._is_scaled(link) and variable in link.node.inputs.values()
+
+
+def _stops(x: Array, colors: Array, part: str) -> list[Json]:
+    """Keep the samples that linear interpolation needs."""
+    kept = [0, len(x) - 1]
+    while True:
+        fitted = np.column_stack([np.interp(x, x[kept], each[kept]) for each in colors.T])
+        errors = (abs(fitted - colors) / np.sqrt(colors + 0.01)).max(axis=1)
+        if errors.max() < _RAMP_TOLERANCE:
+            return [{"position": x[i], "color": _part_of(colors[i], part)} for i in kept]
+        kept = sorted([*kept, int(errors.argmax())])
+
+
+def _part_of(color: Any, part: str) -> Any:
+    color = [max(float(channel), 0.0) for channel in color]
+    if part == "gray":
+        return color[0] if min(color) == max(color) else float(np.dot(color, LUMINANCE))
+    return color if part in ("color", "data") else color["rgb".index(part)]
+
+
+def _read(image: Any, part: str, *, is_gray: bool) -> Any:
+    if not isinstance(image, dict):
+        return _part_of(image, part)
+    if part in ("color", "data"):
+        return image
+    if part != "gray" or is_gray:
+        return image | {"channel": "r" if is_gray else part}
+    r, g, b = (image | {"channel": channel} for channel in "rgb")
+    yellow = {"type": "mix", "a": r, "b": g, "factor": LUMINANCE[1] / (1 - LUMINANCE[2])}
+    return {"type": "mix", "a": yellow, "b": b, "factor": LUMINANCE[2]}
+
+
+def _as_part(number: Any, part: str) -> Any:
+    """Make a texture that gives a number fit to stand where `part` is read."""
+    if part != "color" or not isinstance(number, dict):
+        return number
+    return {"type": "mix", "a": 0, "b": 1, "factor": number}
+
+
+def _saturated(number: Any) -> Any:
+    return number if isinstance(number, dict) else min(number, 1.0)
+
+
+def _multiplied(a: Any, b: Any) -> Any:
+    for image, factor in (a, b), (b, a):
+        if isinstance(image, dict) and "file" in image and not isinstance(factor, dict):
+            return image | {"scale": np.multiply(image.get("scale", 1), factor).tolist()}
+    if isinstance(a, dict) or isinstance(b, dict):
+        return {"type": "multiply", "a": a, "b": b}
+    return np.multiply(a, b).tolist()
+
+
+def _clipped(texture: Any, node: Node, fields: Json) -> Any:
+    """Make an image 0 outside its unit square, if its node says so."""
+    if node.settings["extension"] != "CLIP" or node.settings["image"].source == "TILED":
+        return texture
+    stops = [{"position": x, "color": y} for x, y in ((-1, 0), (0, 1), (1 + 1e-5, 0))]
+    place = {name: fields[name] for name in ("uv_set", "transform") if name in fields}
+    mask = {"type": "ramp", "stops": stops, "interpolation": "step", **place}
+    return _multiplied(texture, _multiplied(mask | {"axis": "u"}, mask | {"axis": "v"}))
+
+
+def _size(texture: Any) -> tuple[int, int]:
+    """Return an expression's depth and its number of textures."""
+    if not isinstance(texture, dict):
+        return 0, 0
+    depths, counts = zip(*(_size(texture.get(name)) for name in ("a", "b", "factor")), strict=True)
+    return 1 + max(depths), 1 + sum(counts)
