@@ -137,7 +137,7 @@ def bake_vertices(export: Export, mesh: Any, vector: Value, matrix: Any) -> Arra
         bpy.ops.object.bake(type="EMIT", target="VERTEX_COLORS")
         colors = np.empty((len(mesh.vertices), 4), np.float32)
         mesh.color_attributes[name].data.foreach_get("color", colors.ravel())
-    return np.where(colors[:, :3].any(axis=1)[:, None], colors[:, :3] - _OFFSET, 0)
+    return np.where(colors[:, :3].any(axis=1, keepdims=True), colors[:, :3] - _OFFSET, 0)
 
 
 def quads(corners: Array, uvs: Array) -> Any:

@@ -61,9 +61,7 @@ def outputs_for(baker: SlotBaker) -> Outputs:
         if link.node.settings.get("from_instancer"):
             baker.warn("coordinates from an instancer are the object's own")
     surface, volume, displacement = (
-        with_uv_map(
-            for_object(value, baker.export.scene, shape.obj, material), shape.default_uv_map
-        )
+        with_uv_map(for_object(value, baker.export, shape.obj, material), shape.default_uv_map)
         for value in values
     )
     displacement = for_ray(displacement, "camera")
@@ -71,7 +69,8 @@ def outputs_for(baker: SlotBaker) -> Outputs:
 
 
 def slot_fields(baker: SlotBaker, outputs: Outputs) -> Json:
-    textures, fields = Textures(baker), {}
+    textures = Textures(baker)
+    fields: Json = {}
     if outputs.volume is not None and (medium := mesh_medium(baker, outputs.volume)):
         fields["interior"] = medium
     layer, visible = _layer_by_rays(textures, outputs.surface)

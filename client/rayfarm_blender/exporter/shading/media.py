@@ -101,7 +101,7 @@ def _principled(node: Node, grids: set[str]) -> Coefficients:
 
 
 def medium(export: Export, fields: list[Array], anisotropy: float, warn: Warn) -> Json | None:
-    """Fit a medium to absorption, scattering and emission: colors, or grids of them by [z, y, x]."""
+    """Fit a medium to absorption, scattering and emission: colors, or grids of colors."""
     fields = [np.maximum(each, 0, dtype=np.float32) for each in fields]
     means = [
         np.broadcast_to(f.reshape(-1, f.shape[-1]).mean(axis=0, dtype=float), 3) for f in fields
@@ -111,7 +111,7 @@ def medium(export: Export, fields: list[Array], anisotropy: float, warn: Warn) -
         extinction, emission = fields[0].mean(-1) + fields[1].mean(-1), fields[2].mean(-1)
         # A flame matters more than the smoke around it.
         parts = [each / each.mean() for each in (extinction, emission) if each.any()]
-        density = sum(parts) / len(parts)
+        density = np.mean(parts, axis=0)
         for each, mean in zip(fields, means, strict=True):
             if abs(each - density[..., None] * mean.astype("f4")).mean() > 0.15 * mean.mean():
                 warn("its volume has one color, and its glow and its smoke share one shape")

@@ -50,7 +50,7 @@ class TreeReader:
         if tree not in self._links:  # `socket.links` searches the whole tree.
             links = (link for link in tree.links if link.is_valid and not link.is_muted)
             self._links[tree] = {link.to_socket: link.from_socket for link in links}
-        source = self._links[tree].get(socket)
+        source: Any = self._links[tree].get(socket)
         value = self._output(source, groups) if source else None
         if value is None:
             is_passed_on = source is None and socket.node.type == "REROUTE"
@@ -133,13 +133,12 @@ class TreeReader:
             if "image" not in node.settings:
                 self._export.warn(self._owner, "an image node has no image, and shows magenta")
             return 1.0 if link.output == "Alpha" else (1.0, 0.0, 1.0)
-        if node.kind == "Mix" and node.settings["data_type"] == "RGBA":
-            kind, clamp = node.settings["blend_type"], node.settings["clamp_result"]
-            if node.settings["clamp_factor"]:
+        if node.kind == "Mix" and node.settings["clamp_factor"]:
+            if node.settings["data_type"] == "RGBA":
+                kind, clamp = node.settings["blend_type"], node.settings["clamp_result"]
                 operands = node["A_Color"], node["B_Color"], node["Factor_Float"]
                 return blend(kind, *operands, clamp=clamp)
-        elif node.kind == "Mix" and node.settings["data_type"] == "FLOAT":
-            if node.settings["clamp_factor"]:
+            if node.settings["data_type"] == "FLOAT":
                 return mix(node["A_Float"], node["B_Float"], node["Factor_Float"])
         return link
 

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from ..context import Export
 from .evaluate import fold_link
 from .graph import BLACK, Link, Node, Value, as_color, as_number, rewrite
 
@@ -35,17 +36,19 @@ def reads_object(link: Link) -> bool:
     )
 
 
-def for_object(value: Value, scene: Any, obj: Any, material: Any) -> Value:
+def for_object(value: Value, export: Export, obj: Any, material: Any) -> Value:
     def replace(link: Link) -> Value:
         node = link.node
         if node.kind == "ObjectInfo":
+            if link.output == "Random" and export.instance_random is not None:
+                return export.instance_random
             return _object_info(obj, material)[link.output]
         if node.kind in PER_ELEMENT:
             return 0.5 if link.type == "VALUE" else BLACK
         if not reads_object(link):
             return fold_link(link)
         is_global = node.settings["attribute_type"] == "VIEW_LAYER"
-        owners = (scene, scene.world) if is_global else (obj, obj.data)
+        owners = (export.scene, export.scene.world) if is_global else (obj, obj.data)
         *color, alpha = _property(owners, node.settings["attribute_name"])
         outputs = {"Alpha": alpha, "Fac": as_number(tuple(color), (1 / 3,) * 3)}
         return outputs.get(link.output, tuple(color))

@@ -16,6 +16,7 @@ from .slot_baker import SlotBaker
 _WRAPS = {"REPEAT": "repeat", "EXTEND": "clamp", "MIRROR": "mirror", "CLIP": "clamp"}
 _MAX_DEPTH, _MAX_NODES = 12, 60  # A little below the scene format's limits.
 _MAX_IMAGE_BAKE = 4096
+_CHECKER_BIAS = 2.0**-9  # What the renderer adds to a checker's coordinates.
 _RAMP_SAMPLES, _RAMP_TOLERANCE = 256, 0.002
 # Nodes whose result depends on nothing but their inputs.
 _POINTWISE = {
@@ -158,8 +159,9 @@ class Textures:
             return None
         else:
             rows, fields = matrix @ to_pattern, {"coordinates": "object"}
-            rows[:3, :3] *= 0.999999  # As in Cycles, for faces that lie between two cubes.
-            rows[:3, 3] += 1e-6 - 2.0**-9 * 0.99  # Less rayfarm's own bias.
+            # In Cycles, a face between two cubes shows the one that is nearer to the origin.
+            rows[:3] *= 1 - 3e-5
+            rows[:3, 3] -= 0.99 * _CHECKER_BIAS
             if abs(np.linalg.det(rows)) < 1e-12:
                 return None
         a, b = (self._convert(side, part) for side in sides)
@@ -326,7 +328,7 @@ def _clipped(texture: Any, node: Node, fields: Json) -> Any:
         return texture
     stops = [{"position": x, "color": y} for x, y in ((-1, 0), (0, 1), (1 + 1e-5, 0))]
     place = {name: fields[name] for name in ("uv_set", "transform") if name in fields}
-    mask = {"type": "ramp", "stops": stops, "interpolation": "step", **place}
+    mask: Json = {"type": "ramp", "stops": stops, "interpolation": "step", **place}
     return _multiplied(texture, _multiplied(mask | {"axis": "u"}, mask | {"axis": "v"}))
 
 

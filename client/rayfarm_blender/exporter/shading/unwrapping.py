@@ -67,13 +67,14 @@ def unwrap(export: Export, mesh: Any, is_wanted: Array) -> Array:
     plain.polygons.foreach_set("loop_start", (sizes.cumsum() - sizes).astype(np.int32))
     plain.update(calc_edges=True)
     plain.uv_layers.new()
-    with scratch_scene(export) as scene, selected(scene, plain):
+    with scratch_scene(export) as scene, selected(scene, plain) as obj:
         bpy.ops.object.mode_set(mode="EDIT")
         try:
-            bpy.ops.mesh.select_all(action="SELECT")
-            bpy.ops.uv.smart_project(
-                angle_limit=math.radians(66), island_margin=_ISLAND_MARGIN, scale_to_bounds=True
-            )
+            with bpy.context.temp_override(edit_object=obj):
+                bpy.ops.mesh.select_all(action="SELECT")
+                bpy.ops.uv.smart_project(
+                    angle_limit=math.radians(66), island_margin=_ISLAND_MARGIN, scale_to_bounds=True
+                )
         finally:
             bpy.ops.object.mode_set(mode="OBJECT")
         uvs = np.zeros((len(loops), 2), np.float32)

@@ -51,7 +51,7 @@ def export_volume(export: Export, obj: Any) -> list[Json]:
     if shader is None:
         warn("its material has no volume shader, so it does not show")
         return []
-    shader = for_object(shader, export.scene, obj, material)
+    shader = for_object(shader, export, obj, material)
 
     def coefficients(names: set[str]) -> Coefficients:
         return coefficients_of(shader, names, warn)
@@ -160,9 +160,10 @@ def _read_smoke(obj: Any, coefficients: Any, warn: Warn) -> Grids | None:
         domain.noise_scale if domain.use_noise else 1
     )
     for name in _names_in(coefficients({"density", "flame", "color", "temperature"})):
-        if not len(source := getattr(domain, f"{name}_grid", ())):
+        source: Any = getattr(domain, f"{name}_grid", ())
+        if not len(source):
             continue
-        values = np.empty(len(source), np.float32)
+        values: Array = np.empty(len(source), np.float32)
         source.foreach_get(values)
         if len(values) % size.prod():
             warn(f'its grid "{name}" has voxels of another size, and is left out')

@@ -115,7 +115,7 @@ def _image(export: Export, node: Node) -> Json | None:
 
 
 def _baked(export: Export, radiance: Link) -> Json:
-    """Render the sky without its sun disc, which would be blurred in a map, and measure the disc."""
+    """Render the sky without its sun disc, which a map would blur, and measure the disc."""
     skies = [link.node for link in links_in(radiance) if _has_sun(link)]
     sky = skies[0].settings if len(skies) == 1 else None
 
