@@ -327,7 +327,7 @@ def _clipped(texture: Any, node: Node, fields: Json) -> Any:
     if node.settings["extension"] != "CLIP" or node.settings["image"].source == "TILED":
         return texture
     stops = [{"position": x, "color": y} for x, y in ((-1, 0), (0, 1), (1 + 1e-5, 0))]
-    place = {name: fields[name] for name in ("uv_set", "transform") if name in fields}
+    place: Json = {name: fields[name] for name in ("uv_set", "transform") if name in fields}
     mask: Json = {"type": "ramp", "stops": stops, "interpolation": "step", **place}
     return _multiplied(texture, _multiplied(mask | {"axis": "u"}, mask | {"axis": "v"}))
 
