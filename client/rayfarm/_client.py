@@ -12,7 +12,7 @@ from rayfarm._job import Job
 from rayfarm._meshes import with_meshes_as_files
 from rayfarm._prepare import PreparedRequest, prepare_batch, prepare_job
 from rayfarm._progress import ProgressDisplay
-from rayfarm._scenes import SceneLike, read_source, sorted_frames
+from rayfarm._scenes import SceneLike, asked_size, read_source, sorted_frames
 from rayfarm._transfers import upload
 
 
@@ -45,7 +45,8 @@ class Client:
         with public_errors():
             values = {**(set or {}), **without_none({"name": name, "priority": priority})}
             numbers = sorted_frames(frames)
-            prepared = prepare_job(read_source(scene, numbers), values, frames=numbers)
+            source = read_source(scene, numbers, **asked_size(values))
+            prepared = prepare_job(source, values, frames=numbers)
         return Job(self._connection, self._submit(prepared, idempotency_key))
 
     def submit_batch(

@@ -14,7 +14,7 @@ from rayfarm._errors import InvalidInput, public_errors
 from rayfarm._frames import Frame, HasFrames
 from rayfarm._prepare import PreparedRequest, prepare_job
 from rayfarm._progress import ProgressDisplay
-from rayfarm._scenes import SceneLike, read_source, sorted_frames
+from rayfarm._scenes import SceneLike, asked_size, read_source, sorted_frames
 from rayfarm_core.film import Film, read_aovs, require_video_encoder, write_image, write_video
 from rayfarm_core.plan.execution.local import LocalRender, Progress, render_frames
 from rayfarm_core.scene import Scene
@@ -70,7 +70,8 @@ def render(
     """Render with no server, on `cpus` cores (all by default). See `Client.submit`."""
     with public_errors(), ProgressDisplay(progress) as bar:
         numbers = sorted_frames(frames)
-        prepared = prepare_job(read_source(scene, numbers), set, frames=numbers, for_farm=False)
+        source = read_source(scene, numbers, **asked_size(set))
+        prepared = prepare_job(source, set, frames=numbers, for_farm=False)
         for message in prepared.source.warnings:
             log.warning("%s", message)
         rendering = Rendering(prepared.base, start(prepared, cpus, bar))

@@ -32,6 +32,7 @@ from rayfarm_core.scene import (
     parse,
     read_document,
 )
+from rayfarm_core.scene.limits import MAX_SIDE
 from rayfarm_core.scene.numbered_files import name_at
 from rayfarm_core.scene.objects import walk
 from rayfarm_core.scene.paths import opened
@@ -88,6 +89,12 @@ class SceneSource:
 
 def sorted_frames(frames: Iterable[int] | None) -> list[int] | None:
     return None if frames is None else sorted({int(number) for number in frames})
+
+
+def asked_size(values: Mapping[str, Any] | None) -> dict[str, int]:
+    """Return the options of a converter that give it the size which overrides ask for."""
+    sides = {side: (values or {}).get(f"render.{side}") for side in ("width", "height")}
+    return {side: n for side, n in sides.items() if type(n) is int and 0 < n <= MAX_SIDE}
 
 
 def read_source(

@@ -203,11 +203,11 @@ def _prepare(
     allow_batch: bool = False,
 ) -> PreparedRequest:
     from rayfarm._prepare import prepare_file, prepare_job
-    from rayfarm._scenes import read_source
+    from rayfarm._scenes import asked_size, read_source
 
     frames = opt.parse_frame_list(frame_list)
     prepare = prepare_file if allow_batch else prepare_job
-    options: dict[str, Any] = {"bake_size": bake_size}
+    options: dict[str, Any] = {"bake_size": bake_size, **asked_size(values)}
     if file.suffix.lower() == ".blend":  # By default, a .blend has 250 frames and denoising.
         options["animation"] = destination.takes_many_frames if destination else None
         options["can_denoise"] = _can_denoise(farm)

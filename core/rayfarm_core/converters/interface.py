@@ -14,6 +14,8 @@ class ConversionOptions(NamedTuple):
     root: Path | None = None  # If given, no file outside this folder may be opened.
     # Without `frames`: whether the output takes all frames, or one. None means either.
     animation: bool | None = None
+    width: int | None = None  # In place of the file's, so that its field of view can follow.
+    height: int | None = None
     bake_size: int | None = None  # Pixels on a side of a baked texture.
     can_denoise: bool = True  # Whether what renders the scene has the denoiser.
 

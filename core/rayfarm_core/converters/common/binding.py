@@ -1,5 +1,6 @@
 """Turns materials and textures into JSON, in the coordinates of the shape that has them."""
 
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,7 +9,7 @@ from rayfarm_core.converters.common import images
 from rayfarm_core.converters.common.files import SceneFiles
 from rayfarm_core.converters.common.materials import Warn
 from rayfarm_core.converters.common.matrices import chain
-from rayfarm_core.converters.common.textures import ImageMap, Json, Pattern, Value
+from rayfarm_core.converters.common.textures import ImageMap, Json, Pattern, Value, rgb
 from rayfarm_core.deterministic_math import Floats
 
 _NUMBER_FIELDS = {
@@ -47,7 +48,7 @@ class TextureBinder:
             if isinstance(value, dict):
                 value = self.material(value, coordinates)
             elif name == "normal":
-                value = {"file": value.file, **value.options, **_uv_transform(value, coordinates)}
+                value = self._normal_map(value, coordinates)
             elif isinstance(value, np.ndarray | ImageMap | Pattern):
                 if isinstance(value, np.ndarray) and (is_number or name in _REFLECTANCE_FIELDS):
                     if value.max() > _SIGNIFICANT_EXCESS:
@@ -82,6 +83,10 @@ class TextureBinder:
         bound["transform"] = {"matrix": rows.tolist()}
         return bound if pattern.type == "ramp" else bound | {"coordinates": space}
 
+    def _normal_map(self, image: ImageMap, coordinates: Coordinates) -> Json:
+        bound = self._image(replace(image, gamma=1.0, scale=rgb(1)), coordinates, False)
+        return {"color_space": "srgb"} | bound  # A copy is written as colours are.
+
     def _image(self, image: ImageMap, coordinates: Coordinates, is_number: bool) -> Json:
         key = image.file, image.gamma, image.channel, image.steps, is_number
         if key not in self._image_names:
@@ -94,6 +99,8 @@ class TextureBinder:
                     self._image_names[key] = self._files.name_of(baked), True
         name, is_baked = self._image_names[key]
         bound = {"file": name, **image.options, **_uv_transform(image, coordinates)}
+        if not is_baked and (image.gamma is None) == is_number:
+            bound["color_space"] = "srgb" if is_number else "linear"
         if is_number:
             bound["channel"] = "r" if is_baked else image.channel
         if (image.scale != 1).any():

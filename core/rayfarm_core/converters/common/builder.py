@@ -78,6 +78,7 @@ class Surface(NamedTuple):
     material_name: str = "material"
     emission: Value | None = None
     interior: Medium | None = None
+    emits_both_sides: bool = False
 
     @property
     def has_front(self) -> bool:
@@ -90,6 +91,7 @@ class SceneBuilder:
         self.files = SceneFiles(file, folder, options)
         self.shapes = ShapeFactory(self.files, self.warn)
         self.render: Json = {}
+        self._options = options
         self.camera: tuple[Camera, Place] | None = None
         self._atmosphere: Json | None = None
         self.ambient = rgb(0)
@@ -134,6 +136,8 @@ class SceneBuilder:
             fields["interior"] = medium.fields
         if surface.emission is not None and not is_zero(surface.emission):
             fields["emission"] = self._binder.value(surface.emission, coordinates)
+            if surface.emits_both_sides:
+                fields["emits_both_sides"] = True
             if self.hides_emitters:
                 fields["visible"] = {"camera": False}
         if surface.material is INVISIBLE and not fields.keys() & {"interior", "emission"}:
@@ -201,6 +205,18 @@ class SceneBuilder:
         self._object_count += objects
         # One more may be the group that turns the whole scene.
         check_count(self._object_count + 1, MAX_OBJECTS, "objects")
+
+    def set_size(self, width: int, height: int) -> tuple[int, int]:
+        """Set the image's size to the file's, unless the options give one, and return it."""
+        self.render["width"] = self._options.width or width
+        self.render["height"] = self._options.height or height
+        return self.render["width"], self.render["height"]
+
+    def set_crop(self, crop: Json, fits_size: bool) -> None:
+        if fits_size:
+            self.render["crop"] = crop
+        else:
+            self.warn("the film's crop is in pixels of another size, and was left out")
 
     def add_light(self, kind: str, **fields: Any) -> None:
         """Add a light. `intensity` and `irradiance` are RGB arrays."""

@@ -32,9 +32,9 @@ def is_usable_as_stored(image: ImageMap, path: Path, *, is_number: bool) -> bool
     """Test whether the scene format's decoding of the file gives the wanted values."""
     if image.steps or (image.channel in ("r", "g", "b", "a")) != is_number:
         return False
-    if not is_number:
-        return image.channel == "rgb" and (image.gamma is None or holds_floats(path))
-    return image.channel == "a" or image.gamma == 1 or holds_floats(path)
+    if not is_number and image.channel != "rgb":
+        return False
+    return image.gamma in (None, 1) or image.channel == "a" or holds_floats(path)
 
 
 def _linear_levels(dtype: np.dtype[Any], gamma: float | None) -> Floats:

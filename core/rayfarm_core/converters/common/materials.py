@@ -283,6 +283,19 @@ def with_normal_map(material: Json, image: Value, warn: Warn) -> Json:
     return _on_each_side(material, lambda side: _as_principled(side, warn) | {"normal": image})
 
 
+def _invert_green(texels: Floats) -> Floats:
+    return texels * (1, -1, 1) + (0, 1, 0)
+
+
+def with_green_down(material: Json) -> Json:
+    """Read a material's normal maps with green toward the image's bottom."""
+    if material["type"] == "mix":
+        return material | {side: with_green_down(material[side]) for side in "ab"}
+    if "normal" not in material:
+        return material
+    return material | {"normal": mapped(material["normal"], _invert_green)}
+
+
 def with_coating(material: Json, ior: float, roughness: Roughness, warn: Warn) -> Json:
     """Put a clear dielectric over a material."""
 

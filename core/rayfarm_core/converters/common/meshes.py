@@ -94,7 +94,8 @@ def stores_normals(name: str, path: Path) -> bool:
     if not path.stat().st_size:
         raise AssetError("is empty")
     with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
-        return data.find(b"vn ") >= 0 or data.find(b"vn\t") >= 0
+        start = max(data.find(b"n") - 1, 0)  # One byte is found far faster than three.
+        return data.find(b"vn ", start) >= 0 or data.find(b"vn\t", start) >= 0
 
 
 def read_mesh(name: str, path: Path) -> tuple[TriangleMesh, list[str]]:

@@ -35,7 +35,6 @@ class Shape(NamedTuple):
 class Sides(NamedTuple):
     matter: bool = False  # Whether the surface tells its front from its back.
     are_flipped: bool = False
-    are_both_fronts: bool = False  # For a lamp that shines both ways.
 
 
 class ShapeFactory:
@@ -62,9 +61,7 @@ class ShapeFactory:
         mesh = mesh.checked()
         if sides.matter:
             mesh = mesh.wound_along_normals()
-        if sides.are_both_fronts:  # Each of two faces that are back to back shows on its side.
-            mesh = meshes.concatenate([mesh, mesh.flipped()])
-        elif sides.are_flipped:
+        if sides.are_flipped:
             mesh = mesh.flipped()
         if max(len(mesh.faces), len(mesh.positions) // 3) <= _MAX_INLINE_FACES:
             tables = zip(_TABLES, mesh, strict=True)
@@ -113,7 +110,7 @@ class ShapeFactory:
     def _mesh_file(self, name: str, path: Path, shading: Shading, sides: Sides) -> Shape:
         has_normals = shading != "flat" and meshes.stores_normals(name, path)
         needs_normals = shading == "stored or smooth" and not has_normals
-        may_turn = sides.matter and (has_normals or sides.are_flipped or sides.are_both_fronts)
+        may_turn = sides.matter and (has_normals or sides.are_flipped)
         if needs_normals or may_turn:
             return self.copy_of_file(name, path, shading, sides)
         return Shape({"type": "model", "file": name} | ({} if has_normals else {"smooth": False}))

@@ -58,8 +58,9 @@ def _set_film(context: Context, plugin: Plugin) -> None:
     render = context.builder.render
     plugin.skip("file_format", "component_format", "banner", "attach_log", "high_quality_edges")
     plugin.skip("sample_border", "compensate")
-    width = render["width"] = plugin.integer("width", 768, 1, MAX_SIDE)
-    height = render["height"] = plugin.integer("height", 576, 1, MAX_SIDE)
+    width = plugin.integer("width", 768, 1, MAX_SIDE)
+    height = plugin.integer("height", 576, 1, MAX_SIDE)
+    size = context.builder.set_size(width, height)
     crop = {
         "x": plugin.integer("crop_offset_x", 0),
         "y": plugin.integer("crop_offset_y", 0),
@@ -67,7 +68,7 @@ def _set_film(context: Context, plugin: Plugin) -> None:
         "height": plugin.integer("crop_height", height),
     }
     if list(crop.values()) != [0, 0, width, height]:
-        render["crop"] = crop
+        context.builder.set_crop(crop, size == (width, height))
     if plugin.text("pixel_format", "rgb").lower() != "rgb":
         context.warn("the film holds RGB; for alpha, set `render.transparent_background`")
     if exposure := plugin.number("exposure", 0, -64, 64):

@@ -22,6 +22,8 @@ from rayfarm_core.deterministic_math import cross, length, unit
 from rayfarm_core.importers.formats.text import decode
 
 _GREY, _BLACK = materials.diffuse(rgb(0.5)), materials.diffuse(rgb(0))
+# They show an image mirrored, and Mitsuba's normal maps do not follow that.
+_MIRRORING_SHAPES = "rectangle", "disk", "cylinder"
 _DISK_UV = np.array([[0.0, -1, 1], [1, 0, 0], [0, 0, 1]])  # Its u is the radius, and v the angle.
 # Whether each corner is at 1 along x, y and z. A side's corners have the uvs that follow.
 _CUBE_CORNERS = "100 101 001 000 110 010 011 111 100 110 111 101 101 111 011 001"
@@ -99,6 +101,8 @@ def _surface(context: Context, plugin: Plugin) -> Surface:
         return Surface(context.once(subsurface_material, subsurfaces[0]), "subsurface", emission)
     if bsdfs:
         material = convert_bsdf(context, bsdfs[0])
+        if plugin.type in _MIRRORING_SHAPES:
+            material = materials.with_green_down(material)
         if is_one_sided(bsdfs[0]):
             context.warn("a BSDF that is not `twosided` reflects on its back too")
         return Surface(material, bsdfs[0].id or bsdfs[0].type, emission, interior)

@@ -55,7 +55,7 @@ def add_sun_and_sky(context: Context, plugin: Plugin) -> None:
         to_sun = plugin.numbers("sun_direction", (0, 0, 1))
     else:
         east, north, up = _sun_position(plugin)
-        local = (east, up, -north) if context.is_legacy else (north, east, up)
+        local = (east, up, -north) if context.is_legacy else (-north, -east, up)
         to_sun = matrices.vector(to_world, local)
     height = float(deterministic_math.dot(unit(to_sun), unit(frame[:3, 1])))
     elevation = 90 - float(deterministic_math.acos(height)) * (180 / math.pi)

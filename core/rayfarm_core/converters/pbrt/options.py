@@ -14,6 +14,7 @@ from rayfarm_core.scene.limits import MAX_BOUNCES, MAX_SAMPLES, MAX_SIDE
 _PATH_TRACERS = "path", "volpath", "simplepath", "simplevolpath", "directlighting"
 _WITH_MEDIA = "volpath", "simplevolpath", "bdpt", "mlt"
 _FILTERS = {"box": ("box", 0.5), "triangle": ("tent", 1.0), "gaussian": ("gaussian", 1.5)}
+_SIZE = {"xresolution": 1280, "yresolution": 720}
 _PANORAMA_AXES = matrices.from_axes((0, 0, -1), (0, 1, 0), (-1, 0, 0))  # Its middle is -X.
 
 
@@ -76,13 +77,14 @@ def _set_film(context: Context, item: Item) -> None:
     given.skip("filename", "savefp16", "diagonal", "coordinatesystem")
     if given.type not in ("rgb", "image"):
         context.warn(f"{given} became RGB; `render.passes` adds other layers")
-    width = render["width"] = given.integer("xresolution", 1280, 1, MAX_SIDE)
-    height = render["height"] = given.integer("yresolution", 720, 1, MAX_SIDE)
+    own_size = tuple(given.integer(name, usual, 1, MAX_SIDE) for name, usual in _SIZE.items())
+    width, height = context.builder.set_size(*own_size)
     window = given.numbers("cropwindow", (0, 1, 0, 1)).clip(0, 1) * (width, width, height, height)
     edges = [math.ceil(edge) for edge in given.numbers("pixelbounds", window)]
     (left, right), (top, bottom) = sorted(edges[:2]), sorted(edges[2:])
     if (left, right, top, bottom) != (0, width, 0, height):
-        render["crop"] = {"x": left, "y": top, "width": right - left, "height": bottom - top}
+        crop = {"x": left, "y": top, "width": right - left, "height": bottom - top}
+        context.builder.set_crop(crop, "pixelbounds" not in given or own_size == (width, height))
     gain = given.positive("scale", 1) * given.positive("iso", 100) / 100
     if (camera := context.scene.options.get("camera")) and not context.is_v3:
         shutter = camera.parameters

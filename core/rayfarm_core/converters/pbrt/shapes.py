@@ -90,9 +90,10 @@ def _convert(context: Context, batch: list[Item]) -> list[Json]:
         interior = None
     else:
         interior = convert_medium(context, state.inside)
-    surface = Surface(material, name or "none", light.radiance if light else None, interior)
-    is_reversed = surface.has_front and state.is_reversed
-    sides = Sides(surface.has_front, is_reversed, bool(light and light.is_two_sided))
+    surface = Surface(material, name or "none", interior=interior)
+    if light:
+        surface = surface._replace(emission=light.radiance, emits_both_sides=light.is_two_sided)
+    sides = Sides(surface.has_front, surface.has_front and state.is_reversed)
     if given.type == "curve":
         context.warn("curves became tubes of three sides")
         curves = []
@@ -107,7 +108,7 @@ def _convert(context: Context, batch: list[Item]) -> list[Json]:
     if shape is None:
         return []
     if light and light.power > 0:
-        area = max(builder.shapes.area(shape, state.to_world), 1e-300)
+        area = max(builder.shapes.area(shape, state.to_world), 1e-300) * (1 + light.is_two_sided)
         surface = surface._replace(
             emission=product(light.radiance, rgb(light.power / (math.pi * area)))
         )

@@ -20,6 +20,8 @@ _ODD_TOKEN = re.compile(rb"(?<!\S)(?!%b(?!\S))\S+" % _REAL, re.IGNORECASE)
 _NOT_FINITE = re.compile(rb"[-+]?(1[.,]#[a-z]+\d*(e[-+]?\d+)?|nan\(\w*\)|nan[qs]|[qs]nan)")
 _THOUSANDS = re.compile(rb"[-+]?[1-9]\d{0,2}((,\d{3})+(\.\d*)?|(\.\d{3})+,\d+)")
 _COMMENT = re.compile(rb"#(?<!1[.,]#).*|#(?![A-Z]).*")
+_MIN_DECIMALS_BYTES = 4096
+_POWERS_OF_TEN = np.array([float(10**n) for n in range(23)])
 _LOOKALIKES = {"\N{NO-BREAK SPACE}": b" ", "\N{MINUS SIGN}": b"-"}
 
 
@@ -104,12 +106,38 @@ def _parse(text: bytes, dtype: Any) -> NDArray[Any] | None:
     """Parse numbers as C spells them. Return None if any is spelt otherwise."""
     if not text or text.isspace():
         return np.empty(0, dtype)
+    is_long = len(text) > _MIN_DECIMALS_BYTES
+    if is_long and dtype is np.float64 and (values := _parse_decimals(text)) is not None:
+        return values
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("error")  # Before NumPy 2.3, stopping early is only a warning.
             return np.fromstring(text, dtype, sep=" ")
     except (ValueError, DeprecationWarning):
         return None
+
+
+def _parse_decimals(text: bytes) -> NDArray[np.float64] | None:
+    """Parse numbers that all look like -1.250, as integers, which NumPy reads five times faster.
+
+    Both sides of the division are exact, so it rounds as `strtod` does (Clinger 1990).
+    """
+    if b"e" in text or not text[-1:].isspace():
+        return None
+    characters = np.frombuffer(text, np.uint8)
+    edges = np.flatnonzero(np.diff(characters > 32, prepend=False))
+    starts, ends, points = edges[::2], edges[1::2], np.flatnonzero(characters == ord("."))
+    if len(points) != len(starts) or not len(points) or (points < starts).any():
+        return None
+    places = ends - points - 1
+    if places.min() < 1 or places.max() > 22 or characters[points + 1].min() < ord("0"):
+        return None
+    digits = _parse(text.translate(None, b"."), np.int64)
+    if digits is None or len(digits) != len(points) or abs(digits.astype(float)).max() >= 2**53:
+        return None
+    values = digits / _POWERS_OF_TEN[places]
+    values[(digits == 0) & (characters[starts] == ord("-"))] = -0.0
+    return values
 
 
 def _respell(text: bytes, whole_file: bytes, lenient: bool, is_integer: bool) -> bytes:

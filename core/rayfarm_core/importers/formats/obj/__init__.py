@@ -39,8 +39,9 @@ def references(path: Path) -> Iterator[Reference]:
     with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
         # Much faster than one search that ignores case.
         for keyword in b"llib", b"LLIB", b"lLib":
-            at = -1
-            while (at := data.find(keyword, at + 1)) >= 0:
+            letter = keyword[1:2]  # Numbers have none, and one byte is found fastest of all.
+            at, end = max(data.find(letter) - 2, -1), data.rfind(letter) + len(keyword)
+            while (at := data.find(keyword, at + 1, end)) >= 0:
                 before = re.split(rb"[\r\n]", data[max(at - 80, 0) : at])[-1]
                 rest = re.split(rb"[\r\n]", data[at + len(keyword) : at + 4096])[0]
                 if text.decode(before).strip().lower() == "mt":

@@ -28,18 +28,17 @@ class Statements:
     def __init__(self, data: bytes, builder: ModelBuilder) -> None:
         self._builder = builder
         data = data.replace(b"\t", b" ").lstrip(b" ")
-        if b"\\ " in data:
+        has_backslash = b"\\" in data  # One byte is found far faster than two.
+        if has_backslash and b"\\ " in data:
             data = re.sub(rb"\\ +\n", b"\\\\\n", data)
-        if b"\\\n" in data:  # In a comment, a final backslash ends a folder name, not a line.
+        if has_backslash and b"\\\n" in data:
+            # In a comment, a final backslash ends a folder name, not a line.
             data = re.sub(rb"(?m)^( *#.*)\\$", rb"\1", data)
             # After a high byte, it is the second half of a Shift JIS or GBK character.
             data = re.sub(rb"\\(?<![\x80-\xff]\\)\n", b" ", data) + b"\n"
-        if b"\n " in data:
-            data = re.sub(rb"\n +", b"\n", data)
-        self._data = data
-        self._characters = np.frombuffer(data, np.uint8)
-        self._ends = np.flatnonzero(self._characters == 10) + 1
-        self._starts = np.concatenate([[0], self._ends[:-1]])
+        self._split_lines(data)
+        if (self._characters.take(self._starts, mode="clip") == _SPACE).any():
+            self._split_lines(re.sub(rb"\n +", b"\n", data))
         heads = [self._characters.take(self._starts + n, mode="clip") for n in range(3)]
         self.lines: dict[bytes, np.ndarray] = {}
         self._other = (heads[0] != 10) & (heads[0] != ord("#"))
@@ -49,6 +48,12 @@ class Statements:
                 matches &= head | _LOWER_CASE == letter
             self.lines[keyword] = np.flatnonzero(matches)
             self._other &= ~matches
+
+    def _split_lines(self, data: bytes) -> None:
+        self._data = data
+        self._characters = np.frombuffer(data, np.uint8)
+        self._ends = np.flatnonzero(self._characters == 10) + 1
+        self._starts = np.concatenate([[0], self._ends[:-1]])
 
     def others(self) -> Iterator[tuple[int, str, str]]:
         """Yield the number, keyword and arguments of each line that is not parsed in bulk."""
@@ -134,11 +139,15 @@ class Statements:
         """Join the lines of one keyword, without the keyword and without comments."""
         lines = self.lines[keyword]
         lengths = self._ends - self._starts
-        chosen = np.zeros(len(lengths), bool)
-        chosen[lines] = True
-        characters = self._characters[np.repeat(chosen, lengths)]
+        if len(lines) and lines[-1] - lines[0] < len(lines):  # They follow each other.
+            characters = self._characters[self._starts[lines[0]] : self._ends[lines[-1]]].copy()
+        else:
+            chosen = np.zeros(len(lengths), bool)
+            chosen[lines] = True
+            characters = self._characters[np.repeat(chosen, lengths)]
+        starts = starts_of(lengths[lines])
         for offset in range(len(keyword)):
-            characters[starts_of(lengths[lines]) + offset] = _SPACE
+            characters[starts + offset] = _SPACE
         return text.without_comments(characters.tobytes())
 
 
