@@ -108,5 +108,5 @@ class Destination:
 
     def refuse_overwriting(self, inputs: Iterable[Path]) -> None:
         """Raise InvalidInput if the output is an input, such as helmet.obj's helmet.png."""
-        if self.path.exists() and any(map(self.path.samefile, inputs)):
+        if self.path.exists() and any(map(self.path.samefile, filter(Path.exists, inputs))):
             raise InvalidInput(f"{self.path} is one of the scene's own files: choose another name")

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from rayfarm._errors import InvalidInput, InvalidScene, in_variant
@@ -91,9 +91,9 @@ def prepare_file(
     if unexpected := options.keys() - _BATCH_OPTIONS:
         raise InvalidScene([(min(unexpected), "is no key of a batch; a scene's keys go in `base`")])
     if isinstance(base, str):
-        scene = read_source(source.folder / normalize_file_name(base), frames)
+        scene = read_source(source.files.folder / normalize_file_name(base), frames)
     else:
-        scene = SceneSource(base, source.folder)
+        scene = replace(source, document=base)
     options |= {key: value for key, value in values.items() if key in _BATCH_OPTIONS}
     of_base = {path: value for path, value in values.items() if path not in _BATCH_OPTIONS}
     return prepare_batch(

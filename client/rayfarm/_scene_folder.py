@@ -15,17 +15,17 @@ from rayfarm._scenes import MESH_ARRAYS
 from rayfarm_core.scene import named_files, normalize_file_name
 
 SCENE_FILE = "scene.json"
-_FILE_KEYS = frozenset({"file", "ies"})
+_FILE_KEYS = frozenset({"file", "ies", "instances"})
 _MAX_INDENTED_BYTES = 1 << 20
 
 
 def write_scene_folder(prepared: PreparedRequest, source: Path, folder: Path) -> list[Path]:
     """Write the scene file and its assets, and return their paths, the scene file first."""
     named = named_files(prepared.base)
-    names = _names_inside(prepared.source.folder, [*named, *prepared.assets])
+    names = _names_inside(prepared.source.files.folder, [*named, *prepared.assets])
     copies = {folder / names[name]: asset.path for name, asset in prepared.assets.items()}
     scene_file = folder / SCENE_FILE
-    if scene_file.exists() and scene_file.samefile(source):
+    if scene_file.exists() and source.exists() and scene_file.samefile(source):
         raise InvalidInput(f"{scene_file} is the file to convert: choose another folder")
     # A folder with a scene file is an earlier conversion, whose files may be replaced.
     if not scene_file.exists():

@@ -5,7 +5,6 @@ import hashlib
 import logging
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -16,28 +15,25 @@ from rayfarm._errors import InvalidInput
 from rayfarm._temporary import TemporaryFolder
 from rayfarm_core.assembly.flatten import flatten
 from rayfarm_core.cache import LruCache
-from rayfarm_core.converters.interface import ConversionOptions, convert
+from rayfarm_core.converters.interface import ConversionOptions
+from rayfarm_core.converters.opening import SceneFiles, open_path
 from rayfarm_core.errors import AssetError, Problem, SceneError
-from rayfarm_core.importers import Dependencies, find_files, load_model
-from rayfarm_core.importers.dependencies import existing_files, find_tiles
-from rayfarm_core.importers.file_types import MODEL_EXTENSIONS, SCENE_EXTENSIONS, file_type
+from rayfarm_core.importers import load_model
 from rayfarm_core.resources import Asset
 from rayfarm_core.scene import (
     Model,
     Scene,
     apply_overrides,
     format_path,
-    model_document,
     named_files,
     parse,
-    read_document,
 )
 from rayfarm_core.scene.limits import MAX_SIDE
 from rayfarm_core.scene.numbered_files import name_at
 from rayfarm_core.scene.objects import walk
 from rayfarm_core.scene.paths import opened
 from rayfarm_core.scene.sequences import frames_read, missing_file
-from rayfarm_core.scene.udim import files_among, is_udim, tile_names
+from rayfarm_core.scene.udim import files_among
 
 Json = dict[str, Any]
 SceneLike = str | os.PathLike[str] | Mapping[str, Any] | Scene
@@ -53,8 +49,8 @@ class SceneSource:
     """A scene, or a batch file, that is read but not yet validated."""
 
     document: Json
-    folder: Path  # The document's file names are relative to this folder.
-    converted: TemporaryFolder | None = None  # A converter's files, which are looked for first.
+    files: SceneFiles
+    temporary: Sequence[TemporaryFolder] = ()  # What was unpacked or converted lasts as these do.
     warnings: Sequence[str] = ()  # What the conversion changed or left out.
 
     @property
@@ -102,30 +98,22 @@ def read_source(
 ) -> SceneSource:
     """Read a scene. `frames` and `options` are a converter's, if the file needs one."""
     if isinstance(scene, Scene):
-        return SceneSource(opened(scene), Path.cwd())
+        return SceneSource(opened(scene), SceneFiles(Path.cwd()))
     if isinstance(scene, Mapping):
-        return SceneSource(to_json_types(scene), Path.cwd())
-    path = Path(scene).expanduser()
+        return SceneSource(to_json_types(scene), SceneFiles(Path.cwd()))
+    path, temporary = Path(scene).expanduser(), list[TemporaryFolder]()
+
+    def new_folder() -> Path:
+        temporary.append(TemporaryFolder())
+        return temporary[-1].path
+
     try:
-        with path.open("rb") as file:
-            if (known := file_type(path.name)) and known.converter:
-                output = TemporaryFolder()
-                document, warnings = convert(
-                    known, path, output.path, ConversionOptions(frames, **options)
-                )
-                return SceneSource(document, path.parent.absolute(), output, warnings)
-            if known:
-                return SceneSource(model_document(path.name), path.parent.absolute())
-            head = file.read(64)
-            if path.suffix.lower() != ".json" and b"{" not in head:
-                raise InvalidInput(
-                    f"{path} is neither a scene ({', '.join(['.json', *SCENE_EXTENSIONS])})"
-                    f" nor a model ({', '.join(sorted(MODEL_EXTENSIONS))})"
-                )
-            document = read_document(head + file.read())
+        document, files, warnings = open_path(
+            path, ConversionOptions(frames, **options), new_folder
+        )
     except OSError as error:
-        raise InvalidInput(f"cannot read {path}: {error.strerror}") from None
-    return SceneSource({"name": path.stem} | document, path.parent.absolute())
+        raise InvalidInput(f"cannot read {error.filename or path}: {error.strerror}") from None
+    return SceneSource(document, files, temporary, warnings)
 
 
 def to_json_types(value: Any) -> Any:
@@ -173,21 +161,16 @@ class AssetFinder:
     def _members(self, scene: Scene, name: str, numbers: Iterable[int]) -> list[str]:
         """List those files of a sequence that exist, or else a file with its very name."""
         wanted = [name, *(name_at(name, number) for number in sorted(numbers))]
-        converted = [self._source.converted.path] if self._source.converted else []
-        found = dict.fromkeys(
-            file
-            for folder in [*converted, self._source.folder]
-            for file in existing_files(wanted, folder)
-        )
+        found = self._source.files.existing(wanted)
         if name in found:
             return [name]
         on_farm = scene.assets.keys() if self._for_farm else set[str]()
-        if missing := missing_file(scene, name, found.keys() | on_farm):
-            folder = self._source.folder.absolute()
+        if missing := missing_file(scene, name, {*found, *on_farm}):
+            folder = self._source.files.folder.absolute()
             raise SceneError(
                 [Problem(named_files(scene)[name], f"{name}: there is no {missing} in {folder}")]
             )
-        return list(found)
+        return found
 
     def require_needed_files(self, scene: Scene) -> None:
         """Load each model that refers to a missing file, and raise if the file is required."""
@@ -208,7 +191,7 @@ class AssetFinder:
             self._loadable.add((name, textures))
 
     def _find(self, name: str) -> list[str]:
-        found = self._find_in_folders(name)
+        found = self._source.files.find(name)
         for message in found.missing:
             self._incomplete.add(name)
             # The worker reports missing files, but cannot know why an existing one was not sent.
@@ -221,18 +204,6 @@ class AssetFinder:
                 self.assets[each] = Asset(_checksum(path), path)
         self._dependencies[name] = list(found.files)
         return self._dependencies[name]
-
-    def _find_in_folders(self, name: str) -> Dependencies:
-        if converted := self._source.converted:
-            with suppress(AssetError):
-                return _find_in(converted.path, name)
-        return _find_in(self._source.folder, name)
-
-
-def _find_in(folder: Path, name: str) -> Dependencies:
-    if is_udim(name):
-        return find_tiles(name, tile_names(name).values(), folder)
-    return find_files(name, folder)
 
 
 def sha256_of(path: Path) -> str:

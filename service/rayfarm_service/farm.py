@@ -18,6 +18,7 @@ from prometheus_client import Metric
 from rayfarm_service.store import Job
 
 if TYPE_CHECKING:
+    from rayfarm_core.converters.uploads import ConvertedUpload
     from rayfarm_core.film import Film
     from rayfarm_core.importers.asset_references import AssetReference
     from rayfarm_worker.cluster.messages import CheckReply
@@ -87,6 +88,9 @@ class Farm(Protocol):
         self, sha256s: Collection[str], scene_json: bytes, variants: Sequence[Mapping[str, Any]]
     ) -> Future[CheckReply] | None:
         """Have a worker open the scene's files, with each variant. None if no worker is up."""
+
+    def convert(self, file: str, assets: Mapping[str, str]) -> Future[ConvertedUpload] | None:
+        """Have a worker make a scene of an uploaded file. None if no worker is up."""
 
     def workers(self) -> Sequence[Worker]:
         """List the workers, with those that left recently. Cheap."""

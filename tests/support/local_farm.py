@@ -83,6 +83,9 @@ class LocalFarm:
     def check(self, sha256s, scene_json, variants):
         return None
 
+    def convert(self, file, assets):
+        return None
+
     def workers(self):
         return list(self.machines.values())
 

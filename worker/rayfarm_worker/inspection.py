@@ -8,11 +8,12 @@ from pathlib import Path
 from rayfarm_core.assembly.assemble_frame import assemble
 from rayfarm_core.assembly.world import World
 from rayfarm_core.cache import Cache
+from rayfarm_core.converters.uploads import ConvertedUpload, convert_upload
 from rayfarm_core.errors import InputError, Problem, SceneError
 from rayfarm_core.importers.asset_references import AssetReference, list_references
 from rayfarm_core.resources import Asset, Assets
 from rayfarm_core.scene import Scene, apply_overrides, named_files, parse
-from rayfarm_worker.cluster.messages import CheckReply, CheckRequest, ScanRequest
+from rayfarm_worker.cluster.messages import CheckReply, CheckRequest, ConvertRequest, ScanRequest
 
 _MAX_CHECK_SECONDS = 10.0  # After this, a batch's remaining variants are left unchecked.
 _MAX_PROBLEMS = 20
@@ -47,6 +48,10 @@ def check(request: CheckRequest, path_of: PathOf, cache: Cache, cores: int) -> C
         if time.monotonic() > deadline or len(problems) >= _MAX_PROBLEMS:
             break
     return CheckReply(problems, list(warnings), index + 1)
+
+
+def convert(request: ConvertRequest, path_of: PathOf) -> ConvertedUpload:
+    return convert_upload(request.file, _assets(request.assets, path_of))
 
 
 def _assets(sha256s: Mapping[str, str], path_of: PathOf) -> Assets:

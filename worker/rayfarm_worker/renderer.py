@@ -25,10 +25,11 @@ from rayfarm_worker.asset_cache import AssetCache
 from rayfarm_worker.cache_ownership import CacheOwnership
 from rayfarm_worker.cluster.messages import (
     AssetsNeeded,
-    CheckRequest,
+    ConvertRequest,
     Failure,
     FailureKind,
     Heartbeat,
+    InspectionRequest,
     LoadRequest,
     LoadResult,
     ScanRequest,
@@ -112,7 +113,7 @@ class Renderer:
             world.render, scene.has_shadow_catcher, report, warnings, seconds, digests, prepasses
         )
 
-    def inspect(self, request: ScanRequest | CheckRequest) -> Any:
+    def inspect(self, request: InspectionRequest) -> Any:
         """Open a scene's files without compiling the scene. A later load finds them cached."""
         sha256s = set(request.sha256s)
         self._assets.evict_damaged(sha256s)
@@ -122,6 +123,8 @@ class Renderer:
             with self._ownership.loading(request.key) as cache:
                 if isinstance(request, ScanRequest):
                     return inspection.scan(request, self._assets.path, cache)
+                if isinstance(request, ConvertRequest):
+                    return inspection.convert(request, self._assets.path)
                 return inspection.check(request, self._assets.path, cache, self._threads)
         finally:
             self.evict_sources([sha256 for sha256 in sha256s if sha256 not in self._assets])

@@ -79,18 +79,15 @@ def _existing(disk: "DiskFolder", referrer: str, text: str) -> list[str]:
     return list(filter(None, map(disk.locate, candidates(referrer, text))))
 
 
-def find_tiles(name: str, tile_names: Iterable[str], folder: Path) -> Dependencies:
+def find_tiles(
+    name: str, tile_names: Iterable[str], folder: Path, root: Path | None = None
+) -> Dependencies:
     """Find those of a UDIM set's tiles that exist. Raises AssetError if none does."""
-    disk = DiskFolder(folder)
+    disk = DiskFolder(folder, root)
     spellings = {tile: disk.locate(tile) for tile in tile_names}
     if not any(spellings.values()):
         raise AssetError(f"{name}: there is no tile of this UDIM set in {folder.absolute()}")
     return Dependencies({tile: disk.path(each) for tile, each in spellings.items() if each}, [])
-
-
-def existing_files(names: Iterable[str], folder: Path) -> list[str]:
-    """Select the names that have a file, in any letter case."""
-    return list(filter(DiskFolder(folder).locate, names))
 
 
 def references_in(name: str, path: Path) -> Iterator[Reference]:

@@ -18,8 +18,12 @@ class FileType(NamedTuple):
     has_references: bool = False
     # Whether a variant may change all of a model, which is then read once for each variant.
     composes_variants: bool = False
+    names_models: bool = False  # Whether some of those files may be models too.
+    is_archive: bool = False
     # For a whole scene: the full name of a module with `convert(file, folder, options)`.
     converter: str | None = None
+    # A regular expression that tells a main scene from the other files with its extension.
+    marker: str | None = None
     # The extra that installs the libraries, and the libraries' top-level modules.
     extra: str | None = None
     libraries: tuple[str, ...] = ()
@@ -48,8 +52,12 @@ FILE_TYPES = (
     FileType("PLY", (".ply",), reader="ply", has_references=True),
     FileType("STL", (".stl",), reader="stl"),
     FileType("COLLADA", (".dae",), reader="collada", has_references=True),
-    FileType("Princeton scene", (".scn",), reader="scn", has_references=True),
+    FileType("Princeton scene", (".scn",), reader="scn", has_references=True, names_models=True),
     FileType("OFF", (".off",), reader="off"),
+    FileType("FBX", (".fbx",), reader="fbx", has_references=True, extra="fbx", libraries=("ufbx",)),
+    FileType("3MF", (".3mf",), reader="three_mf", extra="3mf", libraries=("lib3mf",)),
+    FileType("STEP", (".step", ".stp"), reader="step", extra="step", libraries=("cascadio",)),
+    FileType("ZIP", (".zip",), reader="zip", is_archive=True),
     FileType("Mitsuba", (".xml",), converter="rayfarm_core.converters.mitsuba"),
     FileType("pbrt", (".pbrt",), converter="rayfarm_core.converters.pbrt"),
     FileType(
@@ -74,6 +82,11 @@ def file_type(name: str) -> FileType | None:
 
 def is_model(name: str) -> bool:
     return suffix_of(name) in MODEL_EXTENSIONS
+
+
+def is_archive(name: str) -> bool:
+    found = file_type(name)
+    return bool(found and found.is_archive)
 
 
 def model_type(name: str) -> FileType:

@@ -69,7 +69,7 @@ def candidates(referrer: str, text: str) -> Iterator[str]:
     for path in paths:
         steps = [step for step in path.split("/") if step not in ("", ".", "..")][-4:]
         relative += ["/".join(steps[first:]) for first in range(len(steps))]
-        relative += [f"textures/{step}" for step in steps[-1:]]
+        relative += [f"{up}textures/{step}" for step in steps[-1:] for up in ("", "../")]
     for path in dict.fromkeys(relative):
         yield posixpath.normpath(posixpath.join(folder, path))
 

@@ -55,10 +55,16 @@ def read(
 ) -> Json:
     """Parse a model into plain data. This is the entry point of the parser subprocess."""
     files = SourceFiles(name, _index_of(assets), variant)
-    if not files.main.path.stat().st_size:
-        raise AssetError("is empty")
-    module = reader_of(name)
     builder = ModelBuilder(files, allow_missing, textures, variant)
-    with error_context(), np.errstate(all="ignore"):  # An overflow is caught later, as not finite.
-        module.read(files.main, builder)
+    read_into(builder)
     return builder.result()
+
+
+def read_into(builder: ModelBuilder) -> None:
+    """Read the builder's main file."""
+    file = builder.files.main
+    if not file.path.stat().st_size:
+        raise AssetError("is empty")
+    module = reader_of(file.name)
+    with error_context(), np.errstate(all="ignore"):  # An overflow is caught later, as not finite.
+        module.read(file, builder)

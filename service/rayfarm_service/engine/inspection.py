@@ -8,7 +8,14 @@ from rayfarm_core.errors import InputError
 from rayfarm_service.store import Conflict
 from rayfarm_service.store.records import new_id
 from rayfarm_worker.cluster.client import WorkerClient
-from rayfarm_worker.cluster.messages import CheckRequest, Failure, FailureKind, ScanRequest
+from rayfarm_worker.cluster.messages import (
+    CheckRequest,
+    ConvertRequest,
+    Failure,
+    FailureKind,
+    InspectionRequest,
+    ScanRequest,
+)
 
 
 def list_references(
@@ -27,7 +34,11 @@ def check(
     return _send(client, CheckRequest(new_id(), sha256s, scene_json, variants, max_triangles))
 
 
-def _send(client: WorkerClient, request: ScanRequest | CheckRequest) -> Future[Any]:
+def convert(client: WorkerClient, file: str, assets: Mapping[str, str]) -> Future[Any]:
+    return _send(client, ConvertRequest(new_id(), set(assets.values()), assets, file))
+
+
+def _send(client: WorkerClient, request: InspectionRequest) -> Future[Any]:
     future: Future[Any] = Future()
     future.set_running_or_notify_cancel()  # The worker replies even if the caller has given up.
 

@@ -159,6 +159,10 @@ class Engine:
             return None
         return inspection.check(client, sha256s, scene_json, variants, self._max_triangles)
 
+    def convert(self, file: str, assets: Mapping[str, str]) -> Future[Any] | None:
+        client = self._call_sync(self._workers.inspection_client)
+        return inspection.convert(client, file, assets) if client else None
+
     def workers(self) -> Sequence[Worker]:
         return self._worker_views
 

@@ -9,11 +9,10 @@ from typing import Any, NamedTuple, Protocol
 
 from rayfarm_worker.cluster.messages import (
     AssetsNeeded,
-    CheckRequest,
     Failure,
     FailureKind,
+    InspectionRequest,
     LoadRequest,
-    ScanRequest,
 )
 
 CHUNK_BYTES = 4 << 20
@@ -80,7 +79,7 @@ class WorkerClient:
         names = {sha256: name for name, sha256 in request.assets.items()}
         self._call_with_assets("load", (request, scene), reply, names)
 
-    def inspect(self, request: ScanRequest | CheckRequest, reply: Reply) -> None:
+    def inspect(self, request: InspectionRequest, reply: Reply) -> None:
         def reply_and_release(answer: Any) -> None:
             reply(answer)
             self.release(request.key)

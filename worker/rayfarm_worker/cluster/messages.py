@@ -60,6 +60,19 @@ class CheckRequest:
 
 
 @dataclass(frozen=True)
+class ConvertRequest:
+    """Asks for a scene made from an uploaded file. The reply is a `ConvertedUpload`."""
+
+    key: str
+    sha256s: Collection[str]
+    assets: Mapping[str, str]
+    file: str
+
+
+InspectionRequest = ScanRequest | CheckRequest | ConvertRequest
+
+
+@dataclass(frozen=True)
 class CheckReply:
     problems: list[tuple[int, Problem]]  # Each with the index of its variant.
     warnings: list[str]

@@ -1,14 +1,14 @@
 """Uploaded files, addressed by the SHA-256 of their bytes."""
 
 import hashlib
-import pathlib
 from typing import IO, Annotated
 
 from anyio import to_thread
-from fastapi import APIRouter, HTTPException, Path, Query, Request, Response
+from fastapi import APIRouter, Path, Query, Request, Response
 from pydantic import AfterValidator
 
-from rayfarm_service.api.bodies import Body, SizeLimit, body_schema, stream_within
+from rayfarm_service.api.asset_storage import asset_size_limit, store_asset
+from rayfarm_service.api.bodies import Body, body_schema, stream_within
 from rayfarm_service.api.dependencies import AppState, CallerDep, Limit, StateDep, page
 from rayfarm_service.api.errors import InvalidRequest
 from rayfarm_service.api.schemas import requests, responses
@@ -62,7 +62,7 @@ async def upload_asset(
 ) -> responses.Asset:
     """Store a file. Bytes with another hash are refused."""
     store, digest = state.store, hashlib.sha256()
-    size_limit = await to_thread.run_sync(_size_limit, state, caller.owner, sha256)
+    size_limit = await to_thread.run_sync(asset_size_limit, state, caller.owner, sha256)
 
     def write(file: IO[bytes], block: bytearray) -> None:
         store.blobs.require_space(len(block))
@@ -82,35 +82,14 @@ async def upload_asset(
             raise InvalidRequest.at(
                 "sha256", f"the bytes that arrived have the hash {digest.hexdigest()}"
             )
-        return await to_thread.run_sync(_store, state, caller.owner, sha256, path)
+        asset = await to_thread.run_sync(store_asset, state, caller.owner, sha256, path)
+    return (await to_thread.run_sync(_views, state, caller.owner, [asset]))[0]
 
 
 @router.delete("/{sha256}", status_code=204)
 def delete_asset(state: StateDep, caller: CallerDep, sha256: Sha256) -> None:
     """Delete a file, from the workers' caches too. 409 while an unfinished job needs it."""
     state.retention.delete_asset(caller.owner, sha256)
-
-
-def _store(state: AppState, owner: str, sha256: str, file: pathlib.Path) -> responses.Asset:
-    size = file.stat().st_size
-
-    def check_quota() -> None:  # Other uploads may have finished since this one began.
-        if size > (size_limit := _size_limit(state, owner, sha256)).size:
-            raise HTTPException(413, size_limit.message)
-
-    return _views(state, owner, [state.store.assets.add(owner, sha256, file, check_quota)])[0]
-
-
-def _size_limit(state: AppState, owner: str, sha256: str) -> SizeLimit:
-    limits, existing = state.settings, state.store.assets.get(owner, sha256)
-    room = limits.max_stored_bytes - state.store.job_repository.stored_bytes(owner)
-    if max(room, existing.size if existing else 0) >= limits.max_asset_bytes:
-        return SizeLimit.of(limits.max_asset_bytes, "the file", "RAYFARM_MAX_ASSET_BYTES")
-    reason = (
-        f"the file would take your stored bytes past the limit of {limits.max_stored_bytes:,} "
-        "(RAYFARM_MAX_STORED_BYTES): delete some jobs or assets"
-    )
-    return SizeLimit(max(room, existing.size if existing else 0), reason)
 
 
 def _views(state: AppState, owner: str, assets: list[Asset]) -> list[responses.Asset]:

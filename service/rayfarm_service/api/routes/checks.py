@@ -1,12 +1,9 @@
 """Looking into a scene's files before it is submitted. Workers do it, since files are untrusted."""
 
-import asyncio
-from collections.abc import Callable, Iterator
-from concurrent.futures import Future
+from collections.abc import Iterator
 from contextlib import suppress
-from typing import Any, TypeVar
+from typing import Any
 
-from anyio import to_thread
 from fastapi import APIRouter
 from pydantic_core import to_json
 
@@ -20,14 +17,11 @@ from rayfarm_service.api.bodies import body_schema
 from rayfarm_service.api.dependencies import AppState
 from rayfarm_service.api.errors import InvalidRequest
 from rayfarm_service.api.schemas import responses
-from rayfarm_service.api.submission.submitter import Submitter, SubmitterDep, ValidatedSubmission
+from rayfarm_service.api.submission.inspection import ask_worker
+from rayfarm_service.api.submission.submitter import SubmitterDep, ValidatedSubmission
 from rayfarm_service.api.submission.variants import parse_batch, validate_batch
-from rayfarm_service.store import Conflict
-
-T = TypeVar("T")
 
 router = APIRouter(prefix="/v1", tags=["jobs"])
-_MAX_WAIT_SECONDS = 300
 
 
 @router.post("/dependencies", openapi_extra=body_schema(Scene))
@@ -61,7 +55,7 @@ async def list_dependencies(submitter: SubmitterDep) -> responses.DependencyList
     names = [item.name for item in items if item.kind == "model"]
     if not (models := [file for name in names for file in files_among(name, assets)]):
         return responses.DependencyList(items=items, complete=True)
-    references = await _ask_worker(submitter, lambda: state.farm.list_references(assets, models))
+    references = await ask_worker(submitter, lambda: state.farm.list_references(assets, models))
     items += await submitter.on_thread(lambda: list(map(_dependency_view, references or ())))
     return responses.DependencyList(items=items, complete=references is not None)
 
@@ -84,7 +78,7 @@ async def check_scene(submitter: SubmitterDep) -> responses.Check:
     variants = document.get("variants", [{}])
     scene_json = await submitter.on_thread(lambda: to_json(document.get("base", document)))
     overrides = [variant.get("set", {}) for variant in variants]
-    reply = await _ask_worker(submitter, lambda: state.farm.check(sha256s, scene_json, overrides))
+    reply = await ask_worker(submitter, lambda: state.farm.check(sha256s, scene_json, overrides))
     if reply is None:
         return responses.Check(scenes=len(variants), scenes_opened=0, warnings=[])
     if reply.problems:
@@ -121,14 +115,3 @@ def _scenes(state: AppState, document: dict[str, Any]) -> Iterator[tuple[str | N
     for variant in request.variants:
         with suppress(SceneError):  # A check or a submission reports it.
             yield variant.name, parse(apply_overrides(base, variant.set))
-
-
-async def _ask_worker(submitter: Submitter, send: Callable[[], Future[T] | None]) -> T | None:
-    """Return a worker's reply, or None if no worker is up. An owner has one request at a time."""
-    async with submitter.state.inspection_locks[submitter.caller]:
-        if not (future := await to_thread.run_sync(send)):
-            return None
-        try:
-            return await asyncio.wait_for(asyncio.wrap_future(future), _MAX_WAIT_SECONDS)
-        except TimeoutError:
-            raise Conflict(f"the files took more than {_MAX_WAIT_SECONDS} s to open") from None

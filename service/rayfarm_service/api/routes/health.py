@@ -8,7 +8,7 @@ from fastapi.responses import PlainTextResponse
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 
 from rayfarm_core import __version__
-from rayfarm_core.importers.file_types import MODEL_EXTENSIONS
+from rayfarm_core.importers.file_types import FILE_TYPES, MODEL_EXTENSIONS
 from rayfarm_core.plan import denoiser_is_installed, renderer_version
 from rayfarm_service.api.dependencies import CallerDep, StateDep
 from rayfarm_service.api.farm_metrics import metrics_text
@@ -70,4 +70,14 @@ def get_farm(state: StateDep, caller: CallerDep) -> responses.Overview:
         stored_bytes=state.store.job_repository.stored_bytes(caller.owner),
         limits={name: getattr(state.settings, name) for name in FarmLimits.model_fields},
         model_extensions=list(MODEL_EXTENSIONS),
+        file_types=[
+            responses.FileType(
+                name=each.name,
+                extensions=list(each.extensions),
+                kind="archive" if each.is_archive else "model" if each.reader else "scene",
+                marker=each.marker,
+                refusal=each.farm_refusal,
+            )
+            for each in FILE_TYPES
+        ],
     )

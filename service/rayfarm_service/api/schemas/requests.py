@@ -4,10 +4,12 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, Field, SkipValidation
 
+from rayfarm_core.importers.archives import MAX_ENTRIES
 from rayfarm_core.scene import Scene
 from rayfarm_core.scene.animation import FrameOrZero
 from rayfarm_core.scene.render import Samples
-from rayfarm_core.scene.values import WHOLE, Name, Positive, SchemaModel, whole_number
+from rayfarm_core.scene.root import Sha256
+from rayfarm_core.scene.values import WHOLE, FileName, Name, Positive, SchemaModel, whole_number
 
 SHA256 = "^[0-9a-fA-F]{64}$"
 Priority = Annotated[int, whole_number(0, 100), WHOLE]
@@ -52,6 +54,13 @@ class Overrides(SchemaModel):
 
 class JobChange(SchemaModel):
     priority: Priority
+
+
+class Conversion(SchemaModel):
+    file: FileName = Field(description="One of `assets`, or a file in one, as `pack.zip/a.obj`.")
+    assets: dict[FileName, Sha256] = Field(
+        max_length=MAX_ENTRIES, description="The file and all that it may name, as in a scene."
+    )
 
 
 class Hashes(SchemaModel):

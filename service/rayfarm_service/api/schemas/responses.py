@@ -1,7 +1,7 @@
 """The API's response models. A field, once released, keeps its name and its meaning."""
 
 from datetime import datetime
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
@@ -230,6 +230,24 @@ class Examples(BaseModel):
     items: list[Example]
 
 
+class Conversion(BaseModel):
+    scene: dict[str, Any] | None = Field(
+        description="Ready to submit, with its `assets`. Null if `file` must be one of `choices`."
+    )
+    choices: list[str] = Field(description="The models and scenes in an archive.")
+    warnings: list[str] = Field(description="What the conversion approximated or left out.")
+
+
+class FileType(BaseModel):
+    name: str
+    extensions: list[str]
+    kind: Literal["model", "scene", "archive"] = Field(
+        description="POST /v1/conversions makes a scene of a `scene` or an `archive`."
+    )
+    marker: str | None = Field(description="A regular expression that a main scene file matches.")
+    refusal: str | None = Field(description="If the farm never opens it, what to do instead.")
+
+
 class Overview(BaseModel):
     version: str
     renderer_version: str
@@ -241,6 +259,7 @@ class Overview(BaseModel):
     stored_bytes: int
     limits: dict[str, int]
     model_extensions: list[str] = Field(description="Of the model formats that it reads.")
+    file_types: list[FileType]
 
 
 class Health(BaseModel):

@@ -54,6 +54,14 @@ async function uploadMissing(entries, { setStatus, signal }) {
   return missing.length > 0;
 }
 
+/** Uploads entries under their own paths, and returns their `assets`. */
+export async function uploadAll(entries, context) {
+  const assets = {};
+  for (const entry of entries) assets[entry.path] = await hashOf(entry, context.setStatus);
+  await uploadMissing(entries, context);
+  return assets;
+}
+
 /** With no worker to read a model, take every file near it that a model could refer to. */
 function* possibleDependencies({ name, entry }, drops) {
   for (const drop of drops.slice(drops.indexOf(entry.drop))) {

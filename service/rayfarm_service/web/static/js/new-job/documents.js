@@ -6,6 +6,7 @@ import { formatJson, parseJson } from "./json.js";
 import {
   baseName,
   dirName,
+  fileTypeOf,
   foldPath,
   isHdrImage,
   isJson,
@@ -16,6 +17,7 @@ import {
   tileNames,
 } from "./paths.js";
 
+const MARKER_BYTES = 1 << 20;
 const SCENE_CONTENT = ["objects", "lights", "environment"];
 
 export const isBatch = (document) => "base" in document || "variants" in document;
@@ -86,14 +88,25 @@ async function kindOfJson({ file }, farm, sceneKeys) {
   return isMostlyKnown && hasContent ? "scene" : "other";
 }
 
+/** Tells a main scene from an included part, and from other files with its extension. */
+async function isMainScene({ path, file }, farm) {
+  const type = fileTypeOf(path, farm);
+  if (type?.kind !== "scene") return false;
+  return !type.marker || new RegExp(type.marker).test(await file.slice(0, MARKER_BYTES).text());
+}
+
 /** Lists the files of a drop that can be opened, as {entry, kind}, with the likeliest first. */
 export async function openableFiles(drop, farm, signal) {
   const found = drop.models.map((entry) => ({ entry, kind: "model" }));
+  for (const entry of drop.entries) {
+    const kind = fileTypeOf(entry.path, farm)?.refusal ? "refused" : "scene";
+    if (await isMainScene(entry, farm)) found.push({ entry, kind });
+  }
   const jsonFiles = drop.entries.filter(({ path }) => isJson(path));
   const sceneKeys = jsonFiles.length && Object.keys((await get("schema", {}, signal)).properties);
   for (const entry of jsonFiles)
     found.push({ entry, kind: await kindOfJson(entry, farm, sceneKeys) });
-  const rank = ({ kind }) => ["batch", "scene", "model", "other"].indexOf(kind);
+  const rank = ({ kind }) => ["batch", "scene", "model", "refused", "other"].indexOf(kind);
   const depth = ({ entry }) => segments(entry.path).length;
   return found.sort(
     (a, b) => rank(a) - rank(b) || depth(a) - depth(b) || a.entry.path.localeCompare(b.entry.path),

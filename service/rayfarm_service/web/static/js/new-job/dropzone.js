@@ -5,6 +5,9 @@ import { icon } from "../icons.js";
 import { button } from "../widgets.js";
 import { droppedFiles, pickedFiles } from "./drops.js";
 
+export const openableExtensions = (farm) =>
+  farm.file_types.flatMap(({ extensions, refusal }) => (refusal ? [] : extensions));
+
 /** `onFiles` gets a promise of [path, file] pairs. */
 export function dropzone({ farm, signal }, onFiles) {
   function filePicker(text, attributes) {
@@ -21,8 +24,8 @@ export function dropzone({ farm, signal }, onFiles) {
     h(".icon-tile", icon("upload")),
     h(
       "div",
-      h("h2", "Drop a model, a scene or a folder"),
-      h("p.muted", `${farm.model_extensions.join(" ")}, with their textures and a sky`),
+      h("h2", "Drop a model, a scene, a ZIP or a folder"),
+      h("p.muted", `${openableExtensions(farm).join(" ")}, with their textures and a sky`),
     ),
     h(
       ".actions",

@@ -6,13 +6,14 @@ import { setAddress } from "../history.js";
 import { icon } from "../icons.js";
 import { poll } from "../polling.js";
 import { asyncHandler, button, field, heading, notice, select } from "../widgets.js";
+import { convert, needsConversion } from "./conversions.js";
 import { mentionedFileNames, openableFiles, textOf } from "./documents.js";
 import { draftEditor } from "./draft-editor.js";
 import { discardDraft, loadDraft, newDraft } from "./draft.js";
 import { Drop } from "./drops.js";
-import { dropzone } from "./dropzone.js";
+import { dropzone, openableExtensions } from "./dropzone.js";
 import { formatJson } from "./json.js";
-import { baseName, foldPath, isDependency, listNames } from "./paths.js";
+import { baseName, fileTypeOf, foldPath, isDependency, listNames } from "./paths.js";
 
 export function newJobPage(page) {
   const { farm, signal } = page;
@@ -55,7 +56,26 @@ export function newJobPage(page) {
     return field("File", chooser);
   }
 
+  async function openConverted(entry, choices) {
+    const status = h("p.muted");
+    setChildren(notices, status);
+    const setStatus = (text) => setChildren(status, text);
+    const result = await convert(entry, farm, { signal, setStatus }).finally(() => status.remove());
+    if (!result.scene) {
+      const expanded = choices.flatMap((each) => (each === entry ? result.choices : each));
+      return openFile(result.choices[0], expanded);
+    }
+    const { assets, ...scene } = result.scene;
+    const source = entry.archive ?? entry;
+    const fields = { choices, opened: entry, source, restoredAssets: assets };
+    show(newDraft(farm.owner, formatJson(scene), fields));
+    // Files dropped with an archive, such as a sky, may serve its scene. A scene has taken its own.
+    if (fileTypeOf(source.path, farm).kind === "archive") editor.addDrop(entry.drop);
+    for (const warning of result.warnings) notify("warning", warning);
+  }
+
   async function openFile(entry, choices) {
+    if (needsConversion(entry, farm)) return openConverted(entry, choices);
     const text = await textOf(entry, farm);
     show(newDraft(farm.owner, text, { choices, opened: entry, source: entry }));
     editor.addDrop(entry.drop);
@@ -81,9 +101,9 @@ export function newJobPage(page) {
       );
     if (draft && drop.entries.some((entry) => isWanted(entry) || isDependency(entry.path)))
       return editor.addDrop(drop);
-    const formats = farm.model_extensions.join(", ");
+    const formats = openableExtensions(farm).join(", ");
     const found = drop.entries.length ? `Cannot open ${listNames(drop.entries)}` : "Found no files";
-    notify("error", `${found}. Drop a scene or a batch file (.json), or a model (${formats}).`);
+    notify("error", `${found}. Drop a scene or a batch file (.json), or one of ${formats}.`);
   }
 
   const openStored = (document) => show(newDraft(farm.owner, formatJson(document)));

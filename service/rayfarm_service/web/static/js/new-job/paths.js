@@ -2,13 +2,16 @@
 
 // Nothing else in a dropped folder leaves the user's machine, unless the scene itself names it.
 const DEPENDENCY =
-  /\.(mtl|bin|glbin|glbuf|png|jpe?g|webp|tga|bmp|gif|tiff?|exr|hdr|ktx2|dds|ppm)$/i;
+  /\.(mtl|bin|glbin|glbuf|png|jpe?g|webp|tga|bmp|gif|tiff?|exr|hdr|ktx2|dds|ppm|pfm|serialized|vol|spd|ies|np[yz])$/i;
 
 export const isDependency = (path) => DEPENDENCY.test(path);
 export const isJson = (path) => /\.json$/i.test(path);
 export const isHdrImage = (path) => /\.(hdr|exr)$/i.test(path);
 export const isModel = (path, farm) =>
   farm.model_extensions.some((extension) => path.toLowerCase().endsWith(extension));
+
+export const fileTypeOf = (path, farm) =>
+  farm.file_types.find(({ extensions }) => extensions.some((e) => path.toLowerCase().endsWith(e)));
 
 export const isUdim = (path) => /<UDIM>/i.test(path);
 

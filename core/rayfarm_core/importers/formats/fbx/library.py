@@ -1,0 +1,86 @@
+"""Opens a file with ufbx, and turns its values into arrays. ufbx opens no other file."""
+
+import ctypes
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import ufbx
+
+from rayfarm_core.deterministic_math import Floats
+from rayfarm_core.errors import AssetError
+from rayfarm_core.importers.formats import text
+from rayfarm_core.importers.limits import MAX_GLTF_DEPTH
+from rayfarm_core.importers.names import clean_name
+
+_AXIS = ufbx.CoordinateAxis
+_Y_UP = ufbx.CoordinateAxes(_AXIS.POSITIVE_X, _AXIS.POSITIVE_Y, _AXIS.POSITIVE_Z)
+_OPTIONS = {
+    "file_format": ufbx.FileFormat.FBX,
+    "load_external_files": False,
+    "node_depth_limit": MAX_GLTF_DEPTH,
+    "target_axes": _Y_UP,
+    "target_unit_meters": 1.0,
+    "target_camera_axes": _Y_UP,  # Cameras and lights then face their -Z, as ours do.
+    "target_light_axes": _Y_UP,
+    # Every node's matrix is then its parent's times its own, whatever the scale inheritance.
+    "inherit_mode_handling": ufbx.InheritModeHandling.HELPER_NODES,
+    "generate_missing_normals": True,
+    "use_blender_pbr_material": True,
+    "clean_skin_weights": True,
+    "skip_skin_vertices": True,
+    "allow_missing_vertex_position": True,
+}
+_CAUSES = {
+    ufbx.TruncatedFileError: "is truncated",
+    ufbx.UnrecognizedFileFormatError: "is not an FBX file",
+    ufbx.NodeDepthLimitError: f"has more levels of nodes than the limit of {MAX_GLTF_DEPTH:,}",
+}
+
+
+@contextmanager
+def open_scene(path: Path, **options: bool) -> Iterator[Any]:
+    """Load a scene in metres with Y up. An error of ufbx, now or later, becomes an AssetError."""
+    data = path.read_bytes()
+    text.refuse_utf16(data[:512])
+    try:
+        data = data.removeprefix(b"\xef\xbb\xbf")
+        with keep_alive(ufbx.load_memory(data, **_OPTIONS, **options)) as scene:
+            for element in scene.elements:
+                keep_alive(element)
+            yield scene
+    except ufbx.OutOfMemoryError:
+        raise MemoryError from None
+    except ufbx.UfbxError as error:
+        cause = _CAUSES.get(type(error), f"is damaged or not an FBX file ({clean_name(error)})")
+        raise AssetError(cause) from None
+
+
+def keep_alive(value: Any) -> Any:
+    """Raise an object's reference count so far that Python never frees the object.
+
+    ufbx 0.0.5 returns its cached elements without taking a reference, so each use would free one.
+    Only the small wrappers leak: closing the scene frees its data.
+    """
+    ctypes.c_ssize_t.from_address(id(value)).value += 1 << 30
+    return value
+
+
+def floats(values: Any, width: int) -> Floats:
+    """Copy a list of vectors."""
+    if not len(values):
+        return np.empty((0, width))
+    with memoryview(values) as view:
+        return np.array(view, np.float64)
+
+
+def integers(values: Any) -> np.ndarray:
+    return np.fromiter(values, np.int64, len(values))
+
+
+def matrix(source: Any) -> Floats:
+    result = np.eye(4)
+    result[:3] = np.transpose(source)
+    return result
