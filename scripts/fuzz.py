@@ -16,9 +16,11 @@ import sys
 import tempfile
 import time
 import traceback
+import zlib
 from contextlib import suppress
 from pathlib import Path
 from xml.etree.ElementTree import ParseError
+from zipfile import BadZipFile
 
 import atheris
 
@@ -68,7 +70,9 @@ class Target:
         """Mix libFuzzer's mutations with some that keep the syntax, and so reach further in."""
         rng = random.Random(seed)
         if self._damage_structure and rng.random() < 0.8:
-            with suppress(ValueError, LookupError, ParseError):
+            with suppress(
+                ValueError, LookupError, ParseError, BadZipFile, zlib.error, EOFError, RuntimeError
+            ):
                 return self._damage_structure(data, rng)[:max_size]
         if data and rng.random() < 0.5:
             return damaged_files.damage_bytes(data, rng)[:max_size]

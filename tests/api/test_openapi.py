@@ -11,6 +11,8 @@ import jsonschema
 import pytest
 from PIL import Image
 
+from support.cad_files import zip_bytes
+from support.model_files import OBJ_TRIANGLE
 from support.api import scene
 
 
@@ -85,6 +87,9 @@ def test_every_json_body_has_an_example_that_the_farm_accepts(locked):
             if body := operation.get("requestBody", {}).get("content", {}).get("application/json"):
                 job = locked.rendered() if path.endswith("extend") else locked.submit()
                 url = path.replace("{id}", "cornell" if "examples" in path else job)
+                if path.endswith("conversions"):
+                    archive = zip_bytes({"chair.obj": OBJ_TRIANGLE})
+                    body["example"]["assets"]["chair.zip"] = locked.upload(archive)
                 response = locked.request(method, url, json=body["example"])
                 assert response.is_success, (path, response.text)
                 sent += 1

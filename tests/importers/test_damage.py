@@ -22,6 +22,7 @@ from support.model_files import write
 
 pytestmark = pytest.mark.usefixtures("without_child")
 TRIALS = 100
+FEWER_TRIALS = {"a.step": 10}  # Each takes 0.2 s.
 FINDINGS = sorted((Path(__file__).parent / "fuzz_findings").glob("*"))
 
 
@@ -37,10 +38,10 @@ def count_refused(folder, name, damage, trials):
 
 @pytest.mark.parametrize("name", MODELS)
 def test_damaged_bytes(tmp_path, name):
-    assert count_refused(tmp_path, name, damage_bytes, TRIALS) > 0
+    assert count_refused(tmp_path, name, damage_bytes, FEWER_TRIALS.get(name, TRIALS)) > 0
 
 
-@pytest.mark.parametrize("name", ["a.gltf", "a.dae", "teaching.dae", "a.mtlx"])
+@pytest.mark.parametrize("name", ["a.gltf", "a.dae", "teaching.dae", "a.mtlx", "a.3mf"])
 def test_missing_values_and_values_of_the_wrong_type(tmp_path, name):
     assert count_refused(tmp_path, name, DAMAGE_STRUCTURE[Path(name).suffix], 2 * TRIALS) > 0
 

@@ -3,15 +3,19 @@
 `tests/importers/test_damage.py` and `scripts/fuzz.py` share them.
 """
 
+import io
 import json
 import re
 import struct
+import zipfile
 from xml.etree import ElementTree
 
 import numpy as np
 
 from rayfarm_core.errors import AssetError
 from support import usd_files
+from support.cad_files import MODEL_PART, painted_three_mf, step_assembly, zip_bytes
+from support.fbx_files import rich_fbx
 from support.model_files import (
     OBJ_TRIANGLE,
     SQUARE,
@@ -163,6 +167,10 @@ _FILES = {
     "b.usda": usd_files.REFERENCED_LAYER,
     "a.mtlx": usd_files.MATERIALX,
     "a.usdz": usd_files.package({"a.usda": usd_files.layer(usd_files.square())}),
+    "a.fbx": rich_fbx(image_bytes([[1, 2]])),
+    "a.3mf": painted_three_mf(image_bytes([[[1, 2, 3, 4]]])),
+    "a.step": step_assembly(),
+    "a.zip": zip_bytes({"a/a.obj": f"mtllib a.mtl\n{OBJ_TRIANGLE}", "a/a.mtl": "newmtl m\n"}),
     "a.png": image_bytes([[1, 2]]),
 }
 FILES = {name: data.encode() if isinstance(data, str) else data for name, data in _FILES.items()}
@@ -216,7 +224,15 @@ def damage_xml(data, rng):
     return ElementTree.tostring(root)
 
 
+def damage_model_part(data, rng):
+    """Damage the XML inside a 3MF, whose checksums would catch any damage from outside."""
+    with zipfile.ZipFile(io.BytesIO(data)) as archive:
+        files = {name: archive.read(name) for name in archive.namelist()}
+    return zip_bytes(files | {MODEL_PART: damage_bytes(files[MODEL_PART], rng)})
+
+
 DAMAGE_STRUCTURE = {
+    ".3mf": damage_model_part,
     ".gltf": damage_json,
     ".dae": damage_xml,
     ".mtlx": damage_xml,

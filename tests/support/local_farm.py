@@ -5,6 +5,12 @@ Its pixels are random numbers, so that these tests need no compiled kernel.
 
 import numpy as np
 
+from concurrent.futures import Future
+from contextlib import ExitStack
+from rayfarm_core.converters.uploads import convert_upload
+from rayfarm_core.errors import InputError
+from rayfarm_core.resources import Asset
+from rayfarm_service.store.records import asset_key
 from rayfarm_core.film import Film, FilmInfo, Rect
 from rayfarm_core.film.buffers import File
 from rayfarm_core.film.channels import pixel_dtype
@@ -84,7 +90,18 @@ class LocalFarm:
         return None
 
     def convert(self, file, assets):
-        return None
+        """Convert as a worker would, in a real subprocess."""
+        future = Future()
+        with ExitStack() as stack:
+            local = {
+                name: Asset(sha256, stack.enter_context(self.store.blobs.local(asset_key(sha256))))
+                for name, sha256 in assets.items()
+            }
+            try:
+                future.set_result(convert_upload(file, local))
+            except InputError as error:
+                future.set_exception(error)
+        return future
 
     def workers(self):
         return list(self.machines.values())

@@ -78,8 +78,7 @@ def _checked_text(data: bytes, builder: ModelBuilder) -> bytes:
     children = defaultdict(list)
     for assembly, member in _USAGE.findall(_without_comments(upper)):
         children[int(assembly)].append(int(member))
-    members = {member for each in children.values() for member in each}
-    check_assembly_size(children, children.keys() - members)
+    check_assembly_size(children)
     if not any(word in upper for word in _DOCUMENT_WORDS):
         return data
     for name in dict.fromkeys(_OTHER_FILE.findall(data)):

@@ -20,12 +20,12 @@ from rayfarm_service.store import Conflict
 router = APIRouter(prefix="/v1", tags=["jobs"])
 
 
-@router.post("/conversions", openapi_extra=body_schema(requests.Conversion))
+@router.post("/conversions", openapi_extra=body_schema(requests.NewConversion))
 async def convert_file(submitter: SubmitterDep) -> responses.Conversion:
     """Make a scene of an uploaded file. The files that this makes are added to your assets."""
     state, owner = submitter.state, submitter.caller
     request = await submitter.on_thread(
-        lambda: _checked(state, owner, submitter.body.parsed(requests.Conversion))
+        lambda: _checked(state, owner, submitter.body.parsed(requests.NewConversion))
     )
     try:
         reply = await ask_worker(
@@ -39,7 +39,7 @@ async def convert_file(submitter: SubmitterDep) -> responses.Conversion:
     return responses.Conversion(scene=reply.scene, choices=reply.choices, warnings=reply.warnings)
 
 
-def _checked(state: AppState, owner: str, request: requests.Conversion) -> requests.Conversion:
+def _checked(state: AppState, owner: str, request: requests.NewConversion) -> requests.NewConversion:
     path = PurePosixPath(request.file)
     if (found := file_type(request.file)) and found.farm_refusal:
         raise InvalidRequest.at("file", f"{request.file}: {found.farm_refusal}")

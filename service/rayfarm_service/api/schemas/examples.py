@@ -24,6 +24,7 @@ REQUEST_EXAMPLES: dict[str, Any] = {
     "Extension": {"samples": 256},
     "Alteration": {"name": "larger", "set": {"render.width": 640, "render.height": 480}},
     "JobChange": {"priority": 80},
+    "NewConversion": {"file": "chair.zip", "assets": {"chair.zip": _SHA256}},
     "Hashes": {"sha256": [_SHA256]},
     "TokenOwner": {"owner": "shop"},
 }

@@ -56,7 +56,7 @@ class JobChange(SchemaModel):
     priority: Priority
 
 
-class Conversion(SchemaModel):
+class NewConversion(SchemaModel):
     file: FileName = Field(description="One of `assets`, or a file in one, as `pack.zip/a.obj`.")
     assets: dict[FileName, Sha256] = Field(
         max_length=MAX_ENTRIES, description="The file and all that it may name, as in a scene."

@@ -80,7 +80,7 @@ def read_clips(scene: Any, builder: ModelBuilder) -> list[Clip]:
     for index, stack in enumerate(scene.anim_stacks):
         name = unique_name(stack.name or f"clip {index}", clips)
         baked = ufbx.bake_anim(scene, stack.anim, trim_start_time=True)
-        with library.keep_alive(baked), builder.optional(f'clip "{name}"', "it was left out"):
+        with library.freeing(baked), builder.optional(f'clip "{name}"', "it was left out"):
             channels = [*_node_channels(baked), *_weight_channels(scene, baked, builder)]
             if channels:
                 seconds = max(float(channel.times[-1]) for channel in channels)

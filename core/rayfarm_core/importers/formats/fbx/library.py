@@ -1,6 +1,7 @@
 """Opens a file with ufbx, and turns its values into arrays. ufbx opens no other file."""
 
 import ctypes
+import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -47,9 +48,9 @@ def open_scene(path: Path, **options: bool) -> Iterator[Any]:
     text.refuse_utf16(data[:512])
     try:
         data = data.removeprefix(b"\xef\xbb\xbf")
-        with keep_alive(ufbx.load_memory(data, **_OPTIONS, **options)) as scene:
+        with freeing(ufbx.load_memory(data, **_OPTIONS, **options)) as scene:
             for element in scene.elements:
-                keep_alive(element)
+                _keep_alive(element)
             yield scene
     except ufbx.OutOfMemoryError:
         raise MemoryError from None
@@ -58,14 +59,27 @@ def open_scene(path: Path, **options: bool) -> Iterator[Any]:
         raise AssetError(cause) from None
 
 
-def keep_alive(value: Any) -> Any:
+@contextmanager
+def freeing(owner: Any) -> Iterator[Any]:
+    """Free a scene's or a baked animation's data afterwards.
+
+    The context of ufbx 0.0.5 then still lists its freed elements to the garbage collector, so
+    the context is hidden from the collector.
+    """
+    (context,) = (each for each in gc.get_referents(owner) if isinstance(each, ufbx.Context))
+    _keep_alive(context)
+    ctypes.pythonapi.PyObject_GC_UnTrack(ctypes.py_object(context))
+    with owner:
+        yield owner
+
+
+def _keep_alive(value: Any) -> None:
     """Raise an object's reference count so far that Python never frees the object.
 
     ufbx 0.0.5 returns its cached elements without taking a reference, so each use would free one.
-    Only the small wrappers leak: closing the scene frees its data.
+    Only these small wrappers leak, until the subprocess ends.
     """
     ctypes.c_ssize_t.from_address(id(value)).value += 1 << 30
-    return value
 
 
 def floats(values: Any, width: int) -> Floats:

@@ -20,12 +20,12 @@ from rayfarm_core.importers.builder import ModelBuilder
 from rayfarm_core.importers.errors import check_indices, error_context
 from rayfarm_core.importers.files import SourceFile
 from rayfarm_core.importers.formats.three_mf.properties import PropertyReader
+from rayfarm_core.importers.formats.three_mf.package import check_package
 from rayfarm_core.importers.names import clean_name
 from rayfarm_core.resources import Mesh
 
 _METRES = {0: 1e-6, 1: 1e-3, 2: 1e-2, 3: 0.0254, 4: 0.3048, 5: 1.0}  # By lib3mf.ModelUnit.
 _CREASE_DEGREES = 25  # Under the 30 of a twelve-sided prism, and of a thread's flanks.
-_SLICER_SETTINGS = ".config"
 _MAX_REPORTS = 5
 
 
@@ -35,12 +35,7 @@ class _Use(NamedTuple):
 
 
 def read(file: SourceFile, builder: ModelBuilder) -> None:
-    with archives.open_archive(file.path) as archive:
-        # lib3mf does not stop at an entry's declared size, but this test of the checksums does.
-        if damaged := archive.testzip():
-            raise AssetError(f'is damaged: "{clean_name(damaged)}" does not match its checksum')
-        if any(name.endswith(_SLICER_SETTINGS) for name in archive.namelist()):
-            builder.ignore("a slicer's settings, such as its filament colours and modifiers")
+    check_package(file.path, builder)
     try:
         _ThreeMfReader(_load(file.path, builder), builder).read()
     except lib3mf.ELib3MFException as error:
@@ -86,7 +81,7 @@ class _ThreeMfReader:
         if not items:
             raise AssetError("has no item in its <build>, so there is nothing to show")
         children = {key: [use.resource for use in uses] for key, uses in self._components.items()}
-        check_assembly_size(children, (item.resource for item in items))
+        check_assembly_size(children, [item.resource for item in items])
         builder.up_axis, to_model = "z", np.eye(4)
         to_model[:3, :3] = transforms.TO_Y_UP["z"] * _METRES[self._model.GetUnit()]
         placed = defaultdict[int, list[tuple[tuple[str, ...], Floats]]](list)
