@@ -11,9 +11,9 @@ import jsonschema
 import pytest
 from PIL import Image
 
+from support.api import scene
 from support.cad_files import zip_bytes
 from support.model_files import OBJ_TRIANGLE
-from support.api import scene
 
 
 def run(*command, folder):

@@ -60,9 +60,10 @@ def test_a_name_that_the_locale_cannot_encode_is_escaped(tmp_path):
     ("arguments", "expected"),
     [
         ("render absent.json -o a.png", "cannot read absent.json"),
-        ("render . -o a.png", "cannot read ."),
+        ("render . -o a.png", "holds 2 files to render"),
+        ("render folder.png -o a.png", "holds neither a scene"),
         ("render broken.json -o a.png", "line 2, column"),
-        ("render shape.fbx -o a.png", "neither a scene (.json) nor a model"),
+        ("render shape.max -o a.png", "is neither a scene (.json, "),
         ("render endless.json -o a.gif", ".png"),
         ("render endless.json -o a.tar", "only a farm"),
         ("render endless.json -o endless.json/a.png", "cannot write"),
@@ -93,7 +94,8 @@ def test_bad_input_gets_one_error_line_before_anything_is_rendered(
     variants = [{"name": "blue", "set": {"materials.pain.color": 1}}]
     write(Path("batch.json"), {"base": "endless.json", "variants": variants})
     Path("broken.json").write_text('{\n"render": }')
-    Path("shape.fbx").write_text("Kaydara FBX Binary")
+    Path("shape.max").write_text("3ds Max")
+    write(Path("other.json"), endless())
     Path("folder.png").mkdir()
     Image.new("RGB", (2, 1)).save("sky.png")
     before = sorted(Path().iterdir())

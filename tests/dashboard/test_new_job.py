@@ -8,6 +8,7 @@ import pytest
 from playwright.sync_api import expect
 
 from support.browser import ball, click_button, double_click_slowly, opened_job
+from support.cad_files import zip_bytes
 from support.ies_files import WALL_WASHER
 from support.model_files import OBJ_TRIANGLE, image_bytes
 
@@ -273,3 +274,18 @@ def test_a_copy_of_a_job_asks_for_the_file_that_the_farm_has_lost(farm, page):
     listed(page, "missing").to_have_text(["part.obj"])
     choose(page, {"part.obj": model})
     assert render_small(farm, page)["assets"] == assets
+
+
+def test_an_archive_offers_its_models_and_another_programs_scene_is_converted(farm, page):
+    pack = {"a.obj": OBJ, "a.mtl": "newmtl paint\nmap_Kd red.png", "red.png": RED}
+    choose(page, {"pack.zip": zip_bytes(pack | {"low/b.obj": OBJ_TRIANGLE})})
+    status(page).to_contain_text("Valid")
+    assert set(document(page)["assets"]) == set(pack)
+    page.get_by_label("File", exact=True).select_option(label="pack.zip/low/b.obj")
+    expect(page.get_by_label("Scene JSON")).to_have_value(re.compile(r"b\.obj"))
+
+    scene = 'LookAt 0 0 5 0 0 0 0 1 0 Camera "perspective" WorldBegin Include "ball.pbrt"'
+    choose(page, {"room.pbrt": scene, "ball.pbrt": 'LightSource "infinite" Shape "sphere"'})
+    expect(page.get_by_label("Scene JSON")).to_have_value(re.compile("sphere"))
+    status(page).to_contain_text("Valid")
+    assert render_small(farm, page)["name"] == "room"

@@ -118,3 +118,14 @@ def test_damage_to_a_step_file_is_never_silent(tmp_path):
     model = load(write(tmp_path, {"a.step": "\n".join(lines)}))
     assert len(model.parts) == 1
     assert "faces may be missing" in model.warnings[0]
+
+
+def test_3mf_composites_mix_their_materials_and_alpha_is_opacity(tmp_path):
+    groups = """<basematerials id="2"><base name="pane" displaycolor="#FF000080"/>
+<base name="ink" displaycolor="#0000FF"/></basematerials>
+<m:compositematerials id="3" matid="2" matindices="0 1"><m:composite values="0.25 0.75"/>
+</m:compositematerials>"""
+    resources = groups + wedge(1, 'pid="2" pindex="0"', ("", "", "", 'pid="3" p1="0"'))
+    model = load(write(tmp_path, {"a.3mf": three_mf(resources)}))
+    assert model.materials["pane"].material.opacity == pytest.approx(128 / 255)
+    assert model.parts[1].mesh.colors[0] == pytest.approx([0.25, 0, 0.75, 1])

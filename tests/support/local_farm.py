@@ -3,21 +3,22 @@
 Its pixels are random numbers, so that these tests need no compiled kernel.
 """
 
-import numpy as np
-
 from concurrent.futures import Future
 from contextlib import ExitStack
+
+import numpy as np
+
 from rayfarm_core.converters.uploads import convert_upload
 from rayfarm_core.errors import InputError
-from rayfarm_core.resources import Asset
-from rayfarm_service.store.records import asset_key
 from rayfarm_core.film import Film, FilmInfo, Rect
 from rayfarm_core.film.buffers import File
 from rayfarm_core.film.channels import pixel_dtype
 from rayfarm_core.film.stored import file_buffers, finalize
+from rayfarm_core.resources import Asset
 from rayfarm_core.scene import parse
 from rayfarm_service.farm import LiveStatus, Worker
 from rayfarm_service.store import Status
+from rayfarm_service.store.records import asset_key
 
 
 def fake_colors(width, height, frame=1, seed=0):

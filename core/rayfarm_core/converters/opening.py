@@ -16,7 +16,7 @@ from rayfarm_core.importers.file_types import (
     file_type,
     is_archive,
 )
-from rayfarm_core.importers.main_file import SeveralFilesError, list_names, main_files
+from rayfarm_core.importers.main_file import list_names, main_files, several_files_error
 from rayfarm_core.scene import model_document, read_document
 from rayfarm_core.scene.udim import is_udim, tile_names
 
@@ -101,7 +101,7 @@ def open_file(path: Path, options: ConversionOptions, new_folder: NewFolder) -> 
 
 def _only_choice(choices: Sequence[str], container: Path) -> str:
     if len(choices) > 1:
-        raise SeveralFilesError(choices, f'Pick one, as in "{container / choices[0]}"')
+        raise several_files_error(choices, f'Pick one, as in "{container / choices[0]}"')
     return choices[0]
 
 

@@ -11,7 +11,9 @@ from rayfarm_core.importers.limits import MAX_DEPTH, MAX_PARTS, check_count
 Part = TypeVar("Part", bound=Hashable)
 
 
-def check_assembly_size(children: Mapping[Part, Sequence[Part]], roots: Iterable[Part] | None = None) -> None:
+def check_assembly_size(
+    children: Mapping[Part, Sequence[Part]], roots: Iterable[Part] | None = None
+) -> None:
     """Refuse an assembly that contains itself, or that is too deep or too large.
 
     By default the roots are the parts that are in no other.

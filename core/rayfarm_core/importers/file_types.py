@@ -22,7 +22,7 @@ class FileType(NamedTuple):
     is_archive: bool = False
     # For a whole scene: the full name of a module with `convert(file, folder, options)`.
     converter: str | None = None
-    # A regular expression that tells a main scene from the other files with its extension.
+    # Tells a main scene from other files with its extension: a regex for Python and JavaScript.
     marker: str | None = None
     # The extra that installs the libraries, and the libraries' top-level modules.
     extra: str | None = None
@@ -46,6 +46,7 @@ FILE_TYPES = (
         reader="usd",
         has_references=True,
         composes_variants=True,
+        names_models=True,
         extra="usd",
         libraries=("pxr",),
     ),
@@ -57,9 +58,19 @@ FILE_TYPES = (
     FileType("FBX", (".fbx",), reader="fbx", has_references=True, extra="fbx", libraries=("ufbx",)),
     FileType("3MF", (".3mf",), reader="three_mf", extra="3mf", libraries=("lib3mf",)),
     FileType("STEP", (".step", ".stp"), reader="step", extra="step", libraries=("cascadio",)),
-    FileType("ZIP", (".zip",), reader="zip", is_archive=True),
-    FileType("Mitsuba", (".xml",), converter="rayfarm_core.converters.mitsuba"),
-    FileType("pbrt", (".pbrt",), converter="rayfarm_core.converters.pbrt"),
+    FileType("ZIP", (".zip",), reader="zip", composes_variants=True, is_archive=True),
+    FileType(
+        "Mitsuba",
+        (".xml",),
+        converter="rayfarm_core.converters.mitsuba",
+        marker=r"<scene\s[^>]*\bversion\b",
+    ),
+    FileType(
+        "pbrt",
+        (".pbrt",),
+        converter="rayfarm_core.converters.pbrt",
+        marker=r"(^|\n)[^#\n]*\bWorldBegin\b",
+    ),
     FileType(
         "Blender",
         (".blend",),

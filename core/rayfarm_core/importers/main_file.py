@@ -19,17 +19,15 @@ from rayfarm_core.importers.file_types import (
 )
 from rayfarm_core.importers.limits import check_count
 from rayfarm_core.importers.names import clean_name
-from rayfarm_core.importers.references import suffix_of
+from rayfarm_core.importers.references import fold_name, suffix_of
 
 _MAX_LISTED = 20
 _MARKER_BYTES = 1 << 20
+_INCLUDE = re.compile(rb"""<include\s+filename\s*=\s*["'](?:[^"']*[/\\])?([^"'/\\]+)["']""")
 
 
-class SeveralFilesError(AssetError):
-    """There is more than one file to render, and the user must pick."""
-
-    def __init__(self, choices: Sequence[str], remedy: str) -> None:
-        super().__init__(f"holds {len(choices):,} files to render: {list_names(choices)}. {remedy}")
+def several_files_error(choices: Sequence[str], remedy: str) -> AssetError:
+    return AssetError(f"holds {len(choices):,} files to render: {list_names(choices)}. {remedy}")
 
 
 def list_names(names: Sequence[str]) -> str:
@@ -43,7 +41,7 @@ def main_files(folder: Path) -> list[str]:
     check_count(len(names), MAX_ENTRIES, "files or more")
     names.sort(key=lambda name: (name.count("/"), name))
     names = _without_aliases(folder, names)
-    scenes = [name for name in names if _is_text_scene(folder / name)]
+    scenes = _without_includes(folder, [name for name in names if _is_text_scene(folder / name)])
     others = [name for name in names if (found := file_type(name)) and not found.marker]
     if scenes:  # The models beside a scene are its meshes.
         return scenes + [name for name in others if suffix_of(name) in SCENE_EXTENSIONS]
@@ -84,8 +82,22 @@ def _is_text_scene(path: Path) -> bool:
     found = file_type(path.name)
     if not (found and found.marker):
         return False
+    return bool(re.search(found.marker.encode(), _head(path)))
+
+
+def _head(path: Path) -> bytes:
     with path.open("rb") as file:
-        return bool(re.search(found.marker.encode(), file.read(_MARKER_BYTES)))
+        return file.read(_MARKER_BYTES)
+
+
+def _without_includes(folder: Path, scenes: list[str]) -> list[str]:
+    """Leave out the scenes that others include: in Mitsuba's XML a part looks like a whole."""
+    included = {
+        fold_name(text.decode(errors="replace"))
+        for name in scenes
+        for text in _INCLUDE.findall(_head(folder / name))
+    }
+    return [name for name in scenes if fold_name(Path(name).name) not in included] or scenes
 
 
 def _without_parts(folder: Path, names: list[str]) -> list[str]:

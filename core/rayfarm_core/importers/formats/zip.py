@@ -10,7 +10,7 @@ from rayfarm_core.importers.builder import ModelBuilder
 from rayfarm_core.importers.errors import error_context
 from rayfarm_core.importers.file_types import is_archive
 from rayfarm_core.importers.files import SourceFile, SourceFiles
-from rayfarm_core.importers.main_file import SeveralFilesError, file_names, main_files
+from rayfarm_core.importers.main_file import file_names, main_files, several_files_error
 from rayfarm_core.resources import Asset
 
 
@@ -22,10 +22,10 @@ def read(file: SourceFile, builder: ModelBuilder) -> None:
         name, *others = choices = main_files(folder)
         if others:
             remedy = "Unpack the one that you want with `rayfarm convert` or POST /v1/conversions"
-            raise SeveralFilesError(choices, remedy)
+            raise several_files_error(choices, remedy)
         assets = {each: _asset(folder / each) for each in file_names(folder)}
         # The archive's own hash covers its entries, so their lookups stay out of the cache key.
-        outer, builder.files = builder.files, SourceFiles(name, assets)
+        outer, builder.files = builder.files, SourceFiles(name, assets, builder.variant)
         with error_context(name):
             if is_archive(name):
                 raise AssetError("is an archive inside an archive: unpack it first")

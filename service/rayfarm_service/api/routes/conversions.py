@@ -39,7 +39,9 @@ async def convert_file(submitter: SubmitterDep) -> responses.Conversion:
     return responses.Conversion(scene=reply.scene, choices=reply.choices, warnings=reply.warnings)
 
 
-def _checked(state: AppState, owner: str, request: requests.NewConversion) -> requests.NewConversion:
+def _checked(
+    state: AppState, owner: str, request: requests.NewConversion
+) -> requests.NewConversion:
     path = PurePosixPath(request.file)
     if (found := file_type(request.file)) and found.farm_refusal:
         raise InvalidRequest.at("file", f"{request.file}: {found.farm_refusal}")

@@ -76,8 +76,8 @@ def freeing(owner: Any) -> Iterator[Any]:
 def _keep_alive(value: Any) -> None:
     """Raise an object's reference count so far that Python never frees the object.
 
-    ufbx 0.0.5 returns its cached elements without taking a reference, so each use would free one.
-    Only these small wrappers leak, until the subprocess ends.
+    ufbx 0.0.5 returns its cached elements, and exports its lists' buffers, without taking a
+    reference, so each use would free one. Only these small wrappers leak, until the process ends.
     """
     ctypes.c_ssize_t.from_address(id(value)).value += 1 << 30
 
@@ -86,6 +86,7 @@ def floats(values: Any, width: int) -> Floats:
     """Copy a list of vectors."""
     if not len(values):
         return np.empty((0, width))
+    _keep_alive(values)
     with memoryview(values) as view:
         return np.array(view, np.float64)
 

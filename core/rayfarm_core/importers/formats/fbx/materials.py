@@ -63,26 +63,27 @@ class _Converter:
         fbx, pbr, is_classic = self._fbx, self._pbr, self._source.shader_type in _CLASSIC
         material = self._phong() if is_classic else self._principled()
         base = material.get("base_color", material.get("color"))
+        more: Json = {}
         if (opacity := self._opacity(base, is_classic)) != 1:
-            material["opacity"] = opacity
+            more["opacity"] = opacity
         if normal := self._texture(pbr.normal_map, fbx.normal_map, fbx.bump):
-            material["normal"] = as_normal_map(
-                self._builder, normal, _value(fbx.bump_factor, 1) or 1
-            )
+            more["normal"] = as_normal_map(self._builder, normal, _value(fbx.bump_factor, 1) or 1)
+        material = self._phong(**more) if is_classic and more else material | more
         if pbr.displacement_map.texture or fbx.displacement.texture:
             self._builder.ignore("displacement maps")
         if self._source.shader_type == ShaderType.UNKNOWN and self._source.shader:
             self._builder.ignore(f'the shader of "{self._source.name}", but for its Phong values')
         return material, self._emission()
 
-    def _phong(self) -> Json:
+    def _phong(self, **more: Any) -> Json:
         fbx = self._fbx
         diffuse = self._reflectance(fbx.diffuse_color, fbx.diffuse_factor, 0.8)
         is_matt = self._source.shader_type == ShaderType.FBX_LAMBERT
         specular = (
             color(0) if is_matt else self._reflectance(fbx.specular_color, fbx.specular_factor, 0)
         )
-        material = materials.from_blinn_phong(diffuse, specular, _value(fbx.specular_exponent, 20))
+        exponent = _value(fbx.specular_exponent, 20)
+        material = materials.from_blinn_phong(diffuse, specular, exponent, **more)
         if fbx.specular_exponent.texture or fbx.reflection_color.texture:
             self._builder.ignore("the shininess and reflection maps of Phong materials")
         return material
@@ -95,6 +96,10 @@ class _Converter:
             "metallic": self._fraction(pbr.metalness, 0),
             "roughness": self._roughness(pbr.roughness, pbr.glossiness, 0.5),
         }
+        # ufbx knows this property of 3ds Max's only as "baseColor".
+        lower_case = self._source.props.find_prop("3dsMax|main|basecolor")
+        if lower_case and not isinstance(material["base_color"], dict):
+            material["base_color"] = fraction(lower_case.value_vec4[:3])
         if kind == ShaderType.E3DS_MAX_PBR_SPEC_GLOSS:
             specular, gain = self._texture(pbr.specular_color), 1 / _DIELECTRIC_REFLECTANCE
             plain = color(gain * _rgb(pbr.specular_color, _DIELECTRIC_REFLECTANCE))

@@ -13,14 +13,13 @@ from rayfarm_core.deterministic_math import Floats
 from rayfarm_core.errors import AssetError
 from rayfarm_core.geometry import transforms, vertices
 from rayfarm_core.geometry.normals import smooth_by_angle
-from rayfarm_core.importers import archives
 from rayfarm_core.importers.assemblies import check_assembly_size
 from rayfarm_core.importers.bad_values import usable_faces
 from rayfarm_core.importers.builder import ModelBuilder
 from rayfarm_core.importers.errors import check_indices, error_context
 from rayfarm_core.importers.files import SourceFile
-from rayfarm_core.importers.formats.three_mf.properties import PropertyReader
 from rayfarm_core.importers.formats.three_mf.package import check_package
+from rayfarm_core.importers.formats.three_mf.properties import PropertyReader
 from rayfarm_core.importers.names import clean_name
 from rayfarm_core.resources import Mesh
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-from lib3mf import BlendMethod, PropertyType, TextureFilter
+from lib3mf import BlendMethod, CompositeConstituent, PropertyType, TextureFilter
 
 from rayfarm_core.deterministic_math import Floats
 from rayfarm_core.errors import AssetError
@@ -87,7 +87,8 @@ class PropertyReader:
             return [_Layer(resource, ids)]
         group = self._model.GetMultiPropertyGroupByID(resource)
         sources = [group.GetLayer(index) for index in range(group.GetLayerCount())]
-        table = [group.GetMultiProperty(each) for each in ids.tolist()]
+        room = [0] * len(sources)  # Without a buffer, lib3mf 2.5's query of the size fails.
+        table = [group.GetMultiProperty(each, room) for each in ids.tolist()]
         if not sources or any(len(row) != len(sources) for row in table):
             raise AssetError("has <multiproperties> whose entries do not match its layers")
         return [
@@ -99,7 +100,7 @@ class PropertyReader:
         *color, alpha = self._colors(resource, [index])[0].tolist()
         material: Json = {"type": "diffuse", "color": color}
         if 0 < alpha < 1:  # Some programs write an alpha of 0 for an opaque material.
-            material["opacity"] = alpha
+            material = {"type": "principled", "base_color": color, "opacity": alpha}
         name = self._model.GetBaseMaterialGroupByID(resource).GetName(index)
         return self._material(name, material)
 
@@ -114,8 +115,10 @@ class PropertyReader:
         kind = self._kind(resource)
         if kind == PropertyType.Composite:
             group = self._model.GetCompositeMaterialsByID(resource)
-            base = group.GetBaseMaterialGroup().GetUniqueResourceID()
-            return np.array([self._mixture(base, group.GetComposite(each)) for each in ids])
+            materials = group.GetBaseMaterialGroup()
+            base = materials.GetUniqueResourceID()
+            room = [CompositeConstituent()] * materials.GetCount()
+            return np.array([self._mixture(base, group.GetComposite(each, room)) for each in ids])
         if kind == PropertyType.BaseMaterial:
             color_of = self._model.GetBaseMaterialGroupByID(resource).GetDisplayColor
         else:
