@@ -38,3 +38,16 @@ def test_a_sky_has_the_listed_size_and_peak(name, notes):
     width, height, peak = map(int, re.search(r"(\d+)x(\d+), peak (\d+)", notes).groups())
     texels = load_image(name, as_assets({name: FOLDER / name}), LruCache(0)).texels
     assert (texels.shape, texels.max()) == ((height, width, 4), peak)
+
+
+def test_blenders_startup_camera_is_left_out_if_it_cuts_off_the_model():
+    model = load(FOLDER / "fbx/animation_with_skeleton.fbx")
+    assert (len(model.cameras), len(model.lights), model.triangles) == (0, 0, 2112)
+    assert "startup camera" in model.ignored[0]
+
+
+@pytest.mark.parametrize(
+    "name", ["fbx/box.FBX", "3mf/sphere_logo.3mf", "zip/fuze.zip"], ids=lambda name: name[:3]
+)
+def test_a_packed_texture_is_found(name):
+    assert len(load(FOLDER / name).images) == 1

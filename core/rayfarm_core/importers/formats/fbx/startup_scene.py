@@ -9,9 +9,9 @@ from rayfarm_core import deterministic_math
 from rayfarm_core.deterministic_math import Floats
 from rayfarm_core.geometry import transforms
 
-# Positions with Y up: since Blender 2.8, and before. Only their directions count, as units vary.
-_CAMERAS = (7.3589, 4.9583, 6.9258), (7.4811, 5.3437, 6.5076)
-_LAMPS = ((4.0762, 5.9039, -1.0055),)
+# Their Z axes, with Y up. Scaling or moving a whole scene leaves these unchanged.
+_CAMERA_AXIS = 0.6516, 0.4453, 0.6142
+_LAMP_AXIS = 0.5664, 0.7947, -0.2184
 
 
 def leftover_nodes(nodes: Sequence[Any], matrices: Floats, points: Floats) -> set[int]:
@@ -20,16 +20,15 @@ def leftover_nodes(nodes: Sequence[Any], matrices: Floats, points: Floats) -> se
         node.typed_id
         for node in nodes
         if node.camera
-        and _is_at(matrices[node.typed_id], _CAMERAS)
+        and _has_axis(matrices[node.typed_id], _CAMERA_AXIS)
         and not _sees_all(node.camera, matrices[node.typed_id], points)
     }
-    lamps = {n.typed_id for n in nodes if n.light and _is_at(matrices[n.typed_id], _LAMPS)}
+    lamps = {n.typed_id for n in nodes if n.light and _has_axis(matrices[n.typed_id], _LAMP_AXIS)}
     return cameras | lamps if cameras else set()
 
 
-def _is_at(matrix: Floats, positions: Sequence[Sequence[float]]) -> bool:
-    offsets = deterministic_math.unit(positions) - deterministic_math.unit(matrix[:3, 3])
-    return bool(deterministic_math.length(offsets).min() < 1e-3)
+def _has_axis(matrix: Floats, axis: Sequence[float]) -> bool:
+    return bool(deterministic_math.length(deterministic_math.unit(matrix[:3, 2]) - axis) < 0.01)
 
 
 def _sees_all(camera: Any, matrix: Floats, points: Floats) -> bool:
