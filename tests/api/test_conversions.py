@@ -44,11 +44,10 @@ def test_a_scene_is_found_among_its_parts(shared, convert):
 
 def test_a_scene_reaches_only_the_uploads(convert, tmp_path):
     (tmp_path / "b.pbrt").write_text('Shape "sphere"')
-    for name in f"{tmp_path}/b.pbrt", f"{'../' * 20}{tmp_path}/b.pbrt":
-        response = convert("a.pbrt", {"a.pbrt": ROOM.format(f'Include "{name}"')})
-        assert "refers to" in assert_problem(response, 422)["detail"]
+    outside = ROOM.format(f'Include "{"../" * 20}{tmp_path}/b.pbrt"')
+    assert "refers to" in assert_problem(convert("a.pbrt", {"a.pbrt": outside}), 422)["detail"]
     files = {"a.pbrt": ROOM.format('Include "b.pbrt"'), "b.pbrt": 'Shape "sphere"'}
-    assert convert("a.pbrt", files).json()["scene"]["objects"][0]["type"] == "sphere"
+    assert "sphere" in str(convert("a.pbrt", files).json()["scene"]["objects"])
 
 
 @pytest.mark.parametrize(

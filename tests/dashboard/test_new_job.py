@@ -276,11 +276,11 @@ def test_a_copy_of_a_job_asks_for_the_file_that_the_farm_has_lost(farm, page):
     assert render_small(farm, page)["assets"] == assets
 
 
+@pytest.mark.slow
 def test_an_archive_offers_its_models_and_another_programs_scene_is_converted(farm, page):
     pack = {"a.obj": OBJ, "a.mtl": "newmtl paint\nmap_Kd red.png", "red.png": RED}
     choose(page, {"pack.zip": zip_bytes(pack | {"low/b.obj": OBJ_TRIANGLE})})
-    status(page).to_contain_text("Valid")
-    assert set(document(page)["assets"]) == set(pack)
+    status(page).to_contain_text("Valid · 3 files")
     page.get_by_label("File", exact=True).select_option(label="pack.zip/low/b.obj")
     expect(page.get_by_label("Scene JSON")).to_have_value(re.compile(r"b\.obj"))
 

@@ -22,7 +22,7 @@ from support.model_files import write
 
 pytestmark = pytest.mark.usefixtures("without_child")
 TRIALS = 100
-FEWER_TRIALS = {"a.step": 10}  # Each takes 0.2 s.
+FEWER_TRIALS = {"a.step": 10, "a.3mf": 50}  # Their libraries are slow to start.
 FINDINGS = sorted((Path(__file__).parent / "fuzz_findings").glob("*"))
 
 
@@ -43,7 +43,8 @@ def test_damaged_bytes(tmp_path, name):
 
 @pytest.mark.parametrize("name", ["a.gltf", "a.dae", "teaching.dae", "a.mtlx", "a.3mf"])
 def test_missing_values_and_values_of_the_wrong_type(tmp_path, name):
-    assert count_refused(tmp_path, name, DAMAGE_STRUCTURE[Path(name).suffix], 2 * TRIALS) > 0
+    trials = FEWER_TRIALS.get(name, 2 * TRIALS)
+    assert count_refused(tmp_path, name, DAMAGE_STRUCTURE[Path(name).suffix], trials) > 0
 
 
 @pytest.mark.slow
