@@ -281,7 +281,7 @@ def test_an_archive_offers_its_models_and_another_programs_scene_is_converted(fa
     pack = {"a.obj": OBJ, "a.mtl": "newmtl paint\nmap_Kd red.png", "red.png": RED}
     choose(page, {"pack.zip": zip_bytes(pack | {"low/b.obj": OBJ_TRIANGLE})})
     status(page).to_contain_text("Valid · 3 files")
-    page.get_by_label("File", exact=True).select_option(label="pack.zip/low/b.obj")
+    page.get_by_role("combobox", name="File").select_option(label="pack.zip/low/b.obj")
     expect(page.get_by_label("Scene JSON")).to_have_value(re.compile(r"b\.obj"))
 
     scene = 'LookAt 0 0 5 0 0 0 0 1 0 Camera "perspective" WorldBegin Include "ball.pbrt"'
