@@ -3,7 +3,7 @@
 import copy
 import os
 import tempfile
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal, Self, TypedDict
 
@@ -11,6 +11,8 @@ from rayfarm._connection import without_none
 from rayfarm._errors import InvalidInput, public_errors
 from rayfarm_core.file_names import frame_path, has_frame_number
 from rayfarm_core.film import Output
+from rayfarm_core.film.grading import light_gains
+from rayfarm_core.film.options import VIDEO_FORMATS
 from rayfarm_core.scene import Scene
 
 NAME_PLACEHOLDER = "{name}"
@@ -23,7 +25,15 @@ class SaveOptions(TypedDict, total=False):
     pass_: str | None
     denoised: bool | None
     max_size: int | None
+    lights: Mapping[str, float | str | Sequence[float]] | str | None
+    white_balance: float | str | None
+    color_space: str | None
     format: str | None  # Of the images in a .tar.
+
+
+def _as_text(gain: Any) -> str:
+    is_rgb = isinstance(gain, Iterable) and not isinstance(gain, str)
+    return "/".join(map(str, gain)) if is_rgb else str(gain)
 
 
 class Destination:
@@ -35,6 +45,8 @@ class Destination:
         self.frames: Sequence[int] | None = None  # None means every frame.
         choices = without_none(options)
         choices["aov"] = choices.pop("pass_", None)
+        if isinstance(choices.get("lights"), Mapping):
+            choices["lights"] = ",".join(f"{n}:{_as_text(g)}" for n, g in choices["lights"].items())
         if "format" in choices and not self.is_archive:
             raise InvalidInput("format is for a .tar; any other file's extension picks its format")
         with public_errors():
@@ -42,7 +54,12 @@ class Destination:
 
     @property
     def is_video(self) -> bool:
-        return self.output.format == "mp4"
+        return self.output.format in VIDEO_FORMATS and not self.is_archive
+
+    def is_video_of(self, frames: int) -> bool:
+        """Tell whether the frames go into one video. A WebP that is not numbered is one."""
+        is_one_webp = self.output.format == "webp" and not self.takes_many_frames
+        return self.is_video or (is_one_webp and frames > 1 and not self.frames)
 
     @property
     def takes_many_frames(self) -> bool:
@@ -52,8 +69,6 @@ class Destination:
     def query(self) -> dict[str, Any]:
         choices = dict(vars(self.output))
         choices["pass"] = choices.pop("aov")
-        if self.is_video:
-            del choices["format"], choices["bit_depth"]
         return without_none(choices)
 
     def for_frame(self, number: int, in_animation: bool) -> Path:
@@ -73,7 +88,7 @@ class Destination:
 
     def check(self, frames: int, width: int, height: int) -> None:
         """Raise InvalidInput if the file name or the format cannot hold a job of this size."""
-        if frames > 1 and not self.takes_many_frames:
+        if frames > 1 and not (self.takes_many_frames or self.is_video_of(frames)):
             example = self.path.with_stem(f"{self.path.stem}_####")
             raise InvalidInput(
                 f"there are {frames} frames, and {self.path} can hold one: "
@@ -85,6 +100,8 @@ class Destination:
     def check_scene(self, scene: Scene) -> None:
         image = scene.render.crop or scene.render
         self.check(len(scene.frames), image.width, image.height)
+        with public_errors():
+            light_gains(self.output.lights or "", scene.light_groups)
 
     def make_folder(self, *, for_batch: bool = False) -> None:
         """Create the output folder, and raise InvalidInput if it is not writable."""

@@ -76,7 +76,7 @@ class Job(RemoteResource, HasFrames):
         progress: bool | None = None,
         **options: Unpack[SaveOptions],
     ) -> list[Path]:
-        """Wait for the job and write it: as images (`####` is the frame), an .mp4 or a .tar."""
+        """Wait for the job and write it: as images (`####` is the frame), a video or a .tar."""
         with ProgressDisplay(progress) as bar:
             return self._save(Destination(path, options), bar)
 
@@ -175,7 +175,7 @@ class Job(RemoteResource, HasFrames):
             return [
                 self._frame(number, bar)._save(destination, bar) for number in destination.frames
             ]
-        if not (destination.is_archive or destination.is_video):
+        if not (destination.is_archive or destination.is_video_of(self.info["frames_total"])):
             return [frame._save(destination, bar) for frame in self._frames(bar)]
         self._wait(bar)
         route = f"{self._route}/{'archive' if destination.is_archive else 'video'}"

@@ -44,7 +44,7 @@ class Rendering(HasFrames):
         return _LocalFrame(number, self._films[number], self._scene)
 
     def save(self, path: str | os.PathLike[str], **options: Unpack[SaveOptions]) -> list[Path]:
-        """Write the frames as images (`####` is the frame's number), or as an .mp4."""
+        """Write the frames as images (`####` is the frame's number), or as a video."""
         destination = Destination(path, options)
         with public_errors():
             check_destination(destination, self._scene)
@@ -105,8 +105,9 @@ def start(
 def check_destination(destination: Destination, scene: Scene) -> None:
     if destination.is_archive:
         raise InvalidInput("only a farm makes archives: put #### in an image's name instead")
-    if destination.is_video:
+    if destination.is_video_of(len(scene.frames)):
         require_video_encoder()
+    destination.output.require_libraries(scene.render.tone_mapping)
     destination.check_scene(scene)
     destination.make_folder()
 
@@ -115,7 +116,7 @@ def write(
     films: Iterable[tuple[int, Film]], destination: Destination, scene: Scene, bar: ProgressDisplay
 ) -> list[Path]:
     """Save the films one at a time, so that a long animation holds only one in memory."""
-    if destination.is_video:
+    if destination.is_video_of(len(scene.frames)):
         fps = scene.animation.fps if scene.animation else 24.0
         write_video((film for _, film in films), destination.output, destination.path, fps)
         return [destination.path]

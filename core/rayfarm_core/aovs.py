@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from enum import Enum, auto
 
 MISS_DEPTH = 0.0  # `depth` and `distance` where the center ray hits nothing. The ids are 0 there.
+LIGHT_GROUPS = "light_groups"  # A pass with a layer for each group, and so no row of `AOVS`.
 DENOISING_FEATURES = "denoising_features"  # The group of AOVs that the denoiser reads.
 
 
@@ -133,7 +134,7 @@ def film_fields(source: Source) -> tuple[str, ...]:
 
 def stored_aovs(requested: Iterable[str], *, denoise: bool) -> list[AOV]:
     """The AOVs that need a field in the film, in the order of the pixel record."""
-    groups = {AOVS[name].group or name for name in requested}
+    groups = {AOVS[name].group or name for name in requested if name in AOVS}
     if denoise:
         groups.add(DENOISING_FEATURES)
     return [

@@ -37,6 +37,7 @@ LIMIT_ROWS = {
     "MAX_KEYED_VALUES": "Values in all keyframes",
     "MAX_NESTING": "Groups within groups",
     "MAX_OBJECTS": "Objects",
+    "MAX_LIGHT_GROUPS": "Light groups",
     "MAX_LIGHTS": "`lights`",
     "MAX_INLINE_ROWS": "Vertices, or faces, of one `mesh`",
     "MAX_TRIANGLES": "Triangles, counting copies once",

@@ -19,7 +19,8 @@ def film_of(color, alpha=None, *, denoised=None, fields=None, **info):
         pixels[name] = value
     buffers = {"pixels": ArrayBuffer(pixels)}
     if denoised is not None:
-        buffers["denoised"] = ArrayBuffer(np.asarray(denoised, np.float32))
+        buffers["denoised"] = ArrayBuffer(np.zeros((height, width), [("radiance", "<f4", 3)]))
+        buffers["denoised"].array["radiance"] = denoised
     defaults = {"frame_size": (width, height), "region": Rect(0, 0, width, height), "samples": 1}
     return Film(FilmInfo(**defaults | info), buffers)
 

@@ -39,7 +39,7 @@ def build(document, folder=".", overrides=None, frame=1):
 def blank_film(frame):
     settings = frame.world.render
     catches = any(placement.shader.shadow_catcher for placement in frame.world.instance_sets)
-    dtype = pixel_dtype(settings, shadow_catcher=catches)
+    dtype = pixel_dtype(settings, shadow_catcher=catches, compositing=frame.world.compositing)
     return np.zeros((settings.height, settings.width), dtype)
 
 
@@ -62,7 +62,7 @@ def render_frame(frame):
         whole = 0, 0, settings.width, settings.height
         splats = launch.trace_light_paths(frame, 0, settings.samples * pixels.size, whole)
         pixels["radiance"] += splats * frame.splat_unit
-    return resolve(pixels) | {"discarded": discarded}
+    return resolve(pixels, frame.world.compositing) | {"discarded": discarded}
 
 
 def render(document, folder=".", overrides=None):

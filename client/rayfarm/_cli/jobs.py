@@ -118,9 +118,12 @@ def download(
     ] = None,
     exposure: Annotated[str | None, typer.Option(metavar="STOPS", help="Or `auto`.")] = None,
     tone_mapping: Annotated[
-        str | None, typer.Option(metavar="NAME", help="srgb, agx or pbr_neutral.")
+        str | None, typer.Option(metavar="NAME", help="srgb, agx, pbr_neutral or aces.")
     ] = None,
     bit_depth: opt.BitDepth = None,
+    lights: opt.Lights = None,
+    white_balance: opt.WhiteBalance = None,
+    color_space: opt.ColorSpace = None,
     pass_: Annotated[
         str | None, typer.Option("--pass", metavar="NAME", help="One pass, as a picture.")
     ] = None,
@@ -143,6 +146,9 @@ def download(
         pass_=pass_,
         denoised=False if noisy else None,
         max_size=max_size,
+        lights=lights,
+        white_balance=white_balance,
+        color_space=color_space,
         format=format,
     )
     frame_numbers = opt.parse_frame_list(frames)

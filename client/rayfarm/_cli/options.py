@@ -28,13 +28,24 @@ _OUTPUT = typer.Option(
     "--output",
     "-o",
     metavar="OUT",
-    help="The extension picks the format: png, jpg, webp, tiff, exr, npz, mp4, or from a farm tar. "
-    "#### is the frame's number, and {name} a variant's name.",
+    help="The extension picks the format: png, jpg, webp, tiff, exr, npz, mp4, webm, mov, "
+    "or from a farm tar. #### is the frame's number, and {name} a variant's name.",
 )
 RequiredOutput = Annotated[Path, _OUTPUT]
 Output = Annotated[Path | None, _OUTPUT]
 BitDepth = Annotated[
     int | None, typer.Option(metavar="N", help="8 or 16 for PNG and TIFF; 32 or 16 for EXR.")
+]
+Lights = Annotated[
+    str | None,
+    typer.Option(metavar="LIST", help="Gains for light groups, such as key:2,fill:0.5*3200K."),
+]
+WhiteBalance = Annotated[
+    str | None,
+    typer.Option(metavar="KELVIN", help="The light that is to be neutral; or its #RRGGBB."),
+]
+ColorSpace = Annotated[
+    str | None, typer.Option(metavar="NAME", help="Of EXR and NPZ, such as ACEScg.")
 ]
 Width = Annotated[int | None, typer.Option(metavar="N", help="In pixels.")]
 Height = Annotated[int | None, typer.Option(metavar="N", help="In pixels.")]

@@ -54,16 +54,22 @@ def submit(
         int | None, typer.Option(metavar="N", help="0 to 100, higher first.")
     ] = None,
     bit_depth: opt.BitDepth = None,
+    lights: opt.Lights = None,
+    white_balance: opt.WhiteBalance = None,
+    color_space: opt.ColorSpace = None,
     as_json: opt.AsJson = False,
 ) -> None:
     """Render a scene, a model or a batch on a farm, and download it."""
     from rayfarm._batch import Batch
     from rayfarm._cli import results
-    from rayfarm._destination import Destination
+    from rayfarm._destination import Destination, SaveOptions
     from rayfarm._job import Job
 
     client = opt.connect(server)
-    destination = Destination(output, {"bit_depth": bit_depth}) if output else None
+    options = SaveOptions(
+        bit_depth=bit_depth, lights=lights, white_balance=white_balance, color_space=color_space
+    )
+    destination = Destination(output, options) if output else None
     job_options = {"tile_size": tile_size, "name": name, "priority": priority}
     values = _overrides(settings, width, height, samples, seed, job_options)
     prepared = _prepare(file, values, up, frames, bake_size, destination, client, allow_batch=True)
@@ -72,8 +78,7 @@ def submit(
         for scene in prepared.scenes:
             destination.check_scene(scene)
         destination.refuse_overwriting([file, *(asset.path for asset in prepared.assets.values())])
-        if destination.is_video and "video" not in client._connection.get("/v1/farm")["extras"]:
-            raise InvalidInput("the farm cannot make MP4: install rayfarm[video] on its server")
+        _require_extras(client, destination, prepared)
         destination.make_folder(for_batch=prepared.is_batch)
     if detach:
         warn(prepared.missing_files)  # Otherwise the job's own warnings report them.
@@ -81,7 +86,7 @@ def submit(
     with ProgressDisplay(True) as bar:
         info = client._upload_and_submit(prepared, None, bar)
     resource = (Batch if prepared.is_batch else Job)(client._connection, info)
-    results.follow(resource, destination, {"bit_depth": bit_depth}, detach=detach, as_json=as_json)
+    results.follow(resource, destination, options, detach=detach, as_json=as_json)
 
 
 @commands.command()
@@ -99,13 +104,19 @@ def render(
     frames: opt.Frames = None,
     bake_size: opt.BakeSize = None,
     bit_depth: opt.BitDepth = None,
+    lights: opt.Lights = None,
+    white_balance: opt.WhiteBalance = None,
+    color_space: opt.ColorSpace = None,
     as_json: opt.AsJson = False,
 ) -> None:
     """Render here, with no server: the same image, bit for bit."""
     from rayfarm import _local
-    from rayfarm._destination import Destination
+    from rayfarm._destination import Destination, SaveOptions
 
-    destination = Destination(output, {"bit_depth": bit_depth})
+    options = SaveOptions(
+        bit_depth=bit_depth, lights=lights, white_balance=white_balance, color_space=color_space
+    )
+    destination = Destination(output, options)
     values = _overrides(settings, width, height, samples, seed, {"tile_size": tile_size})
     prepared = _prepare(file, values, up, frames, bake_size, destination)
     warn(prepared.source.warnings)
@@ -213,6 +224,16 @@ def _prepare(
         options["can_denoise"] = _can_denoise(farm)
     source = read_source(file, frames, **options)
     return prepare(source, values, up=up, frames=frames, for_farm=farm is not None)
+
+
+def _require_extras(farm: Client, destination: Destination, prepared: PreparedRequest) -> None:
+    """Refuse, before rendering, a file that the farm cannot make."""
+    is_video = any(destination.is_video_of(len(scene.frames)) for scene in prepared.scenes)
+    needs = {"video": "make a video"} if is_video else {}
+    needs |= {"ocio": "change the colour space"} if destination.output.color_space else {}
+    for extra, action in needs.items():
+        if extra not in farm._connection.get("/v1/farm")["extras"]:
+            raise InvalidInput(f"the farm cannot {action}: install rayfarm[{extra}] on its server")
 
 
 def _can_denoise(farm: Client | None) -> bool:

@@ -10,6 +10,7 @@ from rayfarm_core import deterministic_math, importers
 from rayfarm_core.assembly.assets import FrameAssets
 from rayfarm_core.assembly.blank_frames import black_frame_cause, empty_frame_cause
 from rayfarm_core.assembly.cameras import azimuth_of, choose_camera, describe_camera
+from rayfarm_core.assembly.compositing import frame_compositing
 from rayfarm_core.assembly.defaults.bounds import AnimationBounds, animation_bounds
 from rayfarm_core.assembly.defaults.environment import NO_LIGHT, choose_environment
 from rayfarm_core.assembly.defaults.ground import ground_plane, see_through_from_behind
@@ -67,6 +68,8 @@ def assemble(
         return azimuth_of(choose_camera(first, lambda: overall_bounds().points))
 
     environment, is_studio = choose_environment(evaluated, first_azimuth)
+    if scene.environment and scene.environment.light_group:
+        environment = dataclasses.replace(environment, light_group=scene.environment.light_group)
     is_built_in = is_studio or bool(scene.environment and scene.environment.sky)
     tone_mapping = scene.render.tone_mapping or ("pbr_neutral" if is_built_in else "srgb")
     lut = assets.lut(tone_mapping.file) if isinstance(tone_mapping, LookupTable) else None
@@ -95,6 +98,10 @@ def assemble(
     if motion:
         camera_keys = motion.camera_keys(lambda: overall_bounds().points)
         world = dataclasses.replace(world, camera_keys=camera_keys, light_keys=motion.light_keys())
+    subject = overall_bounds().points if scene.ground else None
+    world = dataclasses.replace(
+        world, compositing=frame_compositing(evaluated.scene, world, subject)
+    )
     warnings = gather_warnings(evaluated, world)
     warnings += distortion_warnings(camera, render)
     if empty_cause := empty_frame_cause(rotated, world, assets):
@@ -115,6 +122,7 @@ def assemble(
         camera=describe_camera(camera, render),
         tone_mapping="lut" if isinstance(tone_mapping, LookupTable) else tone_mapping,
         lut=lut,
+        compositing=world.compositing,
     )
     return world, report
 

@@ -7,7 +7,7 @@ from rayfarm_core.deterministic_math import Floats
 from rayfarm_core.scene.limits import MAX_NUMBER
 from rayfarm_core.scene.textures import AnyTexture, scaled
 
-_XYZ_TO_RGB = (
+XYZ_TO_RGB = (
     (3.2409699, -1.5373832, -0.4986108),
     (-0.9692436, 1.8759675, 0.0415551),
     (0.0556301, -0.2039770, 1.0569715),
@@ -30,7 +30,7 @@ def black_body_color(kelvin: float) -> Rgb:
     )
     x, z = 1.5 * u / v, (2 - 0.5 * u - 5 * v) / v  # CIE's X and Z, for a Y of 1.
     # Below 1900 K the colour is outside the gamut, and loses its negative channels.
-    red, green, blue = (max(a * x + b + c * z, 0.0) for a, b, c in _XYZ_TO_RGB)
+    red, green, blue = (max(a * x + b + c * z, 0.0) for a, b, c in XYZ_TO_RGB)
     scale = 1 / luminance((red, green, blue))
     return red * scale, green * scale, blue * scale
 

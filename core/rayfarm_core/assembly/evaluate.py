@@ -198,6 +198,8 @@ def _add_model(
             spaces = np.tile(texture_space(item, model, part), (len(matrices), 1, 1))
             instances = replace(instances, to_object=spaces)
         evaluated.instance_sets += _cull_twins(instances, mask, assets)
+    if group := source.inherited.light_group:
+        lights = [light.model_copy(update={"light_group": group}) for light in lights]
     evaluated.lights += [transform_light(light, matrix) for light in lights for matrix in matrices]
     cameras = [camera for camera in model.cameras if item.camera in (None, camera.name)]
     if cameras and (item.camera is not None or evaluated.camera is None):

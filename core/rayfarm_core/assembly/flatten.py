@@ -32,6 +32,7 @@ class Inherited(NamedTuple):
     emission: Rgb | AnyTexture | None = None
     emits_both_sides: bool | None = None
     temperature: float | None = None
+    light_group: str | None = None
     class_: str | None = None
     shadow_catcher: bool | None = None
     holdout: bool | None = None

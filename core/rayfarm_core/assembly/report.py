@@ -5,6 +5,7 @@ from typing import Any, Literal
 from pydantic import BaseModel, Field, InstanceOf
 from pydantic.json_schema import SkipJsonSchema
 
+from rayfarm_core.compositing import Compositing
 from rayfarm_core.lut import Lut
 
 Point = tuple[float, float, float]
@@ -64,7 +65,10 @@ class Report(BaseModel, frozen=True):
     objects: dict[int, str] = Field(description="Names by id, if there is an `object_id` pass.")
     classes: dict[int, str] = Field(description="Names by id, if there is a `class_id` pass.")
     camera: CameraReport
-    tone_mapping: Literal["srgb", "agx", "pbr_neutral", "lut"]
+    tone_mapping: Literal["srgb", "agx", "pbr_neutral", "aces", "lut"]
     lut: SkipJsonSchema[InstanceOf[Lut] | None] = Field(default=None, exclude=True)  # For the film.
+    compositing: SkipJsonSchema[InstanceOf[Compositing]] = Field(
+        default=Compositing(), exclude=True
+    )
     # For the warning if the frame comes out black. None if `warnings` already says why.
     black_cause: str | None = Field(default=None, exclude=True)

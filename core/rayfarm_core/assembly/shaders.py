@@ -49,6 +49,7 @@ def model_shader(
             shadow_catcher=bool(inherited.shadow_catcher),
             holdout=bool(inherited.holdout),
             visible=inherited.visible or VISIBLE,
+            light_group=inherited.light_group,
         )
         shader = assets.shader(wanted, f'{item.file}: material "{name}"', model.images)
     is_culled = imported.cull_back_faces and not item.double_sided
@@ -73,6 +74,7 @@ def _scene_shader(
         shadow_catcher=bool(source.inherited.shadow_catcher),
         holdout=bool(source.inherited.holdout),
         visible=source.inherited.visible or VISIBLE,
+        light_group=source.inherited.light_group,
     )
     return assets.shader(wanted, fmt.format_path(path), {})
 

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from rayfarm_core.compositing import Compositing
 from rayfarm_core.resources import Grid, Image, Mesh
 from rayfarm_core.scene import Visibility
 
@@ -45,6 +46,7 @@ class Shader:
     culling: Literal["none", "camera", "all", "outline"] = "none"
     visible: Visibility = VISIBLE
     interior: Interior | None = None
+    light_group: str | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -124,6 +126,7 @@ class EnvironmentLight:
     rotation: float = 0.0  # Degrees about +Y.
     backdrop: Rgb | None = None  # What camera rays see in its place.
     sun: Sun | None = None  # It is not in the image.
+    light_group: str | None = None  # Also of its sun.
 
 
 @dataclass(frozen=True, eq=False)
@@ -143,3 +146,4 @@ class World:
     # Keys over the shutter, as in Motion: of the camera if it moves, and by index of such lights.
     camera_keys: Sequence[Camera] = ()
     light_keys: Mapping[int, Sequence[Light]] = field(default_factory=dict)
+    compositing: Compositing = field(default_factory=Compositing)

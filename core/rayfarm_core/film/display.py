@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,17 +11,31 @@ from PIL import Image
 from rayfarm_core import deterministic_math
 from rayfarm_core.film.channels import LUMINANCE, AOVImages
 from rayfarm_core.film.false_color import false_color_mapping
+from rayfarm_core.film.grading import transformed
 from rayfarm_core.film.options import MAX_SCALED_SIZE, MAX_STOPS, Output
 from rayfarm_core.film.stored import Film
-from rayfarm_core.film.tonemap import TONE_MAPPINGS, Floats, apply_lut
+from rayfarm_core.film.tonemap import TONE_MAPPINGS, Floats, apply_lut, srgb
 
 MIDDLE_GRAY = 0.18
 _MAX_RADIANCE = 2.0**60  # Exposed by MAX_STOPS, this still fits a float32.
 _OVERSAMPLING = 4  # Each pixel of a scaled picture is filtered from up to this many across.
 _MAX_METERED_PIXELS = 1 << 22
+_WHITE = (1, 1, 1)
 
 
-def auto_exposure(film: Film) -> float:
+class _View(NamedTuple):
+    gain: float
+    white_balance: NDArray[Any] | None
+    tone_map: Callable[[Floats], Floats]
+
+    def exposed(self, color: Floats) -> Floats:
+        color = color.clip(0, _MAX_RADIANCE)
+        if self.white_balance is not None:
+            color = transformed(self.white_balance, color).clip(0, _MAX_RADIANCE)
+        return color * self.gain
+
+
+def auto_exposure(film: Film, gains: NDArray[Any] | None = None) -> float:
     """The stops that bring the mean luminance of what is in the picture to middle grey.
 
     A few very bright pixels, such as a lamp or the sun, would outweigh all the rest. So the mean
@@ -29,7 +43,11 @@ def auto_exposure(film: Film) -> float:
     """
     stride = 1 + int((film.rect.area / _MAX_METERED_PIXELS) ** 0.5)
     luminances, covered = [], 0.0
-    for images in film.strips(stride):
+    on_white = film.info.compositing.backdrop == _WHITE  # Which no exposure changes.
+    for images in film.strips(stride, gains=gains):
+        if on_white:
+            is_covered = images["coverage"][..., None] > 0
+            images = {"color": images["foreground"] * is_covered, "alpha": images["coverage"]}
         luminance = deterministic_math.dot(images["color"], np.array(LUMINANCE)).ravel()
         luminances.append(luminance[luminance > 0])
         covered += _ordered_sum(images["alpha"]) if "alpha" in images else luminance.size
@@ -58,9 +76,13 @@ def picture_strips(film: Film, output: Output, stride: int = 1) -> Iterator[NDAr
         pictures = (to_color(images[output.aov]) for images in film.strips(stride))
     else:
         gain = _gain(exposure_stops(film, output))
-        strips = film.strips(stride, denoised=bool(output.denoised))
-        tone_map = _tone_mapping(film, output)
-        pictures = (_display(images, gain, tone_map, output.spec.alpha) for images in strips)
+        strips = film.strips(stride, denoised=bool(output.denoised), gains=output.gains_for(film))
+        view = _View(gain, output.color_matrix, _tone_mapping(film, output))
+        if backdrop := film.info.compositing.backdrop:
+            shown = 1 if backdrop == _WHITE else gain
+            pictures = (_on_backdrop(images, view, shown) for images in strips)
+        else:
+            pictures = (_display(images, view, output.spec.alpha) for images in strips)
     integer = np.uint16 if output.bit_depth == 16 else np.uint8
     for picture in pictures:
         picture *= np.iinfo(integer).max
@@ -95,19 +117,37 @@ def _gain(stops: float) -> float:
     return float(np.ldexp(deterministic_math.power(2.0, stops - whole), whole))
 
 
-def _display(
-    images: AOVImages, gain: float, tone_map: Callable[[Floats], Floats], keep_alpha: bool
-) -> Floats:
-    color = images["color"]
+def _display(images: AOVImages, view: _View, keep_alpha: bool) -> Floats:
     if "alpha" not in images:
-        return tone_map(color.clip(0, _MAX_RADIANCE) * gain)
+        return view.tone_map(view.exposed(images["color"]))
     # Tone map the straight color: a premultiplied edge would get a fringe.
     alpha = images["alpha"].clip(0, 1)[..., None]
-    straight = color.clip(0, _MAX_RADIANCE) / np.where(alpha > 1e-6, alpha, np.float32(np.inf))
-    display = tone_map(straight.clip(0, _MAX_RADIANCE) * gain)
+    covered = np.minimum(images.get("coverage", images["alpha"]).clip(0)[..., None], alpha)
+    display = view.tone_map(view.exposed(_per(images["color"].clip(0, _MAX_RADIANCE), covered)))
+    if (has_shadow := covered < alpha).any():
+        # A browser blends sRGB values. This alpha darkens white as a shadow darkens white paper.
+        lit = (1 - covered) * srgb(_per(1 - alpha, 1 - covered))
+        alpha = np.where(has_shadow, np.maximum(1 - lit, covered), alpha)
+        display = np.where(has_shadow, display * _per(covered, alpha), display)
     if keep_alpha:
         return np.concatenate([display, alpha], axis=-1)
     return display * alpha + (1 - alpha)  # As a browser composites a PNG over white.
+
+
+def _on_backdrop(images: AOVImages, view: _View, backdrop_gain: float) -> Floats:
+    """Tone map the image, and then undo what that did to the backdrop's share of each pixel."""
+    clear = 1 - images["coverage"].clip(0, 1)[..., None]
+    backdrop = images["backdrop"].clip(0, _MAX_RADIANCE) * backdrop_gain
+    straight = _per(backdrop, clear).clip(0, _MAX_RADIANCE)
+    foreground = images["foreground"]
+    foreground = np.where(foreground > 1e-6 * images["backdrop"], foreground, np.float32(0))
+    display = view.tone_map(view.exposed(foreground) + backdrop)
+    display += clear * (srgb(straight) - view.tone_map(straight))
+    return display.clip(0, 1)
+
+
+def _per(values: Floats, share: Floats) -> Floats:
+    return values / np.where(share > 1e-6, share, np.float32(np.inf))
 
 
 def _ordered_sum(values: NDArray[Any]) -> float:

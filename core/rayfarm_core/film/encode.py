@@ -11,7 +11,7 @@ from rayfarm_core.errors import InputError
 from rayfarm_core.film.display import has_alpha, picture_strips, whole_picture
 from rayfarm_core.film.files import atomic_write
 from rayfarm_core.film.linear import write_exr, write_npz
-from rayfarm_core.film.options import Output
+from rayfarm_core.film.options import VIDEO_FORMATS, Output
 from rayfarm_core.film.scanlines import new_spec, write_scanlines
 from rayfarm_core.film.stored import Film
 
@@ -50,8 +50,8 @@ def encode_image(film: Film, output: Output) -> bytes:
 
 
 def _checked(film: Film, output: Output) -> Output:
-    if output.format == "mp4":
-        raise InputError("mp4 is for a whole animation, not for one frame")
+    if output.format in VIDEO_FORMATS:
+        raise InputError(f"{output.format} is for a whole animation, not for one frame")
     return output.checked_against(film)
 
 

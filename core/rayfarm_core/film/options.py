@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 import os
 from collections.abc import Iterable
@@ -10,7 +11,10 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple, Self
 
 from rayfarm_core.aovs import AOVS
+from rayfarm_core.deterministic_math import Floats, matmul
 from rayfarm_core.errors import InputError
+from rayfarm_core.film.color_spaces import color_space, require_ocio
+from rayfarm_core.film.grading import light_gains, parse_lights, white_balance_matrix
 from rayfarm_core.film.stored import Film
 from rayfarm_core.film.tonemap import TONE_MAPPINGS
 
@@ -35,7 +39,10 @@ FORMATS = {
     "exr": OutputFormat("image/x-exr", (32, 16), linear=True),
     "npz": OutputFormat("application/zip", (32,), linear=True),
     "mp4": OutputFormat("video/mp4", (8,), alpha=False, max_side=16384, max_pixels=8192 * 4352),
+    "webm": OutputFormat("video/webm", (8,), max_side=16384, max_pixels=8192 * 4352),
+    "mov": OutputFormat("video/quicktime", (8,), max_side=16384, max_pixels=8192 * 4352),
 }
+VIDEO_FORMATS = "mp4", "webm", "mov"  # WebP holds an animation too, or one frame.
 _EXTENSION_ALIASES = {"jpeg": "jpg", "tif": "tiff"}
 
 
@@ -50,6 +57,9 @@ class Output:
     aov: str | None = None  # To show in false color, in place of the image.
     denoised: bool | None = None  # By default, the denoised image if the film has one.
     max_size: int | None = None  # Scale down until neither side is longer.
+    lights: str | None = None  # Gains for light groups, as in "key:2,fill:0".
+    white_balance: float | str | None = None  # What is to be neutral: kelvin, or "#RRGGBB".
+    color_space: str | None = None  # Of a linear format, by its name in OpenColorIO.
 
     def __post_init__(self) -> None:
         _require_one_of("format", self.format, FORMATS)
@@ -66,8 +76,14 @@ class Output:
                 ["exposure", "tone_mapping", "aov", "max_size"],
                 f"{self.format}, which holds the linear image and every pass at full size",
             )
+        else:
+            self._refuse(["color_space"], f"{self.format}, which is sRGB: use exr or npz")
         if self.aov:
-            self._refuse(["exposure", "tone_mapping"], f"a picture of the {self.aov} pass")
+            of_color = ["exposure", "tone_mapping", "lights", "white_balance"]
+            self._refuse(of_color, f"a picture of the {self.aov} pass")
+        parse_lights(self.lights or "")
+        if self.white_balance is not None:
+            white_balance_matrix(self.white_balance)
         if self.bit_depth == 16:
             self._refuse(["max_size"], "a 16-bit picture")
 
@@ -89,6 +105,26 @@ class Output:
     def media_type(self) -> str:
         return self.spec.media_type
 
+    @property
+    def color_matrix(self) -> Floats | None:
+        """White balance and then the color space, from linear Rec. 709. None changes nothing."""
+        steps = [color_space(self.color_space).from_rec709] if self.color_space else []
+        steps += [] if self.white_balance is None else [white_balance_matrix(self.white_balance)]
+        return functools.reduce(matmul, steps) if steps else None
+
+    def gains_for(self, film: Film) -> Floats | None:
+        """Each light group's factors, or None if they change nothing."""
+        gains = light_gains(self.lights or "", film.info.compositing.light_groups)
+        return gains if (gains != 1).any() else None
+
+    def require_libraries(self, scene_tone_mapping: object) -> None:
+        """Refuse what this machine cannot encode."""
+        if self.color_space is not None:
+            color_space(self.color_space)
+        is_tone_mapped = not (self.spec.linear or self.aov)
+        if is_tone_mapped and (self.tone_mapping or scene_tone_mapping) == "aces":
+            require_ocio("The tone mapping aces")
+
     def size_for(self, width: int, height: int) -> tuple[int, int]:
         """The width and height written for a film of this size, if the format can hold them."""
         if self.max_size and (longest := max(width, height)) > self.max_size:
@@ -108,6 +144,8 @@ class Output:
     def checked_against(self, film: Film) -> Self:
         """Refuse what this film cannot give, and resolve `denoised` and `bit_depth`."""
         self.size_for(film.info.width, film.info.height)
+        self.require_libraries(film.info.tone_mapping)
+        self.gains_for(film)
         if self.denoised and not film.is_denoised:
             raise InputError("The frame was not denoised: set render.denoise and render it again")
         if self.aov and self.aov not in film.first_pixel():

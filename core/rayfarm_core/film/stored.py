@@ -1,12 +1,14 @@
 """A film: the linear sums of one frame, and the single file that holds them.
 
-The file, version 1, is little-endian throughout:
+The file is little-endian throughout:
 
     MAGIC | each buffer, row by row from the top | a JSON description | its length, as 8 bytes
 
 The description comes last because a frame is rendered in place, and its sample count is known
 only at the end. Under `planes` it names every buffer's type, so a film opens whichever
 renderer wrote it. It holds no times or machine names: equal pixels give equal files.
+
+Version 1 had no `compositing`. Its `denoised` was the finished color, beside `denoised_alpha`.
 """
 
 from __future__ import annotations
@@ -19,18 +21,20 @@ from pathlib import Path
 from typing import Any, Literal, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
+from rayfarm_core.compositing import Compositing
+from rayfarm_core.deterministic_math import Floats
 from rayfarm_core.errors import InputError
 from rayfarm_core.film import channels
 from rayfarm_core.film.buffers import ArrayBuffer, Buffer, File, FileBuffer, Rect
 from rayfarm_core.film.channels import AOVImages
+from rayfarm_core.film.shadows import shadow_strength
 from rayfarm_core.lut import Lut
 
 MAGIC = b"rayfarm film\r\n\x1a\n"
-VERSION = 1
+VERSION = 2
 SPLATS = np.dtype(("<i8", 3))  # Light paths, in units of `splat_unit`.
-DENOISED = np.dtype(("<f4", 3))  # Premultiplied, like `color`.
-DENOISED_ALPHA = np.dtype("<f4")  # Only where a shadow catcher makes alpha noisy.
 STRIP_PIXELS = 1 << 15  # Few enough that a strip's temporaries stay in the CPU's cache.
 
 
@@ -47,6 +51,8 @@ class FilmInfo:
     renderer: str = ""
     metadata: dict[str, Any] = field(default_factory=dict)  # Such as the camera and id names.
     lut: Lut | None = None  # If `tone_mapping` is "lut".
+    compositing: Compositing = field(default_factory=Compositing)
+    version: int = VERSION
 
     @property
     def width(self) -> int:
@@ -64,7 +70,7 @@ class Film:
         self, info: FilmInfo, buffers: Mapping[str, Buffer], file: File | None = None
     ) -> None:
         self.info = info
-        self.buffers = buffers  # `pixels`, and perhaps `splats`, `denoised` and `denoised_alpha`.
+        self.buffers = buffers  # `pixels`, and perhaps `splats` and `denoised`.
         self.rect = Rect(0, 0, info.width, info.height)
         self._file = file
 
@@ -90,23 +96,41 @@ class Film:
     def is_denoised(self) -> bool:
         return "denoised" in self.buffers
 
-    def read(self, rect: Rect, stride: int = 1, *, denoised: bool = False) -> AOVImages:
-        """Resolve the color, alpha and AOVs of every `stride`th row and column."""
+    def sums(self, rect: Rect, stride: int = 1) -> NDArray[np.void]:
+        """Read the records of every `stride`th row and column, with the light paths added."""
         pixels = self.buffers["pixels"].read(rect, stride)
         if "splats" in self.buffers:
             pixels["radiance"] += self.buffers["splats"].read(rect, stride) * self.info.splat_unit
-        images = channels.resolve(pixels)
-        if denoised:
-            images["color"] = self.buffers["denoised"].read(rect, stride)
-            if "denoised_alpha" in self.buffers:
+        return pixels
+
+    def read(
+        self, rect: Rect, stride: int = 1, *, denoised: bool = False, gains: Floats | None = None
+    ) -> AOVImages:
+        """Resolve the color, alpha and AOVs. `gains` has a row for each light group."""
+        compositing, in_frame = self.info.compositing, rect.moved(*self.info.region[:2])
+        clean = self.buffers["denoised"].read(rect, stride) if denoised else None
+        images = channels.resolve(
+            self.sums(rect, stride),
+            compositing,
+            denoised=clean if self.info.version > 1 else None,
+            gains=gains,
+            shadow_strength=shadow_strength(compositing, in_frame, stride),
+        )
+        if self.info.version == 1:
+            images.pop("coverage", None)  # So its pictures keep the shadows that they had.
+            if clean is not None:
+                images["color"] = clean
+            if denoised and "denoised_alpha" in self.buffers:
                 images["alpha"] = self.buffers["denoised_alpha"].read(rect, stride)
         return images
 
-    def strips(self, stride: int = 1, *, denoised: bool = False) -> Iterator[AOVImages]:
+    def strips(
+        self, stride: int = 1, *, denoised: bool = False, gains: Floats | None = None
+    ) -> Iterator[AOVImages]:
         """The whole film from the top down, a few rows at a time."""
         rows = max(1, STRIP_PIXELS * stride // self.info.width)
         for strip in self.rect.strips(rows * stride):
-            yield self.read(strip, stride, denoised=denoised)
+            yield self.read(strip, stride, denoised=denoised, gains=gains)
 
     def first_pixel(self) -> AOVImages:
         """Read one pixel, which shows the names and types of the film's images."""
@@ -138,7 +162,7 @@ def finalize(file: File, info: FilmInfo, dtypes: Mapping[str, np.dtype[Any]]) ->
     fields = asdict(info)
     if fields.pop("lut") and info.lut:
         fields["lut"] = info.lut.as_json()
-    text = json.dumps({"version": VERSION, "planes": buffers, **fields}).encode()
+    text = json.dumps({"planes": buffers, **fields}).encode()
     end = _end_of_buffers(info.region, dtypes)
     file.write(MAGIC, 0)
     os.ftruncate(file.descriptor, end)
@@ -189,11 +213,12 @@ def _description(source: File | bytes) -> tuple[FilmInfo, dict[str, np.dtype[Any
         fields = json.loads(read(start, length))
     except ValueError:
         raise damaged from None
-    if (version := fields.pop("version")) > VERSION:
+    if (version := fields["version"]) > VERSION:
         raise InputError(f"This film has format version {version}; upgrade rayfarm to open it")
     dtypes = {name: _parse_type(description) for name, description in fields.pop("planes")}
     if "lut" in fields:
         fields["lut"] = Lut.from_json(fields["lut"])
+    fields["compositing"] = Compositing.from_json(fields.get("compositing", {}))
     tuples = {name: tuple(fields[name]) for name in ("frame_size", "passes")}
     info = FilmInfo(**fields | tuples | {"region": Rect(*fields["region"])})
     if start != _end_of_buffers(info.region, dtypes):

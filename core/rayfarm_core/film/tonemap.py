@@ -1,7 +1,7 @@
 """Tone mapping from linear radiance to sRGB, with the same bits on every CPU.
 
 NumPy's logarithms and powers differ between CPUs, so each curve is a lookup table that
-`deterministic_math` computes.
+`deterministic_math` computes. Only `aces`, which is OpenColorIO's, is exempt.
 """
 
 from collections.abc import Callable, Sequence
@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rayfarm_core import deterministic_math
+from rayfarm_core.film.color_spaces import aces_view
 from rayfarm_core.lut import Lut
 
 Floats = NDArray[np.float32]
@@ -138,4 +139,5 @@ TONE_MAPPINGS: dict[str, Callable[[Floats], Floats]] = {
     "srgb": srgb,
     "agx": _agx,
     "pbr_neutral": _pbr_neutral,
+    "aces": aces_view,
 }

@@ -12,6 +12,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from rayfarm_core.compositing import Compositing
 from rayfarm_core.film.black import black_film_warning
 from rayfarm_core.film.stored import Film
 from rayfarm_core.lut import Lut
@@ -52,13 +53,14 @@ class FramePlan:
         metadata: dict[str, Any] | None = None,
         prepasses: Sequence[Prepass] = (),
         lut: Lut | None = None,
+        compositing: Compositing | None = None,
     ) -> None:
         """Start the frame in `folder`, or resume it from a checkpoint with the same `name`.
 
         The folder is this frame's alone, and the caller deletes it. `parent` is a finished film
         to extend to `render.samples`: it must stay open, and be given again on resuming.
-        The film keeps `metadata` (JSON) and `lut`. `prepasses` are from `launch.list_prepasses`.
-        Raises InputError if the parent does not fit.
+        The film keeps `metadata` (JSON), `lut` and `compositing`. `prepasses` are from
+        `launch.list_prepasses`. Raises InputError if the parent does not fit.
         """
         self._render, self._name = render, name
         self._new_pipeline = partial(
@@ -70,6 +72,7 @@ class FramePlan:
             metadata=metadata or {},
             prepasses=prepasses,
             lut=lut,
+            compositing=compositing or Compositing(),
         )
         self._pipeline = self._new_pipeline(render)
         self._directories = [self._pipeline.directory]  # A preview may read one after a restart.

@@ -11,16 +11,18 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from rayfarm_core.compositing import Compositing
 from rayfarm_core.errors import InputError
 from rayfarm_core.film.buffers import ArrayBuffer, Buffer, Rect
 from rayfarm_core.film.channels import pixel_dtype
-from rayfarm_core.film.stored import DENOISED, DENOISED_ALPHA, Film, FilmInfo
+from rayfarm_core.film.stored import Film, FilmInfo
 from rayfarm_core.lut import Lut
 from rayfarm_core.plan.checkpoint.directory import CheckpointDir
 from rayfarm_core.plan.checkpoint.tile_store import TileStore
 from rayfarm_core.plan.grid import TileGrid, automatic_tile_size
 from rayfarm_core.plan.integrators import INTEGRATORS, StageContext
 from rayfarm_core.plan.stage import Stage, State
+from rayfarm_core.plan.stages.denoised_sums import denoised_dtype
 from rayfarm_core.plan.stages.denoising import DenoiseStage
 from rayfarm_core.plan.stages.preview import PREVIEW_PIXELS, PreviewStage
 from rayfarm_core.plan.stages.tiles import TileStage
@@ -45,6 +47,7 @@ class Pipeline:
         metadata: dict[str, Any],
         prepasses: Sequence[Prepass],
         lut: Lut | None,
+        compositing: Compositing,
     ) -> None:
         region = _region(render)
         self._info = FilmInfo(
@@ -57,12 +60,14 @@ class Pipeline:
             renderer=renderer_version(),
             metadata=metadata,
             lut=lut,
+            compositing=compositing,
         )
-        pixel = pixel_dtype(render, shadow_catcher=shadow_catcher)
+        pixel = pixel_dtype(render, shadow_catcher=shadow_catcher, compositing=compositing)
         if parent:
             _require_extensible(parent, self._info, pixel)
         self._parent = parent
-        integrator, denoised = INTEGRATORS[render.integrator.type], _denoised_types(render, pixel)
+        integrator = INTEGRATORS[render.integrator.type]
+        denoised = {"denoised": denoised_dtype(pixel)} if render.denoise else {}
         dtypes = {"pixels": pixel, **integrator.buffers, **denoised}
         self.directory = CheckpointDir(folder, region, dtypes)
         buffers = self.directory.buffers
@@ -76,8 +81,8 @@ class Pipeline:
         self.film_stages = integrator.stages(context, render.integrator)
         [self.tiles] = [stage for stage in self.film_stages if isinstance(stage, TileStage)]
         if denoised:
-            whole, outputs = Rect(0, 0, *region[2:]), {name: buffers[name] for name in denoised}
-            self.film_stages.append(DenoiseStage(whole, outputs, lambda: self.film(omit=denoised)))
+            whole, output = Rect(0, 0, *region[2:]), buffers["denoised"]
+            self.film_stages.append(DenoiseStage(whole, output, lambda: self.film(omit=denoised)))
         waits = bool(prepasses) and prepasses[0].first_sample == 0 and not parent
         has_preview = waits or region.area > PREVIEW_PIXELS
         preview = [PreviewStage(region, self.tiles)] if has_preview else []
@@ -114,7 +119,10 @@ class Pipeline:
         pixels = np.concatenate([self._preview_strip(strip, stride) for strip in strips])
         rows, columns = pixels.shape
         region = Rect(0, 0, columns, rows)
-        info = replace(self._info, frame_size=(columns, rows), region=region)
+        compositing = self._info.compositing.subsampled(*self._info.region[:2], stride)
+        info = replace(
+            self._info, frame_size=(columns, rows), region=region, compositing=compositing
+        )
         return Film(replace(info, samples=self.tiles.samples), {"pixels": ArrayBuffer(pixels)})
 
     def snapshot(self) -> tuple[State, dict[str, Broadcast]]:
@@ -159,15 +167,6 @@ def _region(render: Render) -> Rect:
     if crop := render.crop:
         return Rect(crop.x, crop.y, crop.width, crop.height)
     return Rect(0, 0, render.width, render.height)
-
-
-def _denoised_types(render: Render, pixel: np.dtype[np.void]) -> dict[str, np.dtype[Any]]:
-    """The buffers that denoising adds to the film."""
-    if not render.denoise:
-        return {}
-    if {"catcher", "coverage"} <= set(pixel.names or ()):
-        return {"denoised": DENOISED, "denoised_alpha": DENOISED_ALPHA}
-    return {"denoised": DENOISED}
 
 
 def _require_extensible(parent: Film, info: FilmInfo, pixel: np.dtype[Any]) -> None:

@@ -18,6 +18,7 @@ from rayfarm_core.scene.documents import (
     parse,
     read_document,
 )
+from rayfarm_core.scene.ground import Ground
 from rayfarm_core.scene.integrators import (
     Integrator,
     LightTracing,
@@ -95,6 +96,7 @@ __all__ = [
     "Disk",
     "Environment",
     "Glass",
+    "Ground",
     "Group",
     "Integrator",
     "Invisible",

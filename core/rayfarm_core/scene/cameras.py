@@ -116,6 +116,9 @@ class AutoCamera(SchemaModel):
     margin: Annotated[float, number(ge=0, le=0.45)] = Field(
         default=0.07, description="The share of the image that is left clear at each edge."
     )
+    fit: Literal["view", "any_azimuth", "any_angle"] = Field(
+        default="view", description="The views that must fit. They all get one scale."
+    )
     shift: Shift = (0.0, 0.0)
 
 

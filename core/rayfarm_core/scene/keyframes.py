@@ -27,6 +27,7 @@ from rayfarm_core.scene.values import (
 
 M = TypeVar("M", bound=SchemaModel)
 _NAME_FIELDS = (
+    "light_group",
     "name",
     "class",
     "material",

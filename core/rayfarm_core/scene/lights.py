@@ -10,6 +10,7 @@ from rayfarm_core.scene.values import (
     Direction,
     FileName,
     Kelvin,
+    LightGroup,
     Name,
     NotNegative,
     Number,
@@ -44,6 +45,7 @@ class PointLight(SchemaModel):
     ies: IesFile = None
     up: Up = (0.0, 1.0, 0.0)
     temperature: Kelvin | None = None
+    light_group: LightGroup | None = None
 
 
 class SpotLight(SchemaModel):
@@ -60,6 +62,7 @@ class SpotLight(SchemaModel):
     ies: IesFile = None
     up: Up = (0.0, 1.0, 0.0)
     temperature: Kelvin | None = None
+    light_group: LightGroup | None = None
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -81,6 +84,7 @@ class DirectionalLight(SchemaModel):
     irradiance: Color = Field(default=WHITE, description="On a surface that faces it.")
     angular_diameter: Angle = Field(default=0.0, description="Softens shadows; the sun's is 0.53.")
     temperature: Kelvin | None = None
+    light_group: LightGroup | None = None
 
 
 class AreaLight(SchemaModel):
@@ -95,6 +99,7 @@ class AreaLight(SchemaModel):
     shape: Literal["rectangle", "disk"] = "rectangle"
     radiance: Color = WHITE
     temperature: Kelvin | None = None
+    light_group: LightGroup | None = None
 
 
 Light = PointLight | SpotLight | DirectionalLight | AreaLight
@@ -135,6 +140,7 @@ class Environment(SchemaModel):
     scale: NotNegative = 1.0
     rotation: Number = Field(default=0.0, description="Degrees about +Y.")
     backdrop: Color | None = Field(default=None, description="What the camera sees in its place.")
+    light_group: LightGroup | None = None
 
     @model_validator(mode="after")
     def _check(self) -> Self:

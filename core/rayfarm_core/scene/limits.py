@@ -13,6 +13,7 @@ MAX_FRAMES = 100_000
 MAX_KEYED_VALUES = 250_000
 MAX_NESTING = 32  # Groups within groups.
 MAX_OBJECTS = 200_000
+MAX_LIGHT_GROUPS = 32
 MAX_LIGHTS = 100_000
 MAX_INLINE_ROWS = 20_000_000  # Vertices, or faces, of one `mesh`.
 MAX_TRIANGLES = 200_000_000  # Further instances of a mesh do not count.

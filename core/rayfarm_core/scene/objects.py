@@ -19,6 +19,7 @@ from rayfarm_core.scene.values import (
     Flag,
     JsonPath,
     Kelvin,
+    LightGroup,
     Many,
     Name,
     Number,
@@ -57,6 +58,7 @@ class _Object(SchemaModel):
         default=None, description="Whether `emission` shines from the back too."
     )
     temperature: Kelvin | None = None
+    light_group: LightGroup | None = None
     # The alias is for JSON alone, so that type checkers accept `class_=`.
     class_: Name | None = Field(
         default=None,

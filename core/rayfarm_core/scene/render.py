@@ -1,11 +1,11 @@
 """The image to make, and how."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import Field, WrapValidator, field_validator, model_validator
 
-from rayfarm_core.aovs import AOVS
+from rayfarm_core.aovs import AOVS, LIGHT_GROUPS
 from rayfarm_core.scene import limits
 from rayfarm_core.scene.integrators import Integrator, PathIntegrator
 from rayfarm_core.scene.values import (
@@ -30,7 +30,7 @@ if TYPE_CHECKING:
     Pass = str
 else:
     Pass = Literal[*AOVS]
-ToneMapping = Literal["srgb", "agx", "pbr_neutral"]
+ToneMapping = Literal["srgb", "agx", "pbr_neutral", "aces"]
 Stops = Annotated[float, number(ge=-64, le=64)]
 _check_stops = checker(Stops)
 
@@ -115,6 +115,7 @@ class Render(SchemaModel):
         default=None, description="The most indirect light that one sample may carry. Biased."
     )
     transparent_background: Flag = False
+    transparent_glass: ClassVar[bool] = False
     crop: Crop | None = None
     exposure: Annotated[Stops | Literal["auto"], WrapValidator(_stops_or_auto)] = Field(
         default=0.0, description='Stops, or "auto". It leaves EXR untouched.'
@@ -154,6 +155,12 @@ class Render(SchemaModel):
         if self.clamp_indirect is not None and method != "path":
             why = f"clamps camera paths, so it needs the `path` integrator, not `{method}`"
             raise validation_error(why, "clamp_indirect")
+        if method != "path" and LIGHT_GROUPS in self.passes:
+            why = f"`{LIGHT_GROUPS}` needs the `path` integrator, not `{method}`"
+            raise validation_error(why, "passes")
+        if method != "path" and self.transparent_glass:
+            why = f"needs the `path` integrator, not `{method}`"
+            raise validation_error(why, "transparent_glass")
         if self.shutter and method != "path":
             why = f"motion blur needs the `path` integrator, not `{method}`"
             raise validation_error(why, "shutter")

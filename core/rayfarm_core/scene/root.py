@@ -5,12 +5,22 @@ from typing import Annotated, Any, Self
 
 from pydantic import Field, PrivateAttr, ValidationError, field_validator, model_validator
 
+from rayfarm_core.aovs import LIGHT_GROUPS
+from rayfarm_core.compositing import DEFAULT_LIGHT_GROUP
 from rayfarm_core.errors import SceneError
 from rayfarm_core.scene.animation import Animation
 from rayfarm_core.scene.cameras import Camera
+from rayfarm_core.scene.ground import GroundOrFlag
 from rayfarm_core.scene.keyframes import Track, apply_tracks, make_tracks
 from rayfarm_core.scene.lights import Environment, Light
-from rayfarm_core.scene.limits import MAX_LIGHTS, MAX_NESTING, MAX_OBJECTS, MAX_SIDE, MAX_TILES
+from rayfarm_core.scene.limits import (
+    MAX_LIGHT_GROUPS,
+    MAX_LIGHTS,
+    MAX_NESTING,
+    MAX_OBJECTS,
+    MAX_SIDE,
+    MAX_TILES,
+)
 from rayfarm_core.scene.material_overrides import MaterialOverride
 from rayfarm_core.scene.materials import InlineMaterial, Material, Mix
 from rayfarm_core.scene.media import Medium
@@ -21,7 +31,6 @@ from rayfarm_core.scene.render import Render
 from rayfarm_core.scene.values import (
     WHOLE,
     FileName,
-    Flag,
     JsonPath,
     Many,
     Name,
@@ -62,7 +71,9 @@ class Scene(SchemaModel):
     atmosphere: Medium | None = Field(
         default=None, description="Fills the bounding box of the objects and the camera."
     )
-    ground: Flag = Field(default=False, description="Adds a shadow catcher under the objects.")
+    ground: GroundOrFlag = Field(
+        default=False, description="Adds a shadow catcher under the objects."
+    )
     classes: Many[Name] | None = Field(
         default=None, description="Fixes the class ids across scenes: the first name is 1."
     )
@@ -98,7 +109,16 @@ class Scene(SchemaModel):
 
     @property
     def has_shadow_catcher(self) -> bool:
-        return self.ground or any(item.shadow_catcher for _, item in walk(self.objects))
+        return bool(self.ground) or any(item.shadow_catcher for _, item in walk(self.objects))
+
+    @property
+    def light_groups(self) -> tuple[str, ...]:
+        """The layers of the `light_groups` pass, if it is asked for. The default one is first."""
+        if LIGHT_GROUPS not in self.render.passes:
+            return ()
+        owners = [self.environment, *self.lights, *(item for _, item in walk(self.objects))]
+        names = {each.light_group for each in owners if each and each.light_group}
+        return DEFAULT_LIGHT_GROUP, *sorted(names - {DEFAULT_LIGHT_GROUP})
 
     @field_validator("objects", mode="before")
     @classmethod
@@ -130,6 +150,11 @@ class Scene(SchemaModel):
         needs_path = f"catching shadows needs the `path` integrator, not `{method}`"
         if self.ground and method != "path":
             yield ("ground",), needs_path
+        if (count := len(self.light_groups)) > MAX_LIGHT_GROUPS:
+            yield (
+                ("render", "passes"),
+                f"{count} light groups are past the limit of {MAX_LIGHT_GROUPS}",
+            )
         no_media = f"media need the `path` integrator, not `{method}`"
         if self.atmosphere and method != "path":
             yield ("atmosphere",), no_media

@@ -248,6 +248,20 @@ def _without_nul(text: str) -> str:
 
 
 Name = Annotated[str, Field(strict=True, max_length=1000), AfterValidator(_without_nul)]
+
+
+def _usable_as_layer(name: str) -> str:
+    if name != name.strip() or not name.isprintable() or set(name) & set(",/\\"):
+        raise validation_error("should have no comma or slash, and no space at either end")
+    return name
+
+
+LightGroup = Annotated[
+    str,
+    Field(strict=True, min_length=1, max_length=60),  # An EXR channel's name has 255 bytes.
+    Field(description="The layer of the `light_groups` pass that takes its light."),
+    AfterValidator(_usable_as_layer),
+]
 FileName = Annotated[
     str,
     Field(strict=True, min_length=1, max_length=4096),

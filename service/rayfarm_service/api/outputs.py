@@ -51,9 +51,22 @@ async def _display_options(
         str | None, _one_of(AOVS), Query(alias="pass", description="As a picture.")
     ] = None,
     denoised: Annotated[bool | None, Query(description="False gives the noisy film.")] = None,
+    lights: Annotated[
+        str | None, Query(description="Gains for light groups, as in `key:2,fill:0.5*3200K`.")
+    ] = None,
+    white_balance: Annotated[
+        str | None, Query(description="The light that is to be neutral: kelvin, or `#RRGGBB`.")
+    ] = None,
 ) -> Output:
     stops = _parse_exposure(exposure)
-    return Output(exposure=stops, tone_mapping=tone_mapping, aov=aov, denoised=denoised)
+    return Output(
+        exposure=stops,
+        tone_mapping=tone_mapping,
+        aov=aov,
+        denoised=denoised,
+        lights=lights,
+        white_balance=white_balance,
+    )
 
 
 DisplayOptions = Annotated[Output, Depends(_display_options)]
@@ -66,8 +79,17 @@ async def _file(
         int | None, Query(description="8, 16 or 32, as the format allows.")
     ] = None,
     max_size: MaxSize = None,
+    color_space: Annotated[
+        str | None, Query(description="Of `exr` and `npz`: a linear one, such as `ACEScg`.")
+    ] = None,
 ) -> Output:
-    return replace(display, format=format.value, bit_depth=bit_depth, max_size=max_size)
+    return replace(
+        display,
+        format=format.value,
+        bit_depth=bit_depth,
+        max_size=max_size,
+        color_space=color_space,
+    )
 
 
 FileOutput = Annotated[Output, Depends(_file)]

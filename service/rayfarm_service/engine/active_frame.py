@@ -245,6 +245,7 @@ class ActiveFrame:
                 metadata=self._manifest(),
                 prepasses=loaded.prepasses,
                 lut=loaded.report.lut,
+                compositing=loaded.report.compositing,
             )
             plan.warnings += warnings
             stack.callback(plan.close)

@@ -52,7 +52,7 @@ def _subjects(evaluated: EvaluatedScene) -> list[ObjectInstances]:
     return without_specks(subjects, assets)
 
 
-def _sweep(points: Floats, pivot: Floats) -> Floats:
+def sweep(points: Floats, pivot: Floats) -> Floats:
     """Return rings of points that enclose `points` at every rotation about the pivot."""
     offsets, heights = points - pivot, points[:, 1]
     radii = np.sqrt(offsets[:, 0] * offsets[:, 0] + offsets[:, 2] * offsets[:, 2])
@@ -83,7 +83,7 @@ def _measure(scene: Scene, poses: Iterable[EvaluatedScene]) -> AnimationBounds:
     pivot, turned = np.zeros(3), concatenate_points(spinning)
     if len(turned):
         pivot = (turned.min(axis=0) + turned.max(axis=0)) / 2
-        still.append(_sweep(turned, pivot))
+        still.append(sweep(turned, pivot))
     points = concatenate_points(still)
     return AnimationBounds(points if len(points) else np.array([[-1.0] * 3, [1.0] * 3]), pivot)
 

@@ -1,16 +1,36 @@
 """The automatic camera."""
 
+import math
+from dataclasses import replace
+
 import numpy as np
 
 from rayfarm_core import deterministic_math
 from rayfarm_core import scene as fmt
+from rayfarm_core.assembly.defaults.bounds import sweep
 from rayfarm_core.assembly.world import Camera
 from rayfarm_core.deterministic_math import Floats
-from rayfarm_core.geometry.transforms import facing
+from rayfarm_core.geometry.transforms import facing, rotation_about_vertical
 
 
 def frame_points(points: Floats, camera: fmt.AutoCamera, render: fmt.Render) -> Camera:
     """Place a camera so that the points fill its frustum, up to the margin."""
+    if camera.fit == "view":
+        return _frame_view(points, camera, render)
+    center = (points.min(axis=0) + points.max(axis=0)) / 2
+    if camera.fit == "any_azimuth":
+        front = _frame_view(sweep(points, center), camera.model_copy(update={"azimuth": 0}), render)
+        turn = rotation_about_vertical(center, camera.azimuth)
+        return replace(front, to_world=deterministic_math.matmul(turn, front.to_world))
+    view = _frame_view(points, camera, render)
+    slope = min(view.cx, view.cy) / view.fx * (1 - 2 * camera.margin)
+    radius = float(deterministic_math.length(points - center).max()) or 1.0
+    distance = radius * math.sqrt(1 + 1 / (slope * slope))  # The frustum touches the sphere.
+    view.to_world[:3, 3] = center + distance * view.to_world[:3, 2]
+    return replace(view, focus_distance=distance)
+
+
+def _frame_view(points: Floats, camera: fmt.AutoCamera, render: fmt.Render) -> Camera:
     angles = [camera.azimuth, camera.elevation]
     (sin_a, sin_e), (cos_a, cos_e) = (
         deterministic_math.sin_degrees(angles),

@@ -125,6 +125,7 @@ class LocalRender:
             metadata=report.model_dump(mode="json", include=_FILM_METADATA),
             prepasses=launch.list_prepasses(compiled),
             lut=report.lut,
+            compositing=report.compositing,
         )
         found = [*report.warnings, *plan.warnings]
         self.warnings[:] = dict.fromkeys([*self.warnings, *found])

@@ -1,6 +1,6 @@
 """The last stage: denoising the whole frame, or a large one in overlapping blocks."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -22,13 +22,11 @@ _PIXEL_WORK = 10  # In camera paths.
 
 
 class DenoiseStage(Stage):
-    """Reads the film that `noisy` returns once it is complete, and fills buffers of its own."""
+    """Reads the film that `noisy` returns once it is complete, and fills a buffer of its own."""
 
-    def __init__(
-        self, film: Rect, buffers: Mapping[str, WritableBuffer], noisy: Callable[[], Film]
-    ) -> None:
+    def __init__(self, film: Rect, buffer: WritableBuffer, noisy: Callable[[], Film]) -> None:
         super().__init__()
-        self._film, self._buffers, self._noisy = film, buffers, noisy
+        self._film, self._buffer, self._noisy = film, buffer, noisy
         size = max(film) if film.area <= WHOLE_FRAME_PIXELS else BLOCK_SIZE
         self._blocks = [
             Rect(x, y, min(size, film.width - x), min(size, film.height - y))
@@ -38,7 +36,7 @@ class DenoiseStage(Stage):
         self._finished = np.zeros(len(self._blocks), bool)
         self._claims: dict[int, int] = {}
         self._pixel_seconds = _PIXEL_SECONDS
-        self._input_scale: float | None = None
+        self._input_scales: list[float | None] = []
 
     @property
     def done(self) -> bool:
@@ -58,8 +56,7 @@ class DenoiseStage(Stage):
         if not free or len(self._claims) >= _MAX_BLOCKS_IN_FLIGHT:
             return None
         noisy = self._noisy()
-        if len(self._blocks) > 1 and self._input_scale is None:
-            self._input_scale = 2 ** auto_exposure(noisy)  # All blocks must share one exposure.
+        self._input_scales = self._input_scales or self._measure_scales(noisy)
         block, info = self._blocks[min(free)], noisy.info
         padded = self._with_overlap(block)
         buffers = {name: ArrayBuffer(buffer.read(padded)) for name, buffer in noisy.buffers.items()}
@@ -70,13 +67,12 @@ class DenoiseStage(Stage):
             rect=block.moved(info.region.x, info.region.y),
             noisy=Film(replace(info, region=padded, metadata={}, lut=None), buffers),
             keep=block.moved(-padded.x, -padded.y),
-            input_scale=self._input_scale,
+            input_scales=self._input_scales,
         )
 
     def commit(self, task: DenoiseTask, result: Result) -> None:
         index = self._claims[task.id]
-        for name, buffer in self._buffers.items():
-            buffer.write(self._blocks[index], result.value[name])
+        self._buffer.write(self._blocks[index], result.value)
         self._finished[index] = True
         self._pixel_seconds = result.seconds / task.keep.area
         self.release(task)
@@ -93,6 +89,12 @@ class DenoiseStage(Stage):
     @property
     def _pixels_left(self) -> int:
         return sum(self._blocks[index].area for index in np.flatnonzero(~self._finished))
+
+    def _measure_scales(self, noisy: Film) -> list[float | None]:
+        """Meter each light group, or the image. All blocks must share these exposures."""
+        count = len(noisy.info.compositing.light_groups)
+        alone = list(np.eye(count)[..., None].repeat(3, axis=-1)) or [None]
+        return [2 ** auto_exposure(noisy, each) if self._blocks[1:] else None for each in alone]
 
     def _with_overlap(self, block: Rect) -> Rect:
         x, y = max(block.x - OVERLAP, 0), max(block.y - OVERLAP, 0)

@@ -8,6 +8,7 @@ from fastapi.responses import PlainTextResponse
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 
 from rayfarm_core import __version__
+from rayfarm_core.film.color_spaces import ocio_is_installed
 from rayfarm_core.importers.file_types import FILE_TYPES, MODEL_EXTENSIONS
 from rayfarm_core.plan import denoiser_is_installed, renderer_version
 from rayfarm_service.api.dependencies import CallerDep, StateDep
@@ -58,7 +59,11 @@ def get_metrics(request: Request, state: StateDep, caller: CallerDep) -> Respons
 @router.get("/v1/farm")
 def get_farm(state: StateDep, caller: CallerDep) -> responses.Overview:
     """Who you are here, what you have stored, and what this farm can do."""
-    extras = {"denoise": denoiser_is_installed(), "video": find_spec("av")}
+    extras = {
+        "denoise": denoiser_is_installed(),
+        "video": find_spec("av"),
+        "ocio": ocio_is_installed(),
+    }
     return responses.Overview(
         version=__version__,
         renderer_version=renderer_version(),

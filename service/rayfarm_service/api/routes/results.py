@@ -100,7 +100,11 @@ async def get_exposure(
 
 
 @router.head("/video", include_in_schema=False)
-@router.get("/video", response_class=Response, responses=binary("video/mp4"))
+@router.get(
+    "/video",
+    response_class=Response,
+    responses=binary("video/mp4", "video/webm", "video/quicktime", "image/webp"),
+)
 async def download_video(
     request: Request,
     state: StateDep,
@@ -108,12 +112,13 @@ async def download_video(
     display: DisplayOptions,
     fps: Annotated[float | None, Query(ge=0.01, le=1000, description="The scene's.")] = None,
     max_size: MaxSize = None,
+    format: Literal["mp4", "webm", "mov", "webp"] = "mp4",
 ) -> Response:
-    """Every frame as an H.264 MP4. 409 until the job has succeeded."""
+    """Every frame in one file. All but `mp4` keep alpha. 409 until the job has succeeded."""
     require_video_encoder()
     if job.status != Status.SUCCEEDED:
         raise Conflict(f"a video needs every frame, and the job is {job.status}")
-    output, store = replace(display, format="mp4", max_size=max_size), state.store
+    output, store = replace(display, format=format, max_size=max_size), state.store
     key = downloads.artifact_key(job.id, astuple(output), fps)
 
     def films() -> Iterator[Film]:
@@ -127,7 +132,7 @@ async def download_video(
         write_video(films(), output, path, fps or (animation.fps if animation else DEFAULT_FPS))
 
     artifact = downloads.Artifact(key, make)
-    name = f"{safe_name(job.name)}.mp4"
+    name = f"{safe_name(job.name)}.{format}"
     return await downloads.serve(
         request, state, artifact, output.media_type, name, state.sequence_threads
     )

@@ -254,7 +254,7 @@ class Overview(BaseModel):
     owner: str = Field(description="Whose token this is.")
     admin: bool
     needs_token: bool
-    extras: list[str] = Field(description="Of `denoise` and `video`, those that are installed.")
+    extras: list[str] = Field(description="Those installed, of `denoise`, `video` and `ocio`.")
     jobs: Counts
     stored_bytes: int
     limits: dict[str, int]

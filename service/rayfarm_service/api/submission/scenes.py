@@ -3,8 +3,10 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from rayfarm_core.assembly.compositing import scene_compositing
 from rayfarm_core.errors import InputError, Problem, SceneError
 from rayfarm_core.film.channels import pixel_dtype
+from rayfarm_core.film.color_spaces import ocio_is_installed
 from rayfarm_core.plan import require_denoiser
 from rayfarm_core.scene import JOB_OPTIONS, Mesh, Scene, dump, format_path, named_files, parse
 from rayfarm_core.scene.objects import walk
@@ -23,7 +25,9 @@ def new_job(scene: Scene, settings: Settings, **more: Any) -> NewJob:
     if problems := list(_problems(scene, frames, settings)):
         raise SceneError(problems)
     image = scene.render.crop or scene.render
-    pixel = pixel_dtype(scene.render, shadow_catcher=scene.has_shadow_catcher)
+    pixel = pixel_dtype(
+        scene.render, shadow_catcher=scene.has_shadow_catcher, compositing=scene_compositing(scene)
+    )
     fields: dict[str, Any] = {
         "name": scene.name or "untitled",
         "width": image.width,
@@ -76,6 +80,8 @@ def _problems(scene: Scene, frames: int, settings: Settings) -> Iterator[Problem
         if amount > (limit := getattr(settings, f"max_{what}")):
             variable = f"RAYFARM_MAX_{what.upper()}"
             yield Problem(path, f"{amount:,} {what} are past the limit of {limit:,} ({variable})")
+    if render.tone_mapping == "aces" and not ocio_is_installed():
+        yield Problem("render.tone_mapping", "aces needs rayfarm[ocio] on the farm's server")
     for file, path in named_files(scene).items():
         if name := missing_file(scene, file, scene.assets):
             what = f"no tile of {name} is" if is_udim(name) else f"{name} is not"

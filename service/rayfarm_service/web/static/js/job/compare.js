@@ -93,7 +93,7 @@ export function comparePage(page, ...ids) {
   const viewer = new Viewer(signal, update);
   const sides = ids.map((id) => ({ id, preview: new Preview(viewer, signal) }));
   const timeline = new Timeline(signal, update, { canFollow: false });
-  const display = displayControls(signal, update);
+  const display = displayControls(page, update);
   const divider = dividerControl(viewer, update);
   const captions = h(".captions");
   viewer.imageBox.append(...sides.map((side) => side.preview.node));

@@ -1,9 +1,10 @@
-// Exposure, tone mapping and passes. The server applies them, so a download matches the view.
+// Exposure, colour, lights and passes. The server applies them, so a download matches the view.
 
 import { get } from "../api.js";
 import { h, setChildren } from "../dom.js";
 import { hasEnded, hasImage, label } from "../format.js";
 import { field, iconButton, optionElements, select } from "../widgets.js";
+import { lightControls } from "./lights.js";
 
 const TONE_MAPPINGS = [
   ["", "As the scene"],
@@ -11,6 +12,8 @@ const TONE_MAPPINGS = [
   ["agx", "AgX"],
   ["pbr_neutral", "PBR Neutral"],
 ];
+const ACES = ["aces", "ACES 2.0"];
+const KELVIN = { min: 2000, max: 12000, step: 100, value: 6500 };
 const RANGE_STOPS = 6; // The slider's reach on each side of the scene's own exposure.
 const LIVE_METERING_MILLISECONDS = 2000;
 
@@ -22,12 +25,13 @@ const hasFixedExposure = ({ render, animation }) =>
 
 const passOptions = ({ render }) => [
   ...(render.denoise ? [["noisy", "Before denoising"]] : []),
-  ...render.passes.map((name) => [name, label(name)]),
+  ...render.passes.filter((name) => name !== "light_groups").map((name) => [name, label(name)]),
 ];
 
 /** Controls for one job, or for two that are compared. The slider shows the first one's stops. */
-export function displayControls(signal, onChange) {
+export function displayControls({ signal, farm }, onChange) {
   let offset = null; // The user's change in stops, or null for the scenes' own exposure.
+  let kelvin = null; // The white balance, or null for none.
   let views = [];
   const sceneStops = new Map(); // By job id, rounded to the slider's step.
   const meteredKeys = new Map();
@@ -40,13 +44,17 @@ export function displayControls(signal, onChange) {
     return {
       exposure: offset === null || !sceneStops.has(job.id) ? null : stopsOf(job),
       tone_mapping: toneMapping.value,
+      white_balance: kelvin,
+      lights: lights.query(),
       denoised: pass.value ? false : null,
     };
   }
 
   function render() {
     const known = views.filter(({ job }) => sceneStops.has(job.id));
-    toneMapping.disabled = showsPass();
+    toneMapping.disabled = whiteBalance.disabled = lights.node.disabled = showsPass();
+    whiteBalance.value = kelvin ?? KELVIN.value;
+    setChildren(kelvinReadout, kelvin ? `${kelvin} K` : "Off");
     exposure.disabled = showsPass() || !known.length;
     if (!known.length) return;
     const center = sceneStops.get(known[0].job.id);
@@ -67,6 +75,11 @@ export function displayControls(signal, onChange) {
 
   function setOffset(stops) {
     offset = stops;
+    changed();
+  }
+
+  function setKelvin(value) {
+    kelvin = value;
     changed();
   }
 
@@ -94,7 +107,15 @@ export function displayControls(signal, onChange) {
   }
 
   const pass = select({ onchange: changed }, [["", "Colour"]]);
-  const toneMapping = select({ onchange: changed }, TONE_MAPPINGS);
+  const toneMappings = farm.extras.includes("ocio") ? [...TONE_MAPPINGS, ACES] : TONE_MAPPINGS;
+  const toneMapping = select({ onchange: changed }, toneMappings);
+  const lights = lightControls(changed);
+  const whiteBalance = h("input", {
+    type: "range",
+    ...KELVIN,
+    oninput: () => setKelvin(whiteBalance.valueAsNumber),
+  });
+  const kelvinReadout = h("span.readout.kelvin");
   const exposure = h("input", {
     type: "range",
     step: 0.1,
@@ -104,22 +125,33 @@ export function displayControls(signal, onChange) {
   const readout = h("span.readout");
   const passField = field("Pass", pass);
   passField.hidden = true;
+  const toolbar = h(
+    ".toolbar",
+    h(
+      ".exposure",
+      field("Exposure", exposure),
+      readout,
+      iconButton("Reset exposure", "refresh", () => setOffset(null)),
+    ),
+    h(
+      ".white-balance",
+      field("White balance", whiteBalance),
+      kelvinReadout,
+      iconButton("Reset white balance", "refresh", () => setKelvin(null)),
+    ),
+    field("Tone mapping", toneMapping),
+    passField,
+  );
   return {
     query,
-    node: h(
-      ".toolbar",
-      h(
-        ".exposure",
-        field("Exposure", exposure),
-        readout,
-        iconButton("Reset exposure", "refresh", () => setOffset(null)),
-      ),
-      field("Tone mapping", toneMapping),
-      passField,
-    ),
+    node: h(".contents", toolbar, lights.node),
     /** Takes what is on the screen, as a list of {job, scene, frame, playing}. */
     follow(current) {
-      if (!views.length) offerSharedPasses(current.map((view) => view.scene));
+      if (!views.length) {
+        const scenes = current.map((view) => view.scene);
+        offerSharedPasses(scenes);
+        lights.offer(scenes);
+      }
       views = current;
       for (const view of views) {
         if (!hasFixedExposure(view.scene)) meter(view);

@@ -12,6 +12,16 @@ const FORMATS = [
   ["exr", "OpenEXR: linear, with every pass"],
   ["npz", "NumPy arrays: linear, with every pass"],
 ];
+const VIDEO_FORMATS = [
+  ["mp4", "MP4"],
+  ["webp", "Animated WebP, with alpha"],
+  ["webm", "WebM, with alpha"],
+  ["mov", "ProRes 4444, with alpha"],
+];
+const COLOR_SPACES = [
+  ["", "Linear Rec.709 (sRGB)"],
+  ...["ACEScg", "ACES2065-1", "Linear Rec.2020", "Linear P3-D65"].map((name) => [name, name]),
+];
 const LINEAR_FORMATS = ["exr", "npz"];
 const PREVIEW_FORMATS = ["png", "jpg", "webp"];
 const MAX_PREVIEW_SIZE = 8192;
@@ -26,7 +36,7 @@ function downloadRoutes(farm, job, frame) {
   return [
     job.frames_done > 0 && ["image", `Frame ${frame}`],
     job.frames_done > 0 && isAnimation && archive,
-    hasVideo && ["video", "A video (MP4)"],
+    hasVideo && ["video", "A video"],
     !hasEnded(job) && job.current_frame !== null && ["preview", "The unfinished image"],
   ].filter(Boolean);
 }
@@ -43,29 +53,39 @@ async function requireCompleteArchive(tar) {
 /** The last argument has the job, frame and display options on screen. A batch omits it. */
 export function openDownloadDialog(farm, path, { job, frame, display = {} } = {}) {
   const routes = downloadRoutes(farm, job, frame);
-  const [route, formats] = [select({ onchange: offerFormats }, routes), select({}, [])];
+  const route = select({ onchange: offerFormats }, routes);
+  const formats = select({ onchange: offerColorSpaces }, []);
+  const colorSpace = select({}, COLOR_SPACES);
+  const colorSpaceField = field("Colour space", colorSpace);
   const [note, progress] = [h("p.muted"), h("p.muted", { role: "status" })];
 
   function offerFormats() {
     const isPreview = route.value === "preview";
-    const offered = FORMATS.filter(([format]) => !isPreview || PREVIEW_FORMATS.includes(format));
+    const all = route.value === "video" ? VIDEO_FORMATS : FORMATS;
+    const offered = all.filter(([format]) => !isPreview || PREVIEW_FORMATS.includes(format));
     const chosen = offered.find(([format]) => format === formats.value) ?? offered[0];
     setChildren(formats, optionElements(offered)).value = chosen[0];
-    formats.disabled = route.value === "video";
+    offerColorSpaces();
     setChildren(
       note,
       isPreview && "This is the unfinished image. For the other formats, use Finish now first. ",
       job
-        ? "Pictures get the exposure, tone mapping and pass that you are looking at."
+        ? "Pictures are as you see them. Linear formats get only the lights and white balance."
         : "Every finished frame, in one tar.",
     );
   }
 
+  function offerColorSpaces() {
+    const isLinear = LINEAR_FORMATS.includes(formats.value);
+    colorSpaceField.hidden = !(isLinear && farm.extras.includes("ocio"));
+  }
+
   function query() {
-    if (route.value === "video") return display;
+    const { denoised, lights, white_balance } = display;
+    const linear = { denoised, lights, white_balance, color_space: colorSpace.value };
     const [format, bit_depth] = formats.value.split(" ");
     return {
-      ...(LINEAR_FORMATS.includes(format) ? { denoised: display.denoised } : display),
+      ...(LINEAR_FORMATS.includes(format) ? linear : display),
       format,
       bit_depth,
       frame: route.value === "image" ? frame : null,
@@ -91,6 +111,7 @@ export function openDownloadDialog(farm, path, { job, frame, display = {} } = {}
     content: [
       job?.frames_total > 1 && field("What", route),
       field("Format", formats),
+      colorSpaceField,
       note,
       progress,
     ],

@@ -68,7 +68,7 @@ export function jobPage(page, id) {
   const preview = new Preview(viewer, signal);
   const timeline = new Timeline(signal, showPreview);
   const [display, tiles, sidebar] = [
-    displayControls(signal, showPreview),
+    displayControls(page, showPreview),
     tileOverlay(signal),
     details(signal),
   ];

@@ -134,6 +134,6 @@ export function likelyEnvironment(unused, source, scene) {
 }
 
 export function setEnvironmentFile(scene, file) {
-  const { scale, rotation, backdrop } = scene.environment ?? {};
-  scene.environment = { file, scale, rotation, backdrop };
+  const { scale, rotation, backdrop, light_group } = scene.environment ?? {};
+  scene.environment = { file, scale, rotation, backdrop, light_group };
 }

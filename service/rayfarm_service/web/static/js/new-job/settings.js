@@ -56,6 +56,14 @@ export function settingsForm(farm, edit) {
     type: "checkbox",
     onchange: () => edit((scene) => setTurntable(scene, turntable.checked)),
   });
+  const transparent = h("input", {
+    type: "checkbox",
+    onchange: () => setRender("transparent_background", transparent.checked),
+  });
+  const ground = h("input", {
+    type: "checkbox",
+    onchange: () => edit((scene) => (scene.ground = ground.checked ? { fade: true } : undefined)),
+  });
   const frames = h("input", {
     type: "number",
     min: 1,
@@ -86,6 +94,7 @@ export function settingsForm(farm, edit) {
         farm.extras.includes("denoise") && checkbox("Denoise", denoise),
         checkbox("Turntable", turntable),
       ),
+      h(".field-pair", checkbox("Transparent", transparent), checkbox("Ground shadow", ground)),
       framesField,
     ],
     show(scene) {
@@ -101,6 +110,8 @@ export function settingsForm(farm, edit) {
       up.value = model?.up ?? "";
       framesField.hidden = !scene.animation;
       denoise.checked = scene.render?.denoise === true;
+      transparent.checked = scene.render?.transparent_background === true;
+      ground.checked = Boolean(scene.ground);
       turntable.checked = Boolean(scene.animation?.turntable);
       presets.forEach(
         (chip) =>
