@@ -84,7 +84,7 @@ def test_a_film_that_is_cut_short_or_from_the_future_is_refused():
     with pytest.raises(InputError, match="cut short or damaged"):
         Film.open(content[:20] + content[21:])
     with pytest.raises(InputError, match="upgrade"):
-        Film.open(version_1_film(version=2))
+        Film.open(version_1_film(version=3))
 
 
 def test_exr_holds_exact_premultiplied_radiance_and_every_pass(tmp_path):

@@ -13,7 +13,7 @@ from rayfarm_core.scene import Ground, LookupTable, Scene
 
 _BASE_HEIGHT = 0.25  # The share of the subject, from the ground up, under which no shadow fades.
 # In image sizes. The clear border also spans a JPEG's outer blocks, unless the image is tiny.
-_MIN_BORDER, _MAX_BORDER, _JPEG_BLOCK_PIXELS = 0.01, 0.03, 8
+_MIN_BORDER, _MAX_BORDER, _JPEG_BLOCK_PIXELS = 0.01, 0.05, 8
 _MIN_FADE, _MAX_FADE = 0.04, 0.3
 
 
