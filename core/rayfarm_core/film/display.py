@@ -143,7 +143,7 @@ def _on_backdrop(images: AOVImages, view: _View, backdrop_gain: float) -> Floats
     foreground = np.where(foreground > 1e-6 * images["backdrop"], foreground, np.float32(0))
     display = view.tone_map(view.exposed(foreground) + backdrop)
     display += clear * (srgb(straight) - view.tone_map(straight))
-    return display.clip(0, 1)
+    return display.clip(0, 1).astype(np.float32, copy=False)
 
 
 def _per(values: Floats, share: Floats) -> Floats:
