@@ -102,7 +102,8 @@ def test_a_denoised_outline_has_no_speckles_and_the_frame_no_stripes(render_obje
 
     for found, wanted in zip(layers(clean, covered), layers(truth, exact), strict=True):
         assert np.sqrt(np.mean((found - wanted) ** 2)) < 0.04
-    assert abs((clean - truth)[-4:, :, 3].mean(axis=1)).max() < 0.008
+    for edge in clean[-6:, :, 3], clean[24:, :6, 3].T, clean[24:, -6:, 3].T:
+        assert abs(np.diff(edge, 2, axis=0)).mean() < 0.015  # Stripes give over 0.028.
 
 
 @pytest.mark.parametrize(

@@ -116,7 +116,7 @@ def _denoised_share(share: Image, features: Sequence[Image], network: Network) -
     # To the network, the complement looks like a shadow on a white floor. It pads with black,
     # which would leave stripes along the edges.
     padding, inside = [(_PADDING, _PADDING)] * 2 + [(0, 0)], (slice(_PADDING, -_PADDING),) * 2
-    floor, *guides = (np.pad(each, padding, "reflect") for each in (1 - share, *features))
+    floor, *guides = (np.pad(each, padding, "symmetric") for each in (1 - share, *features))
     smooth = 1 - network(floor.repeat(3, axis=-1), guides, 0.5)[inside].mean(axis=-1, keepdims=True)
     # It also shifts the level a little, which would show as a veil over a white page.
     smooth += _box_sum(share - smooth, _BIAS_RADIUS) / _box_sum(np.ones_like(share), _BIAS_RADIUS)
