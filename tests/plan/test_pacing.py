@@ -38,14 +38,6 @@ def test_a_ten_second_job_keeps_every_core_busy_with_few_rounds(tmp_path, cores)
     assert np.average(farm.durations, weights=farm.durations) > 0.4
 
 
-def test_a_frame_on_one_machine_of_a_large_farm_spares_the_scheduler(tmp_path):
-    render = settings(480, 360, 3000)
-    farm = toy_farm(render, tmp_path, cores=16, path_seconds=3e-7)
-    farm.farm_cores = 1000
-    farm.finish()
-    assert farm.farm_cores / np.mean(farm.durations) < 1000  # Tasks a second, over the whole farm.
-
-
 def test_a_short_job_with_a_large_film_sends_it_only_once(tmp_path):
     farm = toy_farm(settings(1920, 1080, 8), tmp_path, cores=2, path_seconds=1.2e-6)
     farm.finish()

@@ -122,7 +122,9 @@ def test_a_thousand_cores_stay_busy():
 
 def test_tasks_are_planned_only_for_the_cores_that_have_loaded_the_frame(monkeypatch):
     planned_for = []
-    monkeypatch.setattr(SimulatedFrame, "next_task", lambda _, cores, __: planned_for.append(cores))
+    monkeypatch.setattr(
+        SimulatedFrame, "next_task", lambda _, cores, *__: planned_for.append(cores)
+    )
     farm = Simulation(machines=2, cores=4)
     farm.submit("job", 1000)
     scheduler, (ready, compiling) = farm.scheduler, farm.machines

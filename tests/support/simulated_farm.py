@@ -11,6 +11,7 @@ from rayfarm_service.scheduling import Machine, QueueEntry, Scheduler
 
 class SimulatedTask(NamedTuple):
     seconds: float
+    cores: int = 1
 
 
 class SimulatedFrame:
@@ -23,7 +24,7 @@ class SimulatedFrame:
         self.measured = self.previewing = False
         self.machines = set()
 
-    def next_task(self, cores, farm_cores):
+    def next_task(self, cores, machine, farm_machines):
         if not self.measured:
             asked, self.previewing = self.previewing, True
             return None if asked else self._take(0.01)

@@ -8,7 +8,8 @@ from types import SimpleNamespace
 import numpy as np
 
 from rayfarm_core.film import Film
-from rayfarm_core.plan import FramePlan
+from rayfarm_core.plan import FramePlan, Requester
+from rayfarm_core.plan.kept_sums import KeptSums
 from rayfarm_core.plan.tasks import TaskRunner
 from rayfarm_core.scene import Render
 
@@ -34,9 +35,10 @@ class ToyKernel:
         self.now = 0.0
         self.traced = 0
 
-    def run(self, plan, task):
+    def run(self, plan, task, kept=None):
+        task = plan.prepare(task)
         shared = [plan.shared(name) for name in task.shared]
-        runner = TaskRunner(self, self.scene, None, clock=lambda: self.now)
+        runner = TaskRunner(self, self.scene, None, clock=lambda: self.now, kept=kept)
         return pickle.loads(pickle.dumps(runner.run(pickle.loads(pickle.dumps(task)), shared)))
 
     def render_tile(self, scene, x, y, pixels, samples, *, stride, stop, photon_maps=None):
@@ -91,19 +93,25 @@ class ToyKernel:
 class ToyFarm:
     def __init__(self, plan, kernel, cores=1, time_limit=math.inf):
         self.plan, self.kernel, self.cores, self.time_limit = plan, kernel, cores, time_limit
-        self.now, self.farm_cores = 0.0, cores
+        self.now = 0.0
         self.tasks, self.durations = [], []
         self.running = []
 
+    def fill(self):
+        while len(self.running) < self.cores and (
+            task := self.plan.next_task(self.cores, self.time_limit - self.now)
+        ):
+            self.start(task, self.kernel.run(self.plan, task))
+
+    def start(self, task, result):
+        self.tasks.append(task)
+        self.durations.append(result.seconds)
+        end = self.now + result.seconds / task.cores
+        heapq.heappush(self.running, (end, task.id, task, result))
+
     def step(self, deliver=None):
         """Fill the free cores, then deliver the result that is ready first."""
-        while len(self.running) < self.cores and (
-            task := self.plan.next_task(self.cores, self.time_limit - self.now, self.farm_cores)
-        ):
-            result = self.kernel.run(self.plan, task)
-            self.tasks.append(task)
-            self.durations.append(result.seconds)
-            heapq.heappush(self.running, (self.now + result.seconds, task.id, task, result))
+        self.fill()
         if self.plan.done:
             return
         assert self.running, "The plan is not done, yet it has no task to give"
@@ -125,6 +133,26 @@ class ToyFarm:
         content = self.plan.finish().read_bytes()
         self.plan.close()
         return content
+
+
+class ToyCluster(ToyFarm):
+    """Machines that each take one task for all their cores, and keep their tiles' sums."""
+
+    def __init__(self, plan, kernel, machines, cores):
+        super().__init__(plan, kernel, machines * cores)
+        self.machines = [Requester(f"m{number}", cores, machines) for number in range(machines)]
+        self.kept = {machine: KeptSums() for machine in self.machines}
+        self.machine_of = {}  # By task id.
+        self.pixels_sent = 0
+
+    def fill(self):
+        busy = {self.machine_of[task_id] for _, task_id, *_ in self.running}
+        for machine in [each for each in self.machines if each not in busy]:
+            if task := self.plan.next_task(self.cores, machine=machine):
+                self.machine_of[task.id] = machine
+                if (pixels := getattr(self.plan.prepare(task), "pixels", None)) is not None:
+                    self.pixels_sent += pixels.size
+                self.start(task, self.kernel.run(self.plan, task, self.kept[machine]))
 
 
 def toy_farm(render, folder, *, cores=1, path_seconds=1e-6, time_limit=math.inf, **options):

@@ -5,8 +5,8 @@ import os
 import threading
 import time
 from collections import OrderedDict
-from collections.abc import Collection
-from contextlib import nullcontext
+from collections.abc import Collection, Sequence
+from concurrent.futures import Executor, ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -16,6 +16,7 @@ from rayfarm_core.cache import LruCache
 from rayfarm_core.interpreter import gc_disabled
 from rayfarm_core.plan import Task
 from rayfarm_core.plan.execution.run import run_task
+from rayfarm_core.plan.kept_sums import KeptSums
 from rayfarm_core.resources import Asset
 from rayfarm_core.scene import Mesh, Scene, parse
 from rayfarm_core.scene.objects import walk
@@ -48,6 +49,7 @@ _MIN_LOADED_FRAMES = 2
 class _LoadedFrame(NamedTuple):
     compiled: launch.CompiledScene
     stop: launch.StopFlag
+    kept: KeptSums
 
 
 class Renderer:
@@ -58,7 +60,8 @@ class Renderer:
         self._scratch = Scratch(assets_parent())
         self._assets = AssetCache(self._scratch.path, limits.disk_bytes)
         self._threads = cores
-        self._cores = threading.Semaphore(cores)
+        self._cores = ThreadPoolExecutor(cores, "core")
+        self._extra_cores = ThreadPoolExecutor(cores, "extra-core")  # For urgent tasks.
         self._frames: OrderedDict[str, _LoadedFrame] = OrderedDict()  # Least recently used first.
         self._stops: dict[str, launch.StopFlag] = {}
         self._lock = threading.Lock()
@@ -131,18 +134,10 @@ class Renderer:
             self._ownership.evict_jobs([request.key])
 
     def run(self, key: str, task: Task, oversubscribe: bool, *shared: Any) -> TaskDone | Failure:
-        with nullcontext() if oversubscribe else self._cores:
-            with self._lock:
-                if key not in self._frames:
-                    return Failure(FailureKind.NOT_LOADED)
-                self._frames.move_to_end(key)
-                compiled, stop = self._frames[key]
-            started = time.monotonic()
-            try:
-                result = run_task(compiled, task, shared, stop, threads=self._threads)
-                return TaskDone(result, time.monotonic() - started)
-            except launch.Cancelled:
-                return Failure(FailureKind.NOT_LOADED)
+        cores = self._extra_cores if oversubscribe else self._cores
+        if task.cores > 1:  # This thread only waits for the task's parts, so it takes no core.
+            return self._run(key, task, shared, cores)
+        return cores.submit(self._run, key, task, shared, None).result()
 
     def release(self, key: str) -> None:
         """Stop a frame's tasks, and unload the frame."""
@@ -168,6 +163,23 @@ class Renderer:
         """Evict what was derived from deleted jobs' own JSON, such as inline meshes' BVHs."""
         self._ownership.evict_jobs(jobs)
 
+    def _run(
+        self, key: str, task: Task, shared: Sequence[Any], cores: Executor | None
+    ) -> TaskDone | Failure:
+        with self._lock:
+            if key not in self._frames:
+                return Failure(FailureKind.NOT_LOADED)
+            self._frames.move_to_end(key)
+            compiled, stop, kept = self._frames[key]
+        started = time.monotonic()
+        try:
+            result = run_task(
+                compiled, task, shared, stop, threads=self._threads, cores=cores, kept=kept
+            )
+        except launch.Cancelled:
+            return Failure(FailureKind.NOT_LOADED)
+        return TaskDone(result, result.seconds if cores else time.monotonic() - started)
+
     def _parse(self, request: LoadRequest, text: bytes) -> Scene:
         def read() -> Scene:
             with gc_disabled():
@@ -191,7 +203,7 @@ class Renderer:
     def _keep(self, key: str, compiled: launch.CompiledScene) -> None:
         with self._lock:
             self._frames[key] = _LoadedFrame(
-                compiled, self._stops.setdefault(key, launch.StopFlag())
+                compiled, self._stops.setdefault(key, launch.StopFlag()), KeptSums()
             )
             while len(self._frames) > _MIN_LOADED_FRAMES and (
                 sum(frame.compiled.nbytes for frame in self._frames.values())

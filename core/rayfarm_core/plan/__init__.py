@@ -4,6 +4,7 @@ Start at `FramePlan`. `execution.local` drives it on threads; the farm drives it
 """
 
 from rayfarm_core.plan.frame import FramePlan
+from rayfarm_core.plan.stage import Requester
 from rayfarm_core.plan.stages.denoiser import denoiser_is_installed, require_denoiser
 from rayfarm_core.plan.stats import Stats
 from rayfarm_core.plan.tasks import Broadcast, Result, Task
@@ -12,6 +13,7 @@ from rayfarm_core.plan.version import renderer_version
 __all__ = [
     "Broadcast",
     "FramePlan",
+    "Requester",
     "Result",
     "Stats",
     "Task",

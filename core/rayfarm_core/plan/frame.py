@@ -18,13 +18,15 @@ from rayfarm_core.film.stored import Film
 from rayfarm_core.lut import Lut
 from rayfarm_core.plan.checkpoint.checksums import UnusableCheckpoint
 from rayfarm_core.plan.pipeline import Pipeline
-from rayfarm_core.plan.stage import Stage, TaskRequest
+from rayfarm_core.plan.stage import Requester, Stage, TaskRequest
 from rayfarm_core.plan.stats import Stats
 from rayfarm_core.plan.tasks import Broadcast, Result, Task
 from rayfarm_core.prepass import Prepass
 
 if TYPE_CHECKING:
     from rayfarm_core.scene import Render
+
+_ONE_THREAD = Requester()
 
 
 class FramePlan:
@@ -33,12 +35,16 @@ class FramePlan:
         while not plan.done:
             if task := plan.next_task(cores):
                 shared = [plan.shared(name) for name in task.shared]
-                plan.commit(run_task(scene, task, shared))  # Or plan.release(task).
+                result = run_task(scene, plan.prepare(task), shared)
+                plan.commit(result)  # Or plan.release(task).
         store(plan.finish())
         plan.close()
 
     The film is the same, bit for bit, however the tasks were cut, ordered, lost or repeated. If
     the frame's files turn out to be damaged, the frame starts again, with a line in `warnings`.
+
+    `prepare`, `shared` and `commit` move pixels. `next_task` and the properties do not wait for
+    them, so a scheduler that calls those three on other threads never waits for the disk.
     """
 
     def __init__(
@@ -88,6 +94,7 @@ class FramePlan:
         # Locks are taken in this order.
         self._saving = threading.Lock()
         self._previewing = threading.Lock()
+        self._film_lock = threading.Lock()
         self._lock = threading.RLock()
         try:
             self._resume()
@@ -96,9 +103,9 @@ class FramePlan:
             self._restart(reason)
 
     def next_task(
-        self, cores: int = 1, seconds_left: float = math.inf, farm_cores: int = 1
+        self, cores: int = 1, seconds_left: float = math.inf, machine: Requester = _ONE_THREAD
     ) -> Task | None:
-        """Claim work for one of the frame's `cores`, or return None until a result comes in.
+        """Claim work for a machine among the frame's `cores`, or return None until results come.
 
         `seconds_left` is what remains of a time limit: the frame lowers its sample count to end
         by then. That can finish the frame during this call, so check `done` after getting None.
@@ -106,8 +113,7 @@ class FramePlan:
         with self._lock:
             if seconds_left <= 0:
                 self.finish_now()
-            cores = max(cores, 1)
-            request = TaskRequest(next(self._ids), cores, max(cores, farm_cores), seconds_left)
+            request = TaskRequest(next(self._ids), max(cores, machine.cores), seconds_left, machine)
             while stage := self._pipeline.current():
                 if task := stage.next_task(request):
                     self._claims[task.id] = task, stage
@@ -116,9 +122,15 @@ class FramePlan:
                     break
             return None
 
+    def prepare(self, task: Task) -> Task | None:
+        """Return the task as it is to be run, or None if it is no longer claimed."""
+        with self._film_lock:
+            claim = self._claims.get(task.id)
+            return claim[1].prepare(task) if claim else None
+
     def shared(self, name: str) -> Broadcast:
         """The data that a task in flight names. A name has one value for the whole frame."""
-        with self._lock:
+        with self._film_lock:
             return self._pipeline.shared(name)
 
     def superseded(self, names: Iterable[str]) -> set[str]:
@@ -131,30 +143,39 @@ class FramePlan:
 
         On OSError, such as a full disk, the task is released and the plan can continue later.
         """
-        with self._lock:
+        with self._film_lock:
             if result.task_id not in self._claims:
                 return False
-            task, stage = self._claims.pop(result.task_id)
-            self._unsaved = True
+            task, stage = self._claims[result.task_id]
             try:
-                stage.commit(task, result)
+                stage.write(task, result)
+                with self._lock:
+                    stage.commit(task, result)
+                    self._cpu_seconds += result.cpu_seconds
+                    self._seconds += result.seconds if stage in self._pipeline.film_stages else 0
             except OSError:
-                stage.release(task)
+                with self._lock:
+                    stage.abort(task)
                 raise
             except UnusableCheckpoint as reason:
-                stage.release(task)
-                self._restart(reason)
+                with self._lock:
+                    self._restart(reason)
                 return False
-            self._cpu_seconds += result.cpu_seconds
-            if stage in self._pipeline.film_stages:
-                self._seconds += result.seconds
+            finally:
+                with self._lock:
+                    self._claims.pop(task.id, None)
+                    self._unsaved = True
             return True
 
-    def release(self, task: Task) -> None:
-        """Give up on a task. Its work will be handed out again, and its result ignored."""
-        with self._lock:
+    def release(self, task: Task) -> bool:
+        """Give up on a task, and return whether it was still claimed.
+
+        Its work will be handed out again, and its result ignored.
+        """
+        with self._film_lock, self._lock:
             if claim := self._claims.pop(task.id, None):
                 claim[1].release(claim[0])
+            return claim is not None
 
     def finish_now(self) -> None:
         """Lower `samples` to the highest count that any tile was given. The rest catch up."""
@@ -222,7 +243,7 @@ class FramePlan:
         Other threads are not blocked by the disk. After OSError the previous checkpoint is intact.
         """
         with self._saving:
-            with self._lock:
+            with self._film_lock, self._lock:
                 if self._closed or not self._unsaved:
                     return
                 pipeline = self._pipeline
@@ -243,7 +264,7 @@ class FramePlan:
             try:
                 self._pipeline.verify()
             except UnusableCheckpoint as reason:
-                with self._lock:
+                with self._film_lock, self._lock:
                     self._restart(reason)
                 return False
             return True
@@ -269,7 +290,7 @@ class FramePlan:
 
     def close(self) -> None:
         """Close the folder's files. Results that still arrive are ignored."""
-        with self._saving, self._previewing, self._lock:
+        with self._saving, self._previewing, self._film_lock, self._lock:
             self._closed = True
             self._claims.clear()
             for directory in self._directories:

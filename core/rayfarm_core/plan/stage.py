@@ -12,10 +12,20 @@ from rayfarm_core.plan.tasks import Broadcast, Result, Task
 
 TASK_SECONDS = 0.7  # Far above the cost of sending a task, yet short enough to cancel promptly.
 MIN_TASK_SECONDS = 0.04
-SCHEDULER_SECONDS = 0.002  # Its time for each task. With many cores, short tasks queue behind it.
+_MIN_SECONDS_PER_CORE = 0.1  # A task takes another core only for this much more work.
+# With many takers, short tasks queue behind the plan, and on a farm behind the server's messages.
+_PLAN_SECONDS, _SERVER_SECONDS = 0.002, 0.008
 DEFAULT_PATH_SECONDS = 1e-6  # Assumed until a frame has been measured.
 
 State = Mapping[str, Any]  # Arrays and numbers, for a checkpoint.
+
+
+class Requester(NamedTuple):
+    """The machine that asks for a task. The default is one thread of the plan's own process."""
+
+    name: str | None = None  # A machine with a name keeps its tiles' sums for the next round.
+    cores: int = 1  # One task may take them all.
+    farm_machines: int = 0  # How many machines the server feeds.
 
 
 class TaskRequest(NamedTuple):
@@ -23,22 +33,36 @@ class TaskRequest(NamedTuple):
 
     task_id: int
     cores: int  # The cores that work on this frame.
-    farm_cores: int  # All the cores that the scheduler feeds.
     seconds_left: float  # Until the job's time limit.
+    machine: Requester
+
+    @property
+    def queueing_seconds(self) -> float:
+        """How long it takes to give every taker one task."""
+        _, width, machines = self.machine
+        return max(self.cores / width * _PLAN_SECONDS, machines * _SERVER_SECONDS)
 
     def task_seconds(self, unclaimed_seconds: float, max_seconds: float = TASK_SECONDS) -> float:
-        """Choose a task's duration. Tasks shrink as the work runs out, so cores end together.
+        """Choose a task's core-seconds. Tasks shrink as the work runs out, so cores end together.
 
         This is guided self-scheduling (Polychronopoulos and Kuck 1987), with half of each share
-        held back in case the estimate is poor.
+        held back in case the estimate is poor. `max_seconds` is in wall time.
         """
-        queueing = self.farm_cores * SCHEDULER_SECONDS
-        share = unclaimed_seconds / (2 * self.cores - 1)
-        return min(max(share, MIN_TASK_SECONDS, queueing / 2), max(max_seconds, 2 * queueing))
+        share, queueing = unclaimed_seconds / (2 * self.cores - 1), self.queueing_seconds
+        wall = min(max(share, MIN_TASK_SECONDS, queueing / 2), max(max_seconds, 2 * queueing))
+        return wall * self.machine.cores
+
+    def cores_for(self, seconds: float) -> int:
+        """The cores that a task of so many core-seconds should take."""
+        return max(1, min(int(seconds / _MIN_SECONDS_PER_CORE), self.machine.cores))
 
 
 class Stage(ABC):
-    """Tasks that may run in parallel. A stage starts when the one before it is done."""
+    """Tasks that may run in parallel. A stage starts when the one before it is done.
+
+    `prepare`, `write` and `shared` do the slow work. They run one at a time, but `next_task`,
+    `finish_now` and the properties may run meanwhile, so they must change nothing that those use.
+    """
 
     def __init__(self) -> None:
         # Data for later stages' tasks, by name. A name is set once, and its value never changes.
@@ -64,13 +88,25 @@ class Stage(ABC):
     def next_task(self, request: TaskRequest) -> Task | None:
         """Claim some work, or return None if there is none until a result comes in."""
 
+    def prepare(self, task: Any) -> Task:
+        """Return the task with the pixels that it needs from the film."""
+        return task
+
+    def write(self, task: Any, result: Result) -> None:
+        """Store the bulk of a task's result. `commit` follows, with no snapshot in between."""
+        return
+
     @abstractmethod
     def commit(self, task: Any, result: Result) -> None:
-        """Take in a task's result, at most once. If this raises, `release` follows."""
+        """Count a task as done, at most once."""
 
     @abstractmethod
     def release(self, task: Any) -> None:
         """Make a lost task's work available again."""
+
+    def abort(self, task: Any) -> None:
+        """Release a task whose `write` or `commit` raised."""
+        self.release(task)
 
     def shared(self, name: str) -> Broadcast | None:
         """The data of this name, if it is this stage's."""

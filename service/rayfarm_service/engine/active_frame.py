@@ -14,10 +14,12 @@ from typing import Any, Protocol
 
 from rayfarm_core.checksums import sha256_of
 from rayfarm_core.film import Film
-from rayfarm_core.plan import FramePlan, Stats, Task
+from rayfarm_core.plan import FramePlan, Requester, Stats, Task
 from rayfarm_service.engine.preview_snapshot import SNAPSHOT_SIZE, save_snapshot
 from rayfarm_service.engine.scene_builds import SceneBuild, checkpoint_build, stored_build
+from rayfarm_service.engine.shared_values import SharedValues
 from rayfarm_service.engine.timing import Clock
+from rayfarm_service.scheduling import Machine
 from rayfarm_service.store import DamagedData, Frame, Job, NotFound, Store
 from rayfarm_service.store.records import BUILD_KEY
 from rayfarm_worker.cluster.client import WorkerClient
@@ -60,11 +62,12 @@ class ActiveFrame:
         self.key = secrets.token_hex(8)  # Names the loaded frame on the workers.
         self.clients: set[WorkerClient] = set()  # The workers that were asked to load the frame.
         self.workers: set[str] = set()  # The names of the workers that rendered part of it.
-        self.shared: dict[str, Any] = {}
+        self.shared = SharedValues()
         self.loaded: LoadResult | None = None
         self.build: SceneBuild | None = None  # That of the first worker to load the frame.
         self.plan: FramePlan | None = None
         self.commits = 0
+        self.pending_commits = 0  # Results on their way into the film.
         self.spent_seconds = 0.0  # Wall time, summed over cores.
         self.saved_commits = 0
         self.saved_progress = 0.0
@@ -111,11 +114,12 @@ class ActiveFrame:
         has_pixels = self.progress > 0 or (self.commits > 0 and self.measured)
         self.state = FrameState.RENDERING if has_pixels else FrameState.PREVIEWING
 
-    def next_task(self, cores: int, farm_cores: int) -> Task | None:
+    def next_task(self, cores: int, machine: Machine[Any], farm_machines: int) -> Task | None:
         if not self.plan or self.state is FrameState.BLOCKED or self._job.clock.now < self.retry_at:
             return None
+        requester = Requester(machine.name, machine.cores, farm_machines)
         try:
-            return self.plan.next_task(cores, self._job.seconds_left(self.number), farm_cores)
+            return self.plan.next_task(cores, self._job.seconds_left(self.number), requester)
         except Exception as error:
             self._job.on_error(self, error)
             return None
@@ -138,7 +142,7 @@ class ActiveFrame:
         for client in self.clients:
             client.release(self.key)
         self.clients.clear()
-        self.shared.clear()
+        self.shared = SharedValues()
         self.key = secrets.token_hex(8)
 
     # The methods below run in the file pool or on the API's threads.

@@ -31,7 +31,7 @@ def transient_error(error: BaseException) -> str | None:
 
 
 class BackgroundIO:
-    """The engine's inbox, a pool for file work, and one thread that writes to the database.
+    """The engine's inbox, and the threads that move pixels, work on files and write rows.
 
     Only the engine's thread touches the engine's state. Other threads `post` actions to it.
     """
@@ -41,6 +41,8 @@ class BackgroundIO:
         self.write_error: str | None = None  # Set while a database write is being retried.
         self._retry_seconds = retry_seconds
         self._file_pool = ThreadPoolExecutor(6, thread_name_prefix="file-io")
+        self._senders = ThreadPoolExecutor(2, thread_name_prefix="task-sender")
+        self._film_writer = ThreadPoolExecutor(1, thread_name_prefix="film-writer")
         self._db_writer = ThreadPoolExecutor(1, thread_name_prefix="db-writer")
         self._closing = threading.Event()
 
@@ -51,9 +53,22 @@ class BackgroundIO:
         """Run `work` in the file pool, and then `on_done` on the engine's thread."""
         return self._with_callback(self._file_pool.submit(work), on_done)
 
+    def send(self, work: Action) -> None:
+        """Run `work`, which reads a task's pixels and calls a worker."""
+        self._with_callback(self._senders.submit(work), None)
+
+    def commit(self, work: Action, on_done: Callback) -> None:
+        """Run `work`, which adds a result to a film, after all earlier such work."""
+        self._with_callback(self._film_writer.submit(work), on_done)
+
     def write(self, change: Action, on_done: Callback | None = None) -> None:
         """Apply `change` to the database after all earlier changes, retrying transient errors."""
         self._with_callback(self._db_writer.submit(self._retry, change), on_done)
+
+    def finish_commits(self) -> None:
+        """Stop sending, and wait for the results in hand to reach their films."""
+        self._senders.shutdown(wait=False, cancel_futures=True)  # Ray can hang on a dead head.
+        self._film_writer.shutdown()
 
     def close(self) -> None:
         self._closing.set()
@@ -84,5 +99,5 @@ class BackgroundIO:
 
 
 def _log_error(future: Future[Any]) -> None:
-    if error := future.exception():
+    if not future.cancelled() and (error := future.exception()):
         log.error("Background work failed", exc_info=error)

@@ -1,10 +1,13 @@
 """Sends the scheduler's assignments to workers, and accepts each reply once."""
 
+import math
 from collections import Counter
+from concurrent.futures import Future
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
+from rayfarm_core.plan import FramePlan, Result
 from rayfarm_service import scheduling
 from rayfarm_service.engine.active_frame import ActiveFrame, FrameState
 from rayfarm_service.engine.active_job import ActiveJob
@@ -24,6 +27,7 @@ Assignment = scheduling.Assignment[ActiveFrame]
 _LARGE_SCENE_BYTES = 256 << 10  # Larger JSON goes to each machine once, and not with every frame.
 _MIN_LOGGED_SECONDS = 0.5  # A shorter job names its workers in its manifest, and not in its log.
 _MAX_OVERRUN = 20  # A task's deadline grows by this many times its estimate.
+_FILL_SECONDS_PER_WORKER = 0.0005  # The least time between two passes over all the workers.
 
 
 @dataclass(frozen=True)
@@ -55,6 +59,8 @@ class Dispatcher:
         self.task_counts: Counter[str] = Counter()  # By outcome.
         self.cpu_seconds = 0.0
         self._jobs_with_failures: set[str] = set()
+        self._freed: dict[WorkerHandle, None] = {}  # Those with a reply since the last `fill`.
+        self._next_pass, self._next_fill = 0.0, math.inf
         self._build_check = BuildCheck(jobs, workers, failures)
         self._jobs = jobs
         self._workers = workers
@@ -67,16 +73,31 @@ class Dispatcher:
         workers.on_loss = self._on_worker_lost
 
     def fill(self) -> None:
-        """Fill the free slots round-robin, so that a few tasks do not pile up on one machine."""
-        workers = list(self._workers.handles.values())
+        """Fill the free slots round-robin, so that a few tasks do not pile up on one machine.
+
+        Asking every worker after every event would cost the square of the farm's size. So between
+        such passes, only the workers that have just replied are asked.
+        """
+        workers, self._freed = list(self._freed), {}
+        if (now := self._clock.now) >= self._next_pass:
+            workers = list(self._workers.handles.values())
+            self._next_pass = now + _FILL_SECONDS_PER_WORKER * len(workers)
+        else:
+            self._next_fill = self._next_pass
         while workers:
             workers = [worker for worker in workers if self._send_next(worker)]
+
+    def take_next_fill(self) -> float:
+        """Return when `fill` is due again even if nothing happens, and forget that time."""
+        due, self._next_fill = self._next_fill, math.inf
+        return due
 
     def tick(self) -> None:
         now = self._clock.now
         for assignment, attempt in list(self.attempts.items()):
             base = self._timing.task if assignment.task else self._timing.load
-            allowed = base * 2 ** min(attempt.job.timeouts, 2) + _MAX_OVERRUN * assignment.seconds
+            estimate = assignment.seconds / max(assignment.cores, 1)
+            allowed = base * 2 ** min(attempt.job.timeouts, 2) + _MAX_OVERRUN * estimate
             if now - attempt.sent_at > allowed and assignment in self.attempts:
                 attempt.job.timeouts += 1
                 reason = f"a task was still running after {allowed:.0f} s"
@@ -107,16 +128,30 @@ class Dispatcher:
             )
             client.load(request, job.scene, reply)
             return True
-        assert frame.plan
-        for name in frame.plan.superseded(frame.shared):
-            del frame.shared[name]
-        for name in task.shared:
-            if name not in frame.shared:
-                frame.shared[name] = pool.share(frame.plan.shared(name))
-        shared = [frame.shared[name] for name in task.shared]
+        plan, key, shared = frame.plan, frame.key, frame.shared
+        assert plan
+
+        def send() -> None:
+            try:
+                if ready := plan.prepare(task):
+                    values = shared.references(plan, task, pool)
+                    client.run(key, ready, values, assignment.oversubscribe, reply)
+                else:
+                    self._io.post(self._on_unsent, assignment, None)
+            except Exception as error:
+                self._io.post(self._on_unsent, assignment, error)
+
         job.on_task_sent()
-        client.run(frame.key, task, shared, assignment.oversubscribe, reply)
+        self._io.send(send)
         return True
+
+    def _on_unsent(self, assignment: Assignment, error: Exception | None) -> None:
+        """Take back a task. An error is the frame's only if its plan still wanted the task."""
+        frame = assignment.frame.work
+        if assignment in self.attempts:
+            self._complete(assignment, 0.0)
+            if frame.plan and not frame.closed and frame.plan.release(assignment.task) and error:
+                self._jobs.on_error(frame, error)
 
     def _on_reply(self, assignment: Assignment, reply: Any) -> None:
         if not (attempt := self.attempts.get(assignment)):
@@ -126,10 +161,15 @@ class Dispatcher:
             return
         frame = assignment.frame.work
         is_current = attempt.key == frame.key and not frame.closed
-        self._complete(assignment, getattr(reply, "seconds", 0.0))
         if is_current and isinstance(reply, TaskDone):
-            self._commit(assignment, attempt, reply)
-        elif is_current and isinstance(reply, LoadResult):
+            # The task keeps its slot until it is in the film, so a slow disk slows the workers.
+            assert frame.plan
+            frame.pending_commits += 1
+            on_done = partial(self._on_committed, assignment, attempt, reply)
+            self._io.commit(partial(_commit, frame.plan, reply.result), on_done)
+            return
+        self._complete(assignment, getattr(reply, "seconds", 0.0))
+        if is_current and isinstance(reply, LoadResult):
             self._on_loaded(assignment, attempt, reply)
         else:
             self._requeue(assignment)
@@ -155,6 +195,7 @@ class Dispatcher:
     def _complete(self, assignment: Assignment, seconds: float) -> None:
         attempt = self.attempts.pop(assignment)
         self._scheduler.complete(assignment, seconds)
+        self._freed[attempt.worker] = None
         if assignment.task is not None:
             attempt.job.on_task_ended()
 
@@ -165,17 +206,25 @@ class Dispatcher:
         elif frame.plan and not frame.closed:
             frame.plan.release(assignment.task)
 
-    def _commit(self, assignment: Assignment, attempt: Attempt, done: TaskDone) -> None:
-        frame, job, worker = assignment.frame.work, attempt.job, attempt.worker
-        plan = frame.plan
-        assert plan
-        paths = plan.stats.paths
-        try:
-            if not plan.commit(done.result):
-                return
-        except Exception as error:
-            self._jobs.on_error(frame, error)
+    def _on_committed(
+        self, assignment: Assignment, attempt: Attempt, done: TaskDone, commit: Future[int | None]
+    ) -> None:
+        frame = assignment.frame.work
+        frame.pending_commits -= 1
+        if assignment in self.attempts:
+            self._complete(assignment, done.seconds)
+        if frame.closed:
             return
+        if error := commit.exception():
+            self._jobs.on_error(frame, error)
+        elif (paths := commit.result()) is not None:
+            self._count_success(assignment, attempt, done, paths)
+        self._jobs.advance(frame)
+
+    def _count_success(
+        self, assignment: Assignment, attempt: Attempt, done: TaskDone, paths: int
+    ) -> None:
+        frame, job, worker = assignment.frame.work, attempt.job, attempt.worker
         frame.commits += 1
         if frame.state is FrameState.PREVIEWING:
             frame.start_rendering()
@@ -187,14 +236,13 @@ class Dispatcher:
         job.preview_version += 1
         frame.spent_seconds += done.seconds
         worker.record.tasks_done += 1
-        worker.record.paths += max(plan.stats.paths - paths, 0)
+        worker.record.paths += paths
         worker.missed_heartbeats = 0
         self.task_counts["done"] += 1
         self.cpu_seconds += done.result.cpu_seconds
         assignment.frame.job.isolate = False
         for name in self._failures.succeeded(job.id, worker.name, self._clock.now):
             self._jobs.log(job, f"{name} keeps failing, and is set aside", "warning")
-        self._jobs.advance(frame)
 
     def _on_failure(self, assignment: Assignment, attempt: Attempt, failure: Failure) -> None:
         job, worker = attempt.job, attempt.worker
@@ -257,3 +305,9 @@ class Dispatcher:
         if self._failures.retries_exhausted(job.id, usable):
             reason = f"It failed on every worker that tried: {self._failures.last_reason(job.id)}"
             self._jobs.end(job, Status.FAILED, reason)
+
+
+def _commit(plan: FramePlan, result: Result) -> int | None:
+    """Add a result to its film. Return the paths that it adds, or None if it is not wanted."""
+    before = plan.stats.paths
+    return max(plan.stats.paths - before, 0) if plan.commit(result) else None

@@ -115,6 +115,8 @@ class JobManager:
         if not frame.plan:
             self._start_io(frame, partial(frame.make_plan, self._store), self._on_planned)
         elif frame.plan.done:
+            if frame.pending_commits:
+                return  # The last one has yet to be counted, and then advances the frame.
             self._unschedule_frame(job, frame)
             self._set_state(frame, FrameState.STORING)
             self._start_io(frame, partial(frame.store, self._store), self._on_stored)

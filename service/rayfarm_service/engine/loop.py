@@ -112,6 +112,7 @@ class Engine:
         self._stopping.set()
         self._io.post(lambda: None)
         self._thread.join(_JOIN_SECONDS)
+        self._io.finish_commits()
         self._jobs.close()
         self._io.close()
         if self._nodes_thread:
@@ -226,9 +227,9 @@ class Engine:
         return result.result()
 
     def _run_once(self) -> None:
-        actions = []
+        actions, wake_at = [], min(self._next_tick, self._dispatcher.take_next_fill())
         with suppress(queue.Empty):
-            timeout = max(self._next_tick - self._clock.advance(), 0)
+            timeout = max(wake_at - self._clock.advance(), 0)
             actions.append(self._io.inbox.get(timeout=timeout))
             while len(actions) < _MAX_ACTIONS_PER_ITERATION:
                 actions.append(self._io.inbox.get_nowait())

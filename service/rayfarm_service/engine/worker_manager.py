@@ -25,6 +25,7 @@ from rayfarm_worker.cluster.versions import mismatch, versions
 _MAX_FAILED_STARTS = 3  # Consecutive failures, after which a worker's status is `set_aside`.
 _MAX_BACKOFF_SECONDS = 60.0  # Between attempts to start an actor.
 _STALE_NODE_SECONDS = 20.0  # Ray lists a killed node as alive for up to this long.
+_MAX_HEARTBEATS_PER_SECOND = 25  # Over the whole farm. Each costs the server as much as a task.
 _FREE_SPACE_SECONDS = 1.0  # The longest wait for workers to free space.
 
 log = structlog.get_logger()
@@ -77,6 +78,11 @@ class _StoredAssets:
 
     def discard_if_damaged(self, sha256: str) -> bool:
         return self._table.discard_if_damaged(sha256)
+
+
+def _busy_cores(machine: Machine[ActiveFrame]) -> int:
+    """Count the cores that have a task. A load counts as one."""
+    return min(sum(max(each.cores, 1) for each in machine.assignments), machine.cores)
 
 
 class WorkerManager:
@@ -208,7 +214,7 @@ class WorkerManager:
         views = []
         for name, record in sorted(self.registry.records.items()):
             worker = self.handles.get(name)
-            busy = min(len(worker.machine.assignments), record.cpus) if worker else 0
+            busy = _busy_cores(worker.machine) if worker else 0
             views.append(record.view(self.status(worker) if worker else "offline", busy))
         return views
 
@@ -303,7 +309,9 @@ class WorkerManager:
         if worker.heartbeat_sent_at is not None:
             worker.alive_at = worker.heartbeat_sent_at
         worker.heartbeat_sent_at = None
-        worker.next_heartbeat = self._clock.now + self._timing.heartbeat
+        worker.next_heartbeat = self._clock.now + max(
+            self._timing.heartbeat, len(self.handles) / _MAX_HEARTBEATS_PER_SECOND
+        )
         worker.record.version = heartbeat.versions.get("rayfarm")
         if is_first and (error := mismatch(heartbeat.versions, self._versions)):
             worker.failed_starts = max(worker.failed_starts, _MAX_FAILED_STARTS)

@@ -1,4 +1,4 @@
-"""Gives each free slot a task. A decision looks at open frames only, never at the whole queue."""
+"""Gives a machine its next task. A decision looks at open frames only, never at the whole queue."""
 
 from itertools import count, islice
 from typing import Generic
@@ -12,6 +12,7 @@ _LOOK_AHEAD = 4  # Jobs that a machine tries, when the first ones have blocklist
 # While other frames wait, a machine joins a frame only if the frame's remaining time exceeds both
 # this multiple of its load time and this many seconds. So a small frame stays on few machines.
 _MIN_LOAD_MULTIPLE, _MIN_SECONDS_TO_JOIN = 10, 2.0
+_NEW_JOB_SECONDS = 1.0  # Of a whole machine. So much of a new job runs without waiting for cores.
 _WARM_UP_SECONDS = 5.0  # How long a large frame that is not yet measured keeps its place in line.
 
 
@@ -74,7 +75,7 @@ class Scheduler(Generic[W]):
         frame, job = assignment.frame, assignment.frame.job
         queue = self._fair_share.queue(job)
         assignment.machine.assignments.discard(assignment)
-        assignment.machine.tasks -= assignment.task is not None
+        assignment.machine.busy_cores -= assignment.cores
         job.in_flight -= 1
         job.spent_seconds += seconds - assignment.seconds
         self._fair_share.charge(queue, seconds - assignment.seconds)
@@ -83,25 +84,24 @@ class Scheduler(Generic[W]):
 
     def assign(self, machine: Machine[W], now: float) -> Assignment[W] | None:
         # Loads take no slot, so a file that is slow to read holds up nothing but its own job.
-        if machine not in self.machines or machine.tasks >= machine.slots:
+        if machine not in self.machines:
             return None
+        is_full = machine.busy_cores >= machine.slots
         present = {assignment.frame.job for assignment in machine.assignments}
         if any(job.isolate for job in present) and len(present) > 1:
             return None
         for queue in self._fair_share.in_service_order():
+            if is_full and not self._may_overtake(queue.jobs[0], machine):
+                return None
             try:
                 assignment = self._from_queue(queue, machine, present, now)
             except _WaitForIsolation:
                 return None
             if assignment:
                 job = assignment.frame.job
-                assignment.oversubscribe = job.spent_seconds < BURST_CREDIT and any(
-                    other.spent_seconds >= BURST_CREDIT
-                    and self._fair_share.queue(other) is not queue
-                    for other in present
-                )
+                assignment.oversubscribe = self._may_overtake(job, machine)
                 machine.assignments.add(assignment)
-                machine.tasks += assignment.task is not None
+                machine.busy_cores += assignment.cores
                 job.in_flight += 1
                 job.spent_seconds += assignment.seconds
                 self._fair_share.serve(queue, assignment.seconds)
@@ -130,6 +130,16 @@ class Scheduler(Generic[W]):
             return "Waiting for its turn: the farm is shared with other owners."
         return "Waiting for a free core."
 
+    def _may_overtake(self, job: QueueEntry[W], machine: Machine[W]) -> bool:
+        """Whether a new job may start at once, beside the long job of another queue."""
+        if not _is_new(job, machine):
+            return False
+        queue, running = self._fair_share.queue(job), machine.assignments
+        others = (each.frame.job for each in running if not _is_new(each.frame.job, machine))
+        if all(self._fair_share.queue(other) is queue for other in others):
+            return False
+        return sum(each.cores for each in running if each.oversubscribe) < machine.cores
+
     def _from_queue(
         self, queue: PriorityQueue[W], machine: Machine[W], present: set[QueueEntry[W]], now: float
     ) -> Assignment[W] | None:
@@ -148,7 +158,7 @@ class Scheduler(Generic[W]):
                     return _join(frame, machine)
                 fallback = fallback or frame
             elif frame.machines[machine] and (
-                task := frame.work.next_task(frame.loaded_cores, self.cores)
+                task := frame.work.next_task(frame.loaded_cores, machine, len(self.machines))
             ):
                 return Assignment(machine, frame, task, task.seconds)
             elif _warming_up(frame, now):
@@ -177,6 +187,10 @@ class Scheduler(Generic[W]):
 
 class _WaitForIsolation(Exception):
     """An isolated job is next, so the machine takes nothing until it is empty."""
+
+
+def _is_new(job: QueueEntry[W], machine: Machine[W]) -> bool:
+    return job.spent_seconds < max(BURST_CREDIT, _NEW_JOB_SECONDS * machine.cores)
 
 
 def _may_run(job: QueueEntry[W], machine: Machine[W], present: set[QueueEntry[W]]) -> bool:

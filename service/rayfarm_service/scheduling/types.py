@@ -17,8 +17,11 @@ class TaskSource(Protocol):
     @property
     def measured(self) -> bool: ...
 
-    def next_task(self, cores: int, farm_cores: int) -> Any:
-        """Return a task, with its estimate in `seconds`, or None until more results are in."""
+    def next_task(self, cores: int, machine: Machine[Any], farm_machines: int) -> Any:
+        """Return a task for a machine among the frame's `cores`, or None until results are in.
+
+        A task has the `cores` that it takes, and its estimate in core-`seconds`.
+        """
 
 
 W = TypeVar("W", bound=TaskSource)
@@ -56,11 +59,11 @@ class Machine(Generic[W]):
     cores: int
     frames: set[ScheduledFrame[W]] = field(default_factory=set)
     assignments: set[Assignment[W]] = field(default_factory=set)
-    tasks: int = 0  # The assignments that are not loads.
+    busy_cores: int = 0  # Summed over its tasks, those that wait included.
 
     @property
     def slots(self) -> int:
-        """A few tasks wait behind the running ones, so that no core waits for the network."""
+        """Tasks go out until they take this many cores, so no core waits for the network."""
         return self.cores + min(self.cores, max(2, self.cores // 4))
 
 
@@ -71,3 +74,7 @@ class Assignment(Generic[W]):
     task: Any  # None means: load the frame.
     seconds: float  # The estimate.
     oversubscribe: bool = False  # Start at once, without waiting for a free core.
+
+    @property
+    def cores(self) -> int:
+        return int(self.task.cores) if self.task else 0

@@ -87,7 +87,7 @@ class AssetsNeeded:
 @dataclass(frozen=True)
 class TaskDone:
     result: Result
-    seconds: float  # Wall time, from when the task got a core.
+    seconds: float  # The wall time for which it held cores, summed over them.
 
 
 @dataclass(frozen=True)

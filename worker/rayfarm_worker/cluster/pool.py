@@ -39,7 +39,7 @@ class RayPool:
     def start_actor(self, node: NodeInfo) -> "_RayActor":
         handle = self._actor_class.options(
             num_cpus=node.cpus,
-            max_concurrency=2 * node.cpus + _SPARE_THREADS,
+            max_concurrency=3 * node.cpus + _SPARE_THREADS,
             max_restarts=0,
             scheduling_strategy=NodeAffinitySchedulingStrategy(node.id, soft=False),
         ).remote(node.cpus)

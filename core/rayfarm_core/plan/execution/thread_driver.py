@@ -48,7 +48,8 @@ class ThreadDriver:
     def _work(self) -> None:
         plan = self._plan
         while task := self._wait_for_task():
-            plan.commit(self._run_task(task, [plan.shared(name) for name in task.shared]))
+            if ready := plan.prepare(task):
+                plan.commit(self._run_task(ready, [plan.shared(name) for name in task.shared]))
             with self._changed:
                 self._changed.notify_all()
 

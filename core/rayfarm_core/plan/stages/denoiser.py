@@ -35,10 +35,10 @@ class DenoiseTask(Task):
 
     needs_scene: ClassVar[bool] = False
     rect: Rect
-    noisy: Film
     keep: Rect
+    noisy: Film | None = None  # Set when the task is prepared, as are the scales.
     # For each light group, or the image: the whole frame's exposure, if `noisy` is only a part.
-    input_scales: Sequence[float | None]
+    input_scales: Sequence[float | None] = ()
 
     def run(self, runner: TaskRunner) -> NDArray[np.void]:
         require_denoiser()
@@ -47,6 +47,7 @@ class DenoiseTask(Task):
         return sums[self.keep.slices].copy()
 
     def _denoise_exclusively(self, runner: TaskRunner) -> NDArray[np.void]:
+        assert self.noisy
         while not _denoiser_lock.acquire(timeout=0.1):
             runner.raise_if_stopped()
         try:

@@ -55,25 +55,28 @@ class DenoiseStage(Stage):
         free = set(np.flatnonzero(~self._finished).tolist()) - set(self._claims.values())
         if not free or len(self._claims) >= _MAX_BLOCKS_IN_FLIGHT:
             return None
-        noisy = self._noisy()
-        self._input_scales = self._input_scales or self._measure_scales(noisy)
-        block, info = self._blocks[min(free)], noisy.info
+        block, region = self._blocks[min(free)], self._noisy().info.region
         padded = self._with_overlap(block)
-        buffers = {name: ArrayBuffer(buffer.read(padded)) for name, buffer in noisy.buffers.items()}
         self._claims[request.task_id] = min(free)
         return DenoiseTask(
             id=request.task_id,
             seconds=block.area * self._pixel_seconds,
-            rect=block.moved(info.region.x, info.region.y),
-            noisy=Film(replace(info, region=padded, metadata={}, lut=None), buffers),
+            rect=block.moved(region.x, region.y),
             keep=block.moved(-padded.x, -padded.y),
-            input_scales=self._input_scales,
         )
 
+    def prepare(self, task: DenoiseTask) -> DenoiseTask:
+        noisy, padded = self._noisy(), self._with_overlap(self._blocks[self._claims[task.id]])
+        self._input_scales = self._input_scales or self._measure_scales(noisy)
+        buffers = {name: ArrayBuffer(buffer.read(padded)) for name, buffer in noisy.buffers.items()}
+        info = replace(noisy.info, region=padded, metadata={}, lut=None)
+        return replace(task, noisy=Film(info, buffers), input_scales=self._input_scales)
+
+    def write(self, task: DenoiseTask, result: Result) -> None:
+        self._buffer.write(self._blocks[self._claims[task.id]], result.value)
+
     def commit(self, task: DenoiseTask, result: Result) -> None:
-        index = self._claims[task.id]
-        self._buffer.write(self._blocks[index], result.value)
-        self._finished[index] = True
+        self._finished[self._claims[task.id]] = True
         self._pixel_seconds = result.seconds / task.keep.area
         self.release(task)
 

@@ -1,6 +1,7 @@
 """The stage of light tracing in which paths from the lights splat anywhere on the film."""
 
 import math
+import threading
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -10,7 +11,7 @@ from numpy.typing import NDArray
 from rayfarm_core.film.buffers import Rect, WritableBuffer
 from rayfarm_core.film.stored import SPLATS, Film
 from rayfarm_core.plan.stage import MIN_TASK_SECONDS, TASK_SECONDS, Stage, State, TaskRequest
-from rayfarm_core.plan.stages.path_ranges import PathRanges
+from rayfarm_core.plan.stages.path_ranges import PathRanges, split
 from rayfarm_core.plan.stages.tiles import TileStage
 from rayfarm_core.plan.tasks import Result, Task, TaskRunner
 
@@ -33,15 +34,27 @@ class LightTracingTask(Task):
     strip: Rect
 
     def run(self, runner: TaskRunner) -> Splats:
-        arguments = runner.scene, self.paths.start, len(self.paths), tuple(self.strip)
-        sums = runner.timed(runner.launch.trace_light_paths, *arguments, stop=runner.stop)
-        sums = sums.reshape(-1, 3)
+        sums = self._trace(runner).reshape(-1, 3)
         lit = np.flatnonzero(sums[:, 0] | sums[:, 1] | sums[:, 2])
         indices = lit.astype(np.int32) if len(lit) < len(sums) // 2 else None
         sums = sums if indices is None else sums[lit]
         if sums.min(initial=0) >= -(2**31) and sums.max(initial=0) < 2**31:
             sums = sums.astype(np.int32)
         return Splats(indices, sums, runner.scene.splat_unit)
+
+    def _trace(self, runner: TaskRunner) -> NDArray[np.int64]:
+        """Add up the cores' sums as each core ends, since each has a whole strip of them."""
+        total: list[NDArray[np.int64]] = []
+        adding = threading.Lock()
+
+        def trace(core: TaskRunner, paths: range) -> None:
+            arguments = core.scene, paths.start, len(paths), tuple(self.strip)
+            sums = core.timed(core.launch.trace_light_paths, *arguments, stop=core.stop)
+            with adding:
+                total[:] = [np.add(total[0], sums, out=sums) if total else sums]
+
+        runner.map(trace, split(self.paths, self.cores))
+        return total[0]
 
 
 class LightTracingStage(Stage):
@@ -114,14 +127,20 @@ class LightTracingStage(Stage):
         paths = self._ranges.claim(request, max_seconds)
         if paths is None:
             return None
-        strip = self._strips[self._strip].moved(self._region.x, self._region.y)
-        seconds = len(paths) * self._ranges.path_seconds
-        return LightTracingTask(id=request.task_id, seconds=seconds, paths=paths, strip=strip)
+        return LightTracingTask(
+            id=request.task_id,
+            seconds=len(paths) * self._ranges.path_seconds,
+            cores=self._ranges.cores_for(paths, request),
+            paths=paths,
+            strip=self._strips[self._strip].moved(self._region.x, self._region.y),
+        )
 
-    def commit(self, task: LightTracingTask, result: Result) -> None:
+    def write(self, task: LightTracingTask, result: Result) -> None:
         splats: Splats = result.value
         self._sums.reshape(-1, 3)[... if splats.indices is None else splats.indices] += splats.sums
         self._unit = splats.unit
+
+    def commit(self, task: LightTracingTask, result: Result) -> None:
         self._ranges.complete(task.paths, result.seconds)
         self._store_finished_strips()
 

@@ -1,8 +1,17 @@
 """Numbered paths, handed out in ranges that are sized by their measured cost."""
 
+from itertools import pairwise
+
 from rayfarm_core.plan.stage import DEFAULT_PATH_SECONDS, TASK_SECONDS, TaskRequest
 
-_UNMEASURED_PATHS = 1 << 14  # In a range, until the cost is known.
+_UNMEASURED_PATHS = 1 << 14  # For each core of a task, until the cost is known.
+
+
+def split(paths: range, parts: int) -> list[range]:
+    """Cut the paths into consecutive ranges of about equal length, none of them empty."""
+    parts = min(parts, len(paths))
+    edges = [len(paths) * index // parts for index in range(parts + 1)]
+    return [paths[start:stop] for start, stop in pairwise(edges)]
 
 
 class PathRanges:
@@ -29,7 +38,7 @@ class PathRanges:
     def claim(self, request: TaskRequest, max_seconds: float = TASK_SECONDS) -> range | None:
         if not self._unclaimed:
             return None
-        wanted = _UNMEASURED_PATHS
+        wanted = _UNMEASURED_PATHS * request.machine.cores
         if self.measured:
             seconds = request.task_seconds(self._unclaimed * self.path_seconds, max_seconds)
             wanted = max(1, int(seconds / self.path_seconds))
@@ -42,6 +51,11 @@ class PathRanges:
             self.next = paths.stop
         self.claimed.add(paths)
         return paths
+
+    def cores_for(self, paths: range, request: TaskRequest) -> int:
+        if not self.measured:
+            return -(-len(paths) // _UNMEASURED_PATHS)
+        return request.cores_for(len(paths) * self.path_seconds)
 
     def complete(self, paths: range, seconds: float) -> None:
         self.claimed.remove(paths)

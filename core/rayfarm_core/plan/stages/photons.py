@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rayfarm_core.plan.stage import DEFAULT_PATH_SECONDS, Stage, TaskRequest
-from rayfarm_core.plan.stages.path_ranges import PathRanges
+from rayfarm_core.plan.stages.path_ranges import PathRanges, split
 from rayfarm_core.plan.tasks import Broadcast, Result, Task, TaskRunner
 
 PHOTON_MAPS = "photon_maps"
@@ -23,7 +23,10 @@ class PhotonTask(Task):
     caustic: bool
 
     def run(self, runner: TaskRunner) -> NDArray[Any]:
-        arguments = runner.scene, self.caustic, self.paths.start, len(self.paths)
+        return np.concatenate(runner.map(self._trace, split(self.paths, self.cores)))
+
+    def _trace(self, runner: TaskRunner, paths: range) -> NDArray[Any]:
+        arguments = runner.scene, self.caustic, paths.start, len(paths)
         return runner.timed(runner.launch.trace_photons, *arguments, stop=runner.stop)
 
 
@@ -65,18 +68,26 @@ class PhotonStage(Stage):
     def next_task(self, request: TaskRequest) -> Task | None:
         for caustic, ranges in self._ranges.items():
             if paths := ranges.claim(request):
-                seconds = len(paths) * ranges.path_seconds
-                return PhotonTask(id=request.task_id, seconds=seconds, paths=paths, caustic=caustic)
+                return PhotonTask(
+                    id=request.task_id,
+                    seconds=len(paths) * ranges.path_seconds,
+                    cores=ranges.cores_for(paths, request),
+                    paths=paths,
+                    caustic=caustic,
+                )
         if self._paths_left or self._indexing:
             return None
         self._indexing = True
         seconds = self.remaining_seconds or self._total * DEFAULT_PATH_SECONDS
         return PhotonIndexTask(id=request.task_id, seconds=seconds, shared=(_PHOTONS,))
 
-    def commit(self, task: Task, result: Result) -> None:
+    def write(self, task: Task, result: Result) -> None:
         # Results are copied, since one may be a view that pins a machine's shared memory.
         if isinstance(task, PhotonTask):
             self._stored[task.caustic][task.paths.start] = result.value.copy()
+
+    def commit(self, task: Task, result: Result) -> None:
+        if isinstance(task, PhotonTask):
             self._ranges[task.caustic].complete(task.paths, result.seconds)
         else:
             self.published[PHOTON_MAPS] = {name: part.copy() for name, part in result.value.items()}

@@ -1,11 +1,12 @@
 """One prepass in progress: tasks trace its paths, and then one task finishes it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from rayfarm_core.plan.stage import TaskRequest
-from rayfarm_core.plan.stages.path_ranges import PathRanges
+from rayfarm_core.plan.stages.path_ranges import PathRanges, split
 from rayfarm_core.plan.tasks import Broadcast, Result, Task, TaskRunner
 from rayfarm_core.prepass import Prepass
 
@@ -29,8 +30,12 @@ class PrepassTask(Task):
         if self.paths is None:
             parts = runner.shared[parts_name(self.prepass)]
             return runner.timed(launch.finish_prepass, runner.scene, self.prepass, parts, inputs)
-        arguments = runner.scene, self.prepass, self.paths, inputs
-        return runner.timed(launch.trace_prepass, *arguments, stop=runner.stop)
+
+        def trace(core: TaskRunner, paths: range) -> Broadcast:
+            arguments = core.scene, self.prepass, paths, inputs
+            return core.timed(launch.trace_prepass, *arguments, stop=core.stop)
+
+        return _combined(self.prepass, runner.map(trace, split(self.paths, self.cores)))
 
 
 class PrepassBuild:
@@ -56,6 +61,7 @@ class PrepassBuild:
         return PrepassTask(
             id=request.task_id,
             seconds=weight * self.ranges.path_seconds,
+            cores=self.ranges.cores_for(paths, request) if paths else 1,
             shared=shared,
             prepass=self.prepass,
             inputs=self.inputs,
@@ -68,7 +74,6 @@ class PrepassBuild:
                 sums += result.value[name]
         else:
             self._parts[0 if self.prepass.is_summed else paths.start] = copy_of(result.value)
-        self.ranges.complete(paths, result.seconds)
 
     def release(self, task: PrepassTask) -> None:
         if task.paths is None:
@@ -79,10 +84,21 @@ class PrepassBuild:
     def parts(self) -> Broadcast:
         """All the tasks' parts as one, which does not depend on the tasks' sizes or order."""
         parts = [self._parts[first] for first in sorted(self._parts)]
-        if len(parts) > 1:
-            joined = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
-            self._parts = {0: joined}
+        self._parts = {0: _combined(self.prepass, parts)}
         return self._parts[0]
+
+
+def _combined(prepass: Prepass, parts: Sequence[Broadcast]) -> Broadcast:
+    """Make one part of the parts of consecutive ranges."""
+    if len(parts) == 1:
+        return parts[0]
+    if not prepass.is_summed:
+        return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+    total = copy_of(parts[0])
+    for part in parts[1:]:
+        for name, sums in total.items():
+            sums += part[name]
+    return total
 
 
 def copy_of(data: Broadcast) -> Broadcast:

@@ -47,6 +47,15 @@ class PrepassTileStage(TileStage):
         used = self._prepasses.used_by(range(first, task.samples))
         return replace(task, prepasses=used, shared=(*task.shared, *(each.name for each in used)))
 
+    def prepare(self, task: Any) -> Task:
+        return task if isinstance(task, PrepassTask) else super().prepare(task)
+
+    def write(self, task: Any, result: Result) -> None:
+        if isinstance(task, PrepassTask):
+            self._prepasses.write(task, result)
+        else:
+            super().write(task, result)
+
     def commit(self, task: Any, result: Result) -> None:
         if isinstance(task, PrepassTask):
             self._prepasses.commit(task, result)
@@ -58,6 +67,12 @@ class PrepassTileStage(TileStage):
             self._prepasses.release(task)
         else:
             super().release(task)
+
+    def abort(self, task: Any) -> None:
+        if isinstance(task, PrepassTask):
+            self._prepasses.release(task)
+        else:
+            super().abort(task)
 
     def shared(self, name: str) -> Broadcast | None:
         return self._prepasses.shared(name)

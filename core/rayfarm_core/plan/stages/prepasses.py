@@ -75,13 +75,17 @@ class Prepasses:
                     return task
         return None
 
+    def write(self, task: PrepassTask, result: Result) -> None:
+        if task.paths is not None:
+            self._builds[task.prepass].add_part(task.paths, result)
+
     def commit(self, task: PrepassTask, result: Result) -> None:
         build = self._builds[task.prepass]
         if task.paths is None:
             self._results[task.prepass] = copy_of(result.value)
             del self._builds[task.prepass]
         else:
-            build.add_part(task.paths, result)
+            build.ranges.complete(task.paths, result.seconds)
             self._path_seconds = build.ranges.path_seconds
 
     def release(self, task: PrepassTask) -> None:
@@ -92,10 +96,12 @@ class Prepasses:
         return {*(each.name for each in self._results), *map(parts_name, self._builds)}
 
     def shared(self, name: str) -> Broadcast | None:
-        for prepass, build in self._builds.items():
+        # Copies, since `next_task` may change either meanwhile.
+        builds, results = self._builds.copy(), self._results.copy()
+        for prepass, build in builds.items():
             if name == parts_name(prepass):
                 return build.parts()
-        return next((data for each, data in self._results.items() if each.name == name), None)
+        return next((data for each, data in results.items() if each.name == name), None)
 
     def remaining_seconds(self, started_until: int, samples: int) -> float:
         """The time for the builds in progress, and for those after `started_until`."""

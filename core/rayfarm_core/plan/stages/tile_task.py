@@ -1,6 +1,8 @@
 """A worker's side of the tile stage: adding samples to a rectangle of tiles."""
 
 from dataclasses import dataclass
+from enum import Enum, auto
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,12 +11,16 @@ from numpy.typing import NDArray
 from rayfarm_core.film.buffers import Rect
 from rayfarm_core.plan.checkpoint.tile_store import tiles_are_intact
 from rayfarm_core.plan.grid import TileGrid
+from rayfarm_core.plan.stages.tile_steps import STEP_SECONDS, TileSteps
 from rayfarm_core.plan.tasks import Task, TaskRunner
 from rayfarm_core.prepass import Prepass
 
-# A task calls the kernel in steps of about this long, and reads the clock between them. That
-# keeps it within its time budget however poor the estimate, and shows which tiles are costly.
-STEP_SECONDS = 0.1
+
+class NoSums(Enum):
+    """Why a task could not start from its tiles' earlier sums."""
+
+    DAMAGED = auto()  # Those that it was sent do not match their checksums.
+    NOT_KEPT = auto()  # Its machine no longer has them.
 
 
 class TileSums(NamedTuple):
@@ -28,6 +34,7 @@ class TileSums(NamedTuple):
     # For the whole task:
     traced: int
     discarded: int
+    is_kept: bool  # The machine has kept a copy of `pixels`.
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -39,8 +46,10 @@ class TileTask(Task):
     tile_size: int
     samples: int
     dtype: np.dtype[np.void]
-    pixels: NDArray[np.void] | None  # None if no tile has samples yet.
-    time_budget: float
+    pixels: NDArray[np.void] | None = None  # None if they are kept, or no tile has samples yet.
+    is_kept: bool  # The machine has the tiles' sums from an earlier task.
+    keep: bool  # The machine should keep them for a later one.
+    time_budget: float  # For each of its cores.
     safety_factor: float  # How many times their estimate the first samples might cost.
     # For each tile, row by row:
     checksums: NDArray[np.int64]  # Workers compute and check these, to spare the one server.
@@ -48,29 +57,21 @@ class TileTask(Task):
     sample_seconds: NDArray[np.float64]  # The expected cost of one more sample.
     prepasses: tuple[Prepass, ...] = ()  # Those that its samples use. `shared` names them too.
 
-    def run(self, runner: TaskRunner) -> TileSums | None:
-        """Render the tiles, or return None if `pixels` do not match their checksums."""
+    def run(self, runner: TaskRunner) -> TileSums | NoSums:
         rows, columns = self.rect.strided(self.stride)
         grid = TileGrid(columns, rows, self.tile_size)
-        if self.pixels is not None and not tiles_are_intact(grid, self.pixels, self.checksums):
-            return None
         pixels = (
             np.zeros((rows, columns), self.dtype) if self.pixels is None else self.pixels.copy()
         )
-        paths_before = 0 if self.pixels is None else grid.sums(pixels["count"])
-        samples_done, seconds = self.samples_done.copy(), np.zeros(grid.count)
-        first, discarded, correction = 0, 0, self.safety_factor
-        while first < grid.count and runner.seconds < self.time_budget:
-            tiles, target = self._next_step(grid, samples_done, first, STEP_SECONDS / correction)
-            expected = self.sample_seconds[tiles] * np.maximum(target - samples_done[tiles], 0)
-            if expected.any():
-                start = runner.seconds
-                discarded += self._render_step(runner, pixels, grid.rect(tiles), target)
-                cost_ratio = (runner.seconds - start) / expected.sum()
-                seconds[tiles] += expected * cost_ratio
-                correction = max(cost_ratio, correction / 8)
-            samples_done[tiles] = np.maximum(samples_done[tiles], target)
-            first = tiles.stop if target == self.samples else first
+        if self.is_kept:
+            runner.kept.take(self.rect, self.tile_size, pixels)
+        is_blank = self.pixels is None and not self.is_kept
+        if not is_blank and not tiles_are_intact(grid, pixels, self.checksums):
+            return NoSums.NOT_KEPT if self.is_kept else NoSums.DAMAGED
+        paths_before = 0 if is_blank else grid.sums(pixels["count"])
+        steps = TileSteps(grid, self.samples_done, self.sample_seconds, self.samples, self.cores)
+        discarded = sum(runner.map(partial(self._take_steps, pixels), [steps] * self.cores))
+        samples_done, seconds = steps.by_tile()
 
         paths, render = grid.sums(pixels["count"]), runner.scene.world.render
         active_pixels = grid.areas()
@@ -86,18 +87,25 @@ class TileTask(Task):
             path_seconds=np.divide(seconds, traced, out=np.zeros(grid.count), where=traced > 0),
             traced=int(traced.sum()),
             discarded=discarded,
+            is_kept=self.keep and runner.kept.keep(self.rect, self.tile_size, pixels),
         )
 
-    def _next_step(
-        self, grid: TileGrid, samples_done: NDArray[np.int64], first: int, budget: float
-    ) -> tuple[slice, int]:
-        """Choose as many tiles as fit the budget, or else as many samples of one tile."""
-        samples_needed = np.maximum(self.samples - samples_done[first:], 0)
-        seconds = (self.sample_seconds[first:] * samples_needed).cumsum()
-        if fitting := int(seconds.searchsorted(budget, "right")):
-            return grid.span(first, fitting), self.samples
-        affordable = max(1, int(budget / self.sample_seconds[first]))
-        return grid.span(first, 1), min(int(samples_done[first]) + affordable, self.samples)
+    def _take_steps(self, pixels: NDArray[np.void], runner: TaskRunner, steps: TileSteps) -> int:
+        """Do one core's share of the steps, and return the number of samples discarded."""
+        cells, discarded, correction = None, 0, self.safety_factor
+        while runner.seconds < self.time_budget:
+            budget = STEP_SECONDS / correction
+            if not (cells := cells or steps.claim(budget)):
+                break
+            target, cost_ratio = steps.target(cells, budget), 0.0
+            if (expected := steps.expected_seconds(cells, target)).any():
+                start = runner.seconds
+                discarded += self._render_step(runner, pixels, steps.rect(cells), target)
+                cost_ratio = (runner.seconds - start) / expected.sum()
+                correction = max(cost_ratio, correction / 8)
+            steps.record(cells, target, expected * cost_ratio)
+            cells = None if target == self.samples else cells
+        return discarded
 
     def _render_step(
         self, runner: TaskRunner, pixels: NDArray[np.void], rect: Rect, samples: int

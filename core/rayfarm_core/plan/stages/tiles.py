@@ -1,7 +1,8 @@
 """The stage that samples pixels: rounds over the whole frame, each to a higher sample count."""
 
 import math
-from typing import Any
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,11 +11,12 @@ from rayfarm_core.film.buffers import Rect
 from rayfarm_core.plan.checkpoint.checksums import DamagedCheckpoint
 from rayfarm_core.plan.checkpoint.tile_store import TileStore
 from rayfarm_core.plan.stage import TASK_SECONDS, Stage, State, TaskRequest
+from rayfarm_core.plan.stages.tile_holders import TileHolders
 from rayfarm_core.plan.stages.tile_progress import ALL_TILES, TileProgress
-from rayfarm_core.plan.stages.tile_task import TileSums, TileTask
+from rayfarm_core.plan.stages.tile_task import NoSums, TileSums, TileTask
 from rayfarm_core.plan.tasks import Result, Task
 
-# Every round sends the whole film out and back, so there should be few. But "finish now" has to
+# Every round sends the whole film to the server, so there should be few. But "finish now" has to
 # complete the round in progress, so none should be long. These are in wall time.
 MIN_ROUND_SECONDS = 1.5
 MAX_ROUND_SECONDS = 15.0
@@ -30,9 +32,16 @@ _UNMEASURED_SECONDS = (
 _SEARCH_WINDOW = 1024
 
 
+class _Claim(NamedTuple):
+    tiles: slice
+    target: int
+    machine: str | None
+
+
 class TileStage(Stage):
     """Rounds overlap, but a tile is in at most one task at a time.
 
+    A machine first gets the tiles whose sums it has kept, and only then those of others.
     Without `in_rounds` there is one round, and another stage decides when to stop early. The data
     named in `shared` is passed to `launch.render_tile`, with those names as keywords.
     `path_weight` is a path's cost relative to path tracing's, which weighs progress.
@@ -59,11 +68,15 @@ class TileStage(Stage):
         self._region, self._stride, self.shared_names = region, stride, shared
         self._first_sample, self._in_rounds, self._weight = first_sample, in_rounds, path_weight
         tile_bytes = self.grid.size**2 * store.dtype.itemsize
-        self._max_tiles = max(1, _MAX_TASK_BYTES // tile_bytes) if join_tiles else 1
+        self._max_tiles = max(1, _MAX_TASK_BYTES // tile_bytes)
+        self._join_tiles = join_tiles
         self._busy = np.zeros(self.grid.count, bool)
-        self._claims: dict[int, tuple[slice, int]] = {}  # By task: its tiles and its target.
+        self._claims: dict[int, _Claim] = {}  # By task.
+        self._holders = TileHolders(self.grid.count)
         self._claimed_seconds = 0.0
-        self._cursor = self.grid.count  # No free tile before it needs samples in this round.
+        # No free tile before a cursor needs samples in this round. A machine's cursor is for the
+        # tiles that it holds, and None's is for all tiles.
+        self._cursors: dict[str | None, int] = {None: self.grid.count}
         self._last_target = self._target = self._highest = first_sample
         self._last_snapshot = self.progress.tiles.copy(), store.index.copy()
 
@@ -104,50 +117,63 @@ class TileStage(Stage):
         return {"samples": self.samples, "paths": int(self.progress.totals.paths)}
 
     def next_task(self, request: TaskRequest) -> Task | None:
-        if not self._seek() and not (self._start_round(request) and self._seek()):
+        if not self._seek(None) and not (self._start_round(request) and self._seek(None)):
             return None
+        machine = request.machine.name
+        holder = machine if machine in self._holders and self._seek(machine) else None
         unclaimed = self.progress.totals.seconds_left - self._claimed_seconds
         if request.seconds_left > 0:
             unclaimed = min(unclaimed, request.seconds_left * request.cores)
-        tiles, target = self._choose(request.task_seconds(unclaimed))
+        tiles, target = self._choose(holder, request.task_seconds(unclaimed), request)
         rect, sample_seconds = self.grid.rect(tiles), self.progress.sample_seconds(tiles)
         seconds = float((self.progress.samples_needed(tiles, target) * sample_seconds).sum())
-        time_budget = 3 * max(seconds, TASK_SECONDS) if self.measured else _UNMEASURED_SECONDS
+        cores = min(request.cores_for(seconds), rect.area)
+        budget = 3 * max(seconds / cores, TASK_SECONDS) if self.measured else _UNMEASURED_SECONDS
         task = TileTask(
             id=request.task_id,
             seconds=seconds,
+            cores=cores,
             rect=self._to_frame_rect(rect),
             shared=self.shared_names,
             stride=self._stride,
             tile_size=self.grid.size,
             samples=target,
             dtype=self.store.dtype,
-            pixels=None if self.store.is_blank(tiles) else self.store.read(rect),
+            is_kept=holder is not None,
+            keep=machine is not None and target < self.samples,
             checksums=self.store.index["checksum"][tiles].copy(),
             samples_done=self.progress.samples_done[tiles].copy(),
             sample_seconds=sample_seconds,
-            time_budget=time_budget,
+            time_budget=budget,
             safety_factor=16 if self.measured else 256,
         )
         self._busy[tiles] = True
-        self._claims[task.id] = tiles, target
+        self._claims[task.id] = _Claim(tiles, target, machine)
         self._claimed_seconds += seconds
         self._highest = max(self._highest, target)
         return task
 
-    def commit(self, task: TileTask, result: Result) -> None:
-        sums: TileSums | None = result.value
-        if sums is None:
+    def prepare(self, task: TileTask) -> Task:
+        tiles = self._claims[task.id].tiles
+        if task.is_kept or self.store.is_blank(tiles):
+            return task
+        return replace(task, pixels=self.store.read(self.grid.rect(tiles)))
+
+    def write(self, task: TileTask, result: Result) -> None:
+        if (sums := result.value) is NoSums.DAMAGED:
             raise DamagedCheckpoint
-        tiles, progress = self._claims[task.id][0], self.progress
-        try:
-            self.store.write(tiles, sums.pixels, sums.checksums)
-        except OSError:
-            saved_tiles, saved_index = self._last_snapshot  # The tiles may be half written.
-            with progress.updating(tiles):
-                progress.tiles[tiles] = saved_tiles[tiles]
-            self.store.index[tiles] = saved_index[tiles]
-            raise
+        if sums is not NoSums.NOT_KEPT:
+            self.store.write(self._claims[task.id].tiles, sums.pixels, sums.checksums)
+
+    def commit(self, task: TileTask, result: Result) -> None:
+        tiles, _, machine = self._claims[task.id]
+        if result.value is NoSums.NOT_KEPT:
+            assert machine
+            self._holders.forget(machine)
+            self._end_claim(task, holder=None)
+            return
+        sums: TileSums = result.value
+        progress = self.progress
         if sums.traced and not self.measured:
             self.set_cost_estimate(result.seconds / sums.traced)
         with progress.updating(tiles):
@@ -156,20 +182,24 @@ class TileStage(Stage):
             np.copyto(progress.path_seconds[tiles], sums.path_seconds, where=sums.path_seconds > 0)
         self.traced += sums.traced
         self.discarded += sums.discarded
-        self.release(task)
+        self._end_claim(task, holder=machine if sums.is_kept else None)
 
     def release(self, task: TileTask) -> None:
-        tiles, _ = self._claims.pop(task.id)
-        self._busy[tiles] = False
-        self._claimed_seconds -= task.seconds
-        if self.progress.samples_needed(tiles, self._target).any():
-            self._cursor = min(self._cursor, tiles.start)
+        self._end_claim(task, holder=None)
+
+    def abort(self, task: TileTask) -> None:
+        """Take the tiles back to the last snapshot, since they may be half written."""
+        tiles, (saved_tiles, saved_index) = self._claims[task.id].tiles, self._last_snapshot
+        with self.progress.updating(tiles):
+            self.progress.tiles[tiles] = saved_tiles[tiles]
+        self.store.index[tiles] = saved_index[tiles]
+        self.release(task)
 
     def snapshot(self) -> State:
         tiles, index = self.progress.tiles.copy(), self.store.begin_checkpoint()
         self._last_snapshot = tiles, index
         counts = [self.samples, self.traced, self.discarded, self.measured]
-        return {"tiles": tiles, "index": index, "counts": counts}
+        return {"tiles": tiles, "index": index, "counts": counts, "highest": self._highest}
 
     def restore(self, state: State) -> None:
         samples, self.traced, self.discarded, self.measured = state["counts"].tolist()
@@ -178,46 +208,65 @@ class TileStage(Stage):
         self.store.index[:] = state["index"]
         self._last_snapshot = state["tiles"], self.store.begin_checkpoint()
         self.store.commit_checkpoint()
-        self._last_target = self._target = self._highest = int(self.progress.samples_done.max())
-        self._cursor = 0
+        self._last_target = self._target = int(self.progress.samples_done.max())
+        # A task that ran out of time may have left some of a tile's pixels ahead of the tile.
+        self._highest = int(state["highest"])
+        self._cursors = {}
+
+    def _end_claim(self, task: TileTask, holder: str | None) -> None:
+        tiles = self._claims.pop(task.id).tiles
+        self._busy[tiles] = False
+        self._holders.set(tiles, holder)
+        self._claimed_seconds -= task.seconds
+        if self.progress.samples_needed(tiles, self._target).any():
+            for owner in {None, holder} & self._cursors.keys():
+                self._cursors[owner] = min(self._cursors[owner], tiles.start)
 
     def _to_frame_rect(self, rect: Rect) -> Rect:
         x, y, width, height = (value * self._stride for value in rect)
         width, height = min(width, self._region.width - x), min(height, self._region.height - y)
         return Rect(self._region.x + x, self._region.y + y, width, height)
 
-    def _seek(self) -> bool:
-        """Move the cursor to the next free tile that needs samples in this round."""
-        while self._cursor < self.grid.count:
-            window = slice(self._cursor, self._cursor + _SEARCH_WINDOW)
-            wanted = (self.progress.samples_needed(window, self._target) > 0) & ~self._busy[window]
-            if wanted.any():
-                self._cursor += int(wanted.argmax())
+    def _is_free(self, tiles: slice, holder: str | None) -> NDArray[np.bool_]:
+        is_free = ~self._busy[tiles]
+        return is_free & self._holders.holds(holder, tiles) if holder else is_free
+
+    def _seek(self, holder: str | None) -> bool:
+        """Move a cursor to its next free tile that needs samples in this round."""
+        while (cursor := self._cursors.get(holder, 0)) < self.grid.count:
+            window = slice(cursor, cursor + _SEARCH_WINDOW)
+            wanted = self.progress.samples_needed(window, self._target) > 0
+            if (wanted := wanted & self._is_free(window, holder)).any():
+                self._cursors[holder] = cursor + int(wanted.argmax())
                 return True
-            self._cursor = window.stop
+            self._cursors[holder] = window.stop
         return False
 
-    def _choose(self, budget: float) -> tuple[slice, int]:
-        """Choose the tiles from the cursor on that fit the budget, and their target count."""
-        window = slice(self._cursor, self._cursor + self._max_tiles)
+    def _choose(self, holder: str | None, budget: float, request: TaskRequest) -> tuple[slice, int]:
+        """Choose the tiles from a cursor on that fit the budget, and their target count."""
+        first = self._cursors[holder]
+        window = slice(first, first + self._tiles_in_a_task(request))
         samples_needed = self.progress.samples_needed(window, self._target)
         sample_seconds = self.progress.sample_seconds(window)
-        seconds = np.where(self._busy[window], np.inf, samples_needed * sample_seconds).cumsum()
+        is_free = self._is_free(window, holder)
+        seconds = np.where(is_free, samples_needed * sample_seconds, np.inf).cumsum()
         if seconds[0] > 1.5 * budget:
             affordable = max(1, int(budget / sample_seconds[0]))
-            return self.grid.span(self._cursor, 1), self._target - int(
-                samples_needed[0]
-            ) + affordable
+            return self.grid.span(first, 1), self._target - int(samples_needed[0]) + affordable
         fitting = max(1, int(seconds.searchsorted(budget, "right")))
         last_unfinished = int(samples_needed[:fitting].nonzero()[0][-1])
-        return self.grid.span(self._cursor, last_unfinished + 1), self._target
+        return self.grid.span(first, last_unfinished + 1), self._target
+
+    def _tiles_in_a_task(self, request: TaskRequest) -> int:
+        """The limit on a task's tiles. Of a size that the user chose, each core gets one."""
+        return self._max_tiles if self._join_tiles else min(request.machine.cores, self._max_tiles)
 
     def _start_round(self, request: TaskRequest) -> bool:
         if self._target >= self._max_target() or self._must_wait():
             return False
         more = self._samples_in_next_round(request)
         self._last_target, self._target = self._target, min(self._target + more, self._max_target())
-        self._cursor = 0
+        self._cursors = {}
         return True
 
     def _max_target(self) -> int:
@@ -228,7 +277,7 @@ class TileStage(Stage):
         """Whether the cost is unmeasured, a tile is two rounds behind, or no tile is free."""
         if not self._claims:
             return False
-        slowest = min(target for _, target in self._claims.values())
+        slowest = min(claim.target for claim in self._claims.values())
         if not self.measured or slowest <= self._last_target:
             return True
         return not (~self._busy & (self.progress.active_pixels > 0)).any()
@@ -242,9 +291,10 @@ class TileStage(Stage):
             return rest if tiny else 1
         per_sample = max(totals.sample_seconds / request.cores, 1e-9)
         film_bytes = self._region.area * self.store.dtype.itemsize
-        min_tasks = self.grid.count / self._max_tiles
+        min_tasks = self.grid.count / self._tiles_in_a_task(request)
         min_seconds = max(
             MIN_ROUND_SECONDS,
+            8 * request.queueing_seconds,  # Four tasks for each machine, which holds two at once.
             film_bytes / FILM_BYTES_PER_SECOND,
             min_tasks * _MIN_USEFUL_TASK_SECONDS / request.cores,
         )
