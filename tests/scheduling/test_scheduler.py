@@ -42,6 +42,17 @@ def test_a_small_urgent_job_ends_within_seconds_on_a_full_farm(cores, who):
     assert "urgent" in farm.finished
 
 
+def test_a_new_job_of_another_queue_starts_on_a_full_machine_within_a_limit():
+    farm = Simulation(cores=4)
+    farm.submit("long", 10_000, task_seconds=100)
+    farm.run(until=150)
+    farm.submit("same queue", 0.5, task_seconds=0.1)
+    farm.submit("urgent", 1000, task_seconds=0.1, priority=90)
+    farm.run(until=155)
+    assert "same queue" not in farm.started
+    assert farm.served["urgent"] == pytest.approx(4, abs=0.5)  # A second of the whole machine.
+
+
 def test_another_owner_starts_within_one_task_behind_two_thousand_stills():
     farm = Simulation(machines=5, cores=16)
     for number in range(2000):

@@ -88,7 +88,7 @@ def running_api(folder, *, over_tcp=False, **options):
     farm = LocalFarm(store)
     app = create_app(settings, store, farm)
     try:
-        with _served(app) if over_tcp else TestClient(app, "http://localhost") as http:
+        with served(app) if over_tcp else TestClient(app, "http://localhost") as http:
             http.headers.update(bearer(options["token"]) if "token" in options else {})
             yield Api(http, app, store, farm)
     finally:
@@ -96,7 +96,7 @@ def running_api(folder, *, over_tcp=False, **options):
 
 
 @contextmanager
-def _served(app):
+def served(app):
     server = uvicorn.Server(http_config(app))
     with socket.create_server(("127.0.0.1", 0)) as listener:
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)

@@ -104,6 +104,9 @@ class FairShareQueue(Generic[W]):
         if not queue.owner.queues:
             del self.owners[job.owner]
 
+    def queues(self) -> Iterator[PriorityQueue[W]]:
+        return (queue for owner in self.owners.values() for queue in owner.queues.values())
+
     def in_service_order(self) -> Iterator[PriorityQueue[W]]:
         for owner in self._virtual_clock.in_order(self.owners.values()):
             highest_first = sorted(owner.queues.values(), key=lambda queue: -queue.priority)

@@ -13,6 +13,7 @@ _LOOK_AHEAD = 4  # Jobs that a machine tries, when the first ones have blocklist
 # this multiple of its load time and this many seconds. So a small frame stays on few machines.
 _MIN_LOAD_MULTIPLE, _MIN_SECONDS_TO_JOIN = 10, 2.0
 _NEW_JOB_SECONDS = 1.0  # Of a whole machine. So much of a new job runs without waiting for cores.
+_MAX_JOBS_TO_OVERTAKE = 4  # In its queue. A backlog of new jobs would overtake for ever.
 _WARM_UP_SECONDS = 5.0  # How long a large frame that is not yet measured keeps its place in line.
 
 
@@ -87,6 +88,9 @@ class Scheduler(Generic[W]):
         if machine not in self.machines:
             return None
         is_full = machine.busy_cores >= machine.slots
+        heads = (queue.jobs[0] for queue in self._fair_share.queues())
+        if is_full and not any(self._may_overtake(job, machine) for job in heads):
+            return None
         present = {assignment.frame.job for assignment in machine.assignments}
         if any(job.isolate for job in present) and len(present) > 1:
             return None
@@ -132,10 +136,12 @@ class Scheduler(Generic[W]):
 
     def _may_overtake(self, job: QueueEntry[W], machine: Machine[W]) -> bool:
         """Whether a new job may start at once, beside the long job of another queue."""
-        if not _is_new(job, machine):
+        if job.spent_seconds >= max(BURST_CREDIT, _NEW_JOB_SECONDS * machine.cores):
             return False
         queue, running = self._fair_share.queue(job), machine.assignments
-        others = (each.frame.job for each in running if not _is_new(each.frame.job, machine))
+        if len(queue.jobs) > _MAX_JOBS_TO_OVERTAKE:
+            return False
+        others = (e.frame.job for e in running if e.frame.job.spent_seconds >= BURST_CREDIT)
         if all(self._fair_share.queue(other) is queue for other in others):
             return False
         return sum(each.cores for each in running if each.oversubscribe) < machine.cores
@@ -187,10 +193,6 @@ class Scheduler(Generic[W]):
 
 class _WaitForIsolation(Exception):
     """An isolated job is next, so the machine takes nothing until it is empty."""
-
-
-def _is_new(job: QueueEntry[W], machine: Machine[W]) -> bool:
-    return job.spent_seconds < max(BURST_CREDIT, _NEW_JOB_SECONDS * machine.cores)
 
 
 def _may_run(job: QueueEntry[W], machine: Machine[W], present: set[QueueEntry[W]]) -> bool:

@@ -58,16 +58,16 @@ class _RayActor:
         self._control = handle.call.options(concurrency_group="control")
 
     def work(self, method: str, *arguments: Any) -> Future[Any]:
-        return _outcome(self._handle.call.remote(method, *arguments))
+        return outcome_of(self._handle.call.remote(method, *arguments))
 
     def control(self, method: str, *arguments: Any) -> Future[Any]:
-        return _outcome(self._control.remote(method, *arguments))
+        return outcome_of(self._control.remote(method, *arguments))
 
     def kill(self) -> None:
         ray.kill(self._handle)
 
 
-def _outcome(reference: Any) -> Future[Any]:
+def outcome_of(reference: Any) -> Future[Any]:
     outcome: Future[Any] = Future()
 
     def translate(done: Future[Any]) -> None:
