@@ -149,10 +149,14 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("paths", type=Path, nargs="*", metavar="SCENE", help="files or folders")
     parser.add_argument("--bpy", type=Path, help="a Python with bpy; without it, no Cycles")
     parser.add_argument(
-        "--scenes", nargs="*", choices=workloads.NAMES, help="all, unless given files"
+        "--scenes",
+        nargs="*",
+        choices=[*workloads.NAMES, *workloads.MEDIA_NAMES],
+        help="all that have no media, unless given files",
     )
     parser.add_argument("--model", type=Path, help="a GLB file for the generated `gltf` scene")
     parser.add_argument("--sky", type=Path, help="an environment map for the generated scenes")
+    parser.add_argument("--grid", type=Path, help="a .vol or .npy file for the `smoke` scene")
     parser.add_argument("--plot", type=Path, help="where to draw noise against time")
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--samples", type=int, default=256)
@@ -170,7 +174,7 @@ def main() -> None:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         names = options.scenes or ([] if options.paths else workloads.NAMES)
         paths = workloads.scene_paths(options.paths)
-        paths += workloads.benchmark_scenes(folder, names, options.model, options.sky)
+        paths += workloads.benchmark_scenes(folder, names, options.model, options.sky, options.grid)
         commands = {name: (sys.executable, "mitsuba_peer", name) for name in VARIANTS}
         if options.bpy:
             commands[CYCLES] = options.bpy, "cycles_peer"

@@ -24,6 +24,8 @@ from .shapes import (
     PLAIN_PRINCIPLED,
     distinct_shapes,
     focus_distance,
+    grid_of,
+    is_all_subsurface,
     matrix,
     triangles,
     vec3,
@@ -56,6 +58,11 @@ def color(tree: Any, value: Any, folder: Path) -> Any:
 def bsdf(tree: Any, spec: Json, folder: Path) -> Any:
     rough = {"Roughness": spec.get("roughness", 0)}
     match spec["type"]:
+        case "principled" if is_all_subsurface(spec):
+            inputs = {"Color": color(tree, spec["base_color"], folder), "Roughness": 1}
+            # Cycles divides a radius by 4 pi to make it a mean free path.
+            inputs |= {"Radius": vec3(spec["subsurface_radius"]), "Scale": 4 * math.pi}
+            return node(tree, "SubsurfaceScattering", inputs, falloff="RANDOM_WALK")
         case "diffuse":
             return node(tree, "BsdfDiffuse", {"Color": color(tree, spec["color"], folder)})
         case "mirror":
@@ -88,6 +95,35 @@ def material(shape: Json, folder: Path) -> Any:
     return made
 
 
+def fill(tree: Any, output: str, medium: Json) -> None:
+    inputs = {"Anisotropy": medium.get("anisotropy", 0)}
+    for ours, theirs in ("absorption", "Absorption"), ("scattering", "Scatter"):
+        value = vec3(medium.get(ours, 0))
+        if isinstance(medium.get("density"), dict):
+            density = node(tree, "Attribute", {}, attribute_name="density").node.outputs["Fac"]
+            value = node(tree, "VectorMath", {0: value, "Scale": density}, operation="SCALE")
+        inputs[f"{theirs} Coefficients"] = value
+    tree.links.new(node(tree, "VolumeCoefficients", inputs), tree.nodes[output].inputs["Volume"])
+
+
+def add_grid(shape: Json, to_world: np.ndarray, folder: Path) -> None:
+    bpy.utils.expose_bundled_modules()
+    import openvdb
+
+    (values, to_box), grid = grid_of(shape, folder), openvdb.FloatGrid()
+    grid.name = "density"
+    grid.copyFromArray(np.ascontiguousarray(values.T))
+    volume, made = bpy.data.volumes.new("grid"), bpy.data.materials.new("grid")
+    volume.filepath, volume.render.space = str(folder / "peer.vdb"), "WORLD"
+    volume.render.precision = "FULL"
+    openvdb.write(volume.filepath, [grid])
+    made.node_tree.nodes.remove(made.node_tree.nodes["Principled BSDF"])
+    fill(made.node_tree, "Material Output", shape["interior"])
+    volume.materials.append(made)
+    voxel = 1 / np.array(values.T.shape)
+    place(volume, to_world @ to_box @ matrix({"scale": voxel, "translate": voxel / 2}))
+
+
 def mesh(shape: Json, folder: Path) -> Any:
     if shape["type"] == "sphere":
         sphere = trimesh.creation.icosphere(5, shape["radius"])
@@ -117,6 +153,8 @@ def add_shape(shape: Json, matrices: list[np.ndarray], folder: Path) -> None:
         light = add_light({"type": "point", "position": shape["center"], "intensity": intensity})
         light.data.shadow_soft_size, light.data.use_soft_falloff = shape["radius"], False
         light.visible_camera = True
+    elif "interior" in shape:
+        add_grid(shape, matrices[0], folder)
     elif shape.get("file", "").lower().endswith(".glb") and "material" not in shape:
         for to_world in matrices:
             bpy.ops.import_scene.gltf(filepath=str(folder / shape["file"]))
@@ -182,7 +220,7 @@ def configure(render: Json) -> None:
     cycles.pixel_filter_type = "BOX"
     indirect = render["integrator"]["max_bounces"] - 1  # Cycles does not count direct light.
     cycles.max_bounces = cycles.diffuse_bounces = indirect
-    cycles.glossy_bounces = cycles.transmission_bounces = indirect
+    cycles.glossy_bounces = cycles.transmission_bounces = cycles.volume_bounces = indirect
 
 
 def trace(samples: int, seed: int) -> float:
@@ -208,8 +246,10 @@ def load(scene: Json, folder: Path) -> Renderer:
         add_shape(shape, matrices, folder)
     for light in scene.get("lights", []):
         add_light(light)
-    if "environment" in scene:
-        add_environment(scene["environment"], folder)
+    if "environment" in scene or "atmosphere" in scene:
+        add_environment(scene.get("environment", {"color": 0}), folder)
+    if "atmosphere" in scene:  # It has no bounds here, so it suits only a closed room.
+        fill(bpy.context.scene.world.node_tree, "World Output", scene["atmosphere"])
     add_camera(scene["camera"])
     configure(scene["render"])
     trace(1, 0)  # Builds the BVH.

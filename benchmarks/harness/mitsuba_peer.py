@@ -18,6 +18,8 @@ from .shapes import (
     PLAIN_PRINCIPLED,
     distinct_shapes,
     focus_distance,
+    grid_of,
+    is_all_subsurface,
     triangles,
     vec3,
 )
@@ -50,6 +52,10 @@ def bsdf(material: Json, folder: Path) -> Json:
         case "glass" if "absorption" not in material:
             ior = material.get("ior", 1.5)
             return {"type": f"{rough}dielectric", "int_ior": ior, "ext_ior": 1.0, **lobe}
+        case "invisible":
+            return {"type": "null"}
+        case "principled" if is_all_subsurface(material):  # A white diffuse transmitter.
+            return {"type": "principledthin", "base_color": 1.0, "diff_trans": 2.0, "eta": 1.0001}
         case "diffuse":
             side = {"type": "diffuse", "reflectance": color(material["color"], folder)}
         case "mirror":
@@ -65,6 +71,32 @@ def bsdf(material: Json, folder: Path) -> Json:
     return {"type": "twosided", "side": side}
 
 
+def medium(spec: Json) -> Json:
+    scattering = np.array(vec3(spec.get("scattering", 0)))
+    extinction = scattering + vec3(spec.get("absorption", 0))
+    phase = {"type": "hg", "g": g} if (g := spec.get("anisotropy")) else {"type": "isotropic"}
+    colors = {"sigma_t": rgb(extinction), "albedo": rgb(scattering / extinction)}
+    return {"type": "homogeneous", "phase": phase, **colors}
+
+
+def interior(spec: Json, to_world: np.ndarray, folder: Path) -> Json | None:
+    """Mitsuba has no subsurface model, so wax is the medium that our random walk stands for."""
+    if is_all_subsurface(wax := spec.get("material", {})):
+        color, radius = np.array(vec3(wax["base_color"])), np.array(vec3(wax["subsurface_radius"]))
+        b = 1.139 + 1.17 * color
+        absorbed = ((b - np.sqrt(b * b - 0.556 * (1 - color))) / 0.278) ** 2
+        return medium({"scattering": (1 - absorbed) / radius, "absorption": absorbed / radius})
+    if "interior" not in spec:
+        return None
+    made = medium(spec["interior"])
+    if grid := grid_of(spec, folder):
+        data = mi.TensorXf(grid[0][..., None] * np.array(made["sigma_t"]["value"], np.float32))
+        place = mi.ScalarTransform4f((to_world @ grid[1]).tolist())
+        sigma_t = {"type": "gridvolume", "data": data, "raw": True, "to_world": place}
+        made |= {"type": "heterogeneous", "sigma_t": sigma_t}
+    return made
+
+
 def mesh(data: Json, parts: Json, to_world: np.ndarray) -> Any:
     linear, faces = to_world[:3, :3], np.array(data["faces"], np.uint32)
     buffers = {
@@ -75,7 +107,7 @@ def mesh(data: Json, parts: Json, to_world: np.ndarray) -> Any:
         buffers["vertex_texcoords"] = np.array(data["uvs"])
     properties = mi.Properties()
     for key, part in parts.items():
-        properties[key] = mi.load_dict(part)
+        properties[key] = mi.load_dict(part) if isinstance(part, dict) else part
     counts = len(data["vertices"]), len(faces)
     made = mi.Mesh("mesh", *counts, properties, "normals" in data, "uvs" in data)
     parameters = mi.traverse(made)
@@ -90,10 +122,14 @@ def mesh(data: Json, parts: Json, to_world: np.ndarray) -> Any:
     return made
 
 
-def shapes(spec: Json, matrices: list[np.ndarray], folder: Path) -> list[Any]:
+def shapes(spec: Json, matrices: list[np.ndarray], folder: Path, air: Any = None) -> list[Any]:
     parts = {"bsdf": bsdf(spec.get("material", DEFAULT_MATERIAL), folder)}
+    if air:
+        parts["exterior"] = air
     if "emission" in spec:
         parts["emitter"] = {"type": "area", "radiance": rgb(spec["emission"])}
+    if inside := interior(spec, matrices[0], folder):
+        parts["interior"] = inside
     places = [{"to_world": mi.ScalarTransform4f(to_world.tolist())} for to_world in matrices]
     if spec["type"] == "sphere":
         sphere = {key: spec[key] for key in ("type", "center", "radius")}
@@ -155,8 +191,15 @@ def sensor(camera: Json, render: Json) -> Json:
 def load(scene: Json, folder: Path) -> Renderer:
     depth = scene["render"]["integrator"]["max_bounces"] + 1
     parts = [{"type": "path", "max_depth": depth}, sensor(scene["camera"], scene["render"])]
+    # An atmosphere has no bounds here, so it suits only a closed room.
+    if air := "atmosphere" in scene and mi.load_dict(medium(scene["atmosphere"])):
+        parts[0]["type"], parts[1]["medium"] = "volpath", air
     for spec, matrices in distinct_shapes(scene):
-        parts += shapes(spec, matrices, folder)
+        parts += shapes(spec, matrices, folder, air)
+        if "interior" in spec:
+            parts[0]["type"] = "volpath"
+        if is_all_subsurface(spec.get("material", {})):  # Each step of a walk is a bounce here.
+            parts[0] = {"type": "volpath", "max_depth": -1}
     parts += map(light, scene.get("lights", []))
     if "environment" in scene:
         parts.append(environment(scene["environment"], folder))

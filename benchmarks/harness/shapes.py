@@ -75,6 +75,19 @@ def triangles(shape: Json, folder: Path) -> Json:
     raise Unsupported("a model's own materials")
 
 
+def is_all_subsurface(material: Json) -> bool:
+    return material.get("subsurface") == 1 and material.get("specular") == 0
+
+
+def grid_of(shape: Json, folder: Path) -> tuple[np.ndarray, np.ndarray] | None:
+    """The densities inside a box, and the matrix that takes the unit cube to the box."""
+    density = shape.get("interior", {}).get("density")
+    if not isinstance(density, dict):
+        return None
+    to_box = matrix({"scale": np.subtract(shape["max"], shape["min"]), "translate": shape["min"]})
+    return np.load(folder / density["file"]).astype(np.float32), to_box
+
+
 def focus_distance(camera: Json) -> float:
     to_target = np.linalg.norm(np.subtract(camera["position"], camera["look_at"]))
     return camera.get("focus_distance", float(to_target))

@@ -12,6 +12,8 @@ import OpenEXR
 import trimesh
 from PIL import Image
 
+from rayfarm_core.importers.grids import read_grid
+
 from .measures import Json
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -21,16 +23,24 @@ from support import reference_scenes  # noqa: E402
 
 SCENES = ROOT / "scenes"
 NAMES = [*reference_scenes.NAMES, "gltf", "instanced"]
+MEDIA_NAMES = ["fog", "smoke", "wax"]
 GOLD = {"type": "metal", "eta": [0.143, 0.375, 1.442], "k": [3.983, 2.386, 1.603], "roughness": 0.3}
 
 
 def benchmark_scenes(
-    folder: Path, names: Sequence[str], model: Path | None = None, sky: Path | None = None
+    folder: Path,
+    names: Sequence[str],
+    model: Path | None = None,
+    sky: Path | None = None,
+    grid: Path | None = None,
 ) -> list[Path]:
     """Write the scenes of these `NAMES` under `folder`, and return their paths."""
     references = reference_scenes.write_reference_scenes(folder / "reference")
     generators = {
         "gltf": lambda: gltf_under_a_sky(folder, model, sky),
+        "fog": lambda: references / "media/fog.json",
+        "smoke": lambda: smoke(references / "media/smoke.json", grid),
+        "wax": lambda: wax(folder),
         "instanced": lambda: instanced(folder, sky),
     }
     return [generators[n]() if n in generators else references / f"{n}.json" for n in names]
@@ -108,6 +118,27 @@ def field_of_lamps(folder: Path, count: int) -> Path:
         objects.append(quad(corner, [0.05, 0, 0], [0, 0, 0.05], 0) | {"emission": emission})
     camera = {"position": [0, 9, 13], "look_at": [0, 0, 1], "fov": 40}
     return _write(folder / f"lamps-{count}.json", 3, camera=camera, objects=objects)
+
+
+def smoke(path: Path, grid: Path | None) -> Path:
+    """The reference scene, with another grid if one is given, at the same mean density."""
+    if grid:
+        own, given = np.load(path.with_name("plume.npy")), read_grid(grid)
+        np.save(path.with_name("plume.npy"), given * np.float32(own.mean() / given.mean()))
+    return path
+
+
+def wax(folder: Path) -> Path:
+    """A knot of wax, lit from behind and by the sky."""
+    shutil.copy(SCENES / "assets/knot.ply", folder / "figure.ply")
+    material = {"type": "principled", "base_color": [0.8, 0.55, 0.3], "specular": 0}
+    material |= {"subsurface": 1, "subsurface_radius": [0.06, 0.03, 0.015]}
+    figure = {"type": "model", "file": "figure.ply", "smooth": True, "material": material}
+    lamp = quad([-1.5, 2.2, -2], [1, 0, 0], [0, 0.7, 0.7], 0) | {"emission": 30}
+    objects = [floor(6), figure | {"transform": {"translate": [0, 1.05, 0]}}, lamp]
+    camera = {"position": [0.5, 1.6, 4.2], "look_at": [0, 1, 0], "fov": 30}
+    parts = {"camera": camera, "objects": objects, "environment": {"color": 0.2}}
+    return _write(folder / "wax.json", 12, **parts)
 
 
 def _sky(folder: Path, given: Path | None) -> Json:

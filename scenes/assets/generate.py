@@ -105,6 +105,23 @@ LATHED = {
 # fmt: on
 
 
+def plume() -> np.ndarray:
+    """Smoke that rises, widens and breaks into billows. Densities from 0 to 255, as [z, y, x]."""
+    axes = np.linspace(-1, 1, 56), np.linspace(0, 3, 84), np.linspace(-1, 1, 56)
+    z, y, x = np.meshgrid(*axes, indexing="ij")
+    random, points = np.random.default_rng(3), np.stack([x, y, z], axis=-1)
+    density = np.zeros(x.shape)
+    for height in np.linspace(0, 1, 900) ** 0.8 * 2.5:
+        width = 0.07 + 0.2 * height
+        center = np.array([0.16 * np.sin(2.4 * height), height, 0.1 * np.cos(1.7 * height) - 0.1])
+        offset = random.normal(size=3)
+        center += offset / np.linalg.norm(offset) * width * random.uniform(0.5, 1)
+        radius = width * random.uniform(0.15, 0.45) + 0.03
+        puff = np.clip((radius - np.linalg.norm(points - center, axis=-1)) / 0.05, 0, 1)
+        density = np.maximum(density, puff * random.uniform(0.6, 1) / (1 + 0.35 * height))
+    return np.round(density * 255).astype(np.uint8)
+
+
 def lamps() -> str:
     """Three hundred lanterns in a spiral, among pillars. One object to a line."""
     objects: list[dict[str, object]] = [
@@ -144,4 +161,5 @@ if __name__ == "__main__":
     write_ply("cube.ply", rounded_cube(), closed=(False, True))
     for name, outline in LATHED.items():
         write_ply(name, lathe(outline), closed=(False, True))
+    np.save(HERE / "plume.npy", plume())
     (HERE.parent / "lamps.json").write_text(lamps())

@@ -25,7 +25,8 @@ def folder(tmp_path_factory):
 
 
 def assert_agrees(folder, name, overrides, slack):
-    image = picture(json.loads((folder / f"{name}.json").read_text()), folder, overrides)
+    path = folder / f"{name}.json"
+    image = picture(json.loads(path.read_text()), path.parent, overrides)
     channels = OpenEXR.File(f"{folder}/{name}.exr", separate_channels=True).channels()
     reference = np.stack([channels[name].pixels for name in "RGB"], axis=-1).astype(float)
     expected, floor = blocks(reference), 0.05 * reference.mean()
@@ -46,6 +47,11 @@ def test_path_tracing_agrees_with_mitsuba(folder, name):
 def test_soft_boxes_and_a_shifted_lens_agree_with_mitsuba(folder):
     """Mitsuba drew each light alone, as a black emitter, and cropped a wider film for the shift."""
     assert_agrees(folder, "lights/soft_boxes", {"render.samples": 1024}, slack=1)
+
+
+@pytest.mark.parametrize("name", ["fog", "smoke"])
+def test_media_agree_with_mitsubas_volpath(folder, name):
+    assert_agrees(folder, f"media/{name}", {"render.samples": 256}, slack=1)
 
 
 def test_photon_mapping_agrees_with_mitsuba(folder):

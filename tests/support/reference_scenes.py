@@ -12,6 +12,7 @@ NAMES = sorted(path.stem for path in FOLDER.glob("*.json"))
 def write_reference_scenes(folder):
     """Copy the scenes and Mitsuba's images into `folder`, and generate the large mesh there."""
     shutil.copytree(FOLDER, folder, dirs_exist_ok=True)
+    shutil.copy(FOLDER.parents[1] / "scenes/assets/plume.npy", folder / "media")
     write_bumpy_knot(folder / "knot-500k.ply")
     return folder
 
