@@ -47,6 +47,10 @@ LIMIT_ROWS = {
     "MAX_RAMP_STOPS": "A ramp's `stops`",
     "MAX_OCTAVES": "`octaves`",
     "MAX_MIXED_MATERIALS": "Materials in one `mix`, counting nested ones and each use of a name",
+    "MAX_VOLUMES": "Objects with different media, or with grids",
+    "MAX_VOXELS": "Voxels of a grid",
+    "MAX_GRID_SIDE": "Voxels of a grid",
+    "MAX_GRID_DEPTH": "Mean free paths across a grid, at its greatest density",
     "MAX_NUMBER": "Any number",
 }
 

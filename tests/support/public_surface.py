@@ -161,6 +161,8 @@ def _schema_facts(item, schema, models, *, answer=False):
         yield from ((item, f"value {json.dumps(value)}") for value in values)
     elif "type" in schema:
         yield item, schema["type"]
+        if schema["type"] == "number" and not answer:
+            yield item, "integer"  # An input that takes any number takes whole ones.
     for choice in schema.get("anyOf", []) + schema.get("oneOf", []):
         yield from _schema_facts(item, choice, models, answer=answer)
     for keyword in ("items", "additionalProperties"):

@@ -21,10 +21,10 @@ from rayfarm_core.kernel.volumes.layout import (
     VACUUM,
     VOLUME,
     VOLUME_INDEX_BITS,
-    VOLUME_INDEX_MASK,
     VOLUME_MOTION,
 )
 from rayfarm_core.scene import DensityGrid
+from rayfarm_core.scene.limits import MAX_GRID_DEPTH, MAX_VOLUMES
 
 from .majorants import GridPool
 from .motion import matrix_keys, swept_boxes, transform_keys
@@ -33,9 +33,6 @@ from .shaders import ShaderTable
 from .solids import copies_round_camera, rank_solids
 from .struct import Array, KernelStruct
 
-MAX_GRID_DEPTH = (
-    1e5  # Optical, across a grid at its greatest density. Tracking takes as many steps.
-)
 _MAX_COEFFICIENT = 1e12  # In render space, so that products of them fit a float32.
 _MIN_EMISSIVE_DEPTH = 16  # Collisions across a grid at its greatest density, to find its emission.
 _MARGIN = 1e-3  # Of a homogeneous volume's box, so that only its own surface bounds it.
@@ -60,8 +57,8 @@ def lay_out_volumes(
             by_key.setdefault(_key(each.shader.interior), []).append(each)
     if not (by_key or world.atmosphere):
         return VolumeLayout({}, [])
-    if len(by_key) > (limit := VOLUME_INDEX_MASK - VACUUM):
-        raise InputError(f"{len(by_key):,} objects have different media; the limit is {limit:,}")
+    if (count := len(by_key)) > MAX_VOLUMES:
+        raise InputError(f"{count:,} objects have different media; the limit is {MAX_VOLUMES:,}")
     rows = {each: row for row, sets in enumerate(by_key.values(), VACUUM + 1) for each in sets}
     sets = [s for s in instance_sets if s in rows or shaders.solid_rows(shaders.index(s.shader))]
     ranks = rank_solids(sets, shaders, cache)

@@ -11,9 +11,8 @@ from numpy.lib import format as npy
 from numpy.typing import NDArray
 
 from rayfarm_core.errors import AssetError
+from rayfarm_core.scene.limits import MAX_GRID_SIDE, MAX_VOXELS
 
-MAX_VOXELS = 2**29  # 812 on a side, which is 2 GB.
-MAX_GRID_SIDE = 2**14
 _VOL_HEADER = struct.Struct("<3sBi3ii6f")  # Magic, version, encoding, x, y, z, channels, a box.
 _VOL_ENCODINGS = {1: "<f4", 2: "<f2", 3: "u1"}
 _OPENVDB = b" BDV"

@@ -24,3 +24,7 @@ MAX_TEXTURE_NODES = 64  # Textures in one expression.
 MAX_RAMP_STOPS = 256
 MAX_OCTAVES = 16
 MAX_MIXED_MATERIALS = 16  # In one mix and those within it, counting each use of a name.
+MAX_VOLUMES = 4_094  # A path's volume stack holds 12-bit indices, of which two are taken.
+MAX_VOXELS = 2**29  # 812 on a side, which is 2 GB.
+MAX_GRID_SIDE = 2**14
+MAX_GRID_DEPTH = 1e5  # Optical, at a grid's greatest density. Tracking takes as many steps.
