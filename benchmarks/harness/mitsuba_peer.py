@@ -75,8 +75,8 @@ def medium(spec: Json) -> Json:
     scattering = np.array(vec3(spec.get("scattering", 0)))
     extinction = scattering + vec3(spec.get("absorption", 0))
     phase = {"type": "hg", "g": g} if (g := spec.get("anisotropy")) else {"type": "isotropic"}
-    colors = {"sigma_t": rgb(extinction), "albedo": rgb(scattering / extinction)}
-    return {"type": "homogeneous", "phase": phase, **colors}
+    colors = {"sigma_t": rgb(extinction / extinction.max()), "albedo": rgb(scattering / extinction)}
+    return {"type": "homogeneous", "phase": phase, "scale": extinction.max(), **colors}
 
 
 def interior(spec: Json, to_world: np.ndarray, folder: Path) -> Json | None:
