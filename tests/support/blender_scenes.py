@@ -1,6 +1,7 @@
 # ruff: noqa: F821
 """Scenes to compare with Cycles. This runs in Blender, after blender_prelude.py."""
 
+import itertools
 import math
 
 
@@ -327,6 +328,42 @@ def bumps():
     )
 
 
+def stretched_objects():
+    """Without uvs, or with modifiers that move the texture coordinates."""
+    noise = node("TexNoise", Scale=2, Detail=0, Vector=node("TexCoord", "Object"))
+    dented = diffuse(0.7, Normal=node("Bump", Height=noise, Distance=0.3))
+    marbled = diffuse(ramp(node("TexNoise", Scale=3), (0.4, BLUE), (0.6, GOLD)))
+    checked = diffuse(node("TexChecker", Color1=RED, Scale=3))
+    speckled = diffuse(ramp(node("NewGeometry", "Random Per Island"), (0, RED), (1, BLUE)))
+    objects = studio(
+        *[dented] * 3, marbled, marbled, checked, checked, speckled, kind="cube", columns=4
+    )
+    for obj in objects:
+        obj.data.uv_layers.remove(obj.data.uv_layers[0])
+    objects[1].scale, objects[2].scale = (1, 0.05, 0.5), (-0.7, 0.7, 0.7)
+    for obj in objects[3], objects[5]:
+        obj.modifiers.new("Row", "ARRAY").relative_offset_displace = 1.2, 0, 0
+        obj.scale, obj.location.x = (0.35, 0.6, 0.6), obj.location.x - 0.4
+    for obj in objects[4], objects[6]:
+        obj.modifiers.new("Smooth", "SUBSURF")
+        obj.scale = 1.2, 1.2, 1.2
+    for axis in 0, 2:
+        offset = np.eye(3)[axis] * 1.1
+        assign(objects[7].modifiers.new("Row", "ARRAY"), count=20, relative_offset_displace=offset)
+    assign(objects[7], scale=(0.04,) * 3, location=objects[7].location - Vector((0.8, 0, 0.8)))
+
+
+def large_floor():
+    place = node("TexCoord", "Object")
+    bricks = node("TexBrick", Vector=place, Color1=RED, Color2=GOLD, Scale=1, Mortar_Size=0.03)
+    relief = node("Bump", Height=node("TexNoise", Vector=place, Scale=2, Detail=0), Distance=0.1)
+    primitive("plane", material(principled(Base_Color=bricks, Normal=relief)), size=200)
+    scene.render.resolution_x, scene.render.resolution_y = 96, 64
+    camera((0, -4, 2.5), (0, 0, 0))
+    light("SUN", energy=3)
+    sky((0.2, 0.2, 0.3))
+
+
 def subsurface():
     def wax(scale, color=(0.9, 0.6, 0.4), **inputs):
         return principled(Base_Color=color, Subsurface_Weight=1, Subsurface_Scale=scale, **inputs)
@@ -376,12 +413,14 @@ def write_vdb(path, shift=0.0):
 def openvdb_clouds():
     write_vdb("cloud.vdb")
     density = calculated("MULTIPLY", node("VolumeInfo", "Density"), 3)
+    wisps = ramp(node("TexNoise", Scale=2, Detail=0), (0.45, (0, 0, 0)), (0.55, (1, 1, 1)))
     shaders = (
         None,
         node("VolumePrincipled", Color=GOLD, Density=2),
         node("VolumeScatter", Density=density),
+        node("VolumePrincipled", Color=BLUE, Density=calculated("MULTIPLY", wisps, 6)),
     )
-    for obj, each in zip(studio(*[matte(0, 0, 0)] * 3, columns=3), shaders, strict=True):
+    for obj, each in zip(studio(*[matte(0, 0, 0)] * 4, columns=4), shaders, strict=True):
         data = assign(bpy.data.volumes.new("Cloud"), filepath=str(Path("cloud.vdb").absolute()))
         if each:
             data.materials.append(material(None, each))
@@ -423,3 +462,50 @@ def gradient_world():
     height = node("SeparateXYZ", "Z", Vector=node("TexCoord", "Generated"))
     light_source = node("Background", Color=ramp(height, (0, GOLD), (0.6, BLUE)), Strength=1.5)
     outdoors(mixed(node("LightPath", "Is Camera Ray"), light_source, node("Background", Color=0.1)))
+
+
+def _lathe(name, profile, surface, volume=None):
+    mesh = bpy.data.meshes.new(name)
+    edges = list(itertools.pairwise(range(len(profile))))
+    mesh.from_pydata([(x, 0, z) for x, z in profile], edges, [])
+    mesh.materials.append(material(surface, volume, name=name))
+    obj = add(name, mesh, (-0.4, -0.6, 0.002))
+    spin = obj.modifiers.new("Spin", "SCREW")
+    assign(spin, render_steps=48, use_merge_vertices=True, use_normal_flip=True)
+    obj.modifiers.new("Crease", "EDGE_SPLIT")
+
+
+def still_life():
+    """Baked marble, wine in a glass, wax, two moving boxes, and a lens, at Blender's defaults."""
+    primitive("plane", material(principled(Base_Color=(0.35, 0.33, 0.3)), name="Floor"), size=14)
+    noise = node("TexNoise", Scale=5)
+    veins = ramp(noise, (0.4, (0.02, 0.1, 0.4)), (0.6, (0.8, 0.35, 0.05)))
+    relief = node("Bump", Height=noise, Distance=0.1)
+    marble = material(principled(Base_Color=veins, Roughness=0.35, Normal=relief), name="Marble")
+    primitive("uv_sphere", marble, radius=0.5, location=(-1.5, 0, 0.5)).data.shade_smooth()
+
+    clear = {"Base_Color": 1, "Roughness": 0, "Transmission_Weight": 1}
+    tumbler = (0, 0), (0.3, 0), (0.36, 1.1), (0.33, 1.1), (0.275, 0.1), (0, 0.1)
+    _lathe("Glass", tumbler, principled(**clear))
+    wine = principled(IOR=1.33, **clear), node("VolumeAbsorption", Color=(0.9, 0.1, 0.1), Density=5)
+    _lathe("Wine", ((0, 0.09), (0.285, 0.09), (0.318, 0.7), (0, 0.7)), *wine)
+
+    soft = {"Subsurface_Weight": 1, "Subsurface_Scale": 0.3, "Roughness": 0.4}
+    wax = material(principled(Base_Color=(0.9, 0.55, 0.4), **soft), name="Wax")
+    monkey = primitive("monkey", wax, size=1, location=(0.7, 0, 0.5))
+    monkey.data.shade_smooth()
+    monkey.modifiers.new("Smooth", "SUBSURF")
+    red = material(principled(Base_Color=(0.7, 0.02, 0.02)), name="Red")
+    for start, end in ((1.2, 1.5, 0.25), (3.2, 1.5, 0.25)), ((-1.4, 3, 0.25), (-1.4, 3, 1.2)):
+        animate(primitive("cube", red, size=0.5), "location", {-1: start, 3: end})
+
+    target = 0, 0, 0.4
+    light("AREA", (-3, -3, 3.5), target, energy=250, color=(1, 0.9, 0.8), size=2)
+    light("AREA", (2, 3, 2.5), target, energy=200, color=(0.6, 0.7, 1), size=2)
+    light("SUN", (4, -2, 5), target, energy=1.5, angle=math.radians(8))
+    forest = bpy.data.images.load(bpy.context.preferences.studio_lights["forest.exr"].path)
+    world(node("Background", Color=node("TexEnvironment", image=forest), Strength=0.5))
+    lens = camera((0, -6, 1.4), (0, 0, 1.4), lens=45, shift_x=0.04, shift_y=-0.12).data
+    assign(lens.dof, use_dof=True, focus_distance=5.6, aperture_fstop=0.4)
+    assign(scene.render, resolution_x=320, resolution_y=180, use_motion_blur=True)
+    scene.view_settings.view_transform = "AgX"

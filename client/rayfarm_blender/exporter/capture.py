@@ -1,7 +1,7 @@
 """Walks the dependency graph at a frame, and keeps what is placed where."""
 
 from collections import Counter
-from collections.abc import Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -42,7 +42,7 @@ class Source:
     shape: Shape | None = None
     modifier_name: str | None = None  # Of particle hair.
     materials: tuple[Any, ...] = ()
-    volumes: list[Json] = field(default_factory=list)
+    volumes: Callable[[], list[Json]] = list  # It may bake, so it is called outside the render.
     fields: Json = field(default_factory=dict)  # Its visibility.
     has_blur: bool = False
     variant: int = 0  # Instances with different values of `random` are different variants.

@@ -24,6 +24,8 @@ class Export:
     files: Files
     frame: int = 1  # The one being exported. The scene is set to this frame.
     instance_random: float | None = None  # Object Info's Random, while instances are shaded.
+    # The matrices of the copies of the mesh that is being shaded, with +Y up.
+    instance_matrices: Array = field(default_factory=lambda: np.eye(4)[None])
     losses: Losses = field(default_factory=Losses)
     memo: dict[Any, Any] = field(default_factory=dict)  # For results that later frames reuse.
 

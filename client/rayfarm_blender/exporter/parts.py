@@ -52,7 +52,7 @@ class PartMaker:
     def parts(self, source: Source) -> list[Part]:
         names = [material.name_full if material else "default" for material in source.materials]
         if source.shape is None:
-            return [Part(slot, names[0], fields) for slot, fields in enumerate(source.volumes)]
+            return [Part(slot, names[0], fields) for slot, fields in enumerate(source.volumes())]
         shape, cache = source.shape, self._caches.setdefault(source.shape, _ShapeCache())
         key = source.identity, (*names, source.random)
         if key in cache.parts:
@@ -74,6 +74,7 @@ class PartMaker:
     def _shade(self, source: Source, shape: Shape) -> MeshShading:
         export, obj = self._export, source.obj
         export.instance_random = source.random
+        export.instance_matrices = source.matrices[len(source.matrices) // 2]
         if shape.mesh:
             return shading.shade_mesh(export, obj, shape.mesh, list(source.materials))
         kind = "hair" if shape.strands else "points"

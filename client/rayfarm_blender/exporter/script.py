@@ -22,6 +22,7 @@ def _reply(request: dict[str, Any]) -> dict[str, Any]:
         return {"error": f"{sys.executable} cannot import bpy ({error})"}
     if bpy.app.version < MIN_VERSION:
         return {"error": f"needs Blender 4.2 or later, and found {bpy.app.version_string}"}
+    sys.setrecursionlimit(5000)  # A chain of shader nodes takes several frames for each.
     # Import the exporter alone: its parent folder may hold packages for another Python.
     folder = Path(__file__).parent
     package = type(sys)("rayfarm_exporter")

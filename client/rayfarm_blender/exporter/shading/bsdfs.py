@@ -13,6 +13,7 @@ from .textures import Textures
 _MATTE = {"specular": 0.0}
 # Cycles shortens a subsurface radius, so that it looks as it did under its older profiles.
 _RADIUS_SCALE = 0.25 / math.pi
+_COAT_DEPTH = 1.15  # The mean path through a coat, in thicknesses. Its tint is that of one.
 
 
 class Bsdf(NamedTuple):
@@ -43,7 +44,9 @@ def bsdf_of(textures: Textures, node: Node) -> Bsdf | None:
             return Bsdf("principled", fields | _MATTE, normal)
         case "SubsurfaceScattering":
             radius = multiply(node["Radius"], node["Scale"])
-            fields = _subsurface(textures, 1.0, radius, node.settings["falloff"])
+            if node.settings["falloff"] == "RANDOM_WALK_SKIN":
+                radius = multiply(radius, _skin_gain(textures, color, node["IOR"]))
+            fields = _subsurface(textures, 1.0, radius)
             return Bsdf("principled", {"base_color": color} | fields | _MATTE, normal)
         case "BsdfSheen":
             warn("its sheen follows another model, and differs at grazing angles")
@@ -77,9 +80,10 @@ def _principled(textures: Textures, node: Node) -> Bsdf:
     color, level, coat = node["Base Color"], node["Specular IOR Level"], node["Coat Weight"]
     is_glass = equals(node["Transmission Weight"], 1)  # Then the level has no effect.
     if not equals(coat, 0):
-        color = multiply(color, mix(1.0, node["Coat Tint"], coat))
-        if abs(_ior(textures, node["Coat IOR"]) - 1.5) > 0.1:
+        color = multiply(color, mix(1.0, gamma(node["Coat Tint"], _COAT_DEPTH), coat))
+        if abs((ior := _ior(textures, node["Coat IOR"], 1.0)) - 1.5) > 0.1:
             textures.baker.warn("its coat has an IOR of 1.5")
+        coat = multiply(coat, min((5 * (ior - 1) / (ior + 1)) ** 2, 1.0))
     fields = {
         "base_color": color,
         "metallic": node["Metallic"],
@@ -102,7 +106,9 @@ def _principled(textures: Textures, node: Node) -> Bsdf:
         textures.baker.warn("the tint at its metal's edges is left out")
     if not equals(weight := node["Subsurface Weight"], 0):
         radius = multiply(node["Subsurface Radius"], node["Subsurface Scale"])
-        fields |= _subsurface(textures, weight, radius, node.settings["subsurface_method"])
+        if node.settings["subsurface_method"] == "RANDOM_WALK_SKIN":
+            radius = multiply(radius, _skin_gain(textures, color, node["Subsurface IOR"]))
+        fields |= _subsurface(textures, weight, radius)
     _warn_of_rough_diffuse(textures, node.inputs.get("Diffuse Roughness", 0))
     fields |= _thin_film(textures, node)
     if not equals(amount := node["Anisotropic"], 0):
@@ -131,14 +137,23 @@ def _anisotropy(textures: Textures, roughness: Value, aspect: float, turns: Valu
     }
 
 
-def _subsurface(textures: Textures, weight: Value, radius: Value, method: str) -> Any:
+def _subsurface(textures: Textures, weight: Value, radius: Value) -> Any:
     lengths = np.maximum(as_color(textures.constant(radius, "subsurface radius")), 0)
     if not lengths.any():
         return {}
-    if method == "RANDOM_WALK_SKIN":
-        textures.baker.warn("its skin scatters as a plain random walk")
-    scale = 1.0 if method == "RANDOM_WALK_SKIN" else _RADIUS_SCALE
-    return {"subsurface": weight, "subsurface_radius": np.maximum(lengths * scale, 1e-6).tolist()}
+    lengths = np.maximum(lengths * _RADIUS_SCALE, 1e-6)
+    return {"subsurface": weight, "subsurface_radius": lengths.tolist()}
+
+
+def _skin_gain(textures: Textures, color: Value, ior: Value) -> Value:
+    """Skin's radius is a diffusion length. Invert the dipole's reflectance (Jensen and Buhler)."""
+    color, eta = fold(color), _ior(textures, ior, 1.01)
+    albedo = textures.baker.mean(color) if isinstance(color, Link) else as_color(color)
+    fresnel = -1.44 / eta**2 + 0.71 / eta + 0.668 + 0.0636 * eta
+    ratios = np.linspace(math.sqrt(3), 0, 200)  # Of the mean free path to the diffusion length.
+    boundary = np.exp(-4 / 3 * (1 + fresnel) / (1 - fresnel) * ratios)
+    reflectance = (1 - ratios**2 / 3) / 2 * (1 + boundary) * np.exp(-ratios)
+    return tuple((np.interp(albedo, reflectance, ratios) / _RADIUS_SCALE).tolist())
 
 
 def _metal(textures: Textures, node: Node) -> Bsdf:

@@ -37,7 +37,7 @@ def cached(export: Export, key: Any, make: Callable[[Path], Any]) -> tuple[Path,
 def _root(export: Export) -> Path:
     if "bakes" not in export.memo:
         # Blender deletes its own temporary folder when it ends.
-        root = export.memo["bakes"] = Path(export.options.cache or bpy.app.tempdir, "bakes")
+        root = export.memo["bakes"] = Path(export.options.cache or f"{bpy.app.tempdir}/bakes")
         root.mkdir(parents=True, exist_ok=True)
         _evict(root)
     return export.memo["bakes"]

@@ -55,7 +55,8 @@ _EASINGS: dict[str, Callable[..., Any]] = {
     "LINEAR": lambda x: x,
     "SMOOTHSTEP": lambda x: (t := x.clip(0, 1)) * t * (3 - 2 * t),
 }
-_VECTOR_MATH = {"ADD": np.add, "SUBTRACT": np.subtract, "MULTIPLY": np.multiply}
+_VECTOR_MATH: dict[str, Any] = {"ADD": np.add, "SUBTRACT": np.subtract, "MULTIPLY": np.multiply}
+_VECTOR_MATH |= {"SCALE": np.multiply, "DIVIDE": _divide}
 # For the kinds of node that are computed in some modes only: the setting, and those modes.
 _MODES: dict[str, tuple[str, Any]] = {
     "Math": ("operation", _MATH),

@@ -85,10 +85,21 @@ def slot_fields(baker: SlotBaker, outputs: Outputs) -> Json:
         layer, fields["vertex_colors"] = plain, True
     is_bump = baker.material.displacement_method != "DISPLACEMENT"
     fields["material"] = _material(textures, layer, outputs.displacement if is_bump else None)
+    _move_absorption(fields)
     emission = fold(layer.emission)
     if not equals(emission, 0):
         fields["emission"] = textures.color(emission, math.inf)
     return fields
+
+
+def _move_absorption(fields: Json) -> None:
+    """Give glass an interior that only absorbs as its own `absorption`, which renders faster."""
+    interior, material = fields.get("interior"), fields["material"]
+    if not interior or "density" in interior or any(interior["scattering"] + interior["emission"]):
+        return
+    is_solid = material.get("transmission") and not material.get("thin_walled", True)
+    if (is_solid and material["opacity"] == 1) or "transmittance" in material:
+        material["absorption"] = fields.pop("interior")["absorption"]
 
 
 def _layer_by_rays(textures: Textures, surface: Value) -> tuple[Layer, Json]:

@@ -4,7 +4,7 @@ import io
 import math
 from collections.abc import Callable
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -134,7 +134,7 @@ def mesh_medium(baker: SlotBaker, shader: Value) -> Json | None:
     def field(value: Value) -> Array:
         if not isinstance(value, Link):
             return evaluate(value, lambda _: None)
-        baked = _bake_slices(baker, value) if baker.shape.mesh else np.array(baker.mean(value))
+        baked = _bake_in_mesh(baker, value) if baker.shape.mesh else np.array(baker.mean(value))
         is_uniform = np.ptp(baked.reshape(-1, 3), axis=0).max() <= 1e-5 * baked.max()
         return baked.reshape(-1, 3)[0] if is_uniform else baked
 
@@ -142,22 +142,34 @@ def mesh_medium(baker: SlotBaker, shader: Value) -> Json | None:
     return medium(baker.export, [field(each) for each in values], anisotropy, baker.warn)
 
 
-def _bake_slices(baker: SlotBaker, value: Link) -> Array:
-    export, shape = baker.export, baker.shape
-    count = round((export.options.bake_size or _DEFAULT_BAKE_SIZE) ** (2 / 3))
+def _bake_in_mesh(baker: SlotBaker, value: Link) -> Array:
+    shape = baker.shape
     low, high = shape.positions.min(axis=0), shape.positions.max(axis=0)
+    space = tuple(shape.mesh.texspace_location), tuple(shape.mesh.texspace_size)
     matrix = baker.placement(list(links_in(value)))
+    return bake_grid(baker.export, value, box_matrix(low, high), space, matrix)
+
+
+def box_matrix(low: Array, high: Array) -> Array:
+    """Return the matrix that takes the unit cube to a box."""
+    matrix = np.diag([*(high - low), 1.0])
+    matrix[:3, 3] = low
+    return matrix
+
+
+def bake_grid(export: Export, value: Link, box: Array, texture_space: Any, matrix: Any) -> Array:
+    """Return colors by [z, y, x], in the unit cube that `box` takes to an object's space."""
+    count = round((export.options.bake_size or _DEFAULT_BAKE_SIZE) ** (2 / 3))
 
     def make(folder: Path) -> None:
         layer, square = np.repeat(np.arange(count), 4), np.tile(baking.UNIT_SQUARE, (count, 1))
-        corners = low + (high - low) * np.column_stack([square, (layer + 0.5) / count])
+        corners = np.column_stack([square, (layer + 0.5) / count]) @ box[:3, :3].T + box[:3, 3]
         uvs = np.column_stack([square[:, 0], (square[:, 1] + layer) / count])
         slices = baking.quads(corners, uvs)
         slices.use_auto_texspace = False
-        slices.texspace_location = shape.mesh.texspace_location
-        slices.texspace_size = shape.mesh.texspace_size
+        slices.texspace_location, slices.texspace_size = texture_space
         baked = baking.bake_image(export, slices, baking.emitting(value), (count, count**2), matrix)
         np.save(folder / "grid.npy", baked[..., :3].reshape(count, count, count, 3))
 
-    key = "volume", value, count, low, high, shape.to_generated, np.array(matrix)
+    key = "volume", value, count, box, texture_space, np.array(matrix)
     return np.load(cached(export, key, make)[0] / "grid.npy")

@@ -20,7 +20,7 @@ def shade_mesh(export: Export, obj: Any, mesh: Any, materials: list[Any]) -> Mes
     frame, shadings = export.memo.get("shadings", (None, None))
     if frame != export.frame:
         export.memo["shadings"] = export.frame, (shadings := {})
-    key = mesh.session_uid, *materials, rounded_scale(obj)
+    key = mesh.session_uid, *materials, rounded_scale(export)
     if key in shadings:
         return shadings[key]
     shape, result = Shape(export, obj, mesh), None

@@ -9,8 +9,8 @@ from ..context import Array
 from ..options import Json
 from . import images
 from .baking import with_normal
-from .graph import Link, Node, Value, kind_of, kinds_in, vector_math
-from .shape import rounded_scale
+from .expressions import peak_of, scaled
+from .graph import Link, Node, Value, add, kind_of, kinds_in, vector_math
 from .textures import Textures
 from .unwrapping import signed_areas
 
@@ -56,7 +56,9 @@ def anisotropy_direction(textures: Textures, tangent: Value) -> Json:
 
 def _direct_fields(textures: Textures, normal: Value, displacement: Value) -> Json | None:
     """Convert an image normal map under one bump. Return None for anything else."""
-    if "TexImage" not in kinds_in(normal, displacement):
+    has_image = "TexImage" in kinds_in(normal, displacement)
+    # Baked normals keep more fine relief than baked heights, but cannot be stretched or blended.
+    if not (has_image or textures.shape.is_stretched or textures.baker.window is not None):
         return None
     bump: tuple[Value, Value, Value] | None = None  # Height, distance and strength.
     if kind_of(normal) == "Bump":
@@ -74,7 +76,7 @@ def _direct_fields(textures: Textures, normal: Value, displacement: Value) -> Js
         if bump or node.kind != "Displacement" or node["Normal"] or isinstance(node["Scale"], Link):
             return None
         is_scaled = node.settings["space"] == "OBJECT"
-        scale = rounded_scale(textures.shape.obj) if is_scaled else 1
+        scale = textures.shape.mean_scale if is_scaled else 1
         bump = node["Height"], node["Scale"] * scale, 1.0
     fields = {} if normal is None else _normal_map(textures, normal)
     if fields is None or not bump:
@@ -82,8 +84,16 @@ def _direct_fields(textures: Textures, normal: Value, displacement: Value) -> Js
     height, distance, strength = bump
     if isinstance(strength, Link):
         return None
-    if isinstance(texture := textures.number(height), dict):
-        fields |= {"bump": texture, "bump_height": _height(textures, texture, distance, strength)}
+    if not isinstance(height, Link):
+        return fields
+    # A bake holds no negative values, and a common height stays above -1.
+    texture = textures.number(height) if has_image else textures.baked(add(height, 1.0), "gray")
+    if isinstance(texture, dict):
+        peak = max(peak_of(texture), 1.0)
+        texture = scaled(texture, 0.999999 / peak) if peak > 1 else texture
+        finest = texture if has_image else texture.get("b", texture)
+        fields["bump"] = texture
+        fields["bump_height"] = _height(textures, finest, distance * peak, strength)
     return fields
 
 
@@ -97,8 +107,15 @@ def _normal_map(textures: Textures, normal: Link) -> Json | None:
     if texture is None or texture.get("scale", 1) != 1:
         return None
     textures.shape.normal_map_sets.add(texture["uv_set"])
+    if "transform" in texture and not _keeps_directions(texture["transform"]["matrix"]):
+        textures.baker.warn("its normal map's slopes turn with the image, unlike in Cycles")
     # Below a strength of 1, Cycles also blends z toward 1, which changes little.
     return {"normal": texture | {"scale": max(node["Strength"], 0.0)}}
+
+
+def _keeps_directions(rows: list[list[float]]) -> bool:
+    (a, b, _), (c, d, _) = rows
+    return a > 10 * abs(c) and d > 10 * abs(b)
 
 
 def _height(textures: Textures, texture: Json, distance: float, strength: float) -> float:
@@ -130,7 +147,7 @@ def _slopes(textures: Textures, texture: Json) -> Array:
     uv_area = abs(signed_areas(shape.uvs(shape.uv_sources[image["uv_set"]])[loops])).sum()
     matrix = np.array(image.get("transform", {"matrix": np.eye(2)})["matrix"])[:, :2]
     density = math.sqrt(uv_area * abs(np.linalg.det(matrix)) / max(areas.sum(), 1e-30))
-    return np.append(export.memo[key], 0) * density / rounded_scale(shape.obj)
+    return np.append(export.memo[key], 0) * density
 
 
 def _first_image(texture: Any) -> Json | None:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..arrays import read
-from ..context import Array, Export
+from ..context import TO_Y_UP, Array, Export
 from .coordinates import Coordinates
 from .graph import digest
 
@@ -30,10 +30,11 @@ class TooManyUvSets(Exception):
     pass
 
 
-def rounded_scale(obj: Any) -> float:
-    """An object's mean scale in quarter octaves, so that similar copies share their bakes."""
-    volume = max(abs(obj.matrix_world.determinant()), 1e-30)
-    return 2 ** (round(math.log2(volume) * 4 / 3) / 4)
+def rounded_scale(export: Export) -> tuple[float, ...]:
+    """The scale along each axis in quarter octaves, so that similar copies share their bakes."""
+    matrices = export.instance_matrices
+    lengths = np.sqrt((matrices[:, :3, :3] ** 2).sum(axis=1)).mean(axis=0).tolist()
+    return tuple(2 ** (round(4 * math.log2(max(each, 1e-9))) / 4) for each in lengths)
 
 
 class Shape:
@@ -41,12 +42,33 @@ class Shape:
 
     def __init__(self, export: Export, obj: Any, mesh: Any) -> None:
         self.export, self.obj, self.mesh = export, obj, mesh
+        self.scale = np.array(rounded_scale(export))
+        self.mean_scale = float(np.cbrt(self.scale.prod()))
         self.uv_sources: list[UvSource] = []
         self.made_uvs: Array | None = None
         self.color_attribute: str | None = None
         self.normal_map_sets: set[int] = set()
         self.is_animated = False
         self.reads_object = False  # Then another object with this mesh is shaded differently.
+
+    @property
+    def is_stretched(self) -> bool:
+        return bool(self.scale.max() > 1.3 * self.scale.min())
+
+    @cached_property
+    def copies(self) -> Array:
+        """The matrices of the instances and linked duplicates that show this mesh's bakes."""
+        memo = self.export.memo
+        if "duplicates" not in memo:
+            memo["duplicates"] = {}
+            for each in self.export.scene.objects:
+                if each.type == "MESH" and not each.modifiers:
+                    memo["duplicates"].setdefault(each.data, []).append(each)
+        duplicates = () if self.reads_object else memo["duplicates"].get(self.obj.data, ())
+        others = [each.matrix_world for each in duplicates if each != self.obj]
+        return np.concatenate(
+            [TO_Y_UP.T @ self.export.instance_matrices, np.reshape(others, (-1, 4, 4))]
+        )
 
     @cached_property
     def default_uv_map(self) -> str:
@@ -86,11 +108,11 @@ class Shape:
         return self._face_slots.clip(0, slots - 1) == slot
 
     def triangles_of(self, faces: Array) -> tuple[Array, Array]:
-        """Return the three loops and the area of each triangle of some faces."""
+        """Return the three loops and the scaled area of each triangle of some faces."""
         triangles = self.mesh.loop_triangles
         is_wanted = faces[read(triangles, "polygon_index", dtype=np.int32)]
         loops = read(triangles, "loops", 3, np.int32)[is_wanted]
-        a, b, c = np.moveaxis(self.positions[self.loop_vertices[loops]].astype(float), 1, 0)
+        a, b, c = np.moveaxis(self.positions[self.loop_vertices[loops]] * self.scale, 1, 0)
         return loops, np.linalg.norm(np.cross(b - a, c - a), axis=1) / 2
 
     @cached_property

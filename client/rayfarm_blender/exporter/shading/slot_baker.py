@@ -6,16 +6,16 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from mathutils import Matrix, Vector
+from mathutils import Matrix
 
 from ..context import Array
 from ..options import Json
-from . import baking, unwrapping
+from . import baking, resolution, unwrapping
 from .baking import BAKE_UV_MAP, Shader
 from .cache import cached
 from .graph import Link, Node, Value, digest, kinds_in, links_in, rewrite
 from .node_trees import has_animation, may_move
-from .shape import MADE_UVS, Shape, UvSource, rounded_scale
+from .shape import MADE_UVS, Shape, UvSource
 
 _MIN_SIZE, _MAX_SIZE = 256, 2048
 _VIEW_NODES = {"Fresnel", "LayerWeight", "CameraData", "VectorTransform"}
@@ -33,6 +33,10 @@ def reads_world(link: Link) -> bool:
     is_geometry = node.kind == "NewGeometry" and link.output in _WORLD_OUTPUTS
     is_relative = link.output == "Object" and "object" in node.settings
     return is_geometry or is_relative or node.settings.get("space") == "WORLD" or reads_view(link)
+
+
+def _bake_size(wanted: float) -> int:
+    return 2 ** math.ceil(math.log2(min(max(wanted, _MIN_SIZE), _MAX_SIZE)))
 
 
 class SlotBaker:
@@ -68,7 +72,7 @@ class SlotBaker:
         baked = self.on_square(value, (32, 32), is_color=True)
         return self.export.memo["mean", baked["file"]] if isinstance(baked, dict) else baked
 
-    def on_mesh(self, shader: Shader, *, is_color: bool) -> Any:
+    def on_mesh(self, shader: Shader, *, is_color: bool, in_window: bool = False) -> Any:
         """Return an image texture, or the three numbers of a bake that came out uniform."""
         shape, export, links = self.shape, self.export, list(links_in(*shader))
         matrix, camera = self.placement(links), None
@@ -77,12 +81,19 @@ class SlotBaker:
             self.warn("what depends on the viewing angle is baked as the camera sees it")
         if "AmbientOcclusion" in kinds_in(*shader):
             self.warn("ambient occlusion is baked from the object alone, without its neighbors")
-        source, uvs = self._layout
+        source, uvs, size = self._layout
+        fields: Json = {"wrap": "clamp"}
+        if in_window and self.window is not None:
+            low, extent = self.window[0], np.ptp(self.window, axis=0)
+            uvs = ((uvs - low) / extent).astype(np.float32)
+            size = export.options.bake_size or _bake_size(self._wanted_size * extent.prod() ** 0.5)
+            rows = np.column_stack([np.diag(1 / extent), -low / extent])
+            fields["transform"] = {"matrix": rows.tolist()}
 
         def make(folder: Path) -> Json:
             mesh = shape.mesh.copy()
             unwrapping.set_bake_uvs(mesh, uvs)
-            baked = baking.bake_image(export, mesh, shader, (self._size,) * 2, matrix, camera)
+            baked = baking.bake_image(export, mesh, shader, (size, size), matrix, camera)
             return baking.save_texture(folder, baked, is_color=is_color)
 
         view = camera and (np.array(camera.matrix_world), camera.data.type, camera.data.lens)
@@ -94,13 +105,11 @@ class SlotBaker:
         sticks &= not kinds_in(*shader) & {"Attribute", "VertexColor"}
         once = "bake", key, shape.obj.name_full if sticks else shape.content
         if once not in export.memo:
-            export.memo[once] = self._texture(
-                *cached(export, (key, shape.content, self._size), make)
-            )
+            export.memo[once] = self._texture(*cached(export, (key, shape.content, size), make))
         baked = export.memo[once]
         if not isinstance(baked, dict):
             return baked
-        return baked | {"uv_set": shape.uv_set(source), "wrap": "clamp"}
+        return baked | fields | {"uv_set": shape.uv_set(source)}
 
     def placement(self, links: list[Link]) -> Matrix:
         """Return the matrix to bake with: as little of the object's as the graph reads."""
@@ -108,9 +117,11 @@ class SlotBaker:
         if any(map(reads_world, links)):
             self.shape.reads_object = True
             self.shape.is_animated |= may_move(obj)
+            if len(self.export.instance_matrices) > 1:
+                self.warn("it reads world space, in which all instances count as their original")
             return obj.matrix_world.copy()
         is_scaled = any(link.node.kind in ("Bump", "Bevel", "AmbientOcclusion") for link in links)
-        return Matrix.Scale(rounded_scale(obj) if is_scaled else 1, 4)
+        return Matrix.Diagonal((*self.shape.scale, 1)) if is_scaled else Matrix.Identity(4)
 
     def _texture(self, folder: Path, result: Json) -> Any:
         if not result["fields"]:
@@ -120,44 +131,44 @@ class SlotBaker:
         return {"file": name, **result["fields"]}
 
     @cached_property
-    def _layout(self) -> tuple[UvSource, Array]:
-        """The uvs to bake on. Those of the other slots' faces lie outside the image."""
+    def window(self) -> Array | None:
+        """The part of the uvs that gets a second, finer bake, such as a large floor's middle."""
+        _, uvs, size = self._layout
+        if self._wanted_size < 2 * size:
+            return None
+        window = resolution.seen_window(self.shape, self.triangles[0], uvs)
+        gain = 1 if window is None else 1 / math.sqrt(np.ptp(window, axis=0).prod())
+        if self._wanted_size > 4 * size * gain:
+            self.warn(f"its bake of {size} pixels may look blurred: raise the bake size")
+        return window
+
+    @cached_property
+    def _layout(self) -> tuple[UvSource, Array, int]:
+        """The uvs to bake on, and the image's size. The other slots' faces lie outside it."""
         shape, export = self.shape, self.export
+        size = export.options.bake_size or _bake_size(self._wanted_size)
         source: UvSource = "uv", shape.default_uv_map
         (loops, areas), uvs = self.triangles, shape.uvs(source)
         is_own = np.repeat(self.faces, shape.face_sizes)[:, None]
         if not shape.has_room_for(source) or not unwrapping.suits_baking(uvs[loops], areas):
 
-            def make(folder: Path) -> None:
-                np.save(folder / "uvs.npy", unwrapping.unwrap(export, shape.mesh, self.faces))
+            def make(folder: Path) -> int:
+                made, needed = unwrapping.unwrap(shape, self.faces, size)
+                np.save(folder / "uvs.npy", made)
+                return needed
 
             key = "uvs", shape.topology, self._slot
             once = *key, shape.obj.name_full  # So that the frames of a deforming mesh agree.
             if once not in export.memo:
-                export.memo[once] = cached(export, (*key, shape.positions), make)[0]
-            source, uvs = MADE_UVS, np.load(export.memo[once] / "uvs.npy")
+                proportions = shape.scale / shape.scale.max()
+                export.memo[once] = cached(export, (*key, shape.positions, proportions, size), make)
+            folder, size = export.memo[once]
+            source, uvs = MADE_UVS, np.load(folder / "uvs.npy")
             shape.made_uvs = (
                 uvs if shape.made_uvs is None else np.where(is_own, uvs, shape.made_uvs)
             )
-        return source, np.where(is_own, uvs, np.float32(-1))
+        return source, np.where(is_own, uvs, np.float32(-1)), size
 
     @cached_property
-    def _size(self) -> int:
-        """By default, about one texel for each pixel that the camera sees."""
-        export, camera = self.export, self.export.scene.camera
-        if export.options.bake_size or not camera or camera.type != "CAMERA":
-            return export.options.bake_size or _MAX_SIZE // 2
-        obj, render, lens = self.shape.obj, export.scene.render, camera.data
-        pixels = max(render.resolution_x, render.resolution_y) * render.resolution_percentage / 100
-        low, high = self.shape.positions.min(axis=0), self.shape.positions.max(axis=0)
-        eye = camera.matrix_world.translation
-        nearest = np.clip(obj.matrix_world.inverted_safe() @ eye, low, high)
-        near, middle = (
-            (obj.matrix_world @ Vector(p) - eye).length for p in (nearest, (low + high) / 2)
-        )
-        width = min(3 * near, middle) * lens.sensor_width / lens.lens
-        pixel = max(lens.ortho_scale if lens.type == "ORTHO" else width, 1e-6) / pixels
-        wanted = math.sqrt(2 * self.triangles[1].sum()) * rounded_scale(obj) / pixel
-        if wanted > 4 * _MAX_SIZE:
-            self.warn(f"its bake of {_MAX_SIZE} pixels may look blurred: raise the bake size")
-        return 2 ** math.ceil(math.log2(min(max(wanted, _MIN_SIZE), _MAX_SIZE)))
+    def _wanted_size(self) -> float:
+        return resolution.wanted_size(self.shape, self.triangles[1].sum()) or _MAX_SIZE / 2

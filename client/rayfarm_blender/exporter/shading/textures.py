@@ -10,12 +10,15 @@ from . import images
 from .baking import emitting
 from .coordinates import coordinates_of
 from .evaluate import can_compute, evaluate, fold
-from .graph import LUMINANCE, Link, Node, Value, as_color, is_number, kinds_in, links_in, rewrite
+from .expressions import as_part, multiplied, part_of, read_part, saturated, size_of, square_mask
+from .graph import Link, Node, Value, as_color, is_number, kinds_in, links_in, rewrite
 from .slot_baker import SlotBaker
 
 _WRAPS = {"REPEAT": "repeat", "EXTEND": "clamp", "MIRROR": "mirror", "CLIP": "clamp"}
 _MAX_DEPTH, _MAX_NODES = 12, 60  # A little below the scene format's limits.
+_MAX_STEPS = 2 * _MAX_NODES
 _MAX_IMAGE_BAKE = 4096
+_WINDOW_FADE = 0.05
 _CHECKER_BIAS = 2.0**-9  # What the renderer adds to a checker's coordinates.
 _RAMP_SAMPLES, _RAMP_TOLERANCE = 256, 0.002
 # Nodes whose result depends on nothing but their inputs.
@@ -38,6 +41,7 @@ class Textures:
 
     def __init__(self, baker: SlotBaker) -> None:
         self.baker, self.shape, self.export = baker, baker.shape, baker.export
+        self._steps = 0  # Of the current conversion. A graph that shares nodes grows as a tree.
 
     def color(self, value: Value, maximum: float = 1.0) -> Any:
         return self._finished(value, "color", maximum)
@@ -62,30 +66,41 @@ class Textures:
         return result if isinstance(result, dict) and "file" in result else None
 
     def _finished(self, value: Value, part: str, maximum: float) -> Any:
+        self._steps = 0
         result = self._convert(value := fold(value), part)
-        depth, nodes = _size(result)
-        if depth > _MAX_DEPTH or nodes > _MAX_NODES:
-            result = self._baked(value, part)
+        depth, nodes = size_of(result)
+        if depth > _MAX_DEPTH or nodes > _MAX_NODES or self._steps > _MAX_STEPS:
+            result = self._in_image_space(value, part) or self.baked(value, part)
         return result if isinstance(result, dict) else np.clip(result, 0, maximum).tolist()
 
     def _convert(self, value: Value, part: str) -> Any:
         if not isinstance(value, Link):
-            return _part_of(as_color(value), part)
+            return part_of(as_color(value), part)
+        self._steps += 1
+        if self._steps > _MAX_STEPS:
+            return 0.0  # The whole graph is baked instead.
         if is_number(value) and part != "color":
             part = "gray"
         if kinds_in(value) <= _POINTWISE:
-            return _part_of(self.baker.mean(value), part)
+            return part_of(self.baker.mean(value), part)
         for convert in self._direct, self._as_ramp, self._as_expression, self._in_image_space:
             if (result := convert(value, part)) is not None:
                 return result
-        return self._baked(value, part)
+        return self.baked(value, part)
 
-    def _baked(self, value: Link, part: str) -> Any:
+    def baked(self, value: Link, part: str) -> Any:
         if not self.shape.mesh:
             self.baker.warn("on hair and points, what would need baking shows its mean color")
-            return _part_of(self.baker.mean(value), part)
-        baked = self.baker.on_mesh(emitting(value), is_color=not is_number(value))
-        return _read(baked, part, is_gray=is_number(value))
+            return part_of(self.baker.mean(value), part)
+        is_gray = is_number(value)
+        whole = self.baker.on_mesh(emitting(value), is_color=not is_gray)
+        if not isinstance(whole, dict) or self.baker.window is None:
+            return read_part(whole, part, is_gray=is_gray)
+        near = self.baker.on_mesh(emitting(value), is_color=not is_gray, in_window=True)
+        a, b = (read_part(each, part, is_gray=is_gray) for each in (whole, near))
+        if not isinstance(near, dict):
+            return a
+        return {"type": "mix", "a": a, "b": b, "factor": square_mask(near, _WINDOW_FADE)}
 
     def _direct(self, link: Link, part: str) -> Any:
         node = link.node
@@ -122,7 +137,7 @@ class Textures:
         image, source = link.node.settings["image"], link.node.settings["_source"]
         may_have_alpha = image.alpha_mode != "NONE" and image.file_format != "JPEG"
         if link.output == "Alpha" and not may_have_alpha:
-            return _part_of(as_color(1.0), part)
+            return part_of(as_color(1.0), part)
         is_data = image.colorspace_settings.is_data or image.alpha_mode == "CHANNEL_PACKED"
         if link.output == "Color" and may_have_alpha and not is_data:
             is_premultiplied = not link.node.settings["_uses_alpha"]
@@ -133,10 +148,10 @@ class Textures:
         file = images.add_file(self.export, image, source)
         texture = {"file": file, "color_space": source.color_space, **fields}
         if link.output == "Alpha":
-            result = _as_part(texture | {"channel": "a"}, part)
+            result = as_part(texture | {"channel": "a"}, part)
         else:
             is_gray = part == "gray" and images.content_of(self.export, image, source).is_gray
-            result = _read(texture, part, is_gray=is_gray)
+            result = read_part(texture, part, is_gray=is_gray)
         return _clipped(result, link.node, fields)
 
     def _checker(self, link: Link, part: str) -> Any:
@@ -174,9 +189,9 @@ class Textures:
         if not kinds_in(link) & {"TexImage", "TexChecker"} and not self._is_scaled(link):
             return None
         if node.kind == "RGBToBW":
-            return _as_part(self._convert(node["Color"], "gray"), part)
+            return as_part(self._convert(node["Color"], "gray"), part)
         if node.kind == "SeparateColor" and node.settings["mode"] == "RGB":
-            return _as_part(self._convert(node["Color"], _CHANNELS[link.output]), part)
+            return as_part(self._convert(node["Color"], _CHANNELS[link.output]), part)
         if node.kind == "Math" and node.settings["operation"] == "MULTIPLY":
             return self._product(node["Value"], node["Value_001"], part)
         blend_type = node.settings["blend_type"] if node.kind == "MixRGB" else None
@@ -186,8 +201,8 @@ class Textures:
             return None
         a, b = self._convert(node["Color1"], part), self._convert(node["Color2"], part)
         factor = self._convert(node["Fac"], "gray")
-        mixed = {"type": "mix", "a": a, "b": b, "factor": _saturated(factor)}
-        return mixed if blend_type == "MIX" else _multiplied(a, mixed | {"a": 1})
+        mixed = {"type": "mix", "a": a, "b": b, "factor": saturated(factor)}
+        return mixed if blend_type == "MIX" else multiplied(a, mixed | {"a": 1})
 
     @staticmethod
     def _is_scaled(link: Link) -> bool:
@@ -199,7 +214,7 @@ class Textures:
         return is_plain and len(inputs) - len(factors) == 1 and min(map(np.min, factors)) >= 0
 
     def _product(self, a: Value, b: Value, part: str) -> Any:
-        return _multiplied(self._convert(a, part), self._convert(b, part))
+        return multiplied(self._convert(a, part), self._convert(b, part))
 
     def _as_ramp(self, link: Link, part: str) -> Any:
         """Sample a function of one number that an image or a checker gives."""
@@ -216,7 +231,7 @@ class Textures:
         y = evaluate(link, lambda each: x[:, None] if each == variable else None)
         stops = _stops(x, np.broadcast_to(y, (_RAMP_SAMPLES, 3)).clip(0), part)
         factor = self._convert(variable, "gray")
-        return {"type": "ramp", "factor": _saturated(factor), "stops": stops}
+        return {"type": "ramp", "factor": saturated(factor), "stops": stops}
 
     def _in_image_space(self, link: Link, part: str) -> Any:
         """Bake a function of images that lie alike texel by texel, so that it tiles as they do."""
@@ -249,7 +264,7 @@ class Textures:
         is_color = part == "color" and not is_number(link)
         baked = self.baker.on_square(unplaced, (int(width), int(height)), is_color=is_color)
         placed = baked | fields if isinstance(baked, dict) else baked
-        return _clipped(_read(placed, part, is_gray=is_number(link)), found[0], fields)
+        return _clipped(read_part(placed, part, is_gray=is_number(link)), found[0], fields)
 
 
 def _variables(link: Link) -> set[Link]:
@@ -279,62 +294,12 @@ def _stops(x: Array, colors: Array, part: str) -> list[Json]:
         fitted = np.column_stack([np.interp(x, x[kept], each[kept]) for each in colors.T])
         errors = (abs(fitted - colors) / np.sqrt(colors + 0.01)).max(axis=1)
         if errors.max() < _RAMP_TOLERANCE:
-            return [{"position": x[i], "color": _part_of(colors[i], part)} for i in kept]
+            return [{"position": x[i], "color": part_of(colors[i], part)} for i in kept]
         kept = sorted([*kept, int(errors.argmax())])
-
-
-def _part_of(color: Any, part: str) -> Any:
-    color = [max(float(channel), 0.0) for channel in color]
-    if part == "gray":
-        return color[0] if min(color) == max(color) else float(np.dot(color, LUMINANCE))
-    return color if part in ("color", "data") else color["rgb".index(part)]
-
-
-def _read(image: Any, part: str, *, is_gray: bool) -> Any:
-    if not isinstance(image, dict):
-        return _part_of(image, part)
-    if part in ("color", "data"):
-        return image
-    if part != "gray" or is_gray:
-        return image | {"channel": "r" if is_gray else part}
-    r, g, b = (image | {"channel": channel} for channel in "rgb")
-    yellow = {"type": "mix", "a": r, "b": g, "factor": LUMINANCE[1] / (1 - LUMINANCE[2])}
-    return {"type": "mix", "a": yellow, "b": b, "factor": LUMINANCE[2]}
-
-
-def _as_part(number: Any, part: str) -> Any:
-    """Make a texture that gives a number fit to stand where `part` is read."""
-    if part != "color" or not isinstance(number, dict):
-        return number
-    return {"type": "mix", "a": 0, "b": 1, "factor": number}
-
-
-def _saturated(number: Any) -> Any:
-    return number if isinstance(number, dict) else min(number, 1.0)
-
-
-def _multiplied(a: Any, b: Any) -> Any:
-    for image, factor in (a, b), (b, a):
-        if isinstance(image, dict) and "file" in image and not isinstance(factor, dict):
-            return image | {"scale": np.multiply(image.get("scale", 1), factor).tolist()}
-    if isinstance(a, dict) or isinstance(b, dict):
-        return {"type": "multiply", "a": a, "b": b}
-    return np.multiply(a, b).tolist()
 
 
 def _clipped(texture: Any, node: Node, fields: Json) -> Any:
     """Make an image 0 outside its unit square, if its node says so."""
     if node.settings["extension"] != "CLIP" or node.settings["image"].source == "TILED":
         return texture
-    stops = [{"position": x, "color": y} for x, y in ((-1, 0), (0, 1), (1 + 1e-5, 0))]
-    place: Json = {name: fields[name] for name in ("uv_set", "transform") if name in fields}
-    mask: Json = {"type": "ramp", "stops": stops, "interpolation": "step", **place}
-    return _multiplied(texture, _multiplied(mask | {"axis": "u"}, mask | {"axis": "v"}))
-
-
-def _size(texture: Any) -> tuple[int, int]:
-    """Return an expression's depth and its number of textures."""
-    if not isinstance(texture, dict):
-        return 0, 0
-    depths, counts = zip(*(_size(texture.get(name)) for name in ("a", "b", "factor")), strict=True)
-    return 1 + max(depths), 1 + sum(counts)
+    return multiplied(texture, square_mask(fields))

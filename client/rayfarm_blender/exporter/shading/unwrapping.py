@@ -7,12 +7,15 @@ import bpy
 import numpy as np
 
 from ..arrays import read
-from ..context import Array, Export
+from ..context import Array
 from .baking import BAKE_UV_MAP, scratch_scene, selected
+from .shape import Shape
 
 _MIN_COVERAGE = 0.3
 _RASTER_SIZE = 256
-_ISLAND_MARGIN = 0.01
+_ISLAND_MARGIN = 2.5  # Texels.
+_MIN_MADE_COVERAGE = 0.15
+_MAX_SIZE = 4096
 
 
 def signed_areas(triangles: Array) -> Array:
@@ -54,29 +57,52 @@ def set_bake_uvs(mesh: Any, uvs: Array) -> None:
     mesh.uv_layers.new(name=BAKE_UV_MAP, do_init=False).uv.foreach_set("vector", uvs.ravel())
 
 
-def unwrap(export: Export, mesh: Any, is_wanted: Array) -> Array:
-    """Return a uv for each loop, with the wanted faces laid out over the unit square."""
-    plain = bpy.data.meshes.new("rayfarm")
-    sizes = read(mesh.polygons, "loop_total", dtype=np.int32)
-    loops, sizes = np.repeat(is_wanted, sizes), sizes[is_wanted]
-    plain.vertices.add(len(mesh.vertices))
-    plain.vertices.foreach_set("co", read(mesh.vertices, "co", 3).ravel())
-    plain.loops.add(int(sizes.sum()))
-    plain.loops.foreach_set("vertex_index", read(mesh.loops, "vertex_index", 1, np.int32)[loops])
-    plain.polygons.add(len(sizes))
-    plain.polygons.foreach_set("loop_start", (sizes.cumsum() - sizes).astype(np.int32))
-    plain.update(calc_edges=True)
-    plain.uv_layers.new()
-    with scratch_scene(export) as scene, selected(scene, plain) as obj:
-        bpy.ops.object.mode_set(mode="EDIT")
-        try:
-            with bpy.context.temp_override(edit_object=obj):
-                bpy.ops.mesh.select_all(action="SELECT")
-                bpy.ops.uv.smart_project(
-                    angle_limit=math.radians(66), island_margin=_ISLAND_MARGIN, scale_to_bounds=True
-                )
-        finally:
-            bpy.ops.object.mode_set(mode="OBJECT")
-        uvs = np.zeros((len(loops), 2), np.float32)
-        uvs[loops] = read(plain.uv_layers[0].uv, "vector", 2)
-    return uvs
+def unwrap(shape: Shape, is_wanted: Array, size: int) -> tuple[Array, int]:
+    """Lay the wanted faces out over the unit square, for an image of at least `size` texels.
+
+    Return a uv for each loop, and a size at which the islands are not lost among their margins.
+    """
+    is_own, (loops, areas) = np.repeat(is_wanted, shape.face_sizes), shape.triangles_of(is_wanted)
+    uvs, side = np.zeros((len(is_own), 2), np.float32), math.sqrt(max(2 * areas.sum(), 1e-30))
+    # At this scale the layout is about one unit wide, so that a margin is a share of the image.
+    plain = _mesh(
+        shape.positions * shape.scale / side,
+        shape.loop_vertices[is_own],
+        shape.face_sizes[is_wanted],
+    )
+    with scratch_scene(shape.export) as scene, selected(scene, plain) as obj:
+        while True:
+            _project(obj, _ISLAND_MARGIN / size)
+            uvs[is_own] = read(plain.uv_layers[0].uv, "vector", 2)
+            coverage = abs(signed_areas(uvs[loops])).sum()
+            if coverage > _MIN_MADE_COVERAGE or size >= _MAX_SIZE or not areas.any():
+                return uvs, size
+            size *= 2
+
+
+def _mesh(positions: Array, loop_vertices: Array, face_sizes: Array) -> Any:
+    mesh = bpy.data.meshes.new("rayfarm")
+    mesh.vertices.add(len(positions))
+    mesh.vertices.foreach_set("co", positions.astype(np.float32).ravel())
+    mesh.loops.add(len(loop_vertices))
+    mesh.loops.foreach_set("vertex_index", loop_vertices)
+    mesh.polygons.add(len(face_sizes))
+    mesh.polygons.foreach_set("loop_start", (face_sizes.cumsum() - face_sizes).astype(np.int32))
+    mesh.update(calc_edges=True)
+    mesh.uv_layers.new()
+    return mesh
+
+
+def _project(obj: Any, margin: float) -> None:
+    bpy.ops.object.mode_set(mode="EDIT")
+    try:
+        with bpy.context.temp_override(edit_object=obj):
+            bpy.ops.mesh.select_all(action="SELECT")
+            bpy.ops.uv.smart_project(
+                angle_limit=math.radians(66),
+                margin_method="ADD",
+                island_margin=margin,
+                scale_to_bounds=True,
+            )
+    finally:
+        bpy.ops.object.mode_set(mode="OBJECT")

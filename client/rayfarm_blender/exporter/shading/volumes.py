@@ -4,7 +4,8 @@ import importlib
 import importlib.util
 import math
 import tempfile
-from functools import partial
+from collections.abc import Callable
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -16,10 +17,13 @@ from ..options import Json
 from .evaluate import can_compute, evaluate
 from .graph import Link, Node, Value, links_in
 from .materials import read_material
-from .media import Coefficients, Warn, coefficients_of, medium
+from .media import Coefficients, Warn, bake_grid, box_matrix, coefficients_of, medium
+from .slot_baker import reads_world
 from .substitutions import for_object
 
 MAX_VOXELS = 1 << 24  # A larger grid is averaged down.
+# The center and half size of a texture space in which Generated and Object coordinates agree.
+_OBJECT_SPACE: Any = (0.5,) * 3, (0.5,) * 3
 _DENSITY = Link(Node("Attribute", {}, {"attribute_name": "density"}), "Fac", "VALUE")
 _DEFAULT_SHADER = Link(
     Node(
@@ -43,14 +47,17 @@ class Grids(NamedTuple):
     to_object: Array
 
 
-def export_volume(export: Export, obj: Any) -> list[Json]:
-    """Return the objects that show an evaluated Volume object or smoke domain, in its own space."""
+def export_volume(export: Export, obj: Any) -> Callable[[], list[Json]]:
+    """Read the grids of an evaluated Volume object or smoke domain.
+
+    Return a function that gives the objects that show it, in its own space. That one may bake.
+    """
     warn = partial(export.warn, obj.original)
     material = next((slot.material.original for slot in obj.material_slots if slot.material), None)
     shader = read_material(export, material).volume if material else _DEFAULT_SHADER
     if shader is None:
         warn("its material has no volume shader, so it does not show")
-        return []
+        return list
     shader = for_object(shader, export, obj, material)
 
     def coefficients(names: set[str]) -> Coefficients:
@@ -58,21 +65,34 @@ def export_volume(export: Export, obj: Any) -> list[Json]:
 
     read = _read_openvdb if obj.type == "VOLUME" else _read_smoke
     if not (grids := read(obj, coefficients, warn)):
-        return []
-    *values, anisotropy = coefficients(set(grids.arrays))
-    fields = [evaluate(value, partial(_sample, grids, warn)) for value in values]
+        return list
+    matrix, scale = obj.matrix_world.copy(), 1.0
     if obj.type == "VOLUME" and obj.data.render.space == "OBJECT":
-        scale = np.linalg.norm(np.array(obj.matrix_world)[:3, :3].sum(axis=1)) / math.sqrt(3)
-        fields = [each / max(scale, 1e-12) for each in fields]
-    # Cycles shades only around the voxels that hold something.
-    is_active = np.any([each.any(axis=-1) for each in grids.arrays.values()], axis=0)[..., None]
-    fields = [each * is_active if each.any() else each for each in fields]
-    if not (interior := medium(export, fields, anisotropy, warn)):
-        return []
-    box = {"type": "box", "min": grids.low.tolist(), "max": grids.high.tolist()}
-    box |= {"material": {"type": "invisible"}, "interior": interior}
-    placed = box | {"transform": {"matrix": grids.to_object.tolist()}}
-    return [{"type": "group", "objects": [placed]}]
+        scale = max(np.linalg.norm(np.array(matrix)[:3, :3].sum(axis=1)) / math.sqrt(3), 1e-12)
+    space = _OBJECT_SPACE
+    if obj.type != "VOLUME":
+        space = tuple(obj.data.texspace_location), tuple(obj.data.texspace_size)
+    to_box = grids.to_object @ box_matrix(grids.low, grids.high)
+
+    def bake(link: Link) -> Array:
+        placement = matrix if any(map(reads_world, links_in(link))) else None
+        return bake_grid(export, link, to_box, space, placement)
+
+    @cache
+    def objects() -> list[Json]:
+        *values, anisotropy = coefficients(set(grids.arrays))
+        fields = [evaluate(value, partial(_sample, grids, bake, warn)) / scale for value in values]
+        # Cycles shades only around the voxels that hold something.
+        is_active = np.any([each.any(axis=-1) for each in grids.arrays.values()], axis=0)[..., None]
+        fields = [each * is_active if each.any() else each for each in fields]
+        if not (interior := medium(export, fields, anisotropy, warn)):
+            return []
+        box = {"type": "box", "min": grids.low.tolist(), "max": grids.high.tolist()}
+        box |= {"material": {"type": "invisible"}, "interior": interior}
+        placed = box | {"transform": {"matrix": grids.to_object.tolist()}}
+        return [{"type": "group", "objects": [placed]}]
+
+    return objects
 
 
 def _grid_name(link: Link) -> str | None:
@@ -85,14 +105,28 @@ def _names_in(values: tuple[Value, ...]) -> list[str]:
     return sorted(filter(None, {_grid_name(link) for link in links_in(*values)})) or ["density"]
 
 
-def _sample(grids: Grids, warn: Warn, link: Link) -> Array | None:
+def _sample(grids: Grids, bake: Callable[[Link], Array], warn: Warn, link: Link) -> Array | None:
     if name := _grid_name(link):
         values = grids.arrays.get(name, np.zeros(1))
-        return values.mean(axis=-1, keepdims=True) if link.type == "VALUE" else values
-    if can_compute(link.node):
+    elif can_compute(link.node):
         return None
-    warn(f"its volume's {link.node.kind} node cannot be computed on a grid, and gives 0.5")
-    return np.full(1, 0.5)
+    elif any(map(_grid_name, links_in(link))):
+        warn(f"its volume's {link.node.kind} node cannot read a grid, and gives 0.5")
+        values = np.full(1, 0.5)
+    else:
+        values = _resampled(bake(link), next(iter(grids.arrays.values())).shape[:3])
+    return values.mean(axis=-1, keepdims=True) if link.type == "VALUE" else values
+
+
+def _resampled(values: Array, shape: tuple[int, ...]) -> Array:
+    """Interpolate a grid linearly, at the centers of another's cells."""
+    for axis, count in enumerate(shape):
+        last = values.shape[axis] - 1
+        places = ((np.arange(count) + 0.5) * (last + 1) / count - 0.5).clip(0, last)
+        below, above = (values.take(f(places).astype(int), axis) for f in (np.floor, np.ceil))
+        shares = (places % 1).astype(np.float32).reshape(-1, *[1] * (3 - axis))
+        values = below + (above - below) * shares
+    return values
 
 
 def _openvdb() -> Any:
