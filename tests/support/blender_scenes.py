@@ -328,6 +328,13 @@ def bumps():
     )
 
 
+def bumps_without_correction():
+    """Cycles' Bump Map Correction darkens tilted diffuse surfaces, and rayfarm has none."""
+    bumps()
+    for each in bpy.data.materials:
+        each.cycles.use_bump_map_correction = False
+
+
 def stretched_objects():
     """Without uvs, or with modifiers that move the texture coordinates."""
     noise = node("TexNoise", Scale=2, Detail=0, Vector=node("TexCoord", "Object"))
@@ -357,7 +364,7 @@ def large_floor():
     place = node("TexCoord", "Object")
     bricks = node("TexBrick", Vector=place, Color1=RED, Color2=GOLD, Scale=1, Mortar_Size=0.03)
     relief = node("Bump", Height=node("TexNoise", Vector=place, Scale=2, Detail=0), Distance=0.1)
-    primitive("plane", material(principled(Base_Color=bricks, Normal=relief)), size=200)
+    primitive("plane", material(principled(Base_Color=bricks, Normal=relief)), size=100)
     scene.render.resolution_x, scene.render.resolution_y = 96, 64
     camera((0, -4, 2.5), (0, 0, 0))
     light("SUN", energy=3)

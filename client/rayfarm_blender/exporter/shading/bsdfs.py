@@ -14,6 +14,14 @@ _MATTE = {"specular": 0.0}
 # Cycles shortens a subsurface radius, so that it looks as it did under its older profiles.
 _RADIUS_SCALE = 0.25 / math.pi
 _COAT_DEPTH = 1.15  # The mean path through a coat, in thicknesses. Its tint is that of one.
+# Cycles' sheen is fainter than glTF's when smooth, and almost diffuse when rough. The rows are its
+# roughness, and the roughness, strength and diffuse share that fit a sphere best, by least squares.
+_SHEEN_FIT = (
+    (0.0, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.85, 1.0),
+    (0.1, 0.1, 0.2, 0.2, 0.3, 0.4, 0.5, 0.5, 0.6, 0.6),
+    (0.0, 0.03, 0.15, 0.37, 0.53, 0.67, 0.81, 0.85, 0.8, 0.59),
+    (0.0, 0.0, 0.0, 0.0, 0.0, 0.01, 0.02, 0.08, 0.18, 0.31),
+)
 
 
 class Bsdf(NamedTuple):
@@ -49,9 +57,8 @@ def bsdf_of(textures: Textures, node: Node) -> Bsdf | None:
             fields = _subsurface(textures, 1.0, radius)
             return Bsdf("principled", {"base_color": color} | fields | _MATTE, normal)
         case "BsdfSheen":
-            warn("its sheen follows another model, and differs at grazing angles")
-            fields = {"sheen_color": color, "sheen_roughness": node["Roughness"]}
-            return Bsdf("principled", fields | {"base_color": BLACK} | _MATTE, normal)
+            fields = _sheen(textures, BLACK, 1.0, color, node["Roughness"])
+            return Bsdf("principled", fields | _MATTE, normal)
         case "BsdfToon":
             warn("its Toon BSDF is shaded smoothly")
             return Bsdf("diffuse", {"color": color}, normal)
@@ -97,11 +104,9 @@ def _principled(textures: Textures, node: Node) -> Bsdf:
         "thin_walled": False,
         "clearcoat": coat,
         "clearcoat_roughness": 0.0 if equals(coat, 0) else node["Coat Roughness"],
-        "sheen_color": multiply(node["Sheen Tint"], node["Sheen Weight"]),
-        "sheen_roughness": 0.0 if equals(node["Sheen Weight"], 0) else node["Sheen Roughness"],
     }
-    if not equals(node["Sheen Weight"], 0):
-        textures.baker.warn("its sheen follows another model, and differs at grazing angles")
+    if not equals(weight := node["Sheen Weight"], 0):
+        fields |= _sheen(textures, color, weight, node["Sheen Tint"], node["Sheen Roughness"])
     if not equals(node["Metallic"], 0) and not equals(node["Specular Tint"], 1):
         textures.baker.warn("the tint at its metal's edges is left out")
     if not equals(weight := node["Subsurface Weight"], 0):
@@ -116,6 +121,17 @@ def _principled(textures: Textures, node: Node) -> Bsdf:
         fields |= _anisotropy(textures, node["Roughness"], aspect, node["Anisotropic Rotation"])
     coat_normal = None if equals(coat, 0) else node["Coat Normal"]
     return Bsdf("principled", fields, node["Normal"], coat_normal, node["Tangent"])
+
+
+def _sheen(textures: Textures, base: Value, weight: Value, tint: Value, roughness: Value) -> Any:
+    textures.baker.warn("its sheen follows another model, and differs at grazing angles")
+    given, (knots, *rows) = textures.constant(roughness, "sheen roughness"), _SHEEN_FIT
+    fitted, strength, diffuse = (float(np.interp(given, knots, row)) for row in rows)
+    return {
+        "base_color": mix(base, tint, multiply(weight, diffuse)),
+        "sheen_color": multiply(tint, multiply(weight, strength)),
+        "sheen_roughness": fitted,
+    }
 
 
 def _thin_film(textures: Textures, node: Node) -> dict[str, Any]:

@@ -16,6 +16,7 @@ from .graph import (
     Value,
     add,
     as_color,
+    blend,
     complement,
     equals,
     kind_of,
@@ -90,9 +91,12 @@ def _mixed(textures: Textures, node: Node) -> Layer:
     if a.is_clear or b.is_clear:
         kept, share = (b, factor) if a.is_clear else (a, complement(factor))
         return replace(kept, opacity=multiply(kept.opacity, share))
-    emission = mix(a.emission, b.emission, factor)
+    emission = mix(multiply(a.emission, a.opacity), multiply(b.emission, b.opacity), factor)
+    opacity = mix(a.opacity, b.opacity, factor)
+    if not equals(emission, 0) and not equals(opacity, 1):  # Only the opaque share will emit.
+        emission = blend("DIVIDE", emission, opacity)
     if not a.material and not b.material:
-        return Layer(None, mix(a.opacity, b.opacity, factor), emission)
+        return Layer(None, opacity, emission)
     return Layer(_within_limit(textures, Mix(a, b, factor)), 1.0, emission)
 
 

@@ -47,6 +47,7 @@ _BLENDS: dict[str, Callable[..., Any]] = {
     "ADD": np.add,
     "SUBTRACT": np.subtract,
     "MULTIPLY": np.multiply,
+    "DIVIDE": lambda a, b: np.where(b != 0, a / b, a),
     "DARKEN": np.minimum,
     "LIGHTEN": np.maximum,
     "SCREEN": lambda a, b: 1 - (1 - a) * (1 - b),

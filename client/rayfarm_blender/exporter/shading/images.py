@@ -102,7 +102,7 @@ def _still(image: Any, paths: dict[int, str]) -> Any:
     path = next(iter(paths.values()))
     if not path or image.source not in ("SEQUENCE", "TILED"):
         return image
-    return bpy.data.images.load(path, check_existing=True)
+    return bpy.data.images.load(path)
 
 
 def add_file(export: Export, image: Any, source: Source) -> str:

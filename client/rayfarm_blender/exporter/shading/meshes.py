@@ -69,8 +69,9 @@ def _slot(baker: SlotBaker, displaced: list[tuple[SlotBaker, Value]]) -> Json:
     try:
         outputs = outputs_for(baker)
         fields = slot_fields(baker, outputs)
-    except RuntimeError as error:  # From one of Blender's operators.
-        baker.warn(f"it shows its viewport color, as Blender could not bake it: {error}".strip())
+    except (RuntimeError, KeyError, TypeError, ValueError) as error:
+        # An operator failed, or a later Blender has changed a node.
+        baker.warn(f"it could not be converted, and shows its viewport color: {error!r}")
         color = np.clip(baker.material.diffuse_color[:3], 0, 1).tolist()
         return {"material": DEFAULT_MATERIAL | {"base_color": color}}
     if outputs.displacement and baker.material.displacement_method != "BUMP":

@@ -194,7 +194,7 @@ def build(tree: Any, target: Any, value: Value) -> None:
         elif given is not None and socket.type == "RGBA":
             socket.default_value = (*as_color(given), 1.0)
         elif given is not None and socket.type == "VECTOR":
-            socket.default_value = as_color(given)
+            socket.default_value = (*as_color(given), 0.0)[: len(socket.default_value)]
         elif given is not None and socket.type in _NUMBERS:
             socket.default_value = type(socket.default_value)(given)
 
