@@ -11,6 +11,9 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
+from PIL import Image
+
+import rayfarm
 from harness.measures import (
     Run,
     cpu_name,
@@ -21,9 +24,6 @@ from harness.measures import (
     print_row,
     relative_variance,
 )
-from PIL import Image
-
-import rayfarm
 from rayfarm_blender.exporter.options import Options
 from rayfarm_blender.exporter.process import ExportProcess
 

@@ -155,13 +155,14 @@ for number in 1, 2, 3:
 film.source = "SEQUENCE"
 def play(made):
     made.image_user.frame_duration = 3
-fading, drifting = material(principled(Base_Color=RED)), material(diffuse(node("TexMagic", Scale=1)))
+fading = material(principled(Base_Color=RED))
+drifting = material(diffuse(node("TexMagic", Scale=1)))
 inputs = fading.node_tree.nodes["Principled BSDF"].inputs
 animate(inputs["Alpha"], "default_value", {1: 1, 3: 0})
 animate(inputs["Emission Strength"], "default_value", {1: 0, 3: 2})
 animate(drifting.node_tree.nodes["Magic Texture"].inputs["Scale"], "default_value", {1: 1, 3: 2})
-*_, spare = studio(fading, drifting, diffuse(node("TexImage", image=film, play=play)), matte(0, 0, 0),
-                   columns=4)
+screen = diffuse(node("TexImage", image=film, play=play))
+*_, spare = studio(fading, drifting, screen, matte(0, 0, 0), columns=4)
 cloud = assign(bpy.data.volumes.new("Cloud"), filepath=str(Path("cloud001.vdb").absolute()))
 add("Cloud", assign(cloud, is_sequence=True, frame_duration=3), spare.location)
 bpy.data.objects.remove(spare)

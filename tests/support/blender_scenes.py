@@ -200,7 +200,7 @@ def mixed_shaders():
     studio(
         diffuse(RED),
         glossy(GOLD, 0),
-        glossy(GOLD, 0.4),
+        glossy(GOLD, 0.7, distribution="GGX"),
         glossy(0.8, 0.35, Anisotropy=0.6),
         node("BsdfTranslucent", Color=GOLD),
         glow,

@@ -79,6 +79,12 @@ def _warn_of_rough_diffuse(textures: Textures, roughness: Value) -> None:
         textures.baker.warn("its diffuse roughness is left out")
 
 
+def _warn_of_single_scattering(textures: Textures, node: Node) -> None:
+    is_rough = isinstance(node["Roughness"], Link) or node["Roughness"] > 0.4
+    if is_rough and node.settings["distribution"] != "MULTI_GGX":
+        textures.baker.warn("its rough metal is brighter, as with Multiscatter GGX")
+
+
 def _ior(textures: Textures, value: Value, minimum: float = 0.01) -> float:
     return min(max(textures.constant(value, "IOR"), minimum), 100.0)
 
@@ -107,13 +113,17 @@ def _principled(textures: Textures, node: Node) -> Bsdf:
     }
     if not equals(weight := node["Sheen Weight"], 0):
         fields |= _sheen(textures, color, weight, node["Sheen Tint"], node["Sheen Roughness"])
-    if not equals(node["Metallic"], 0) and not equals(node["Specular Tint"], 1):
-        textures.baker.warn("the tint at its metal's edges is left out")
+    if not equals(node["Metallic"], 0):
+        _warn_of_single_scattering(textures, node)
+        if not equals(node["Specular Tint"], 1):
+            textures.baker.warn("the tint at its metal's edges is left out")
     if not equals(weight := node["Subsurface Weight"], 0):
         radius = multiply(node["Subsurface Radius"], node["Subsurface Scale"])
         if node.settings["subsurface_method"] == "RANDOM_WALK_SKIN":
             radius = multiply(radius, _skin_gain(textures, color, node["Subsurface IOR"]))
         fields |= _subsurface(textures, weight, radius)
+        if not equals(node.inputs.get("Subsurface Anisotropy", 0), 0):
+            textures.baker.warn("its subsurface anisotropy is left out")
     _warn_of_rough_diffuse(textures, node.inputs.get("Diffuse Roughness", 0))
     fields |= _thin_film(textures, node)
     if not equals(amount := node["Anisotropic"], 0):
@@ -184,6 +194,14 @@ def _metal(textures: Textures, node: Node) -> Bsdf:
         color = tuple((((eta - 1) ** 2 + k * k) / ((eta + 1) ** 2 + k * k)).tolist())
     elif node.kind == "BsdfAnisotropic" and equals(roughness, 0):
         return Bsdf("mirror", {"color": color}, normal)
+    elif node.kind == "BsdfMetallic" and not equals(node["Edge Tint"], 1):
+        textures.baker.warn("the tint at its metal's edges is left out")
+    if node.kind == "BsdfAnisotropic" and node.settings["distribution"] == "GGX":
+        is_plain = equals(node["Anisotropy"], 0) and not isinstance(roughness, Link)
+        if is_plain:  # With no Fresnel effect, and no multiple scattering.
+            fields = {"reflectance": color, "roughness": roughness, "eta": 1.0, "k": 100.0}
+            return Bsdf("metal", fields, normal)
+    _warn_of_single_scattering(textures, node)
     fields = {"base_color": color, "metallic": 1.0, "roughness": roughness}
     if amount := textures.constant(node["Anisotropy"], "anisotropy"):
         turns = node["Rotation"]

@@ -19,7 +19,7 @@ from .textures import Textures
 
 DEFAULT_MATERIAL = {"type": "principled"}
 _CLEAR = {"type": "unlit", "opacity": 0}
-_PLAIN_FIELDS = {"ior", "iridescence_ior", "subsurface_radius"}
+_PLAIN_FIELDS = {"ior", "iridescence_ior", "subsurface_radius", "eta", "k"}
 _UNBOUNDED = {"specular_color", "anisotropy_rotation", "iridescence_thickness"}
 _COLOR_FIELDS = {"color", "base_color", "specular_color", "sheen_color", "reflectance"}
 _COLOR_FIELDS |= {"transmittance", "diffuse_transmission_color"}
@@ -188,8 +188,9 @@ def _as_principled(bsdf: Bsdf) -> Bsdf:
     match bsdf.type:
         case "diffuse":
             fields = {"base_color": fields["color"], "specular": 0.0}
-        case "mirror":
-            fields = {"base_color": fields["color"], "metallic": 1.0, "roughness": 0.0}
+        case "mirror" | "metal":
+            color = fields["color" if bsdf.type == "mirror" else "reflectance"]
+            fields = {"base_color": color, "metallic": 1.0, "roughness": fields.get("roughness", 0)}
         case "glass":
             color = fields.get("transmittance", 1.0)
             fields = {"ior": fields["ior"], "roughness": fields.get("roughness", 0.0)}
