@@ -41,21 +41,22 @@ class Batch(RemoteResource):
     ) -> list[Path]:
         """Write each job as it succeeds, with its name for `{name}`, or all as one .tar.
 
-        If some failed, the rest are saved before JobFailed is raised.
+        A .json gets COCO annotations. If some jobs failed, the rest are saved before JobFailed.
         """
         with ProgressDisplay(progress) as bar:
             return self._save(Destination(path, options), bar)
 
     def _save(self, destination: Destination, bar: ProgressDisplay) -> list[Path]:
         destination.make_folder(for_batch=True)
-        if destination.is_archive:
+        if destination.holds_batch:
             for _ in self._poll(bar):
                 pass
             if self.info["counts"]["succeeded"]:
-                route = f"{self._route}/archive"
+                route = f"{self._route}/{destination.route}"
                 download(self._connection, route, destination.query, destination.path, bar)
             self._require_success()
-            require_complete_archive(destination.path)
+            if destination.is_archive:
+                require_complete_archive(destination.path)
             return [destination.path]
         jobs = self.jobs()
         names = dict(zip((j.id for j in jobs), distinct_names(j.name for j in jobs), strict=True))

@@ -11,6 +11,7 @@ from rayfarm._connection import without_none
 from rayfarm._errors import InvalidInput, public_errors
 from rayfarm_core.file_names import frame_path, has_frame_number
 from rayfarm_core.film import Output
+from rayfarm_core.film.coco import NEEDS_OBJECT_IDS
 from rayfarm_core.film.grading import light_gains
 from rayfarm_core.film.options import VIDEO_FORMATS
 from rayfarm_core.scene import Scene
@@ -28,7 +29,9 @@ class SaveOptions(TypedDict, total=False):
     lights: Mapping[str, float | str | Sequence[float]] | str | None
     white_balance: float | str | None
     color_space: str | None
-    format: str | None  # Of the images in a .tar.
+    format: str | None  # Of the images in a .tar, or of those that a .json names.
+    raw: bool | None
+    depth_unit: float | None
 
 
 def _as_text(gain: Any) -> str:
@@ -42,15 +45,21 @@ class Destination:
             raise TypeError(f"save() got an unexpected keyword argument {min(unknown)!r}")
         self.path = Path(path).expanduser()
         self.is_archive = self.path.suffix.lower() == ".tar"
+        self.is_annotations = self.path.suffix.lower() == ".json"
         self.frames: Sequence[int] | None = None  # None means every frame.
         choices = without_none(options)
         choices["aov"] = choices.pop("pass_", None)
         if isinstance(choices.get("lights"), Mapping):
             choices["lights"] = ",".join(f"{n}:{_as_text(g)}" for n, g in choices["lights"].items())
-        if "format" in choices and not self.is_archive:
-            raise InvalidInput("format is for a .tar; any other file's extension picks its format")
+        lists_images = self.is_archive or self.is_annotations
+        if "format" in choices and not lists_images:
+            raise InvalidInput(
+                "format is for a .tar or a .json; any other file's extension picks its format"
+            )
+        if self.is_annotations and (unused := without_none(options).keys() - {"format"}):
+            raise InvalidInput(f"{min(unused).rstrip('_')} does not apply to annotations")
         with public_errors():
-            self.output = Output(**choices) if self.is_archive else Output.for_path(path, **choices)
+            self.output = Output(**choices) if lists_images else Output.for_path(path, **choices)
 
     @property
     def is_video(self) -> bool:
@@ -62,8 +71,20 @@ class Destination:
         return self.is_video or (is_one_webp and frames > 1 and not self.frames)
 
     @property
+    def route(self) -> str | None:
+        """The route of a file that holds every frame."""
+        if self.is_archive or self.is_annotations:
+            return "archive" if self.is_archive else "annotations"
+        return "video" if self.is_video else None
+
+    @property
     def takes_many_frames(self) -> bool:
-        return self.is_archive or self.is_video or has_frame_number(self.path)
+        return bool(self.route) or has_frame_number(self.path)
+
+    @property
+    def holds_batch(self) -> bool:
+        """Whether one file is for all the jobs of a batch."""
+        return self.is_archive or (self.is_annotations and NAME_PLACEHOLDER not in str(self.path))
 
     @property
     def query(self) -> dict[str, Any]:
@@ -80,7 +101,7 @@ class Destination:
         return other
 
     def with_frames(self, frames: Sequence[int] | None) -> Self:
-        if frames and (self.is_archive or self.is_video):
+        if frames and self.route:
             raise InvalidInput(f"{self.path} holds every frame: save chosen frames as images")
         other = copy.copy(self)
         other.frames = frames
@@ -102,11 +123,13 @@ class Destination:
         self.check(len(scene.frames), image.width, image.height)
         with public_errors():
             light_gains(self.output.lights or "", scene.light_groups)
+        if self.is_annotations and "object_id" not in scene.render.passes:
+            raise InvalidInput(NEEDS_OBJECT_IDS)
 
     def make_folder(self, *, for_batch: bool = False) -> None:
         """Create the output folder, and raise InvalidInput if it is not writable."""
         path = self.path
-        if for_batch and not self.is_archive:
+        if for_batch and not self.holds_batch:
             if NAME_PLACEHOLDER not in str(path):
                 raise InvalidInput(
                     f"a batch makes many files: put {NAME_PLACEHOLDER} for each variant's name, "

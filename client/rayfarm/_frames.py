@@ -39,7 +39,7 @@ class Frame(ABC):
     def save(self, path: str | os.PathLike[str], **options: Unpack[SaveOptions]) -> Path:
         """Write an image file, in the format of its extension. `####` is the frame's number."""
         destination = Destination(path, options)
-        if destination.is_archive or destination.is_video:
+        if destination.route:
             raise InvalidInput(f"{path} would hold a whole job; save one frame as an image")
         destination.check(1, *self._size)
         destination.make_folder()

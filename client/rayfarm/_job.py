@@ -76,7 +76,7 @@ class Job(RemoteResource, HasFrames):
         progress: bool | None = None,
         **options: Unpack[SaveOptions],
     ) -> list[Path]:
-        """Wait for the job and write it: as images (`####` is the frame), a video or a .tar."""
+        """Wait, then write images (`####` is the frame), a video, a .tar or COCO .json."""
         with ProgressDisplay(progress) as bar:
             return self._save(Destination(path, options), bar)
 
@@ -175,10 +175,10 @@ class Job(RemoteResource, HasFrames):
             return [
                 self._frame(number, bar)._save(destination, bar) for number in destination.frames
             ]
-        if not (destination.is_archive or destination.is_video_of(self.info["frames_total"])):
+        if not (destination.route or destination.is_video_of(self.info["frames_total"])):
             return [frame._save(destination, bar) for frame in self._frames(bar)]
         self._wait(bar)
-        route = f"{self._route}/{'archive' if destination.is_archive else 'video'}"
+        route = f"{self._route}/{destination.route or 'video'}"
         download(self._connection, route, destination.query, destination.path, bar)
         if destination.is_archive:
             require_complete_archive(destination.path)

@@ -15,7 +15,9 @@ from rayfarm._frames import Frame, HasFrames
 from rayfarm._prepare import PreparedRequest, prepare_job
 from rayfarm._progress import ProgressDisplay
 from rayfarm._scenes import SceneLike, asked_size, read_source, sorted_frames
+from rayfarm_core.file_names import frame_stem
 from rayfarm_core.film import Film, read_aovs, require_video_encoder, write_image, write_video
+from rayfarm_core.film.coco import CocoImage, write_annotations
 from rayfarm_core.plan.execution.local import LocalRender, Progress, render_frames
 from rayfarm_core.scene import Scene
 
@@ -44,7 +46,7 @@ class Rendering(HasFrames):
         return _LocalFrame(number, self._films[number], self._scene)
 
     def save(self, path: str | os.PathLike[str], **options: Unpack[SaveOptions]) -> list[Path]:
-        """Write the frames as images (`####` is the frame's number), or as a video."""
+        """Write the frames as images (`####` is the frame's number), a video or COCO .json."""
         destination = Destination(path, options)
         with public_errors():
             check_destination(destination, self._scene)
@@ -119,6 +121,16 @@ def write(
     if destination.is_video_of(len(scene.frames)):
         fps = scene.animation.fps if scene.animation else 24.0
         write_video((film for _, film in films), destination.output, destination.path, fps)
+        return [destination.path]
+    if destination.is_annotations:
+        extension = destination.output.format
+        images = (
+            CocoImage(film, {"file_name": f"{frame_stem(number)}.{extension}", "frame": number})
+            for number, film in films
+        )
+        write_annotations(
+            images, destination.path, {"description": scene.name or "", "missing": []}
+        )
         return [destination.path]
     return [_LocalFrame(number, film, scene)._save(destination, bar) for number, film in films]
 

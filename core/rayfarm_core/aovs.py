@@ -13,6 +13,8 @@ from enum import Enum, auto
 MISS_DEPTH = 0.0  # `depth` and `distance` where the center ray hits nothing. The ids are 0 there.
 LIGHT_GROUPS = "light_groups"  # A pass with a layer for each group, and so no row of `AOVS`.
 DENOISING_FEATURES = "denoising_features"  # The group of AOVs that the denoiser reads.
+CRYPTOMATTE_LAYERS = "CryptoObject", "CryptoMaterial", "CryptoAsset"
+CRYPTOMATTE_RANKS = 8  # The ids that a pixel keeps in each layer.
 
 
 class Source(Enum):
@@ -20,6 +22,7 @@ class Source(Enum):
 
     FIRST_HIT = auto()  # Summed over the first hits of the pixel's samples.
     CENTER_RAY = auto()  # Written once, from a ray through the pixel's center.
+    OWN_RAYS = auto()  # From rays of the `first_hits` kernel.
     FILM = auto()  # A field that every film has.
 
 
@@ -29,6 +32,7 @@ class Resolve(Enum):
     UNCHANGED = auto()
     MEAN = auto()  # Divided by the pixel's sample count.
     NORMALIZED = auto()  # Scaled to unit length.
+    COVERAGE = auto()  # The second of each pair is divided by the pixel's sample count.
 
 
 class FalseColor(Enum):
@@ -39,13 +43,15 @@ class FalseColor(Enum):
     INVERSE_DEPTH = auto()
     ID = auto()
     SAMPLE_HEAT_MAP = auto()
+    COLOR_WHEEL = auto()
+    MATTES = auto()
 
 
 @dataclass(frozen=True, kw_only=True)
 class AOV:
     name: str  # In `render.passes`, and of its array in NPZ.
     field: str  # In the film's pixel record.
-    dtype: str | tuple[str, int]  # Of the field, as `numpy.dtype` takes it.
+    dtype: str | tuple[str, int | tuple[int, ...]]  # Of the field, as `numpy.dtype` takes it.
     source: Source
     exr_channels: tuple[str, ...]
     false_color: FalseColor
@@ -116,6 +122,28 @@ _ROWS = (
         group="g_buffer",
     ),
     AOV(
+        name="flow",  # In pixels, right and down to the next frame.
+        field="flow",
+        dtype=("<f4", 2),
+        source=Source.OWN_RAYS,
+        exr_channels=("flow.X", "flow.Y"),
+        false_color=FalseColor.COLOR_WHEEL,
+    ),
+    AOV(
+        name="cryptomatte",  # Pairs of an id and its coverage, by layer and by falling coverage.
+        field="cryptomatte",
+        dtype=("<f4", (len(CRYPTOMATTE_LAYERS), CRYPTOMATTE_RANKS, 2)),
+        source=Source.OWN_RAYS,
+        resolve=Resolve.COVERAGE,
+        exr_channels=tuple(
+            f"{layer}{number:02}.{channel}"
+            for layer in CRYPTOMATTE_LAYERS
+            for number in range(CRYPTOMATTE_RANKS // 2)
+            for channel in "RGBA"
+        ),
+        false_color=FalseColor.MATTES,
+    ),
+    AOV(
         name="sample_count",
         field="count",
         dtype="<u4",
@@ -139,7 +167,7 @@ def stored_aovs(requested: Iterable[str], *, denoise: bool) -> list[AOV]:
         groups.add(DENOISING_FEATURES)
     return [
         aov
-        for source in (Source.FIRST_HIT, Source.CENTER_RAY)
+        for source in (Source.FIRST_HIT, Source.CENTER_RAY, Source.OWN_RAYS)
         for aov in AOVS.values()
         if aov.source is source and (aov.group or aov.name) in groups
     ]

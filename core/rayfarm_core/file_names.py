@@ -62,3 +62,8 @@ def _keep_marks(match: re.Match[str]) -> str:
 
 def _is_mark(character: str) -> bool:
     return unicodedata.category(character).startswith("M") or character in _JOINERS
+
+
+def frame_stem(number: int) -> str:
+    """Name a frame in an archive or in annotations."""
+    return f"frame_{number:04}"

@@ -1,5 +1,6 @@
 """The commands that talk to a farm, against a real one."""
 
+import json
 import signal
 import subprocess
 import tarfile
@@ -12,6 +13,7 @@ from PIL import Image
 import rayfarm
 from support.farm import RAYFARM, Farm
 from support.ies_files import WALL_WASHER
+from support.labelled_scenes import flat_scene, square
 from support.relay import refuse
 from support.small_scenes import ball, endless, spinning, write, write_model
 
@@ -171,3 +173,33 @@ def test_a_token_works_until_it_is_revoked(cli, locked_farm, monkeypatch):
     assert "shop" in listed and token.strip() not in listed
     run_with(administrator, "tokens", "revoke", listed.splitlines()[1].split()[0])
     run_with(token, "jobs", status=1)
+
+
+def test_annotations_masks_and_mattes_from_a_farm_are_those_made_here(farm_cli):
+    scene = flat_scene(
+        square("a"), square("b", 0.5, z=1), animation={"frames": 2, "turntable": True}
+    )
+    scene["render"]["passes"] = ["object_id", "depth", "flow", "cryptomatte"]
+    path = write(Path("squares.json"), scene)
+    job = farm_cli("submit", path, "-o", "coco.json", "--tile-size", 5, "--json").json["id"]
+    farm_cli("render", path, "-o", "local.json")
+    remote, local = (json.loads(Path(name).read_text()) for name in ("coco.json", "local.json"))
+    assert remote["annotations"] == local["annotations"]
+    assert remote["annotations"][0]["visible_share"] == 0.5
+    farm_cli("download", job, "-o", "masks.tar", "--pass", "object_id", "--raw")
+    with tarfile.open("masks.tar") as archive:
+        assert archive.getnames()[:2] == [image["file_name"] for image in remote["images"]]
+        assert Image.open(archive.extractfile("frame_0001.png")).getpixel((0, 20)) == 1
+        assert json.load(archive.extractfile("manifest.json"))["files"][0]["poses"].keys() == {
+            *"12"
+        }
+    farm_cli("download", job, "-o", "z#.png", "--pass", "depth", "--raw", "--depth-unit", 0.5)
+    assert Image.open("z1.png").getpixel((0, 20)) == 10
+    farm_cli("download", job, "-o", "remote#.exr")
+    farm_cli("render", path, "-o", "local#.exr")
+    assert Path("remote1.exr").read_bytes() == Path("local1.exr").read_bytes()
+
+    plain = write(Path("ball.json"), ball())
+    assert "need the object_id pass" in farm_cli("submit", plain, "-o", "a.json", status=1).err
+    job = farm_cli("submit", plain, "--json").json["id"]
+    assert "need the object_id pass" in farm_cli("download", job, "-o", "a.json", status=1).err

@@ -1,5 +1,6 @@
 """A job's page, on the shared farm."""
 
+import json
 import re
 
 import pytest
@@ -8,6 +9,7 @@ from playwright.sync_api import expect
 
 from support.browser import ball, click_button, double_click_slowly, next_picture
 from support.farm import wait_for
+from support.labelled_scenes import flat_scene, square
 from support.relay import Relay, cut_halfway
 
 HTML = '<img src=x onerror="alert(1)"><b>bold</b>'
@@ -177,3 +179,23 @@ def test_a_download_that_breaks_off_saves_nothing_and_can_be_tried_again(farm, o
         page.close()
     finally:
         relay.stop()
+
+
+def test_a_batchs_annotations_and_a_jobs_masks_are_downloaded(farm, open_page):
+    body = {"base": flat_scene(square("a")), "variants": [{"name": "only", "set": {}}]}
+    batch = farm.http.post("/v1/batches", json=body).raise_for_status().json()
+    farm.finish(batch["jobs"][0])
+    page = open_page(farm.url, f"/#/batches/{batch['id']}")
+    click_button(page, "Download")
+    page.get_by_label("What").select_option("annotations")
+    with page.expect_download() as download:
+        click_button(page, "Save")
+    assert json.loads(download.value.path().read_text())["images"][0]["file_name"] == "only.png"
+
+    page.goto(f"{farm.url}/#/jobs/{batch['jobs'][0]}")
+    expect(page.get_by_label("Pass")).to_be_visible()
+    click_button(page, "Download")
+    page.get_by_label("Format").select_option(label="Object masks: indexed PNG")
+    with page.expect_download() as download:
+        click_button(page, "Save")
+    assert Image.open(download.value.path()).getpixel((0, 20)) == 1

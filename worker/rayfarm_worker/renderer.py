@@ -111,6 +111,7 @@ class Renderer:
         warnings, digests = list(report.warnings), scene_digests(world)
         seconds = time.monotonic() - started
         self._load_kernels(request.key, compiled)
+        report = launch.with_visible_shares(compiled, report)
         prepasses = launch.list_prepasses(compiled)
         return LoadResult(
             world.render, scene.has_shadow_catcher, report, warnings, seconds, digests, prepasses

@@ -127,10 +127,17 @@ def download(
     pass_: Annotated[
         str | None, typer.Option("--pass", metavar="NAME", help="One pass, as a picture.")
     ] = None,
+    raw: Annotated[
+        bool, typer.Option("--raw", help="The ids or depths of --pass themselves, in a PNG.")
+    ] = False,
+    depth_unit: Annotated[
+        float | None, typer.Option(metavar="LENGTH", help="One step of a raw depth: 0.001.")
+    ] = None,
     noisy: Annotated[bool, typer.Option("--noisy", help="As it was before denoising.")] = False,
     max_size: Annotated[int | None, typer.Option(metavar="N", help="Pixels a side.")] = None,
     format: Annotated[
-        str | None, typer.Option(metavar="NAME", help="Of the images in a .tar; png by default.")
+        str | None,
+        typer.Option(metavar="NAME", help="Of the images in a .tar or a .json; png by default."),
     ] = None,
     server: opt.Server = None,
     as_json: opt.AsJson = False,
@@ -144,6 +151,8 @@ def download(
         tone_mapping=tone_mapping,
         bit_depth=bit_depth,
         pass_=pass_,
+        raw=raw or None,
+        depth_unit=depth_unit,
         denoised=False if noisy else None,
         max_size=max_size,
         lights=lights,

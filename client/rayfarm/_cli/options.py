@@ -29,7 +29,8 @@ _OUTPUT = typer.Option(
     "-o",
     metavar="OUT",
     help="The extension picks the format: png, jpg, webp, tiff, exr, npz, mp4, webm, mov, "
-    "or from a farm tar. #### is the frame's number, and {name} a variant's name.",
+    "json (COCO annotations), or from a farm tar. #### is the frame's number, and {name} a "
+    "variant's name.",
 )
 RequiredOutput = Annotated[Path, _OUTPUT]
 Output = Annotated[Path | None, _OUTPUT]

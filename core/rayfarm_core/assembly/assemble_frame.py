@@ -5,6 +5,7 @@ import functools
 from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
 from rayfarm_core import deterministic_math, importers
 from rayfarm_core.assembly.assets import FrameAssets
@@ -21,12 +22,15 @@ from rayfarm_core.assembly.evaluate import (
     evaluate_scene,
 )
 from rayfarm_core.assembly.hull import hull_points
-from rayfarm_core.assembly.ids import IdTable, assign_ids
+from rayfarm_core.assembly.ids import IdTable
 from rayfarm_core.assembly.lights import resolve_light
+from rayfarm_core.assembly.mattes import MatteNames
 from rayfarm_core.assembly.media import with_media
 from rayfarm_core.assembly.memory import estimate_memory
 from rayfarm_core.assembly.model_materials import describe_materials
 from rayfarm_core.assembly.motion.frame import FrameMotion
+from rayfarm_core.assembly.motion.next_frame import NextFrame
+from rayfarm_core.assembly.poses import describe_poses
 from rayfarm_core.assembly.projection import distortion_warnings
 from rayfarm_core.assembly.report import Bounds, ModelReport, Report
 from rayfarm_core.assembly.sequences import frame_files
@@ -73,11 +77,25 @@ def assemble(
     is_built_in = is_studio or bool(scene.environment and scene.environment.sky)
     tone_mapping = scene.render.tone_mapping or ("pbr_neutral" if is_built_in else "srgb")
     lut = assets.lut(tone_mapping.file) if isinstance(tone_mapping, LookupTable) else None
-    id_table = assign_ids(evaluated)
-    turntable = bool(scene.animation and scene.animation.turntable)
-    instance_sets = [
-        each for instances in rotated for each in _split_by_ids(instances, id_table, turntable)
-    ]
+    id_table, mattes = IdTable(evaluated), MatteNames(evaluated)
+    following = (
+        NextFrame(scene, evaluated) if scene.animation and "flow" in scene.render.passes else None
+    )
+    instance_sets: list[InstanceSet] = []
+    for unturned, instances in zip(evaluated.instance_sets, rotated, strict=True):
+        turns = (turn(0.0), turn(1.0)) if turn and instances.spins else None
+        whole = InstanceSet(
+            instances.mesh,
+            instances.to_world,
+            instances.shader,
+            moves=instances.animated or instances.source.inherited.keyframed or bool(turns),
+            to_object=instances.to_object,
+            motion=instances.motion,
+            next_pose=following.pose_of(unturned, turns) if following else None,
+            matte_ids=mattes.ids_of(instances),
+        )
+        has_ids = id_table.objects or id_table.classes
+        instance_sets += _split_by_ids(whole, id_table.of(instances)) if has_ids else [whole]
     if scene.ground:
         instance_sets.append(ground_plane(overall_bounds()))
     instance_sets = [
@@ -102,6 +120,11 @@ def assemble(
     world = dataclasses.replace(
         world, compositing=frame_compositing(evaluated.scene, world, subject)
     )
+    if following:
+        next_camera = choose_camera(following.evaluated, lambda: overall_bounds().points)
+        world = dataclasses.replace(world, next_camera=next_camera)
+    described = describe_camera(camera, render)
+    poses = describe_poses(evaluated, id_table, turn(0.0) if turn else None, described)
     warnings = gather_warnings(evaluated, world)
     warnings += distortion_warnings(camera, render)
     if empty_cause := empty_frame_cause(rotated, world, assets):
@@ -119,7 +142,10 @@ def assemble(
         black_cause=None if is_explained else black_frame_cause(rotated, world, assets),
         objects=id_table.objects,
         classes=id_table.classes,
-        camera=describe_camera(camera, render),
+        poses=poses,
+        class_names=id_table.class_names,
+        cryptomatte=mattes.by_layer(),
+        camera=described,
         tone_mapping="lut" if isinstance(tone_mapping, LookupTable) else tone_mapping,
         lut=lut,
         compositing=world.compositing,
@@ -152,15 +178,15 @@ def _refuse_too_many_triangles(instance_sets: Sequence[ObjectInstances]) -> None
 def _turntable(
     evaluated: EvaluatedScene, overall_bounds: Callable[[], AnimationBounds]
 ) -> Callable[[float], Floats] | None:
-    """Return the turntable's matrix as a function of the time from the frame, in shutters."""
-    animation, shutter = evaluated.scene.animation, evaluated.scene.render.shutter
+    """Return the turntable's matrix as a function of the time from the frame, in frames."""
+    animation = evaluated.scene.animation
     if not (animation and animation.turntable):
         return None
     pivot, elapsed = overall_bounds().pivot, evaluated.frame - 1
 
     @functools.cache
-    def turn(offset: float) -> Floats:
-        return rotation_about_vertical(pivot, 360 * (elapsed + offset * shutter) / animation.frames)
+    def turn(frames: float) -> Floats:
+        return rotation_about_vertical(pivot, 360 * (elapsed + frames) / animation.frames)
 
     return turn
 
@@ -179,42 +205,13 @@ def _place(
     )
 
 
-def _split_by_ids(
-    instances: ObjectInstances, id_table: IdTable, turntable: bool
-) -> Iterator[InstanceSet]:
+def _split_by_ids(whole: InstanceSet, ids: NDArray[np.int64]) -> Iterator[InstanceSet]:
     """Yield an instance set for each run of instances with the same object and class ids."""
-    moves = (
-        instances.animated
-        or instances.source.inherited.keyframed
-        or (turntable and instances.spins)
-    )
-    if not id_table.objects and not id_table.classes:
-        yield InstanceSet(
-            instances.mesh,
-            instances.to_world,
-            instances.shader,
-            moves=moves,
-            to_object=instances.to_object,
-            motion=instances.motion,
-        )
-        return
-    ids = id_table.ids[instances.object_indices]
     starts = [0, *np.flatnonzero((ids[1:] != ids[:-1]).any(axis=1)) + 1]
     for start, end in zip(starts, [*starts[1:], len(ids)], strict=True):
         object_id, class_id = ids[start].tolist()
-        to_world = instances.to_world[start:end]
-        to_object = None if instances.to_object is None else instances.to_object[start:end]
-        motion = instances.motion and instances.motion.of_instances(slice(start, end))
-        yield InstanceSet(
-            instances.mesh,
-            to_world,
-            instances.shader,
-            object_id,
-            class_id,
-            moves,
-            to_object,
-            motion,
-        )
+        run = whole.of_instances(slice(start, end))
+        yield dataclasses.replace(run, object_id=object_id, class_id=class_id)
 
 
 def _bounds(instance_sets: Sequence[ObjectInstances], assets: FrameAssets) -> Bounds | None:

@@ -10,6 +10,7 @@ from rayfarm_core import deterministic_math, importers
 from rayfarm_core import scene as fmt
 from rayfarm_core.assembly.assets import FrameAssets
 from rayfarm_core.assembly.flatten import FlatObject, flatten
+from rayfarm_core.assembly.floor import floor_lifts
 from rayfarm_core.assembly.interiors import with_interiors
 from rayfarm_core.assembly.lights import transform_light
 from rayfarm_core.assembly.models import (
@@ -37,7 +38,9 @@ from rayfarm_core.scene.sequences import framing_frames
 
 _SHARED_FIELDS = "corner", "u", "v", "min", "max", "clip_start"  # By the instances of one mesh.
 _MODEL_OPTIONS = sorted(
-    fmt.Model.model_fields.keys() - fmt.Group.model_fields.keys() - {"materials"}
+    fmt.Model.model_fields.keys()
+    - fmt.Group.model_fields.keys()
+    - {"materials", "node_ids", "node_classes"}
 )
 
 
@@ -47,6 +50,8 @@ class EvaluatedScene:
     frame: float
     assets: FrameAssets
     objects: list[FlatObject]
+    matrices: Floats  # The whole transform of each of those.
+    lifts: Floats | None = None  # How far `on_floor` has raised each, as `matrices` include.
     instance_sets: list[ObjectInstances] = field(default_factory=list)
     lights: list[fmt.Light] = field(default_factory=list)  # Those of the models.
     # A model's camera, and that model's matrix.
@@ -66,6 +71,14 @@ def evaluate_scene(scene: fmt.Scene, frame: int, assets: FrameAssets) -> Evaluat
     return _evaluate(scene, frame, frame, assets, optional_files=False)
 
 
+def evaluate_next_frame(scene: fmt.Scene, current: EvaluatedScene) -> EvaluatedScene:
+    """A model whose sequence has no file for that frame is left out."""
+    frame, assets = int(current.frame) + 1, current.assets.for_other_frame()
+    evaluated = _evaluate(scene, frame, frame, assets, optional_files=True)
+    current.assets.sources |= assets.sources
+    return evaluated
+
+
 def _evaluate(
     scene: fmt.Scene,
     frame: float,
@@ -81,9 +94,18 @@ def _evaluate(
             with_files_of(each, file_number, assets.files, optional=optional_files)
             for each in objects
         ]
-    evaluated = EvaluatedScene(scene, frame, assets, objects)
+    evaluated = _place_objects(EvaluatedScene(scene, frame, assets, objects, matrices))
+    if (lifts := floor_lifts(scene, len(objects), evaluated.instance_sets, assets)) is None:
+        return evaluated
+    matrices[:, 1, 3] += lifts
+    return _place_objects(EvaluatedScene(scene, frame, assets, objects, matrices, lifts))
+
+
+def _place_objects(evaluated: EvaluatedScene) -> EvaluatedScene:
+    scene, assets = evaluated.scene, evaluated.assets
+    objects, matrices = evaluated.objects, evaluated.matrices
     groups: dict[Hashable, list[int]] = {}
-    tracks = tracks_of(scene) if scene.render.shutter else []
+    tracks = tracks_of(scene) if scene.render.follows_motion else []
     reshaped = {track.owner for track in tracks if track.field[0] in _SHARED_FIELDS}
     for index, source in enumerate(objects):
         if source.inherited.hidden:
@@ -91,7 +113,7 @@ def _evaluate(
         inherited = (
             source.inherited._replace(class_=None) if source.inherited.class_ else source.inherited
         )
-        # Keys may take equal shapes apart within the shutter.
+        # Keys may take equal shapes apart at another time.
         own = index if source.path in reshaped else None
         groups.setdefault((_instance_key(source.item), inherited, own), []).append(index)
     assets.prefetch(needed_files(scene, (objects[indices[0]] for indices in groups.values())))

@@ -19,6 +19,7 @@ from rayfarm_core.scene import (
     Scene,
     Transform,
     Visibility,
+    format_path,
 )
 from rayfarm_core.scene.root import animated_paths
 from rayfarm_core.scene.textures import AnyTexture
@@ -53,6 +54,10 @@ class FlatObject(NamedTuple):
     item: Object
     path: JsonPath
     inherited: Inherited
+
+    @property
+    def name(self) -> str:
+        return self.item.name or format_path(self.path)
 
     @property
     def needs_model_textures(self) -> bool:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from rayfarm_core import deterministic_math
 from rayfarm_core.assembly.assets import FrameAssets
-from rayfarm_core.assembly.evaluate import ObjectInstances
+from rayfarm_core.assembly.object_instances import ObjectInstances
 from rayfarm_core.deterministic_math import Floats
 from rayfarm_core.geometry.adjacency import opposite_half_edges, position_keys
 from rayfarm_core.resources import Mesh

@@ -26,7 +26,12 @@ def _choices(
 ) -> Iterator[tuple[JsonPath, str, str | None, Collection[str]]]:
     for name in item.materials:
         yield ("materials", name), "material", name, model.materials
-    nodes = dict.fromkeys(model.nodes if item.hide else ())
+    with_ids = () if isinstance(item.node_ids, bool) else item.node_ids
+    nodes = dict.fromkeys(model.nodes if item.hide or with_ids or item.node_classes else ())
+    for index, name in enumerate(with_ids):
+        yield ("node_ids", index), "node", name, nodes
+    for name in item.node_classes:
+        yield ("node_classes", name), "node", name, nodes
     for index, name in enumerate(item.hide):
         yield ("hide", index), "node", name, nodes
     yield ("camera",), "camera", item.camera, [camera.name for camera in model.cameras]

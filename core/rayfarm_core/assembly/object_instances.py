@@ -1,5 +1,6 @@
 """The instances that one of the scene's shapes, or one part of a model, has at a frame."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -48,6 +49,11 @@ class ObjectInstances:
         """What messages call the object."""
         item = self.source.item
         return item.file if isinstance(item, fmt.Model) else fmt.format_path(self.source.path)
+
+    @property
+    def node_path(self) -> Sequence[str]:
+        """The names of a model's nodes, from its root to this part."""
+        return self.model.posed.parts[self.part].names if self.model else ()
 
     @property
     def spins(self) -> bool:

@@ -1,4 +1,6 @@
-"""The projections that bend straight lines: a panorama's, and that of a lens with distortion."""
+"""Projects points to the image, also through a panorama or a lens with distortion."""
+
+from typing import Any
 
 import numpy as np
 
@@ -40,15 +42,30 @@ def distortion_warnings(camera: Camera, render: Render) -> list[str]:
     ]
 
 
+def project(camera: Camera, points: Floats, is_direction: Any = False) -> Floats:
+    """Project points of the world to the image. Those that the lens cannot see become NaN."""
+    from_camera = points - np.where(np.expand_dims(is_direction, -1), 0, camera.to_world[:3, 3])
+    local = deterministic_math.matmul(from_camera, camera.to_world[:3, :3] * (1, -1, -1))
+    if camera.orthographic:
+        local[:, 2] = np.where(is_direction, np.nan, 1)
+    return _project_local(camera, local)
+
+
 def project_nonlinear(camera: Camera, points: Floats) -> Floats:
     """Project points with X right, Y down and Z forward. Leave out those that a lens cannot see."""
+    projected = _project_local(camera, points)
+    return projected[~np.isnan(projected[:, 0])]
+
+
+def _project_local(camera: Camera, points: Floats) -> Floats:
     x, y, z = points.T
     if camera.panorama:
         x, y = deterministic_math.atan2(x, z), deterministic_math.atan2(y, np.sqrt(x * x + z * z))
     else:
-        is_seen = np.sqrt(x * x + y * y) < z * max_radius(camera)
-        x, y = x[is_seen] / z[is_seen], y[is_seen] / z[is_seen]
-        r2, (p1, p2) = x * x + y * y, camera.distortion[2:4]
-        scale = _radial(camera, r2) + 2 * (p1 * y + p2 * x)
-        x, y = x * scale + p2 * r2, y * scale + p1 * r2
+        is_seen = z > 0 if camera.is_linear else np.sqrt(x * x + y * y) < z * max_radius(camera)
+        x, y = points[:, :2].T / np.where(is_seen, z, np.nan)
+        if not camera.is_linear:
+            r2, (p1, p2) = x * x + y * y, camera.distortion[2:4]
+            scale = _radial(camera, r2) + 2 * (p1 * y + p2 * x)
+            x, y = x * scale + p2 * r2, y * scale + p1 * r2
     return np.stack([x * camera.fx + camera.cx, y * camera.fy + camera.cy], axis=-1)

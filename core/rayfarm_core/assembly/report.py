@@ -12,7 +12,7 @@ Point = tuple[float, float, float]
 
 
 class Bounds(BaseModel, frozen=True):
-    """The box around the scene's own objects, in scene units (metres, for glTF and COLLADA)."""
+    """A box along the axes, in scene units (metres, for glTF and COLLADA)."""
 
     min: Point
     max: Point
@@ -53,17 +53,33 @@ class CameraReport(BaseModel, frozen=True):
     distortion: list[float] = Field(default=[0.0] * 5, description="k1, k2, p1, p2 and k3.")
 
 
+class ObjectPose(BaseModel, frozen=True):
+    """Where an object is at a frame. Its own space is that before its `transform`."""
+
+    class_name: str | None
+    to_world: list[list[float]] = Field(description="From its own space, scale included.")
+    to_camera: list[list[float]] = Field(description="From its own space to OpenCV's camera's.")
+    box: Bounds = Field(description="In its own space.")
+    visible_share: float | None = Field(
+        default=None,
+        description="Of the pixels that it would cover alone, also beyond the image's edges.",
+    )
+
+
 class Report(BaseModel, frozen=True):
     """One frame of a scene, once its files have been opened."""
 
     frame: int
     triangles: int = Field(description="Of the scene's meshes and models, once per placed copy.")
-    bounds: Bounds | None = Field(description="Null for an empty scene.")
+    bounds: Bounds | None = Field(description="Round the scene's own objects; null if none.")
     memory_bytes: int = Field(description="An estimate of the peak for geometry, BVHs and images.")
     models: list[ModelReport]
     warnings: list[str] = Field(description="They include each model's `ignored`.")
     objects: dict[int, str] = Field(description="Names by id, if there is an `object_id` pass.")
     classes: dict[int, str] = Field(description="Names by id, if there is a `class_id` pass.")
+    poses: dict[int, ObjectPose] = Field(default={}, description="By object id.")
+    class_names: list[str] = Field(default=[], exclude=True)  # With either pass of ids.
+    cryptomatte: dict[str, list[str]] = Field(default={}, exclude=True)  # The names in each layer.
     camera: CameraReport
     tone_mapping: Literal["srgb", "agx", "pbr_neutral", "aces", "lut"]
     lut: SkipJsonSchema[InstanceOf[Lut] | None] = Field(default=None, exclude=True)  # For the film.
@@ -72,3 +88,12 @@ class Report(BaseModel, frozen=True):
     )
     # For the warning if the frame comes out black. None if `warnings` already says why.
     black_cause: str | None = Field(default=None, exclude=True)
+
+    def manifest(self) -> dict[str, Any]:
+        """The part that a finished frame's manifest shows."""
+        fields = {"camera", "objects", "classes", *(["poses"] if self.poses else [])}
+        return self.model_dump(mode="json", include=fields)
+
+    def film_metadata(self) -> dict[str, Any]:
+        names = {"class_names": self.class_names, "cryptomatte": self.cryptomatte}
+        return self.manifest() | {key: value for key, value in names.items() if value}

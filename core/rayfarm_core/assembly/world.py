@@ -68,6 +68,17 @@ class Motion:
 
 
 @dataclass(frozen=True, eq=False)
+class NextPose:
+    """How instances have moved by the next frame."""
+
+    displacements: NDArray[np.float64]  # (instances, 4, 4), applied after `to_world`.
+    vertex_offsets: NDArray[np.float64] | None  # (vertices, 3), added to the mesh's.
+
+    def of_instances(self, chosen: slice) -> NextPose:
+        return replace(self, displacements=self.displacements[chosen])
+
+
+@dataclass(frozen=True, eq=False)
 class InstanceSet:
     """Instances of one shape with one shader."""
 
@@ -80,6 +91,18 @@ class InstanceSet:
     # For a shader whose textures read it: from the mesh's space to the object's, as `to_world`.
     to_object: NDArray[np.float64] | None = None
     motion: Motion | None = None
+    next_pose: NextPose | None = None  # For the `flow` pass.
+    matte_ids: NDArray[np.float32] | None = None  # (instances, layers), for `cryptomatte`.
+
+    def of_instances(self, chosen: slice) -> InstanceSet:
+        return replace(
+            self,
+            to_world=self.to_world[chosen],
+            to_object=None if self.to_object is None else self.to_object[chosen],
+            motion=self.motion and self.motion.of_instances(chosen),
+            next_pose=self.next_pose and self.next_pose.of_instances(chosen),
+            matte_ids=None if self.matte_ids is None else self.matte_ids[chosen],
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -147,3 +170,4 @@ class World:
     camera_keys: Sequence[Camera] = ()
     light_keys: Mapping[int, Sequence[Light]] = field(default_factory=dict)
     compositing: Compositing = field(default_factory=Compositing)
+    next_camera: Camera | None = None  # For the `flow` pass of an animation.

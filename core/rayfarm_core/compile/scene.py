@@ -21,6 +21,7 @@ from .geometry import build_geometry, tessellate_spheres
 from .light_bvh import build_light_bvh
 from .light_sampling import build_light_sets
 from .lights import list_lights
+from .placements import Placements
 from .render_space import RenderSpace, choose_render_space
 from .shaders import ShaderTable
 from .solids import lay_out_solids, number_solids, store_solids
@@ -40,6 +41,7 @@ class CompiledScene:
     space: RenderSpace
     power: float  # Of all its lights.
     splat_unit: float  # The radiance of 1 in the sums of light paths.
+    placements: Placements
 
     @property
     def nbytes(self) -> int:
@@ -92,7 +94,8 @@ def compile_scene(world: World, cache: Cache) -> CompiledScene:
     scene.set(light_bvh=light_bvh, has_light_bvh=len(light_bvh) > 0)
     scene.set(can_hit_lights=mean_radiance > 0 or is_emissive or len(light_bvh) > 0)
     power = math.fsum(lights.power(space.radius))
-    return CompiledScene(world, scene, space, power, _splat_unit(world, space, power))
+    placements = Placements([*geometry.baked_sets, *geometry.instanced_sets])
+    return CompiledScene(world, scene, space, power, _splat_unit(world, space, power), placements)
 
 
 def _path_options(world: World) -> PathIntegrator:

@@ -140,6 +140,10 @@ def _resolved(how: Resolve, values: NDArray[Any], count: NDArray[np.float64]) ->
         case Resolve.MEAN:
             divisor = count if values.ndim == count.ndim else count[..., None]
             return (values / divisor).astype(np.float32)
+        case Resolve.COVERAGE:
+            pairs = values.copy()
+            pairs[..., 1] /= count[..., None, None]
+            return pairs
         case Resolve.NORMALIZED:
             length = np.sqrt((values * values).sum(axis=-1, keepdims=True))
             return np.divide(values, length, out=np.zeros_like(values), where=length > 0)

@@ -12,6 +12,7 @@ from rayfarm_core.film.display import has_alpha, picture_strips, whole_picture
 from rayfarm_core.film.files import atomic_write
 from rayfarm_core.film.linear import write_exr, write_npz
 from rayfarm_core.film.options import VIDEO_FORMATS, Output
+from rayfarm_core.film.raw import encode_raw
 from rayfarm_core.film.scanlines import new_spec, write_scanlines
 from rayfarm_core.film.stored import Film
 
@@ -56,10 +57,12 @@ def _checked(film: Film, output: Output) -> Output:
 
 
 def _made_in_memory(film: Film, output: Output) -> bool:
-    return output.format in ("jpg", "webp") or output.max_size is not None
+    return output.format in ("jpg", "webp") or output.max_size is not None or bool(output.raw)
 
 
 def _encode_whole(film: Film, output: Output) -> bytes:
+    if output.raw:
+        return encode_raw(film, output)
     buffer = io.BytesIO()
     whole_picture(film, output).save(buffer, **_PILLOW_SETTINGS[output.format])
     return buffer.getvalue()

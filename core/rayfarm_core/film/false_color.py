@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from rayfarm_core import deterministic_math
 from rayfarm_core.aovs import AOVS, MISS_DEPTH, FalseColor
 from rayfarm_core.film.stored import Film
 from rayfarm_core.film.tonemap import Floats, srgb
@@ -50,11 +51,34 @@ def _direction_colors(normals: NDArray[Any]) -> Floats:
     return np.where(normals.any(axis=-1, keepdims=True), normals * 0.5 + 0.5, np.float32(0))
 
 
-def _id_colors(ids: NDArray[Any]) -> Floats:
+def id_colors(ids: NDArray[Any]) -> Floats:
     """Steps of the R3 sequence (Roberts 2018) put the colours of nearby ids far apart."""
     steps = np.array([0.8191725134, 0.6710436067, 0.5497004779])
     colors = 0.2 + 0.8 * ((ids[..., None] * steps + [0.1, 0.7, 0.6]) % 1)
     return np.where(ids[..., None] == 0, 0, colors).astype(np.float32)
+
+
+def _matte_colors(mattes: NDArray[Any]) -> Floats:
+    """Blend a colour for each id of the first layer, by coverage."""
+    pairs = np.ascontiguousarray(mattes[..., 0, :, :])
+    weighted = id_colors(1 + pairs.view(np.uint32)[..., 0] % 65521) * pairs[..., 1:]
+    return np.cumsum(weighted, axis=-2)[..., -1, :].clip(0, 1)
+
+
+def _flow_wheel(film: Film, name: str, stride: int) -> ColorMap:
+    """The hue is the direction, from red at the right. White is still, and the fastest is pure."""
+
+    def speeds(flow: NDArray[Any]) -> NDArray[np.float64]:
+        return np.sqrt(np.square(flow[..., 0], dtype=float) + np.square(flow[..., 1], dtype=float))
+
+    fastest = max(speeds(images[name]).max() for images in film.strips(stride)) or 1
+
+    def to_color(flow: NDArray[Any]) -> Floats:
+        sixths = deterministic_math.atan2(flow[..., 1], flow[..., 0]) * (3 / np.pi)
+        hue = (abs((sixths[..., None] + [0, 4, 2]) % 6 - 3) - 1).clip(0, 1)
+        return np.asarray(1 - (1 - hue) * (speeds(flow) / fastest)[..., None], np.float32)
+
+    return to_color
 
 
 _VIEWS: dict[FalseColor, Callable[[Film, str, int], ColorMap]] = {
@@ -62,7 +86,9 @@ _VIEWS: dict[FalseColor, Callable[[Film, str, int], ColorMap]] = {
     FalseColor.INVERSE_DEPTH: _depth_map,
     FalseColor.DIRECTION: lambda *_: _direction_colors,
     FalseColor.SRGB: lambda *_: srgb,
-    FalseColor.ID: lambda *_: _id_colors,
+    FalseColor.ID: lambda *_: id_colors,
+    FalseColor.COLOR_WHEEL: _flow_wheel,
+    FalseColor.MATTES: lambda *_: _matte_colors,
 }
 
 

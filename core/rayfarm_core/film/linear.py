@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from rayfarm_core.aovs import AOVS
 from rayfarm_core.compositing import LIGHT_LAYER_PREFIX
+from rayfarm_core.cryptomatte import exr_attributes
 from rayfarm_core.film.channels import AOVImages
 from rayfarm_core.film.color_spaces import REC709_CHROMATICITIES, REC709_ID, color_space
 from rayfarm_core.film.grading import transformed
@@ -67,6 +68,8 @@ def write_exr(film: Film, output: Output, path: Path) -> None:
         _, interop_id, _, chromaticities = color_space(output.color_space)
     spec.attribute("colorInteropID", interop_id)
     spec.attribute("chromaticities", "float[8]", chromaticities)
+    for name, value in exr_attributes(film.info.metadata.get("cryptomatte", {})).items():
+        spec.attribute(name, value)
     write_scanlines(path, "exr", spec, _exr_strips(film, output, types))
 
 
@@ -97,7 +100,7 @@ def _exr_type(name: str, output: Output) -> str:
 
 def _exr_strips(film: Film, output: Output, types: dict[str, str]) -> Iterator[NDArray[Any]]:
     def as_float(values: NDArray[Any], kind: str) -> NDArray[np.float32]:
-        floats = np.atleast_3d(values).astype(np.float32, copy=False)
+        floats = values.reshape(*values.shape[:2], -1).astype(np.float32, copy=False)
         if kind == "uint":  # OpenImageIO maps 0..1 to the integer range. Exact below 2**24.
             return floats * np.float32(2.0**-32)
         return floats.clip(-_MAX_VALUE[kind], _MAX_VALUE[kind])

@@ -44,6 +44,7 @@ FORMATS = {
 }
 VIDEO_FORMATS = "mp4", "webm", "mov"  # WebP holds an animation too, or one frame.
 _EXTENSION_ALIASES = {"jpeg": "jpg", "tif": "tiff"}
+_RAW_IDS, _RAW_DEPTHS = ("object_id", "class_id"), ("depth", "distance")
 
 
 @dataclass(frozen=True)
@@ -60,6 +61,8 @@ class Output:
     lights: str | None = None  # Gains for light groups, as in "key:2,fill:0".
     white_balance: float | str | None = None  # What is to be neutral: kelvin, or "#RRGGBB".
     color_space: str | None = None  # Of a linear format, by its name in OpenColorIO.
+    raw: bool | None = None  # The values of `aov`, in place of its false colors.
+    depth_unit: float | None = None  # One step of a raw depth, in scene units.
 
     def __post_init__(self) -> None:
         _require_one_of("format", self.format, FORMATS)
@@ -86,6 +89,7 @@ class Output:
             white_balance_matrix(self.white_balance)
         if self.bit_depth == 16:
             self._refuse(["max_size"], "a 16-bit picture")
+        self._check_raw()
 
     @classmethod
     def for_path(cls, path: str | os.PathLike[str], **choices: Any) -> Self:
@@ -150,11 +154,28 @@ class Output:
             raise InputError("The frame was not denoised: set render.denoise and render it again")
         if self.aov and self.aov not in film.first_pixel():
             raise InputError(f"The frame has no {self.aov} pass: add it to render.passes")
+        if self.raw and self.aov in _RAW_IDS and self.aov not in film.info.passes:
+            raise InputError(f"The frame has no {self.aov} pass: add it to render.passes")
+        is_raw_depth = self.raw and self.aov in _RAW_DEPTHS
         return replace(
             self,
             denoised=film.is_denoised if self.denoised is None else self.denoised,
-            bit_depth=self.bit_depth or self.spec.bit_depths[0],
+            bit_depth=self.bit_depth or (16 if is_raw_depth else self.spec.bit_depths[0]),
         )
+
+    def _check_raw(self) -> None:
+        is_depth = bool(self.raw) and self.aov in _RAW_DEPTHS
+        if self.raw:
+            if self.format != "png" or not (is_depth or self.aov in _RAW_IDS):
+                passes = ", ".join(_RAW_IDS + _RAW_DEPTHS)
+                raise InputError(f"raw is for a png of one of these passes: {passes}")
+            self._refuse(["max_size"], "raw values")
+        if is_depth:
+            _require_one_of(f"bit_depth for a raw {self.aov}", self.bit_depth, [16])
+        else:
+            self._refuse(["depth_unit"], "anything but a raw depth or distance")
+        if self.depth_unit is not None and not 1e-30 < self.depth_unit < math.inf:
+            raise InputError("depth_unit must be a positive length")
 
     def _refuse(self, choices: list[str], what: str) -> None:
         for choice in choices:

@@ -11,6 +11,7 @@ from .light_paths import trace_light_paths
 from .photons import index_photons, trace_photons
 from .prepasses import finish_prepass, list_prepasses, trace_prepass
 from .tiles import render_tile
+from .visible_shares import with_visible_shares
 
 __all__ = [
     "Cancelled",
@@ -27,4 +28,5 @@ __all__ = [
     "trace_photons",
     "trace_prepass",
     "warm_up",
+    "with_visible_shares",
 ]

@@ -11,6 +11,7 @@ from rayfarm_core.kernel.accel.build import build_binary, collapse_to_wide
 from rayfarm_core.kernel.accel.layout import QUEUE_CAPACITY
 from rayfarm_core.kernel.backend.entry import Kernel
 from rayfarm_core.kernel.backend.memory import aligned_zeros
+from rayfarm_core.kernel.integrators.first_hits import first_hits
 from rayfarm_core.kernel.integrators.light_tracing import light_tracing
 from rayfarm_core.kernel.integrators.path import path_tracing
 from rayfarm_core.kernel.integrators.photon.kdtree import build_kdtree
@@ -23,6 +24,8 @@ BASIC_PATH_TRACING = path_tracing.without((*OPTIONAL_FEATURES, *GROUPED_FEATURES
 LIGHT_TRACING = light_tracing.without(GROUPED_FEATURES)
 PHOTON_MAPPING = photon_mapping.without(GROUPED_FEATURES)
 _path_tracing_without = functools.cache(path_tracing.without)
+_first_hits_without = functools.cache(first_hits.without)
+_FIRST_HIT_PASSES = {"cryptomatte", "flow", "object_id"}  # The last for its visible shares.
 _BVH_BUILDERS = build_binary, collapse_to_wide
 # Every integrator also uses the path tracer, for its previews and its data AOVs.
 _INTEGRATOR_KERNELS: dict[str, tuple[Kernel, ...]] = {
@@ -59,10 +62,16 @@ def path_kernel(scene: KernelStruct) -> Kernel:
     return path_variant(*(name for name in GROUPED_FEATURES if scene[name]))
 
 
+def first_hits_kernel(scene: KernelStruct) -> Kernel:
+    return _first_hits_without(() if scene["has_motion"] else ("has_motion",))
+
+
 def _kernels_for(scene: CompiledScene | None) -> tuple[Kernel, ...]:
     if scene is None:
         return *_BVH_BUILDERS, BASIC_PATH_TRACING
-    return path_kernel(scene.struct), *_INTEGRATOR_KERNELS[scene.world.render.integrator.type]
+    render = scene.world.render
+    for_passes = [first_hits_kernel(scene.struct)] if _FIRST_HIT_PASSES & {*render.passes} else []
+    return path_kernel(scene.struct), *_INTEGRATOR_KERNELS[render.integrator.type], *for_passes
 
 
 def kernels_are_compiled(scene: CompiledScene | None = None) -> bool:

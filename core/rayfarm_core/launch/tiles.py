@@ -15,6 +15,8 @@ from rayfarm_core.prepass import Prepass
 
 from .adaptive import converged
 from .aovs import describe_film, fill_center_aovs
+from .first_hits import add_matte_samples
+from .flow import fill_flow
 from .kernels import PHOTON_MAPPING, StopFlag, path_kernel, run_kernel
 from .photon_views import draw_view, is_view, view_settings
 from .photons import describe_maps
@@ -49,7 +51,9 @@ def render_tile(
     todo["y"] = y + np.arange(pixels.shape[0])[:, None] * stride
     todo = todo.reshape(-1)
     todo["sample"], todo["pixel"] = records["count"], np.arange(len(records))
-    fill_center_aovs(scene, todo[records["count"] == 0], records, stop)
+    fresh = todo[records["count"] == 0]
+    fill_center_aovs(scene, fresh, records, stop)
+    fill_flow(scene, fresh, records, stop)
 
     entry, struct, task = _camera_pass(scene, photon_maps)
     task |= {
@@ -66,6 +70,7 @@ def render_tile(
         for first in range(0, len(due), step := max(_MAX_PATHS_PER_CALL // target, 1)):
             task |= {"pixels": due[first : first + step], "count": min(step, len(due) - first)}
             discarded += int(run_kernel(entry, current, stop, samples=target, **task)["discarded"])
+        add_matte_samples(scene, due, target, records, stop)
         records["count"][due["pixel"]] = target
         todo["sample"] = np.maximum(todo["sample"], target)
 

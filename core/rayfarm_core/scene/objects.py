@@ -43,11 +43,23 @@ class Visibility(SchemaModel):
     )
 
 
+_check_number = checker(Number)
+
+
+def _flag_or_height(given: Any, _: object) -> Any:
+    if not isinstance(given, numbers.Real):
+        raise validation_error("should be true, false, or the floor's height")
+    return given if isinstance(given, bool) else _check_number(given)
+
+
 class _Object(SchemaModel):
     """What any object takes. A field left as null is that of the group around it."""
 
     name: Name | None = None
     transform: Transform | None = None
+    on_floor: Annotated[Flag | Number, WrapValidator(_flag_or_height)] = Field(
+        default=False, description="Moves it until its lowest point is at y = 0, or at this height."
+    )
     material: MaterialOrName | None = Field(
         default=None, description="A name, or an inline material."
     )
@@ -169,15 +181,21 @@ def _flag_or_angle(given: Any, _: object) -> Any:
     return given if isinstance(given, bool) else _check_angle(given)
 
 
-_check_seconds = checker(Number)
-
-
 def _seconds_or_first_key(given: Any, _: object) -> Any:
     if not isinstance(given, str):
-        return _check_seconds(given)
+        return _check_number(given)
     if given != "first_key":
         raise validation_error('should be a number of seconds, or "first_key"')
     return given
+
+
+_check_names = checker(Many[Name])
+
+
+def _flag_or_names(given: Any, _: object) -> Any:
+    if not isinstance(given, bool | list | tuple):
+        raise validation_error("should be true, false, or a list of nodes")
+    return given if isinstance(given, bool) else _check_names(given)
 
 
 class Model(_Object):
@@ -200,6 +218,12 @@ class Model(_Object):
         description="By the file's names: replacements, or changes without a `type`.",
     )
     hide: Many[Name] = Field(default=(), description="Nodes to leave out, with their children.")
+    node_ids: Annotated[Flag | Many[Name], WrapValidator(_flag_or_names)] = Field(
+        default=False, description="Gives each node, or each of these, an object id of its own."
+    )
+    node_classes: dict[Name, Name] = Field(
+        default_factory=dict, description="By a node's name: the class of it and its children."
+    )
     camera: Name | None = Field(default=None, description="The file's camera to look through.")
     variant: Name | None = Field(
         default=None, description="One of a glTF's material variants, or USD's `set=variant`."

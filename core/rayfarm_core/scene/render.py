@@ -126,6 +126,11 @@ class Render(SchemaModel):
         )
     )
 
+    @property
+    def follows_motion(self) -> bool:
+        """Whether a frame needs the scene at other times too."""
+        return bool(self.shutter) or "flow" in self.passes
+
     @field_validator("passes")
     @classmethod
     def _each_once(cls, passes: tuple[Pass, ...]) -> tuple[Pass, ...]:

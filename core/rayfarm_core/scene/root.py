@@ -183,6 +183,9 @@ class Scene(SchemaModel):
                 yield (*steps, "holdout"), f"needs the `path` integrator, not `{method}`"
             if self.classes is not None and item.class_ is not None and item.class_ not in classes:
                 yield (*steps, "class"), unknown("class", item.class_, self.classes)
+            for node, name in item.node_classes.items() if isinstance(item, Model) else ():
+                if self.classes is not None and name not in classes:
+                    yield (*steps, "node_classes", node), unknown("class", name, self.classes)
             if isinstance(item, Model) and item.camera is not None:
                 if has_camera:
                     yield (*steps, "camera"), "the scene has a camera already; give only one"

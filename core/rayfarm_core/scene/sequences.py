@@ -36,8 +36,8 @@ def frames_read(scene: Scene, frames: Iterable[int]) -> dict[str, set[int]]:
     if not patterns:
         return {}
     own = set(frames)
-    blurs = bool(scene.render.shutter and scene.animation)
-    neighbors = {frame + step for frame in own for step in (-1, 1) if blurs}
+    steps = (-1, 1) if scene.render.shutter else (1,) if scene.render.follows_motion else ()
+    neighbors = {frame + step for frame in own for step in steps if scene.animation}
     of_geometry, geometry = own.union(neighbors, framing_frames(scene)), geometry_files(scene)
     return {file: of_geometry if file in geometry else own for file in patterns}
 

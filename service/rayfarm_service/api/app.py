@@ -20,6 +20,7 @@ from rayfarm_service.api.middleware.metrics import MetricsMiddleware
 from rayfarm_service.api.middleware.proxy_prefix import ProxyPrefixMiddleware, forwarded_prefix
 from rayfarm_service.api.openapi import openapi_document
 from rayfarm_service.api.routes import (
+    annotations,
     archives,
     assets,
     batches,
@@ -48,6 +49,7 @@ _RESOURCES = (
     control,
     results,
     archives,
+    annotations,
     batches,
     checks,
     conversions,

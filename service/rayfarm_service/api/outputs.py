@@ -79,6 +79,12 @@ async def _file(
         int | None, Query(description="8, 16 or 32, as the format allows.")
     ] = None,
     max_size: MaxSize = None,
+    raw: Annotated[
+        bool | None, Query(description="The ids or depths of `pass` themselves, in a PNG.")
+    ] = None,
+    depth_unit: Annotated[
+        float | None, Query(description="One step of a raw depth, in scene units: 0.001.")
+    ] = None,
     color_space: Annotated[
         str | None, Query(description="Of `exr` and `npz`: a linear one, such as `ACEScg`.")
     ] = None,
@@ -89,6 +95,8 @@ async def _file(
         bit_depth=bit_depth,
         max_size=max_size,
         color_space=color_space,
+        raw=raw,
+        depth_unit=depth_unit,
     )
 
 

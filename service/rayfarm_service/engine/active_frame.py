@@ -25,7 +25,6 @@ from rayfarm_service.store.records import BUILD_KEY
 from rayfarm_worker.cluster.client import WorkerClient
 from rayfarm_worker.cluster.messages import LoadResult
 
-_MANIFEST_FIELDS = {"camera", "objects", "classes"}
 _PLAN_STATS = ("paths", "cpu_seconds", "discarded_samples")
 
 
@@ -172,7 +171,8 @@ class ActiveFrame:
             if size := self.plan.bytes_to_finish:
                 store.disk.require(self.folder, size)
             film = self.plan.finish()
-            report = self._manifest() | {"workers": sorted(self.workers), "stats": self.stats}
+            report = self.loaded.report.manifest()
+            report |= {"workers": sorted(self.workers), "stats": self.stats}
             report[BUILD_KEY] = self.build._asdict()
             # The store moves a hard link: no byte is copied, and the original is still there for
             # a retry if the database write fails.
@@ -246,7 +246,7 @@ class ActiveFrame:
                 shadow_catcher=loaded.shadow_catcher,
                 tile_size=row.tile_size,
                 parent=parent,
-                metadata=self._manifest(),
+                metadata=loaded.report.film_metadata(),
                 prepasses=loaded.prepasses,
                 lut=loaded.report.lut,
                 compositing=loaded.report.compositing,
@@ -273,7 +273,3 @@ class ActiveFrame:
     def _may_continue(self, earlier: SceneBuild | None) -> bool:
         """Whether this frame's samples may be added to samples from the `earlier` build."""
         return not (earlier and self.build and self.build.conflicts_with(earlier))
-
-    def _manifest(self) -> dict[str, Any]:
-        assert self.loaded
-        return self.loaded.report.model_dump(mode="json", include=_MANIFEST_FIELDS)

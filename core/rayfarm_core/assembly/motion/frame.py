@@ -12,7 +12,7 @@ from rayfarm_core.assembly.cameras import choose_camera
 from rayfarm_core.assembly.evaluate import EvaluatedScene, ObjectInstances
 from rayfarm_core.assembly.lights import resolve_light, transform_light
 from rayfarm_core.assembly.motion.models import ModelMotion
-from rayfarm_core.assembly.motion.shapes import AtOffset, shape_motion
+from rayfarm_core.assembly.motion.shapes import shape_motion
 from rayfarm_core.assembly.motion.shutter import Shutter, offsets_of
 from rayfarm_core.assembly.world import Camera
 from rayfarm_core.deterministic_math import Floats
@@ -52,11 +52,15 @@ class FrameMotion:
         self._evaluated, self._shutter = evaluated, Shutter(scene, evaluated)
         self._models = {each: ModelMotion(self._shutter, each) for each in evaluated.placed_models}
 
-    def moving(self, instances: ObjectInstances, turn: AtOffset | None) -> ObjectInstances:
-        """Add their motion to instances that no turntable has turned yet."""
+    def moving(
+        self, instances: ObjectInstances, turn: Callable[[float], Floats] | None
+    ) -> ObjectInstances:
+        """Add their motion to instances that no turntable has turned yet. `turn` takes frames."""
+        frames = self._shutter.frames
+        at_offset = (lambda offset: turn(offset * frames)) if turn else None
         model = self._models[instances.model] if instances.model else None
         with np.errstate(all="ignore"):
-            motion = shape_motion(self._shutter, instances, model, turn)
+            motion = shape_motion(self._shutter, instances, model, at_offset)
         return dataclasses.replace(instances, motion=motion) if motion else instances
 
     def _keys(

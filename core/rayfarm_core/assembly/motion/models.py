@@ -50,7 +50,7 @@ def _matching_vertices(own: Mesh, other: Mesh) -> Any:
     return slice(None) if same_count and shared.all() else None  # Polygons are cut differently.
 
 
-def _matched_rows(own: Mesh, other: Mesh | None) -> Floats | None:
+def matched_rows(own: Mesh, other: Mesh | None) -> Floats | None:
     if other is None or (indices := _matching_vertices(own, other)) is None:
         return None
     rows, moved = vertex_rows(own), vertex_rows(other)[indices]
@@ -59,7 +59,7 @@ def _matched_rows(own: Mesh, other: Mesh | None) -> Floats | None:
     return rows
 
 
-def _part_keys(parts: Sequence[ModelPart]) -> list[Hashable]:
+def part_keys(parts: Sequence[ModelPart]) -> list[Hashable]:
     seen: Counter[Hashable] = Counter()
     keys: list[Hashable] = []
     for part in parts:
@@ -100,7 +100,7 @@ class ModelMotion:
         self.is_moved = bool(placed.copies and len(placed.copies.table.times) > 1) or any(
             map(shutter.moves, placed.object_indices)
         )
-        self._keys = _part_keys(placed.posed.parts)
+        self._keys = part_keys(placed.posed.parts)
         # Each pose of a clip deforms every mesh, so they all share one allowance.
         at_rest = {id(part.mesh) for part in placed.model.parts}
         deformed = [p.mesh for p in placed.posed.parts if p.mesh and id(p.mesh) not in at_rest]
@@ -155,7 +155,7 @@ class ModelMotion:
         other = self._neighbor(offset) if self._blends_files else self.posed(offset)
         if other and len(other.parts) == len(self._keys):
             return other.parts
-        by_key = dict(zip(_part_keys(other.parts), other.parts, strict=True)) if other else {}
+        by_key = dict(zip(part_keys(other.parts), other.parts, strict=True)) if other else {}
         return [by_key.get(key) for key in self._keys]
 
     def _sides(self, offset: float) -> list[tuple[float, float]]:
@@ -199,7 +199,7 @@ class ModelMotion:
     def _rows_at(self, index: int, offset: float) -> Floats | None:
         own = self._drawn(self._placed.posed.parts[index])
         assert own
-        return _matched_rows(own, self._drawn(self._parts_at(offset)[index]))
+        return matched_rows(own, self._drawn(self._parts_at(offset)[index]))
 
     def part_vertices(self, index: int, offset: float, own: Floats) -> Floats:
         """Move `own`, the `vertex_rows` of one of the frame's parts."""

@@ -92,7 +92,10 @@ class Shutter:
             first, chain = len(transforms), self._chain(self.evaluated.objects[index].path)
             transforms += [self.value_at(transform, path, offset) for path, transform in chain]
             chains.append(tuple(range(first, len(transforms))))
-        return multiply_chains(transforms, chains)
+        matrices = multiply_chains(transforms, chains)
+        if self.evaluated.lifts is not None:
+            matrices[:, 1, 3] += self.evaluated.lifts[list(object_indices)]
+        return matrices
 
     def count_steps(
         self,

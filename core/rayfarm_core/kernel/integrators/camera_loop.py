@@ -28,7 +28,7 @@ from .wavefront import sort_hits
 
 
 @inline
-def _list_samples(wave: Ptr, task: Ptr, room: int, pixel: int, sample: int) -> Any:
+def list_samples(wave: Ptr, task: Ptr, room: int, pixel: int, sample: int) -> Any:
     """List the next samples, pixel after pixel. Return how many, and where the list ends."""
     count, new = 0, wave.new_samples
     while count < room and pixel < task.count:
@@ -58,7 +58,7 @@ def _camera_ray(scene: Ptr, wave: Ptr, path: Any, slots: Ints, point: Any, lens:
 
 
 @noinline
-def _start_paths(scene: Ptr, wave: Ptr, first_id: int, count: int, alive: int) -> None:
+def start_paths(scene: Ptr, wave: Ptr, first_id: int, count: int, alive: int) -> None:
     """Add a path for each of `wave.new_samples`, after the paths that are alive."""
     camera, new, lens = scene.camera, wave.new_samples, (broadcast(0.0), broadcast(0.0))
     exposure = broadcast3(scene.settings.exposure)
@@ -92,8 +92,8 @@ def camera_path_loop(
         started = accumulated = alive = pixel = sample = 0
         while (pixel < task.count or accumulated < started) and not atomic_load(task.stop):
             room = min(BATCH_SIZE - alive - wave.walk_count, accumulated + REORDER_SIZE - started)
-            count, pixel, sample = _list_samples(wave, task, room, pixel, sample)
-            _start_paths(scene, wave, started, count, alive)
+            count, pixel, sample = list_samples(wave, task, room, pixel, sample)
+            start_paths(scene, wave, started, count, alive)
             started, alive = started + count, alive + count
 
             if scene.has_motion:

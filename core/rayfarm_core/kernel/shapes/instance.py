@@ -72,13 +72,20 @@ def face_of(instance: Ptr, primitive: int) -> Ptr:
 
 
 @inline
-def object_of(geometry: Ptr, hit: Any) -> Any:
-    """Gather the OBJECT of each hit. Baked objects are found by bisecting their first faces."""
+def baked_index_of(geometry: Ptr, hit: Any) -> Ints:
+    """Find the baked object of each hit on the baked geometry, by bisecting their first faces."""
     index, count = broadcast(0), geometry.baked_object_count
     for _ in range(geometry.baked_search_steps):
         half = count >> 1
         is_later = gather(geometry.first_faces, index + half) <= hit.primitive
         index, count = where(is_later, index + half, index), count - half
+    return index
+
+
+@inline
+def object_of(geometry: Ptr, hit: Any) -> Any:
+    """Gather the OBJECT of each hit."""
+    index = baked_index_of(geometry, hit)
     instanced = gather(geometry.instances, max(hit.instance, 0)).object
     return gather(geometry.objects, where(hit.instance > 0, instanced, index))
 

@@ -26,7 +26,6 @@ from rayfarm_core.resources import Assets
 from rayfarm_core.scene import Scene
 
 _CACHE_BYTES = 4 << 30
-_FILM_METADATA = {"camera", "objects", "classes"}
 _FILM_IN_MEMORY_BYTES = 4 << 20  # So that thousands of small frames hold no open files.
 
 
@@ -122,7 +121,7 @@ class LocalRender:
             folder,
             shadow_catcher=self.scene.has_shadow_catcher,
             tile_size=self.tile_size,
-            metadata=report.model_dump(mode="json", include=_FILM_METADATA),
+            metadata=launch.with_visible_shares(compiled, report).film_metadata(),
             prepasses=launch.list_prepasses(compiled),
             lut=report.lut,
             compositing=report.compositing,

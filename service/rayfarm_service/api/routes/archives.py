@@ -8,46 +8,40 @@ the archive for whole. An attempt to resume then gets the error.
 
 import json
 import tarfile
-from collections.abc import AsyncIterator, Generator, Iterable
-from dataclasses import astuple, dataclass
+from collections.abc import AsyncIterator, Generator
+from dataclasses import astuple
 from itertools import accumulate, compress
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 from urllib.parse import quote
 
 from anyio import to_thread
-from fastapi import APIRouter, Query, Request, Response
+from fastapi import APIRouter, Request, Response
 from fastapi.responses import StreamingResponse
 
 from rayfarm_core import __version__
 from rayfarm_core.errors import InputError
-from rayfarm_core.file_names import distinct_names, safe_name
+from rayfarm_core.file_names import safe_name
 from rayfarm_core.film import Output
 from rayfarm_service.api import downloads
 from rayfarm_service.api.dependencies import AppState, BatchDep, JobDep, StateDep
+from rayfarm_service.api.frame_sets import (
+    FirstFrame,
+    FirstVariant,
+    FrameSet,
+    LastFrame,
+    LastVariant,
+    batch_frames,
+    job_frames,
+)
 from rayfarm_service.api.outputs import FileOutput, binary
 from rayfarm_service.api.views import frame_view
-from rayfarm_service.store import Conflict, Frame, Job, Store
+from rayfarm_service.store import Store
 
 router = APIRouter(prefix="/v1", tags=["results"])
 TAR = "application/x-tar"
 _CHUNK = 2**20
 _MAX_BYTES_VERIFIED_FIRST = 256 * 2**20
-
-
-@dataclass(frozen=True)
-class ArchiveEntry:
-    stem: str
-    job: Job
-    frame: Frame
-
-
-@dataclass(frozen=True)
-class Archive:
-    id: str
-    name: str
-    entries: list[ArchiveEntry]
-    missing: list[dict[str, Any]]
 
 
 @router.get("/jobs/{id}/archive", response_class=Response, responses=binary(TAR))
@@ -56,14 +50,11 @@ async def download_job_archive(
     state: StateDep,
     job: JobDep,
     output: FileOutput,
-    first: Annotated[int | None, Query(description="The first frame to include.")] = None,
-    last: Annotated[int | None, Query(description="The last frame to include.")] = None,
+    first: FirstFrame = None,
+    last: LastFrame = None,
 ) -> Response:
     """The finished frames, as numbered files in a tar. `manifest.json` has their checksums."""
-    frames = await to_thread.run_sync(state.store.frames.of, job.id)
-    chosen = [frame for frame in frames if _within(frame.number, first, last)]
-    entries = [ArchiveEntry(_frame_stem(frame), job, frame) for frame in chosen]
-    archive = Archive(job.id, job.name, entries, _unfinished([job]))
+    archive = await to_thread.run_sync(job_frames, state.store, job, first, last)
     return await _respond(request, state, archive, output)
 
 
@@ -73,31 +64,18 @@ async def download_batch_archive(
     state: StateDep,
     batch: BatchDep,
     output: FileOutput,
-    first: Annotated[int | None, Query(description="The first variant, counted from 0.")] = None,
-    last: Annotated[int | None, Query(description="The last variant to include.")] = None,
+    first: FirstVariant = None,
+    last: LastVariant = None,
 ) -> Response:
     """The finished frames in a tar, named after their variants, with `manifest.json`."""
-
-    def gather() -> Archive:
-        jobs = state.store.job_repository.page(None, batch=batch.id, oldest_first=True)
-        named = zip(distinct_names(job.name for job in jobs), jobs, strict=True)
-        chosen = {job.id: (n, job) for i, (n, job) in enumerate(named) if _within(i, first, last)}
-        entries = []
-        for frame in state.store.frames.of_batch(batch.id):
-            if frame.job_id in chosen:
-                name, job = chosen[frame.job_id]
-                stem = f"{name}/{_frame_stem(frame)}" if job.frames_total > 1 else name
-                entries.append(ArchiveEntry(stem, job, frame))
-        return Archive(batch.id, batch.name, entries, _unfinished(j for _, j in chosen.values()))
-
-    return await _respond(request, state, await to_thread.run_sync(gather), output)
+    archive = await to_thread.run_sync(batch_frames, state.store, batch, first, last)
+    return await _respond(request, state, archive, output)
 
 
-async def _respond(request: Request, state: AppState, archive: Archive, output: Output) -> Response:
-    if not archive.entries:
-        raise Conflict("none of those frames is finished")
-    identity = [(entry.stem, entry.frame.sha256) for entry in archive.entries]
-    etag = downloads.digest(__version__, archive.id, astuple(output), identity, archive.missing)
+async def _respond(
+    request: Request, state: AppState, archive: FrameSet, output: Output
+) -> Response:
+    etag = downloads.digest(__version__, astuple(output), archive.identity)
     if unchanged := downloads.not_modified(request, etag):
         return unchanged
     name = f"{safe_name(archive.name)}.tar"
@@ -137,7 +115,7 @@ async def _respond(request: Request, state: AppState, archive: Archive, output: 
     return StreamingResponse(stream(await next_chunk()), headers=headers, media_type=TAR)
 
 
-def _tar(store: Store, archive: Archive, output: Output) -> Generator[bytes, None, None]:
+def _tar(store: Store, archive: FrameSet, output: Output) -> Generator[bytes, None, None]:
     # In a small archive, damage is found before the first byte, and so gets an error response.
     ends = accumulate(entry.frame.size for entry in archive.entries)
     for entry in compress(archive.entries, (end <= _MAX_BYTES_VERIFIED_FIRST for end in ends)):
@@ -175,23 +153,3 @@ def _header(name: str, size: int, time: float) -> bytes:
 
 def _padding(size: int) -> bytes:
     return bytes(-size % tarfile.BLOCKSIZE)
-
-
-def _frame_stem(frame: Frame) -> str:
-    return f"frame_{frame.number:04}"
-
-
-def _within(number: int, first: int | None, last: int | None) -> bool:
-    return (first is None or first <= number) and (last is None or number <= last)
-
-
-def _unfinished(jobs: Iterable[Job]) -> list[dict[str, Any]]:
-    return [
-        {"job": job.id, "name": job.name, "reason": job.error or _count(job)}
-        for job in jobs
-        if job.frames_done < job.frames_total
-    ]
-
-
-def _count(job: Job) -> str:
-    return f"{job.frames_done} of {job.frames_total} frames are finished"

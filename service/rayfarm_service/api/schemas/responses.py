@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
-from rayfarm_core.assembly.report import CameraReport
+from rayfarm_core.assembly.report import CameraReport, ObjectPose
 from rayfarm_service.farm import TileInFlight, Worker
 from rayfarm_service.store import Status
 
@@ -118,6 +118,7 @@ class Frame(BaseModel, extra="allow"):
     camera: CameraReport | None = None
     objects: dict[str, str] = Field({}, description="Names by id, with an `object_id` pass.")
     classes: dict[str, str] = Field({}, description="Names by id, with a `class_id` pass.")
+    poses: dict[str, ObjectPose] = Field({}, description="By id, with an `object_id` pass.")
     workers: list[str] = Field([], description="The machines that rendered it.")
 
 

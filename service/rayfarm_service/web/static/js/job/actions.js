@@ -1,6 +1,6 @@
 // The buttons and dialogs for a job's current status.
 
-import { call, post } from "../api.js";
+import { call, get, post } from "../api.js";
 import { h } from "../dom.js";
 import {
   formatInteger,
@@ -120,17 +120,16 @@ export function jobActions(page, refresh, view) {
       button("Add samples", "plus", () => openSamplesDialog(job, page.farm)),
     button("Run again", "refresh", () => post(`${path}/rerun`).then(open)),
   ];
+  const download = async () => {
+    const { render } = view().scene ?? (await get(`${path}/scene`));
+    openDownloadDialog(page.farm, path, { ...view(), passes: render.passes });
+  };
   return [
     hasEnded(job) ? afterwards() : whileActive(),
     (job.frames_done > 0 || !hasEnded(job)) &&
       button("Compare", "compare", () => openComparePicker(job, page.signal)),
     hasImage(job) &&
-      button(
-        "Download",
-        "download",
-        () => openDownloadDialog(page.farm, path, view()),
-        job.frames_done ? "primary" : "plain",
-      ),
+      button("Download", "download", download, job.frames_done ? "primary" : "plain"),
     !hasEnded(job) &&
       iconButton("Change the priority", "sort", () => openPriorityDialog(view().job, refresh)),
     iconButton("Edit a copy", "edit", () => (location.hash = `/new?from=${job.id}`)),

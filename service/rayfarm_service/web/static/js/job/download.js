@@ -22,21 +22,31 @@ const COLOR_SPACES = [
   ["", "Linear Rec.709 (sRGB)"],
   ...["ACEScg", "ACES2065-1", "Linear Rec.2020", "Linear P3-D65"].map((name) => [name, name]),
 ];
+// Passes whose own values a PNG can hold.
+const RAW_FORMATS = [
+  ["png 8 object_id", "Object masks: indexed PNG"],
+  ["png 16 object_id", "Object masks: 16-bit PNG"],
+  ["png 8 class_id", "Class masks: indexed PNG"],
+  ["png 16 depth", "Depth: 16-bit PNG, in thousandths of a unit"],
+  ["png 16 distance", "Distance: 16-bit PNG, in thousandths of a unit"],
+];
 const LINEAR_FORMATS = ["exr", "npz"];
 const PREVIEW_FORMATS = ["png", "jpg", "webp"];
 const MAX_PREVIEW_SIZE = 8192;
 const MAX_LISTED_MISSING = 3;
 
 /** Lists what can be downloaded now, as [route, text] pairs. */
-function downloadRoutes(farm, job, frame) {
+function downloadRoutes(farm, job, frame, passes) {
+  const annotations = passes.includes("object_id") && ["annotations", "COCO annotations (JSON)"];
   const archive = ["archive", "Every finished frame, as a tar"];
-  if (!job) return [archive];
+  if (!job) return [archive, annotations].filter(Boolean);
   const isAnimation = job.frames_total > 1;
   const hasVideo = isAnimation && job.status === "succeeded" && farm.extras.includes("video");
   return [
     job.frames_done > 0 && ["image", `Frame ${frame}`],
     job.frames_done > 0 && isAnimation && archive,
     hasVideo && ["video", "A video"],
+    job.frames_done > 0 && annotations,
     !hasEnded(job) && job.current_frame !== null && ["preview", "The unfinished image"],
   ].filter(Boolean);
 }
@@ -50,9 +60,9 @@ async function requireCompleteArchive(tar) {
   throw new Error(["The archive was saved, but it is incomplete.", ...listed].join("\n"));
 }
 
-/** The last argument has the job, frame and display options on screen. A batch omits it. */
-export function openDownloadDialog(farm, path, { job, frame, display = {} } = {}) {
-  const routes = downloadRoutes(farm, job, frame);
+/** The last argument has the scene's passes and, but for a batch, what is on screen. */
+export function openDownloadDialog(farm, path, { passes, job, frame, display = {} }) {
+  const routes = downloadRoutes(farm, job, frame, passes);
   const route = select({ onchange: offerFormats }, routes);
   const formats = select({ onchange: offerColorSpaces }, []);
   const colorSpace = select({}, COLOR_SPACES);
@@ -61,11 +71,16 @@ export function openDownloadDialog(farm, path, { job, frame, display = {} } = {}
 
   function offerFormats() {
     const isPreview = route.value === "preview";
-    const all = route.value === "video" ? VIDEO_FORMATS : FORMATS;
+    const isAnnotations = route.value === "annotations";
+    const raw = RAW_FORMATS.filter(([format]) => passes.includes(format.split(" ")[2]));
+    const stills = isAnnotations ? FORMATS : [...FORMATS, ...raw];
+    const all = route.value === "video" ? VIDEO_FORMATS : stills;
     const offered = all.filter(([format]) => !isPreview || PREVIEW_FORMATS.includes(format));
     const chosen = offered.find(([format]) => format === formats.value) ?? offered[0];
     setChildren(formats, optionElements(offered)).value = chosen[0];
     offerColorSpaces();
+    if (isAnnotations)
+      return setChildren(note, "It names the images as a tar of this format does.");
     setChildren(
       note,
       isPreview && "This is the unfinished image. For the other formats, use Finish now first. ",
@@ -76,16 +91,18 @@ export function openDownloadDialog(farm, path, { job, frame, display = {} } = {}
   }
 
   function offerColorSpaces() {
-    const isLinear = LINEAR_FORMATS.includes(formats.value);
+    const isLinear = LINEAR_FORMATS.includes(formats.value) && route.value !== "annotations";
     colorSpaceField.hidden = !(isLinear && farm.extras.includes("ocio"));
   }
 
   function query() {
     const { denoised, lights, white_balance } = display;
     const linear = { denoised, lights, white_balance, color_space: colorSpace.value };
-    const [format, bit_depth] = formats.value.split(" ");
+    const [format, bit_depth, pass] = formats.value.split(" ");
+    if (route.value === "annotations") return { format };
+    const shown = LINEAR_FORMATS.includes(format) ? linear : display;
     return {
-      ...(LINEAR_FORMATS.includes(format) ? linear : display),
+      ...(pass ? { pass, raw: true } : shown),
       format,
       bit_depth,
       frame: route.value === "image" ? frame : null,
@@ -109,7 +126,7 @@ export function openDownloadDialog(farm, path, { job, frame, display = {} } = {}
   openDialog({
     title: "Download",
     content: [
-      job?.frames_total > 1 && field("What", route),
+      (job?.frames_total > 1 || passes.includes("object_id")) && field("What", route),
       field("Format", formats),
       colorSpaceField,
       note,

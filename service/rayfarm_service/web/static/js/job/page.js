@@ -92,6 +92,7 @@ export function jobPage(page, id) {
   ];
   const view = () => ({
     job,
+    scene,
     frame: timeline.frame ?? (job.frames_total > 1 ? timeline.latest : null),
     display: display.query(job),
   });

@@ -99,14 +99,18 @@ function batchActions(page, batch, refresh) {
       action,
     });
   const remove = () => call("DELETE", path).then(() => location.replace("#/batches"));
+  const download = async () => {
+    const { items } = await get("jobs", { batch: batch.id, limit: 1 });
+    const { render } = await get(`jobs/${items[0].id}/scene`);
+    openDownloadDialog(page.farm, path, { passes: render.passes });
+  };
   return [
     counts.running + counts.queued > 0 && button("Pause", "pause", send("pause")),
     counts.paused > 0 && button("Resume", "play", send("resume")),
     counts.failed > 0 && button("Retry failed", "refresh", send("retry")),
     !hasEnded(batch) &&
       button("Cancel", "cancel", confirm("Cancel", "Its finished jobs are kept.", send("cancel"))),
-    counts.succeeded > 0 &&
-      button("Download", "download", () => openDownloadDialog(page.farm, path), "primary"),
+    counts.succeeded > 0 && button("Download", "download", download, "primary"),
     iconButton(
       "Delete",
       "trash",
