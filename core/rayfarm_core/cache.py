@@ -8,6 +8,8 @@ from concurrent.futures import Future
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol, TypeVar
 
+from rayfarm_core.cancellation import Cancelled, current_stop_flag
+
 T = TypeVar("T")
 
 
@@ -58,24 +60,24 @@ class LruCache:
         sources: Iterable[str] = (),
     ) -> T:
         """Return the value for `key`. Of the threads that ask at once, only one calls `make`."""
+        current_stop_flag().raise_if_set()  # Every slow step of a load begins here.
         with self._lock:
             if key in self._entries:
                 self._entries.move_to_end(key)
                 return self._entries[key].value
             others = self._in_progress.get(key)
-            future = self._in_progress.setdefault(key, Future())
+            self._in_progress.setdefault(key, Future())
+        if others and isinstance(others.exception(), Cancelled):  # That was another job's wish.
+            return self.get(key, make, size, sources)
         if others:
             return others.result()
         try:
             value = make()
             self._keep(key, _Entry(value, size(value), frozenset(sources)))
-            future.set_result(value)
         except BaseException as error:
-            future.set_exception(error)
+            self._end_making(key).set_exception(error)
             raise
-        finally:
-            with self._lock:
-                del self._in_progress[key]
+        self._end_making(key).set_result(value)
         return value
 
     def forget(self, source: str) -> None:
@@ -83,6 +85,10 @@ class LruCache:
         with self._lock:
             for key in [key for key, entry in self._entries.items() if source in entry.sources]:
                 self.bytes -= self._entries.pop(key).size
+
+    def _end_making(self, key: Hashable) -> Future[Any]:
+        with self._lock:
+            return self._in_progress.pop(key)
 
     def _keep(self, key: Hashable, entry: _Entry) -> None:
         if entry.size > self.max_bytes:

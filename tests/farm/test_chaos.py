@@ -16,8 +16,10 @@ def test_killing_and_freezing_the_farm_changes_no_bit(tmp_path):
         chaos.kill_service,
         chaos.kill_head,
         chaos.kill_server,
+        chaos.drop_tasks,
+        chaos.stall_worker,
     ]
     with Farm(tmp_path, cpus=0) as farm:
-        outcome = chaos.run_chaos(farm, faults, seed=1, samples=48)
+        outcome = chaos.run_chaos(farm, faults, seed=1)
     assert outcome.jobs >= 3
     assert outcome.wrong == []

@@ -4,10 +4,12 @@ import threading
 import time
 from dataclasses import replace
 
+import psutil
 import pytest
 
 from rayfarm_core import launch
-from support.farm import wait_for
+from rayfarm_worker.cluster import client
+from support.farm import is_running, wait_for
 from support.farm_scenes import ENDLESS, TETRAHEDRON, rendered_by, rendered_here, scene
 from support.thread_farm import ThreadFarm
 
@@ -53,6 +55,41 @@ def test_cancelling_stops_the_kernels_and_removes_the_working_files(small):
     wait_for(lambda: is_idle(small) and not list(small.settings.data_dir.glob("work/*")))
     assert not small.pool.alive[0].renderer._frames
     small.finish(small.submit(scene()))
+
+
+def test_cancelling_stops_an_import(small):
+    def parsers():
+        children = psutil.Process().children()
+        return [each for each in children if is_running(each) and "-I" in each.cmdline()]
+
+    job = small.submit(scene(model=small.upload(TETRAHEDRON)))
+    [parser] = wait_for(parsers, "the parser", every=0.002)
+    parser.suspend()  # So that the import would never end by itself.
+    small.act(job, "cancel")
+    wait_for(lambda: not is_running(parser) and is_idle(small), "the import to stop", seconds=60)
+    assert small.machines()["a"]["failures"] == 0
+    small.finish(small.submit(scene(model=small.upload(TETRAHEDRON))))
+
+
+def test_cancelling_stops_the_transfer_of_an_asset(small, monkeypatch):
+    monkeypatch.setattr(client, "CHUNK_BYTES", 1)
+    calls, stopped = [], threading.Event()
+
+    def hold_the_first_chunk(_, method, __, call):
+        calls.append(method)
+        if method == "cancel_load":
+            stopped.set()
+        if method == "receive":
+            stopped.wait(60)
+        return call()
+
+    small.pool.tamper = hold_the_first_chunk
+    job = small.submit(scene(model=small.upload(TETRAHEDRON)))
+    wait_for(lambda: "receive" in calls, "a chunk")
+    small.act(job, "cancel")
+    wait_for(lambda: stopped.is_set() and is_idle(small))
+    assert calls.count("receive") == calls.count("load") == 1
+    small.finish(small.submit(scene(model=small.upload(TETRAHEDRON))))
 
 
 def test_a_paused_job_gives_up_its_cores_and_keeps_its_samples(small):

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 from rayfarm_core import launch
 from rayfarm_core.assembly.assemble_frame import assemble
 from rayfarm_core.cache import LruCache
+from rayfarm_core.cancellation import stopped_by
 from rayfarm_core.interpreter import gc_disabled
 from rayfarm_core.plan import Task
 from rayfarm_core.plan.execution.run import run_task
@@ -64,6 +65,7 @@ class Renderer:
         self._extra_cores = ThreadPoolExecutor(cores, "extra-core")  # For urgent tasks.
         self._frames: OrderedDict[str, _LoadedFrame] = OrderedDict()  # Least recently used first.
         self._stops: dict[str, launch.StopFlag] = {}
+        self._load_stops: dict[str, launch.StopFlag] = {}  # Of the loads in progress, by key.
         self._lock = threading.Lock()
         self._versions = versions()
         self._libraries = decoder_versions()
@@ -87,35 +89,20 @@ class Renderer:
         if self._node_folder:
             (self._node_folder / DRAINED).touch()
 
-    def load(self, request: LoadRequest, scene_json: bytes) -> LoadResult | AssetsNeeded:
-        files = request.assets
-        if request.cache_scene:  # Of a sequence, fetch only what this frame reads.
-            files = assets_of_frames(self._parse(request, scene_json), [request.frame], files)
-        sha256s = set(files.values())
-        self._assets.evict_damaged(sha256s)
-        if missing := self._assets.pin(request.key, sha256s):
-            return AssetsNeeded(missing)
-        started = time.monotonic()
-        assets = {name: Asset(sha, self._assets.path(sha)) for name, sha in files.items()}
+    def load(self, request: LoadRequest, scene_json: bytes) -> LoadResult | AssetsNeeded | Failure:
+        stop = self._load_stops[request.key] = launch.StopFlag()
         try:
-            with self._ownership.loading(request.job) as cache:
-                scene = self._parse(request, scene_json)
-                world, report = assemble(scene, request.frame, assets, cache, self._threads)
-                inspection.check_triangles(world, request.max_triangles)
-                # One BVH may hold both inline meshes and models.
-                cache.owns_everything = any(isinstance(o, Mesh) for _, o in walk(scene.objects))
-                compiled = launch.compile_scene(world, cache)
+            with stopped_by(stop):
+                return self._load(request, scene_json)
+        except launch.Cancelled:
+            return Failure(FailureKind.NOT_LOADED)
         finally:
-            self.evict_sources([sha256 for sha256 in sha256s if sha256 not in self._assets])
-        self._keep(request.key, compiled)
-        warnings, digests = list(report.warnings), scene_digests(world)
-        seconds = time.monotonic() - started
-        self._load_kernels(request.key, compiled)
-        report = launch.with_visible_shares(compiled, report)
-        prepasses = launch.list_prepasses(compiled)
-        return LoadResult(
-            world.render, scene.has_shadow_catcher, report, warnings, seconds, digests, prepasses
-        )
+            self._load_stops.pop(request.key, None)
+
+    def cancel_load(self, key: str) -> None:
+        """Stop a load's import or BVH build. `release` does not, as the next frame may need it."""
+        if stop := self._load_stops.get(key):
+            stop.set()
 
     def inspect(self, request: InspectionRequest) -> Any:
         """Open a scene's files without compiling the scene. A later load finds them cached."""
@@ -163,6 +150,36 @@ class Renderer:
     def evict_jobs(self, jobs: Collection[str]) -> None:
         """Evict what was derived from deleted jobs' own JSON, such as inline meshes' BVHs."""
         self._ownership.evict_jobs(jobs)
+
+    def _load(self, request: LoadRequest, scene_json: bytes) -> LoadResult | AssetsNeeded:
+        files = request.assets
+        if request.cache_scene:  # Of a sequence, fetch only what this frame reads.
+            files = assets_of_frames(self._parse(request, scene_json), [request.frame], files)
+        sha256s = set(files.values())
+        self._assets.evict_damaged(sha256s)
+        if missing := self._assets.pin(request.key, sha256s):
+            return AssetsNeeded(missing)
+        started = time.monotonic()
+        assets = {name: Asset(sha, self._assets.path(sha)) for name, sha in files.items()}
+        try:
+            with self._ownership.loading(request.job) as cache:
+                scene = self._parse(request, scene_json)
+                world, report = assemble(scene, request.frame, assets, cache, self._threads)
+                inspection.check_triangles(world, request.max_triangles)
+                # One BVH may hold both inline meshes and models.
+                cache.owns_everything = any(isinstance(o, Mesh) for _, o in walk(scene.objects))
+                compiled = launch.compile_scene(world, cache)
+        finally:
+            self.evict_sources([sha256 for sha256 in sha256s if sha256 not in self._assets])
+        self._keep(request.key, compiled)
+        warnings, digests = list(report.warnings), scene_digests(world)
+        seconds = time.monotonic() - started
+        self._load_kernels(request.key, compiled)
+        report = launch.with_visible_shares(compiled, report)
+        prepasses = launch.list_prepasses(compiled)
+        return LoadResult(
+            world.render, scene.has_shadow_catcher, report, warnings, seconds, digests, prepasses
+        )
 
     def _run(
         self, key: str, task: Task, shared: Sequence[Any], cores: Executor | None

@@ -5,6 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from rayfarm_core.cancellation import Cancelled as Cancelled
+from rayfarm_core.cancellation import StopFlag as StopFlag
 from rayfarm_core.compile.scene import CompiledScene
 from rayfarm_core.compile.struct import KernelStruct
 from rayfarm_core.kernel.accel.build import build_binary, collapse_to_wide
@@ -33,20 +35,6 @@ _INTEGRATOR_KERNELS: dict[str, tuple[Kernel, ...]] = {
     "light_tracing": (LIGHT_TRACING,),
     "photon": (PHOTON_MAPPING, build_kdtree),
 }
-
-
-class Cancelled(Exception):
-    """The stop flag was set, so the call's output is incomplete."""
-
-
-class StopFlag:
-    """Set it from any thread; a running kernel raises Cancelled within milliseconds."""
-
-    def __init__(self) -> None:
-        self.array = np.zeros(1, np.int32)
-
-    def set(self) -> None:
-        self.array[0] = 1
 
 
 def path_variant(*used: str) -> Kernel:

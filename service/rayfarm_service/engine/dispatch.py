@@ -108,6 +108,14 @@ class Dispatcher:
             else:
                 self._jobs_with_failures.remove(job_id)
 
+    def on_job_ended(self, job: ActiveJob) -> None:
+        """Stop the loads of a job that was cut short. After a success, they warm the caches."""
+        self._workers.evict_parsed_scene(job.id)
+        if job.frames_stored < job.row.frames_total:
+            for assignment, attempt in self.attempts.items():
+                if attempt.job is job and assignment.task is None:
+                    attempt.client.cancel_load(attempt.key)
+
     def _send_next(self, worker: WorkerHandle) -> bool:
         if not (assignment := self._scheduler.assign(worker.machine, self._clock.now)):
             return False

@@ -63,7 +63,7 @@ class Engine:
         self._workers = WorkerManager(store, *shared)
         self._jobs = JobManager(store, self._folder, *shared)
         self._dispatcher = Dispatcher(self._jobs, self._workers, *shared, settings.max_triangles)
-        self._jobs.on_end = lambda job: self._workers.evict_parsed_scene(job.id)
+        self._jobs.on_end = self._dispatcher.on_job_ended
 
         self._join_info: Mapping[str, Any] | None = None
         self._node_ids: Collection[str] = ()

@@ -68,6 +68,7 @@ class WorkerClient:
         self._assets = assets
         self._sender = ThreadPoolExecutor(4, thread_name_prefix="assets")
         self._sending: dict[str, threading.Lock] = {}
+        self._cancels: dict[str, threading.Event] = {}  # Of the loads in progress, by key.
 
     def warm_up(self, reply: Reply) -> None:
         _on_done(self._actor.work("warm_up"), reply)
@@ -77,25 +78,44 @@ class WorkerClient:
 
     def load(self, request: LoadRequest, scene: Any, reply: Reply) -> None:
         names = {sha256: name for name, sha256 in request.assets.items()}
-        self._call_with_assets("load", (request, scene), reply, names)
+        cancelled = self._cancels[request.key] = threading.Event()
+
+        def forget_and_reply(answer: Any) -> None:
+            self._cancels.pop(request.key, None)
+            reply(answer)
+
+        self._call_with_assets("load", (request, scene), forget_and_reply, names, cancelled)
+
+    def cancel_load(self, key: str) -> None:
+        """Stop a load, whether its assets are still being sent or it is running on the machine."""
+        if cancelled := self._cancels.get(key):
+            cancelled.set()
+            self._actor.control("cancel_load", key)
 
     def inspect(self, request: InspectionRequest, reply: Reply) -> None:
         def reply_and_release(answer: Any) -> None:
             reply(answer)
             self.release(request.key)
 
-        self._call_with_assets("inspect", (request,), reply_and_release, {})
+        self._call_with_assets("inspect", (request,), reply_and_release, {}, threading.Event())
 
     def _call_with_assets(
-        self, method: str, arguments: tuple[Any, ...], reply: Reply, names: dict[str, str]
+        self,
+        method: str,
+        arguments: tuple[Any, ...],
+        reply: Reply,
+        names: dict[str, str],
+        cancelled: threading.Event,
     ) -> None:
         """Call a method, sending the assets that the machine lacks. `names` are for messages."""
 
         def send_and_call(missing: AssetsNeeded) -> None:
             for sha256 in missing.sha256s:
-                if failure := self._send(sha256, names.get(sha256, "a file")):
+                if failure := self._send(sha256, names.get(sha256, "a file"), cancelled):
                     return reply(failure)
-            return self._call_with_assets(method, arguments, reply, names)
+            if cancelled.is_set():
+                return reply(Failure(FailureKind.NOT_LOADED))
+            return self._call_with_assets(method, arguments, reply, names, cancelled)
 
         def on_reply(answer: Any) -> None:
             if not isinstance(answer, AssetsNeeded):
@@ -133,10 +153,10 @@ class WorkerClient:
         self._sender.shutdown(wait=False, cancel_futures=True)
         self._actor.kill()
 
-    def _send(self, sha256: str, name: str) -> Failure | None:
+    def _send(self, sha256: str, name: str, cancelled: threading.Event) -> Failure | None:
         with self._sending.setdefault(sha256, threading.Lock()):
             try:
-                return self._send_chunks(sha256)
+                return self._send_chunks(sha256, cancelled)
             except TimeoutError:
                 return Failure(FailureKind.ERROR, f"the transfer of asset {sha256} stalled")
             except FileNotFoundError:
@@ -151,10 +171,10 @@ class WorkerClient:
             finally:
                 self._sending.pop(sha256, None)
 
-    def _send_chunks(self, sha256: str) -> Failure | None:
+    def _send_chunks(self, sha256: str, cancelled: threading.Event) -> Failure | None:
         """Send an asset. It is hashed here too, so that no worker is blamed for a damaged one."""
         size, offset, digest = self._assets.size(sha256), 0, hashlib.sha256()
-        while True:
+        while not cancelled.is_set():
             length = min(CHUNK_BYTES, size - offset)
             chunk = self._assets.read(sha256, offset, length) if length else b""
             digest.update(chunk)
@@ -166,6 +186,9 @@ class WorkerClient:
             if answer := sent.result(CHUNK_SECONDS):
                 return answer if isinstance(answer, Failure) else None
             offset += length
+        if offset:  # Delete the part that has arrived.
+            self._actor.control("evict_sources", [sha256]).result(CHUNK_SECONDS)
+        return Failure(FailureKind.NOT_LOADED)
 
 
 def _on_done(future: Future[Any], reply: Reply) -> None:

@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Callable, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextvars import copy_context
 from typing import Any, TypeVar
 
 from rayfarm_core.importers.isolation import parent
@@ -45,7 +46,9 @@ def load_all(loads: Mapping[Key, Callable[[], Any]], cores: int) -> dict[Key, Fu
         try:
             while count := min(len(workers) or 1, cores - len(workers), len(waiting)):
                 processes += [parent.ParserProcess() for _ in range(count)]
-                workers += [threads.submit(work, process) for process in processes[-count:]]
+                workers += [
+                    threads.submit(copy_context().run, work, each) for each in processes[-count:]
+                ]
                 wait(workers, GROWTH_SECONDS)
             for worker in workers:
                 worker.result()

@@ -16,6 +16,7 @@ from contextlib import ExitStack, closing, contextmanager, suppress
 from contextvars import ContextVar
 from typing import Any
 
+from rayfarm_core.cancellation import current_stop_flag
 from rayfarm_core.errors import AssetError
 from rayfarm_core.importers import decoded_size
 from rayfarm_core.importers.errors import ImporterBugError
@@ -82,7 +83,8 @@ class ParserProcess:
             child = self._child or self._start()
             if self._cancelled:
                 raise InterruptedError("the reading of files was cancelled")
-            response, size = _exchange(child, request, classes, self._limits)
+            with current_stop_flag().interrupting(child.kill):
+                response, size = _exchange(child, request, classes, self._limits)
             result = _result_of(response, self._limits)
         except BaseException:
             self.close()
