@@ -40,6 +40,8 @@ def convert(file: Path, folder: Path, options: ConversionOptions) -> Conversion:
     chosen = Options(
         frames=None if options.frames is None else list(options.frames),
         animation=options.animation,
+        width=options.width,
+        height=options.height,
         bake_size=options.bake_size,
         cache=str(cache_folder() / "bakes"),
     )
@@ -55,17 +57,14 @@ def convert(file: Path, folder: Path, options: ConversionOptions) -> Conversion:
         result = ExportProcess(find_blender(), file, folder, chosen).wait(show_progress)
     except ExportError as error:
         raise AssetError(str(error)) from None
-    document, losses = result.document, result.losses
-    if not options.can_denoise and document["render"].pop("denoise", False):
-        losses = [*losses, "denoising: is left out, because rayfarm[denoise] is not installed"]
-    return Conversion(document, losses)
+    return Conversion(result.document, result.losses)
 
 
 def find_blender() -> str:
     """Return Blender's executable, or a Python that has bpy. Raises AssetError."""
     if given := os.environ.get("RAYFARM_BLENDER"):
         path = Path(given.strip('"')).expanduser()
-        inside = [path / "blender", path / "Contents/MacOS/Blender"]  # Its folder, or a macOS app.
+        inside = [path / name for name in ("blender", "blender.exe", "Contents/MacOS/Blender")]
         if found := next(filter(None, (shutil.which(str(each)) for each in [path, *inside])), None):
             return found
         raise AssetError(f"RAYFARM_BLENDER is {given}, which is not a program that can be run")

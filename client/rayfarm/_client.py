@@ -45,7 +45,9 @@ class Client:
         with public_errors():
             values = {**(set or {}), **without_none({"name": name, "priority": priority})}
             numbers = sorted_frames(frames)
-            source = read_source(scene, numbers, **asked_size(values))
+            source = read_source(
+                scene, numbers, can_denoise=self._can_denoise, **asked_size(values)
+            )
             prepared = prepare_job(source, values, frames=numbers)
         return Job(self._connection, self._submit(prepared, idempotency_key))
 
@@ -61,8 +63,9 @@ class Client:
         """Queue all of the variants, or none. `variants` maps names to `set` overrides."""
         listed = [{"name": each, "set": values} for each, values in variants.items()]
         with public_errors():
+            source = read_source(base, can_denoise=self._can_denoise)
             prepared = prepare_batch(
-                read_source(base), listed, without_none({"name": name, "webhook": webhook})
+                source, listed, without_none({"name": name, "webhook": webhook})
             )
         return Batch(self._connection, self._submit(prepared, idempotency_key))
 
@@ -88,6 +91,9 @@ class Client:
 
     def __repr__(self) -> str:
         return f"<Client of {self._connection.url}>"
+
+    def _can_denoise(self) -> bool:
+        return "denoise" in self._connection.get("/v1/farm")["extras"]
 
     def _submit(self, prepared: PreparedRequest, key: str | None) -> dict[str, Any]:
         for message in (*prepared.source.warnings, *prepared.missing_files):

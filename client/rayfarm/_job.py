@@ -15,11 +15,12 @@ from numpy.typing import NDArray
 
 from rayfarm._connection import log, without_none
 from rayfarm._destination import Destination, SaveOptions
-from rayfarm._errors import NotFound, Refused
+from rayfarm._errors import NotFound, Refused, public_errors
 from rayfarm._frames import MAX_NOTEBOOK_SIZE, Frame, HasFrames
 from rayfarm._progress import ProgressDisplay
 from rayfarm._resource import TERMINAL_STATUSES, RemoteResource
 from rayfarm._transfers import download, require_complete_archive
+from rayfarm_core.extras import require_extra
 
 
 class Job(RemoteResource, HasFrames):
@@ -47,6 +48,8 @@ class Job(RemoteResource, HasFrames):
 
     def previews(self, max_size: int = 1024) -> Iterator[NDArray[np.uint8]]:
         """Yield the picture whenever it has improved, as 8-bit sRGB, and last the finished one."""
+        with public_errors():
+            require_extra("images", "decoding previews")
         from PIL import Image
 
         shown = None

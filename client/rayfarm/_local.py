@@ -15,6 +15,7 @@ from rayfarm._frames import Frame, HasFrames
 from rayfarm._prepare import PreparedRequest, prepare_job
 from rayfarm._progress import ProgressDisplay
 from rayfarm._scenes import SceneLike, asked_size, read_source, sorted_frames
+from rayfarm_core.extras import require_extra
 from rayfarm_core.file_names import frame_stem
 from rayfarm_core.film import Film, read_aovs, require_video_encoder, write_image, write_video
 from rayfarm_core.film.coco import CocoImage, write_annotations
@@ -71,6 +72,7 @@ def render(
 ) -> Rendering:
     """Render with no server, on `cpus` cores (all by default). See `Client.submit`."""
     with public_errors(), ProgressDisplay(progress) as bar:
+        require_renderer()
         numbers = sorted_frames(frames)
         source = read_source(scene, numbers, **asked_size(set))
         prepared = prepare_job(source, set, frames=numbers, for_farm=False)
@@ -79,6 +81,10 @@ def render(
         rendering = Rendering(prepared.base, start(prepared, cpus, bar))
         rendering.warnings[:0] = prepared.source.warnings
         return rendering
+
+
+def require_renderer() -> None:
+    require_extra("render", "rendering with no farm")
 
 
 def start(

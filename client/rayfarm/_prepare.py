@@ -91,7 +91,9 @@ def prepare_file(
     if unexpected := options.keys() - _BATCH_OPTIONS:
         raise InvalidScene([(min(unexpected), "is no key of a batch; a scene's keys go in `base`")])
     if isinstance(base, str):
-        scene = read_source(source.files.folder / normalize_file_name(base), frames)
+        scene = read_source(
+            source.files.folder / normalize_file_name(base), frames, **source.options
+        )
     else:
         scene = replace(source, document=base)
     options |= {key: value for key, value in values.items() if key in _BATCH_OPTIONS}

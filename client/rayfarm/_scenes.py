@@ -4,8 +4,9 @@ import functools
 import hashlib
 import logging
 import os
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +18,7 @@ from rayfarm_core.assembly.flatten import flatten
 from rayfarm_core.cache import LruCache
 from rayfarm_core.converters.interface import ConversionOptions
 from rayfarm_core.converters.opening import SceneFiles, open_path
-from rayfarm_core.errors import AssetError, Problem, SceneError
+from rayfarm_core.errors import AssetError, MissingExtraError, Problem, SceneError
 from rayfarm_core.importers import load_model
 from rayfarm_core.resources import Asset
 from rayfarm_core.scene import (
@@ -52,6 +53,7 @@ class SceneSource:
     files: SceneFiles
     temporary: Sequence[TemporaryFolder] = ()  # What was unpacked or converted lasts as these do.
     warnings: Sequence[str] = ()  # What the conversion changed or left out.
+    options: Mapping[str, Any] = field(default_factory=dict)  # `read_source`'s, for a batch's base.
 
     @property
     def is_batch(self) -> bool:
@@ -71,6 +73,17 @@ class SceneSource:
                 "the scene is a still, whose one frame is 1: set `animation.frames` to have more"
             )
         return self
+
+    def with_denoising_if(self, can_denoise: Callable[[], bool]) -> "SceneSource":
+        """Blender denoises by default, so a converted scene's wish for it must not stop a job."""
+        if (
+            not (self.files.converted and self.document.get("render", {}).get("denoise"))
+            or can_denoise()
+        ):
+            return self
+        loss = "denoising: is left out, because rayfarm[denoise] is not installed where it renders"
+        plain = self.with_overrides({"render.denoise": False})
+        return replace(plain, warnings=[*self.warnings, loss])
 
     def with_up(self, axis: str | None) -> "SceneSource":
         """Set `up` on every model."""
@@ -93,10 +106,19 @@ def asked_size(values: Mapping[str, Any] | None) -> dict[str, int]:
     return {side: n for side, n in sides.items() if type(n) is int and 0 < n <= MAX_SIDE}
 
 
+def _can_denoise_here() -> bool:
+    from rayfarm_core.plan import denoiser_is_installed
+
+    return denoiser_is_installed()
+
+
 def read_source(
     scene: SceneLike, frames: Sequence[int] | None = None, **options: Any
 ) -> SceneSource:
-    """Read a scene. `frames` and `options` are a converter's, if the file needs one."""
+    """Read a scene. `frames` and `options` are a converter's, if the file needs one.
+
+    One more option, `can_denoise`, is a function that asks the farm, if a farm will render it.
+    """
     if isinstance(scene, Scene):
         return SceneSource(opened(scene), SceneFiles(Path.cwd()))
     if isinstance(scene, Mapping):
@@ -107,13 +129,15 @@ def read_source(
         temporary.append(TemporaryFolder())
         return temporary[-1].path
 
+    can_denoise = options.pop("can_denoise", _can_denoise_here)
     try:
         document, files, warnings = open_path(
             path, ConversionOptions(frames, **options), new_folder
         )
     except OSError as error:
         raise InvalidInput(f"cannot read {error.filename or path}: {error.strerror}") from None
-    return SceneSource(document, files, temporary, warnings)
+    options["can_denoise"] = can_denoise
+    return SceneSource(document, files, temporary, warnings, options).with_denoising_if(can_denoise)
 
 
 def to_json_types(value: Any) -> Any:
@@ -187,7 +211,8 @@ class AssetFinder:
 
     def _load(self, name: str, *, textures: bool) -> None:
         if (name, textures) not in self._loadable:
-            load_model(name, self.assets, LruCache(0), textures=textures)
+            with suppress(MissingExtraError):  # The light client leaves this check to the farm.
+                load_model(name, self.assets, LruCache(0), textures=textures)
             self._loadable.add((name, textures))
 
     def _find(self, name: str) -> list[str]:
@@ -216,7 +241,8 @@ def _checksum(path: Path) -> str:
         status = path.stat()
         if status.st_size < _MIN_CACHED_HASH_BYTES:
             return sha256_of(path)
-        return _cached_sha256(path, status.st_ino, status.st_size, status.st_ctime_ns)
+        times = status.st_ctime_ns, status.st_mtime_ns  # On Windows, ctime is the creation's.
+        return _cached_sha256(path, status.st_ino, status.st_size, *times)
     except OSError as error:
         raise InvalidInput(f"cannot read {path}: {error.strerror}") from None
 

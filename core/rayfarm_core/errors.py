@@ -12,6 +12,10 @@ class AssetError(InputError):
     """A model or image is missing, damaged, unsupported or past a limit. Names the file."""
 
 
+class MissingExtraError(InputError):
+    """A library is not installed. It is no AssetError, since the file is not at fault."""
+
+
 class Problem(NamedTuple):
     path: str  # Such as "objects[2].material.ior"; empty for the document as a whole.
     message: str

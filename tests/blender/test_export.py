@@ -94,6 +94,7 @@ def shot(shot_file):
 def test_what_does_not_deform_is_one_file_for_all_frames_and_copies(shot):
     files = {name: item["file"] for name, item in shot.objects.items()}
     assert files["Still"] == files['Twin "1".ü'] == files["Crate / Box"] == files["Falls"]
+    assert files["Bends"].startswith("files/Bends-")  # The renderer's warnings name the file.
     sequences = {name for name, file in files.items() if "#" in file}
     assert sequences == {"Grows", "Bends", "Climbs"}
 
@@ -148,6 +149,7 @@ def test_a_static_scene_is_a_still_and_its_losses_are_named(tmp_path):
     camera().data.dof.use_dof = True
     scene.camera.data.dof.aperture_blades = 6
     light("SUN", energy=-1)
+    light("POINT", shadow_soft_size=1, use_soft_falloff=True)
     assign(primitive("cube", name="Ghost"), visible_glossy=False)
     scene.view_layers.new("Second")
     scene.render.use_freestyle = True
@@ -173,6 +175,7 @@ def test_a_static_scene_is_a_still_and_its_losses_are_named(tmp_path):
     for loss in [
         'object "Camera": its aperture is round',
         'object "Sun": negative light',
+        'object "Point": without Soft Falloff',
         'object "Ghost": diffuse, glossy and transmission rays',
         'view layer "Second": is left out',
         'library "gone.blend"',

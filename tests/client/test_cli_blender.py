@@ -1,5 +1,6 @@
 """A .blend on the command line."""
 
+import json
 import os
 import sys
 from pathlib import Path
@@ -8,6 +9,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
+import rayfarm
 from rayfarm import _blender
 from support.blender import BLENDER, make_blend, needs_blender
 
@@ -60,6 +62,34 @@ def test_files_from_old_blenders_open(cli, file):
 
 
 @needs_blender
+def test_check_lists_blenders_names(cli, shot):
+    listing = cli("check", shot, "--frames", "2").out
+    assert "objects    Cube" in listing and "materials  Matte" in listing and ".glb" not in listing
+
+
+@needs_blender
+def test_another_size_keeps_the_side_that_the_sensor_fits(cli, shot):
+    cli("convert", shot, "-o", ".", "--frames", "2", "--width", "30", "--height", "10")
+    fov = json.loads(Path("scene.json").read_text())["camera"]["fov"]
+    assert 3 * np.tan(np.radians(fov / 2)) == pytest.approx(18 / 50)
+
+
+@needs_blender
+@pytest.mark.slow
+def test_blenders_default_denoising_needs_no_denoiser(client, cli, tmp_path, monkeypatch):
+    source = "camera(), sky(); assign(scene.cycles, use_denoising=True, samples=1)"
+    blend = make_blend(tmp_path / "a.blend", source)
+    monkeypatch.setattr("rayfarm.Client._can_denoise", lambda _: False)
+    monkeypatch.setattr("rayfarm_core.plan.denoiser_is_installed", lambda: False)
+    assert not client._connection.get(f"/v1/jobs/{client.submit(blend).id}/scene")["render"][
+        "denoise"
+    ]
+    assert "denoising: is left out" in rayfarm.render(blend).warnings[0]
+    Path("batch.json").write_text('{"base": "a.blend", "variants": [{"name": "one"}]}')
+    assert "denoising: is left out" in cli("check", "batch.json").err
+
+
+@needs_blender
 def test_a_file_that_is_cut_short_gets_blenders_reason(cli, shot):
     Path("cut.blend").write_bytes(shot.read_bytes()[:3000])
     error = cli("check", "cut.blend", status=1).err
@@ -109,6 +139,16 @@ def test_the_variable_comes_before_the_path_and_that_before_the_newest(
     assert _blender.find_blender() == on_path
     monkeypatch.setenv("RAYFARM_BLENDER", str(tmp_path / "blender-4.9"))
     assert _blender.find_blender() == older
+
+
+def test_an_old_blender_is_named_with_the_way_out(cli, no_blender, tmp_path, monkeypatch):
+    (tmp_path / "bpy.py").write_text(
+        "class app: version, version_string, binary_path = (3, 4, 1), '3.4.1', '/usr/bin/blender'"
+    )
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    monkeypatch.setenv("RAYFARM_BLENDER", sys.executable)
+    error = cli("check", "a.blend", status=1).err
+    assert "/usr/bin/blender is 3.4.1: set RAYFARM_BLENDER" in error
 
 
 def test_a_wrong_or_crashing_blender_is_named(cli, no_blender, tmp_path, monkeypatch):

@@ -8,6 +8,7 @@ from urllib.parse import quote
 import typer
 
 from rayfarm._cli import options as opt
+from rayfarm._cli.farm_support import require_farm_machine
 from rayfarm._cli.printing import format_local_time, print_json, print_status, print_table
 from rayfarm._errors import InvalidInput
 
@@ -44,6 +45,7 @@ def serve(
     Each option has its variable, such as RAYFARM_DATA_DIR. RAYFARM_TOKEN sets the administrator's
     token, and RAYFARM_JOIN_TOKEN the secret that admits workers.
     """
+    require_farm_machine("serve")
     from rayfarm_service.serve import serve
 
     serve(
@@ -87,6 +89,7 @@ def worker(
 
     RAYFARM_JOIN_TOKEN must hold the farm's join token.
     """
+    require_farm_machine("worker")
     from rayfarm_worker.join import work
 
     work(server, os.environ.get("RAYFARM_JOIN_TOKEN", ""), cpus=cpus, name=name)

@@ -49,4 +49,4 @@ def examples(
 @commands.command()
 def schema() -> None:
     """Print the scene's JSON Schema, for editors."""
-    print(resources.files("rayfarm").joinpath("scene.schema.json").read_text(), end="")
+    print(resources.files("rayfarm").joinpath("scene.schema.json").read_text("utf-8"), end="")

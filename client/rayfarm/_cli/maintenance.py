@@ -11,6 +11,7 @@ import typer
 
 from rayfarm._cli import options as opt
 from rayfarm._cli.admin import read_settings
+from rayfarm._cli.farm_support import require_full_distribution
 from rayfarm._cli.printing import fail, print_json, print_status
 from rayfarm._errors import Error
 from rayfarm._progress import ProgressDisplay
@@ -35,6 +36,7 @@ def backup(
 
     The server may be running. Set RAYFARM_DATABASE_URL and RAYFARM_BLOB_URL as for `serve`.
     """
+    require_full_distribution("backup")
     from rayfarm_service.maintenance import back_up
 
     with _progress("Backing up") as show:
@@ -55,6 +57,7 @@ def restore(
 
     Set RAYFARM_DATABASE_URL and RAYFARM_BLOB_URL as for `serve`.
     """
+    require_full_distribution("restore")
     from rayfarm_service.maintenance import restore
 
     settings = read_settings(data_dir=data_dir)
@@ -76,6 +79,7 @@ def verify(
 
     The server may be running. Set RAYFARM_DATABASE_URL and RAYFARM_BLOB_URL as for `serve`.
     """
+    require_full_distribution("verify")
     from rayfarm_service.maintenance import verify
 
     settings = read_settings(data_dir=data_dir)

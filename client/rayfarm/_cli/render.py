@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -113,6 +113,7 @@ def render(
     from rayfarm import _local
     from rayfarm._destination import Destination, SaveOptions
 
+    _local.require_renderer()
     options = SaveOptions(
         bit_depth=bit_depth, lights=lights, white_balance=white_balance, color_space=color_space
     )
@@ -168,7 +169,10 @@ def check(
     batch = (
         [("variants", f"{len(prepared.scenes)}; this is the first")] if prepared.is_batch else []
     )
-    print_fields([*batch, *_describe(prepared.scenes[0], report)])
+    scene = prepared.scenes[0]
+    # A converter's models are its own affair: the user knows the scene's names.
+    names = _scene_names(scene) if prepared.source.files.converted else _model_names(report)
+    print_fields([*batch, *_describe(scene, report), *names])
     warn(warnings)
 
 
@@ -219,9 +223,12 @@ def _prepare(
     frames = opt.parse_frame_list(frame_list)
     prepare = prepare_file if allow_batch else prepare_job
     options: dict[str, Any] = {"bake_size": bake_size, **asked_size(values)}
-    if file.suffix.lower() == ".blend":  # By default, a .blend has 250 frames and denoising.
-        options["animation"] = destination.takes_many_frames if destination else None
-        options["can_denoise"] = _can_denoise(farm)
+    if destination:
+        options["animation"] = destination.takes_many_frames
+    if farm:
+        options["can_denoise"] = farm._can_denoise
+        if file.suffix.lower() == ".blend":  # An export can take minutes, so try the farm first.
+            farm._connection.get("/v1/farm")
     source = read_source(file, frames, **options)
     return prepare(source, values, up=up, frames=frames, for_farm=farm is not None)
 
@@ -234,14 +241,6 @@ def _require_extras(farm: Client, destination: Destination, prepared: PreparedRe
     for extra, action in needs.items():
         if extra not in farm._connection.get("/v1/farm")["extras"]:
             raise InvalidInput(f"the farm cannot {action}: install rayfarm[{extra}] on its server")
-
-
-def _can_denoise(farm: Client | None) -> bool:
-    if farm:
-        return "denoise" in farm._connection.get("/v1/farm")["extras"]
-    from rayfarm_core.plan import denoiser_is_installed
-
-    return denoiser_is_installed()
 
 
 def _check_variants(prepared: PreparedRequest) -> Iterator[str]:
@@ -289,19 +288,27 @@ def _describe(scene: Scene, report: Report) -> Iterator[tuple[str, object]]:
     yield "triangles", f"{report.triangles:,}"
     yield "size", report.bounds and " x ".join(f"{side:.4g}" for side in report.bounds.size)
     yield "memory", f"about {decimal(report.memory_bytes)}"
+
+
+def _scene_names(scene: Scene) -> Iterator[tuple[str, object]]:
+    yield "objects", _listed([item.name for item in scene.objects if item.name])
+    yield "materials", _listed(list(scene.materials))
+    yield "lights", _listed([light.name for light in scene.lights if light.name])
+
+
+def _model_names(report: Report) -> Iterator[tuple[str, object]]:
     for model in report.models:
         yield "model", f"{model.file}, {model.triangles:,} triangles"
         for kind in ("materials", "nodes", "cameras", "variants", "clips"):
-            names = getattr(model, kind)
-            more = (
-                f", and {len(names) - _MAX_LISTED_NAMES} more"
-                if len(names) > _MAX_LISTED_NAMES
-                else ""
-            )
-            yield f"  {kind}", ", ".join(names[:_MAX_LISTED_NAMES]) + more
+            yield f"  {kind}", _listed(getattr(model, kind))
             if kind == "materials":
                 for name, fields in list(model.material_definitions.items())[:_MAX_LISTED_NAMES]:
                     yield "", f"  {_rounded_json(name)}: {_rounded_json(fields)}"
+
+
+def _listed(names: Sequence[str]) -> str:
+    unlisted = len(names) - _MAX_LISTED_NAMES
+    return ", ".join(names[:_MAX_LISTED_NAMES]) + (f", and {unlisted} more" if unlisted > 0 else "")
 
 
 def _rounded_json(value: Any) -> str:

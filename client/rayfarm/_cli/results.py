@@ -1,6 +1,8 @@
 """Waiting for a job or a batch and saving it, as `submit`, `extend` and `download` do."""
 
 import shlex
+import subprocess
+import sys
 from pathlib import Path
 
 from rayfarm._batch import Batch
@@ -38,7 +40,8 @@ def follow(
         return
     warn(resource.info.get("warnings", ()))
     if destination:
-        command = f"rayfarm download {resource.id} -o {shlex.quote(str(destination.path))}"
+        join = subprocess.list2cmdline if sys.platform == "win32" else shlex.join
+        command = join(["rayfarm", "download", resource.id, "-o", str(destination.path)])
         print_status(f"--detach saves nothing: later, `{command}`.")
     if as_json:
         print_json(resource.info)

@@ -6,6 +6,7 @@ from typing import Any
 
 import bpy
 
+from .cameras import image_size
 from .context import Export
 from .files import Files
 from .options import ExportError, Options, Result
@@ -18,6 +19,7 @@ def export_file(blend: Path, folder: Path, options: Options) -> Result:
     restore_unsaved_images(options.unsaved_images or {})
     scene = _named("scene", options.scene, bpy.data.scenes) or bpy.context.scene
     layer = _named("view layer", options.view_layer, scene.view_layers) or _default_layer(scene)
+    _resize(scene, options)
     export = Export(scene, layer, options, Files(folder))
     _warn_of_file(export)
     return export_scene(export)
@@ -38,6 +40,14 @@ def _open(blend: Path, run_scripts: bool) -> None:
     if bpy.context.mode != "OBJECT":
         with suppress(RuntimeError):  # The active object is hidden or linked.
             bpy.ops.object.mode_set(mode="OBJECT")
+
+
+def _resize(scene: Any, options: Options) -> None:
+    """Change the size in Blender, so that the sensor's fit, the shift and the region follow."""
+    if options.width or options.height:
+        render, (width, height) = scene.render, image_size(scene)
+        render.resolution_x, render.resolution_y = options.width or width, options.height or height
+        render.resolution_percentage = 100
 
 
 def _named(kind: str, name: str | None, choices: Any) -> Any:

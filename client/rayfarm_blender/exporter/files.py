@@ -8,20 +8,28 @@ import shutil
 from collections.abc import Mapping
 from pathlib import Path
 
+_MAX_LABEL_LENGTH = 40
+
 
 class Files:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.hashes: dict[str, str] = {}  # The SHA-256 of each file, by its name.
         self._copies: dict[Path, str] = {}
+        self._labels: dict[str, str] = {}  # By SHA-256.
         self._members: dict[str, list[str]] = {}  # Of each sequence and UDIM set.
 
-    def add_bytes(self, suffix: str, *chunks: bytes | memoryview) -> str:
-        """Write a file, and return its name for the scene. `suffix` is like ".png"."""
+    def add_bytes(self, suffix: str, *chunks: bytes | memoryview, label: str = "") -> str:
+        """Write a file, and return its name for the scene. `suffix` is like ".png".
+
+        The name starts with the first `label` that the content came with, since the renderer's
+        warnings name files.
+        """
         digest = hashlib.sha256()
         for chunk in chunks:
             digest.update(chunk)
-        name = _content_name(digest.hexdigest(), suffix)
+        label = self._labels.setdefault(digest.hexdigest(), re.sub(r"\W", "_", label, flags=re.A))
+        name = _content_name(digest.hexdigest(), suffix, label)
         if name not in self.hashes:
             with self._new(name, digest.hexdigest()).open("wb") as file:
                 file.writelines(chunks)
@@ -53,8 +61,10 @@ class Files:
         return {name: self.hashes[name] for name in sorted(names) if name in self.hashes}
 
     def _add_numbered(self, names: Mapping[int, str], placeholder: str) -> str:
-        stem = hashlib.sha256(repr(sorted(names.items())).encode()).hexdigest()[:20]
-        pattern = f"files/{stem}_{placeholder}{Path(next(iter(names.values()))).suffix}"
+        first = next(iter(names.values()))
+        sha256 = hashlib.sha256(repr(sorted(names.items())).encode()).hexdigest()
+        stem = _content_name(sha256, "", self._labels.get(self.hashes[first], ""))
+        pattern = f"{stem}_{placeholder}{Path(first).suffix}"
         self._members[pattern] = [pattern.replace(placeholder, f"{n:04}") for n in names]
         for member, name in zip(self._members[pattern], names.values(), strict=True):
             target = self._new(member, self.hashes[name])
@@ -72,5 +82,6 @@ class Files:
         return path
 
 
-def _content_name(sha256: str, suffix: str) -> str:
-    return f"files/{sha256[:20]}{suffix.lower()}"
+def _content_name(sha256: str, suffix: str, label: str = "") -> str:
+    prefix = f"{label[:_MAX_LABEL_LENGTH]}-" if label else ""
+    return f"files/{prefix}{sha256[:20]}{suffix.lower()}"

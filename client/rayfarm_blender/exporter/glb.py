@@ -25,7 +25,7 @@ class Triangles:
     motion: list[Array] = field(default_factory=list)
 
 
-def write_glb(files: Files, mesh: Triangles, seconds: list[float]) -> str:
+def write_glb(files: Files, mesh: Triangles, seconds: list[float], label: str) -> str:
     """Add the mesh to the files. Given several `seconds`, a clip plays its motion at them."""
     buffer = _Buffer()
     attributes = {
@@ -51,7 +51,7 @@ def write_glb(files: Files, mesh: Triangles, seconds: list[float]) -> str:
     text += b" " * (-len(text) % 4)
     header = struct.pack("<4sIII4s", b"glTF", 2, 28 + len(text) + buffer.size, len(text), b"JSON")
     chunk_header = struct.pack("<I4s", buffer.size, b"BIN\0")
-    return files.add_bytes(".glb", header, text, chunk_header, *buffer.chunks)
+    return files.add_bytes(".glb", header, text, chunk_header, *buffer.chunks, label=label)
 
 
 class _Buffer:

@@ -13,6 +13,8 @@ from .visibility import warn_of_linking
 
 STRENGTH_FIELDS = "intensity", "irradiance", "radiance"
 _MIN_DIFFUSE_SPREAD = math.radians(179)
+# Soft Falloff dims a surface at a distance d by d² / (d² + radius²): here, by 3% at 1.5 m.
+_MAX_SMALL_RADIUS = 0.25
 
 
 def convert_light(export: Export, instance: Any) -> Json | None:
@@ -42,6 +44,8 @@ def convert_light(export: Export, instance: Any) -> Json | None:
     if light.type == "AREA":
         area = _area(export, obj, color.clip(0), scale)
         return area and fields | area
+    if light.use_soft_falloff and light.shadow_soft_size > _MAX_SMALL_RADIUS:
+        export.warn(obj.original, "without Soft Falloff, it is brighter within a few radii of it")
     fields |= _point(light, color.clip(0))
     return fields | _cone(export, obj, scale, "ies" in fields) if light.type == "SPOT" else fields
 

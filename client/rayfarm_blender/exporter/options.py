@@ -17,6 +17,8 @@ class Options:
     animation: bool | None = None
     scene: str | None = None  # By default, the one that was active.
     view_layer: str | None = None  # By default, the active one, or else the first that renders.
+    width: int | None = None  # In pixels, in place of the scene's.
+    height: int | None = None
     bake_size: int | None = None  # Pixels on a side. By default, the exporter chooses.
     cache: str | None = None  # A folder that keeps bakes between exports.
     run_scripts: bool = False  # For Python drivers. Set it only for a file that the user trusts.

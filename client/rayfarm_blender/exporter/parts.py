@@ -64,7 +64,7 @@ class PartMaker:
         deforms = bool(shape.offsets) and to_object is None
         parts = [
             Part(slot, names[slot], {"type": "model", "file": file} | fields, to_object, deforms)
-            for slot, file in self._files(shape, shaded, cache).items()
+            for slot, file in self._files(shape, shaded, cache, source.obj.name).items()
             if (fields := shaded.slots[slot])
         ]
         if not shaded.is_animated:
@@ -89,7 +89,9 @@ class PartMaker:
         ]
         return MeshShading(slots, is_animated=True)
 
-    def _files(self, shape: Shape, shaded: MeshShading, cache: _ShapeCache) -> dict[int, str]:
+    def _files(
+        self, shape: Shape, shaded: MeshShading, cache: _ShapeCache, label: str
+    ) -> dict[int, str]:
         digest = hashlib.sha256()
         for array in *shaded.uvs, shaded.colors:
             digest.update(b"-" if array is None else np.ascontiguousarray(array).data)
@@ -101,12 +103,12 @@ class PartMaker:
                 meshes = tubes(shape.strands, len(shaded.slots), shape.offsets)
             else:
                 meshes = {0: _unit_sphere()}
-            cache.files[key] = {slot: self._write(mesh) for slot, mesh in meshes.items()}
+            cache.files[key] = {slot: self._write(mesh, label) for slot, mesh in meshes.items()}
         return cache.files[key]
 
-    def _write(self, mesh: Triangles) -> str:
+    def _write(self, mesh: Triangles, label: str) -> str:
         seconds = [self._seconds(time) for time in self._shutter.times(self._export.frame)]
-        return write_glb(self._export.files, mesh, seconds)
+        return write_glb(self._export.files, mesh, seconds, label)
 
     def _seconds(self, frame: float) -> float:
         """Return the clips' time. It starts at frame -1, because glTF has no negative times."""

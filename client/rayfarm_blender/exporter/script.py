@@ -1,5 +1,7 @@
 """What a background Blender runs: `script.py -- REQUEST`. `process` writes the request."""
 
+from __future__ import annotations  # An old Blender's Python must get as far as the version check.
+
 import json
 import sys
 from dataclasses import asdict
@@ -21,7 +23,9 @@ def _reply(request: dict[str, Any]) -> dict[str, Any]:
     except ImportError as error:
         return {"error": f"{sys.executable} cannot import bpy ({error})"}
     if bpy.app.version < MIN_VERSION:
-        return {"error": f"needs Blender 4.2 or later, and found {bpy.app.version_string}"}
+        found = f"{bpy.app.binary_path or sys.executable} is {bpy.app.version_string}"
+        remedy = "set RAYFARM_BLENDER to a later one, from blender.org"
+        return {"error": f"needs Blender 4.2 or later, and {found}: {remedy}"}
     sys.setrecursionlimit(5000)  # A chain of shader nodes takes several frames for each.
     # Import the exporter alone: its parent folder may hold packages for another Python.
     folder = Path(__file__).parent

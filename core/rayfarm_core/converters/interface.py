@@ -17,7 +17,6 @@ class ConversionOptions(NamedTuple):
     width: int | None = None  # In place of the file's, so that its field of view can follow.
     height: int | None = None
     bake_size: int | None = None  # Pixels on a side of a baked texture.
-    can_denoise: bool = True  # Whether what renders the scene has the denoiser.
 
 
 class Conversion(NamedTuple):

@@ -5,6 +5,8 @@ end the process with SIGBUS instead of raising OSError.
 """
 
 import os
+import sys
+import threading
 import weakref
 from collections.abc import Iterator
 from pathlib import Path
@@ -63,9 +65,16 @@ class ArrayBuffer:
 class File:
     """Positioned reads and writes, which threads can make at once."""
 
-    def __init__(self, path: Path, *, writable: bool = False) -> None:
-        self._descriptor = os.open(path, os.O_RDWR | os.O_CREAT if writable else os.O_RDONLY, 0o666)
+    def __init__(self, path: Path, *, writable: bool = False, temporary: bool = False) -> None:
+        """A `temporary` file is deleted, at the latest when it is closed."""
+        flags = os.O_RDWR | os.O_CREAT if writable else os.O_RDONLY
+        if sys.platform == "win32":  # It cannot delete an open file.
+            flags |= os.O_BINARY | (os.O_TEMPORARY if temporary else 0)
+        self._descriptor = os.open(path, flags, 0o666)
         self._closer = weakref.finalize(self, os.close, self._descriptor)
+        self._position_lock = threading.Lock()
+        if temporary and sys.platform != "win32":
+            path.unlink()
 
     @property
     def descriptor(self) -> int:
@@ -80,14 +89,14 @@ class File:
     def read_into(self, array: NDArray[Any], offset: int) -> None:
         """Fill the array. Bytes past the end of the file read as zeros, as in a sparse file."""
         rest = _bytes_of(array)
-        while rest.size and (count := os.preadv(self.descriptor, [rest.data], offset)):
+        while rest.size and (count := self._read_some(rest.data, offset)):
             rest, offset = rest[count:], offset + count
         rest[:] = 0
 
     def write(self, values: NDArray[Any] | bytes, offset: int) -> None:
         rest = memoryview(values) if isinstance(values, bytes) else _bytes_of(values).data
         while rest:
-            count = os.pwrite(self.descriptor, rest, offset)
+            count = self._write_some(rest, offset)
             rest, offset = rest[count:], offset + count
 
     def sync(self) -> None:
@@ -95,6 +104,22 @@ class File:
 
     def close(self) -> None:
         self._closer()
+
+    def _read_some(self, target: memoryview, offset: int) -> int:
+        if hasattr(os, "preadv"):
+            return os.preadv(self.descriptor, [target], offset)
+        with self._position_lock:  # Without positioned calls, as on Windows, threads take turns.
+            os.lseek(self.descriptor, offset, os.SEEK_SET)
+            data = os.read(self.descriptor, len(target))
+        target[: len(data)] = data
+        return len(data)
+
+    def _write_some(self, source: memoryview, offset: int) -> int:
+        if hasattr(os, "pwrite"):
+            return os.pwrite(self.descriptor, source, offset)
+        with self._position_lock:
+            os.lseek(self.descriptor, offset, os.SEEK_SET)
+            return os.write(self.descriptor, source)
 
 
 class FileBuffer:

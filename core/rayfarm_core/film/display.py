@@ -2,11 +2,10 @@
 
 from collections.abc import Callable, Iterator
 from functools import partial
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image
 
 from rayfarm_core import deterministic_math
 from rayfarm_core.film.channels import LUMINANCE, AOVImages
@@ -15,6 +14,9 @@ from rayfarm_core.film.grading import transformed
 from rayfarm_core.film.options import MAX_SCALED_SIZE, MAX_STOPS, Output
 from rayfarm_core.film.stored import Film
 from rayfarm_core.film.tonemap import TONE_MAPPINGS, Floats, apply_lut, srgb
+
+if TYPE_CHECKING:
+    from PIL import Image
 
 MIDDLE_GRAY = 0.18
 _MAX_RADIANCE = 2.0**60  # Exposed by MAX_STOPS, this still fits a float32.
@@ -90,8 +92,10 @@ def picture_strips(film: Film, output: Output, stride: int = 1) -> Iterator[NDAr
         yield picture.astype(integer)
 
 
-def whole_picture(film: Film, output: Output) -> Image.Image:
+def whole_picture(film: Film, output: Output) -> "Image.Image":
     """An 8-bit picture in memory, scaled down to `max_size`."""
+    from PIL import Image  # The light client imports this module, and has no Pillow.
+
     size = output.size_for(film.info.width, film.info.height)
     stride = 1
     if size != (film.info.width, film.info.height):

@@ -1,11 +1,10 @@
 """A pass's own values as a PNG: ids as an indexed mask, and depths as 16-bit integers."""
 
 import io
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, PngImagePlugin
 
 from rayfarm_core.aovs import AOVS, MISS_DEPTH, FalseColor
 from rayfarm_core.errors import InputError
@@ -13,11 +12,16 @@ from rayfarm_core.film.false_color import id_colors
 from rayfarm_core.film.options import Output
 from rayfarm_core.film.stored import Film
 
+if TYPE_CHECKING:
+    from PIL import Image
+
 DEFAULT_DEPTH_UNIT = 0.001  # Millimetres, in a scene of metres.
 _MAX_STEPS = 2**16 - 1
 
 
 def encode_raw(film: Film, output: Output) -> bytes:
+    from PIL import Image, PngImagePlugin  # The light client has no Pillow.
+
     assert output.aov
     text = PngImagePlugin.PngInfo()
     if AOVS[output.aov].false_color is FalseColor.ID:
@@ -31,7 +35,9 @@ def encode_raw(film: Film, output: Output) -> bytes:
     return buffer.getvalue()
 
 
-def _mask(film: Film, name: str, bits: int) -> Image.Image:
+def _mask(film: Film, name: str, bits: int) -> "Image.Image":
+    from PIL import Image
+
     strips = []
     for images in film.strips():
         if (highest := int(images[name].max())) >> bits:

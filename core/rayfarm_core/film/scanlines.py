@@ -1,11 +1,13 @@
-"""Writing a file through OpenImageIO a few rows at a time."""
+"""Writing a file through OpenImageIO a few rows at a time.
+
+Each function imports the library itself, since the light client imports this module without it.
+"""
 
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, NoReturn
 
 import numpy as np
-import OpenImageIO as oiio
 from numpy.typing import NDArray
 
 from rayfarm_core.film.stored import Film
@@ -15,12 +17,16 @@ _PNG_END = b"IEND\xaeB`\x82"
 
 
 def new_spec(film: Film, channels: int, kind: str) -> Any:
+    import OpenImageIO as oiio
+
     spec = oiio.ImageSpec(film.info.width, film.info.height, channels, kind)
     spec.attribute("DateTime", "")  # A timestamp would make equal pixels give unequal files.
     return spec
 
 
 def write_scanlines(path: Path, format: str, spec: Any, strips: Iterable[NDArray[Any]]) -> None:
+    import OpenImageIO as oiio
+
     path.touch()  # For Python's own errors about a missing or forbidden folder.
     writer: Any = oiio.ImageOutput.create(format)
 
@@ -42,6 +48,8 @@ def write_scanlines(path: Path, format: str, spec: Any, strips: Iterable[NDArray
 
 
 def _is_complete(path: Path, format: str) -> bool:
+    import OpenImageIO as oiio
+
     if format == "png":
         with path.open("rb") as file:
             file.seek(max(path.stat().st_size - len(_PNG_END), 0))

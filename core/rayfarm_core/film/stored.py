@@ -75,11 +75,11 @@ class Film:
         self._file = file
 
     @classmethod
-    def open(cls, source: str | os.PathLike[str] | bytes) -> Self:
-        """Open a finished film, given its path or its bytes. It outlives the file's deletion."""
+    def open(cls, source: str | os.PathLike[str] | bytes, *, temporary: bool = False) -> Self:
+        """Open a finished film, given its path or its bytes. A `temporary` file is deleted."""
         if isinstance(source, bytes):
             return cls._from_bytes(source)
-        file = File(Path(source))
+        file = File(Path(source), temporary=temporary)
         info, dtypes = _description(file)
         return cls(info, file_buffers(file, info.region, dtypes), file)
 
@@ -200,7 +200,9 @@ def _description(source: File | bytes) -> tuple[FilmInfo, dict[str, np.dtype[Any
     def read(start: int, length: int) -> bytes:
         if isinstance(source, bytes):
             return source[start : start + length]
-        return os.pread(source.descriptor, length, start)
+        data = np.empty(length, np.uint8)
+        source.read_into(data, start)
+        return data.tobytes()
 
     damaged = InputError("This is not a whole rayfarm film: it is cut short or damaged")
     if read(0, len(MAGIC)) != MAGIC:

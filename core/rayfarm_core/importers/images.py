@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from rayfarm_core.errors import AssetError
+from rayfarm_core.extras import require_extra
 from rayfarm_core.importers import decoded_size
 from rayfarm_core.importers.errors import import_decoder, is_finite
 from rayfarm_core.importers.image_layout import ColorChannels, allocate_upright, color_channels
@@ -54,6 +55,7 @@ def decode_file(path: Path | str) -> np.ndarray:
         raise AssetError(
             "is not a PNG, JPEG, WebP, TGA, BMP, TIFF, GIF, DDS, EXR, HDR or KTX2 image"
         )
+    require_extra("images", "decoding an image")
     own_decoders = {"jpeg": _decode_jpeg, "ktx2": _decode_ktx2, "other dds": _decode_other_dds}
     own_decoder = own_decoders.get(kind)
     return own_decoder(path) if own_decoder else _decode(str(path), kind)

@@ -1,16 +1,19 @@
 """Writes the copies of images that the scene format cannot use as they are."""
 
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from PIL import Image
 
 from rayfarm_core import deterministic_math
 from rayfarm_core.converters.common.spectra import luminance
 from rayfarm_core.converters.common.textures import Channel, ImageMap, Step
 from rayfarm_core.deterministic_math import Floats
+from rayfarm_core.extras import require_extra
 from rayfarm_core.importers import images
+
+if TYPE_CHECKING:
+    from PIL import Image
 
 _FLOAT_FORMATS = "openexr", "hdr", "pfm"
 _MAX_HALF = 65504
@@ -76,6 +79,8 @@ def _to_srgb_bytes(values: np.ndarray) -> np.ndarray:
 def bake(image: ImageMap, source: Path, stem: Path, *, is_number: bool) -> Path:
     """Write an image with its decoding, channel and steps applied, and return the new file."""
     texels, channel = images.decode_file(source), image.channel
+    from PIL import Image  # Decoding has checked that it is installed.
+
     white = images.max_value(texels)
     if channel == "alpha or mean" and texels[..., 3].min() < white:
         channel = "a"
@@ -99,7 +104,7 @@ def bake(image: ImageMap, source: Path, stem: Path, *, is_number: bool) -> Path:
     return _save(Image.fromarray(_to_srgb_bytes(values)), stem)
 
 
-def _save(picture: Image.Image, stem: Path) -> Path:
+def _save(picture: "Image.Image", stem: Path) -> Path:
     path = stem.with_suffix(".tif")
     is_large = picture.width * picture.height > _MAX_UNCOMPRESSED_TEXELS
     picture.save(path, compression="tiff_adobe_deflate" if is_large else None)
@@ -107,6 +112,7 @@ def _save(picture: Image.Image, stem: Path) -> Path:
 
 
 def write_exr(values: np.ndarray, stem: Path) -> Path:
+    require_extra("images", "writing an image")
     import OpenImageIO
 
     oiio: Any = OpenImageIO

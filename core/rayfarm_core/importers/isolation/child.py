@@ -12,7 +12,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import IO, Any
 
-from rayfarm_core.errors import AssetError
+from rayfarm_core.errors import AssetError, MissingExtraError
 from rayfarm_core.importers import decoded_size
 from rayfarm_core.importers.errors import ImporterBugError, error_context
 from rayfarm_core.importers.isolation import ipc
@@ -46,6 +46,8 @@ def _respond(
             ipc.send({"result": result}, responses, consume=True)
     except AssetError as error:
         ipc.send({"error": str(error)}, responses)
+    except MissingExtraError as error:
+        ipc.send({"missing_extra": str(error)}, responses)
     except ImporterBugError as error:
         ipc.send({"bug": str(error)}, responses)
     except MemoryError:

@@ -17,7 +17,7 @@ from contextvars import ContextVar
 from typing import Any
 
 from rayfarm_core.cancellation import current_stop_flag
-from rayfarm_core.errors import AssetError
+from rayfarm_core.errors import AssetError, MissingExtraError
 from rayfarm_core.importers import decoded_size
 from rayfarm_core.importers.errors import ImporterBugError
 from rayfarm_core.importers.isolation import ipc
@@ -31,6 +31,7 @@ _START = (
 _ENVIRONMENT = {"OPENBLAS_NUM_THREADS": "1", "OPENIMAGEIO_THREADS": "1"} | {
     name: os.environ[name] for name in ("LD_LIBRARY_PATH", "SYSTEMROOT") if name in os.environ
 }
+_BROKEN_PIPE = OSError if sys.platform == "win32" else BrokenPipeError  # Windows gives EINVAL.
 
 
 class ParserDiedError(AssetError):
@@ -67,7 +68,7 @@ class ParserProcess:
 
     def close(self) -> None:
         self._child, self._sent = None, {}
-        with suppress(BrokenPipeError):
+        with suppress(_BROKEN_PIPE):
             self._cleanup.close()
 
     def _call_once(
@@ -94,7 +95,9 @@ class ParserProcess:
         return result, size
 
     def _start(self) -> subprocess.Popen[bytes]:
-        scratch = self._cleanup.enter_context(tempfile.TemporaryDirectory(prefix="rayfarm-import-"))
+        # On Windows, a killed process can hold its working folder for a moment longer.
+        folder = tempfile.TemporaryDirectory(prefix="rayfarm-import-", ignore_cleanup_errors=True)
+        scratch = self._cleanup.enter_context(folder)
         child = self._child = subprocess.Popen(
             [sys.executable, "-I", "-S", "-X", "utf8", "-c", _START],
             stdin=subprocess.PIPE,
@@ -136,7 +139,7 @@ def run(
 
 def _write_line(child: subprocess.Popen[bytes], message: Any) -> None:
     assert child.stdin
-    with suppress(BrokenPipeError):  # Reading the response finds out why.
+    with suppress(_BROKEN_PIPE):  # Reading the response finds out why.
         child.stdin.write(json.dumps(message).encode() + b"\n")
         child.stdin.flush()
 
@@ -181,6 +184,8 @@ def _result_of(response: Mapping[str, Any], limits: ProcessLimits) -> Any:
     if "out_of_memory" in response:
         limit = f"{limits.memory / GIB:g} GiB of memory (RAYFARM_IMPORT_MEMORY_GB)"
         raise ParserDiedError(f"needs more than the limit of {limit} to read")
+    if "missing_extra" in response:
+        raise MissingExtraError(response["missing_extra"])
     if "bug" in response:
         raise ImporterBugError(response["bug"])
     if "error" in response:

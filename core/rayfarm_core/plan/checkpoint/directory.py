@@ -7,6 +7,7 @@ shared-NAME.npz  data that a stage has published, written once
 """
 
 import os
+import sys
 from collections.abc import Mapping
 from contextlib import closing
 from pathlib import Path
@@ -126,5 +127,6 @@ class CheckpointDir:
             np.savez(file, **arrays)
             file.flush()
             os.fsync(file.fileno())
-        with closing(File(self._folder)) as folder:
-            folder.sync()
+        if sys.platform != "win32":  # It cannot open a folder.
+            with closing(File(self._folder)) as folder:
+                folder.sync()

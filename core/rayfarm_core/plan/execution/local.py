@@ -94,8 +94,10 @@ class LocalRender:
         for index, frame in enumerate(self._frames):
             with tempfile.TemporaryDirectory(prefix=".rayfarm-", dir=self.scratch) as folder:
                 path = self._render(index, cache, Path(folder))
-                small = path.stat().st_size <= _FILM_IN_MEMORY_BYTES
-                film = Film.open(path.read_bytes() if small else path)
+                if path.stat().st_size <= _FILM_IN_MEMORY_BYTES:
+                    film = Film.open(path.read_bytes())
+                else:  # Windows cannot remove a folder that holds an open file.
+                    film = Film.open(path.replace(f"{folder}.film"), temporary=True)
             yield frame, film
 
     def _render(self, index: int, cache: Cache, folder: Path) -> Path:
