@@ -28,10 +28,6 @@ class Batch(RemoteResource):
     def __iter__(self) -> Iterator[Job]:
         return self._ended_jobs(ProgressDisplay(False))
 
-    def retry(self) -> None:
-        """Queue the failed jobs again."""
-        self._post_action("retry")
-
     def save(
         self,
         path: str | os.PathLike[str],

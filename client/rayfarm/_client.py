@@ -1,9 +1,12 @@
 """The Python client's entry point."""
 
+import json
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping
+from datetime import UTC, date, datetime, timedelta
 from pathlib import Path
 from typing import Any, Self
+from urllib.parse import quote
 
 from rayfarm._batch import Batch
 from rayfarm._connection import Connection, log, without_none
@@ -14,6 +17,8 @@ from rayfarm._prepare import PreparedRequest, prepare_batch, prepare_job
 from rayfarm._progress import ProgressDisplay
 from rayfarm._scenes import SceneLike, asked_size, read_source, sorted_frames
 from rayfarm._transfers import upload
+
+After = Job | str | Iterable[Job | str]
 
 
 class Client:
@@ -37,13 +42,16 @@ class Client:
         priority: int | None = None,
         idempotency_key: str | None = None,
         frames: Iterable[int] | None = None,
+        after: After = (),
     ) -> Job:
         """Queue a scene: the path of any file that `rayfarm submit` takes, a dict or a `Scene`.
 
         `set` changes values by JSON path, such as {"render.samples": 16}. `frames` picks frames.
+        `after` gives jobs, or their ids, that must succeed first.
         """
         with public_errors():
             values = {**(set or {}), **without_none({"name": name, "priority": priority})}
+            values |= _after(after)
             numbers = sorted_frames(frames)
             source = read_source(
                 scene, numbers, can_denoise=self._can_denoise, **asked_size(values)
@@ -59,13 +67,16 @@ class Client:
         name: str | None = None,
         webhook: str | None = None,
         idempotency_key: str | None = None,
+        after: After = (),
     ) -> Batch:
         """Queue all of the variants, or none. `variants` maps names to `set` overrides."""
         listed = [{"name": each, "set": values} for each, values in variants.items()]
         with public_errors():
             source = read_source(base, can_denoise=self._can_denoise)
             prepared = prepare_batch(
-                source, listed, without_none({"name": name, "webhook": webhook})
+                source.with_overrides(_after(after)),
+                listed,
+                without_none({"name": name, "webhook": webhook}),
             )
         return Batch(self._connection, self._submit(prepared, idempotency_key))
 
@@ -75,10 +86,65 @@ class Client:
     def batch(self, id: str) -> Batch:
         return Batch._fetch(self._connection, id)
 
-    def jobs(self, *, status: str | None = None, search: str | None = None) -> Iterator[Job]:
-        """Yield your jobs, newest first. `search` looks in their names."""
-        for info in self._connection.pages("/v1/jobs", status=status, search=search):
+    def jobs(
+        self,
+        *,
+        status: str | Iterable[str] | None = None,
+        search: str | None = None,
+        older_than: timedelta | None = None,
+        newer_than: timedelta | None = None,
+    ) -> Iterator[Job]:
+        """Yield your jobs, newest first. `search` looks in their names; age is from submission."""
+        query = job_query(status, older_than, newer_than)
+        for info in self._connection.pages("/v1/jobs", search=search, **query):
             yield Job(self._connection, info)
+
+    def delete_jobs(
+        self,
+        *,
+        status: str | Iterable[str] | None = None,
+        search: str | None = None,
+        older_than: timedelta | None = None,
+        newer_than: timedelta | None = None,
+        dry_run: bool = False,
+    ) -> list[str]:
+        """Delete what `jobs` lists, and return the ids. Unfinished jobs need their `status`."""
+        query = job_query(status, older_than, newer_than) | {"search": search, "dry_run": dry_run}
+        return list(self._connection.delete_matching("/v1/jobs", **query)["ids"])
+
+    def assets(self) -> Iterator[dict[str, Any]]:
+        """Yield your uploaded files: `sha256`, `size`, `in_use`, `used_at` and `expires_at`."""
+        return self._connection.pages("/v1/assets", limit=1000)
+
+    def delete_unused_assets(
+        self, *, older_than: timedelta | None = None, dry_run: bool = False
+    ) -> list[str]:
+        """Delete your files that no stored job refers to, and return their hashes."""
+        query = {"unused": True, "until": time_ago(older_than), "dry_run": dry_run}
+        return list(self._connection.delete_matching("/v1/assets", **query)["ids"])
+
+    def usage(
+        self,
+        *,
+        since: date | str | None = None,
+        until: date | str | None = None,
+        owner: str | None = None,
+    ) -> list[dict[str, Any]]:
+        """List `cpu_seconds` and `frames` by `owner` and `day`. Both ends' days are included."""
+        days = {"since": _day(since), "until": _day(until)}
+        return list(self._connection.get("/v1/usage", owner=owner, **days)["items"])
+
+    def budgets(self) -> list[dict[str, Any]]:
+        """List the monthly budgets: `owner`, `cpu_hours`, `used_cpu_hours` and `exhausted`."""
+        return list(self._connection.get("/v1/budgets")["items"])
+
+    def set_budget(self, owner: str, cpu_hours: float | None) -> None:
+        """Limit an owner's CPU hours in each month, or with None remove the limit."""
+        route = f"/v1/budgets/{quote(owner, safe='')}"
+        if cpu_hours is None:
+            self._connection.delete(route)
+        else:
+            self._connection.send("PUT", route, content=json.dumps({"cpu_hours": cpu_hours}))
 
     def close(self) -> None:
         self._connection.http.close()
@@ -108,3 +174,25 @@ class Client:
             upload(self._connection, prepared.assets.values(), bar)
         route = "/v1/batches" if prepared.is_batch else "/v1/jobs"
         return self._connection.post(route, prepared.body, key=key)
+
+
+def job_query(
+    status: str | Iterable[str] | None, older_than: timedelta | None, newer_than: timedelta | None
+) -> dict[str, Any]:
+    statuses = status if status is None or isinstance(status, str) else list(status)
+    return {"status": statuses, "until": time_ago(older_than), "since": time_ago(newer_than)}
+
+
+def time_ago(age: timedelta | None) -> str | None:
+    return None if age is None else (datetime.now(UTC) - age).isoformat()
+
+
+def _day(day: date | str | None) -> str | None:
+    return f"{day:%Y-%m-%d}" if isinstance(day, date) else day
+
+
+def _after(jobs: After) -> dict[str, list[str]]:
+    listed = [jobs] if isinstance(jobs, Job | str) else list(jobs)
+    return (
+        {"after": [each if isinstance(each, str) else each.id for each in listed]} if listed else {}
+    )

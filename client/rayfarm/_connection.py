@@ -94,6 +94,11 @@ class Connection:
 
         self.retry(attempt)
 
+    def delete_matching(self, path: str, **query: Any) -> Any:
+        return self._json(
+            self.send("DELETE", path, params=without_none(query), timeout=LONG_TIMEOUT)
+        )
+
     def pages(self, path: str, **query: Any) -> Iterator[dict[str, Any]]:
         """Yield the items of a list, fetching each page when it is reached."""
         cursor = None

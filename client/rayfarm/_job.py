@@ -5,7 +5,7 @@ import html
 import io
 import os
 import tempfile
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Unpack
@@ -19,8 +19,10 @@ from rayfarm._errors import NotFound, Refused, public_errors
 from rayfarm._frames import MAX_NOTEBOOK_SIZE, Frame, HasFrames
 from rayfarm._progress import ProgressDisplay
 from rayfarm._resource import TERMINAL_STATUSES, RemoteResource
-from rayfarm._transfers import download, require_complete_archive
+from rayfarm._scenes import new_assets, sorted_frames, to_json_types
+from rayfarm._transfers import download, require_complete_archive, upload
 from rayfarm_core.extras import require_extra
+from rayfarm_core.scene import format_path
 
 
 class Job(RemoteResource, HasFrames):
@@ -101,6 +103,28 @@ class Job(RemoteResource, HasFrames):
             {"samples": samples, "frames": None if frames is None else list(frames)}
         )
         return Job(self._connection, self._connection.post(f"{self._route}/extend", body))
+
+    def rerun(
+        self,
+        *,
+        frames: Iterable[int] | None = None,
+        set: Mapping[str, Any] | None = None,
+        name: str | None = None,
+        priority: int | None = None,
+    ) -> "Job":
+        """Start a new job from this one's scene. With `frames`, it takes over the other frames.
+
+        `set` changes values by JSON path. A file that it brings in is uploaded from this folder.
+        """
+        values = to_json_types(set or {})
+        if values:
+            with public_errors():
+                assets = new_assets(self._connection.get(f"{self._route}/scene"), values)
+            upload(self._connection, assets.values(), ProgressDisplay(False))
+            values |= {format_path(("assets", file)): each.sha256 for file, each in assets.items()}
+        options = {"frames": sorted_frames(frames), "name": name, "priority": priority}
+        body = without_none(options) | {"set": values}
+        return Job(self._connection, self._connection.post(f"{self._route}/rerun", body))
 
     def _repr_html_(self) -> str:
         self.refresh()

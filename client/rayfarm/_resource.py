@@ -68,6 +68,10 @@ class RemoteResource(ABC):
     def resume(self) -> None:
         self._post_action("resume")
 
+    def retry(self) -> None:
+        """Queue a failed job, or a batch's failed jobs, again."""
+        self._post_action("retry")
+
     def delete(self) -> None:
         """Cancel it, and remove it from the farm with its images."""
         self._connection.delete(self._route)
@@ -110,7 +114,8 @@ class RemoteResource(ABC):
 
     def _require_success(self) -> None:
         if self.status == "cancelled":
-            raise JobFailed(f"{self._kind} {self.id} was cancelled")
+            reason = f": {self.info['error']}" if self.info.get("error") else ""
+            raise JobFailed(f"{self._kind} {self.id} was cancelled{reason}")
         if self.status != "succeeded":
             raise JobFailed(f"{self._kind} {self.id} failed: {self._failure_reason()}")
 

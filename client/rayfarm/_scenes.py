@@ -231,6 +231,19 @@ class AssetFinder:
         return self._dependencies[name]
 
 
+def new_assets(document: Json, values: Mapping[str, Any]) -> dict[str, Asset]:
+    """Find, from the current folder, the files that `values` bring into a stored job's scene."""
+    scene, files = parse(apply_overrides(document, values)), SceneFiles(Path.cwd())
+    paths = dict[str, Path]()
+    for name, json_path in named_files(scene).items():
+        if not files_among(name, scene.assets) and missing_file(scene, name, scene.assets):
+            try:
+                paths |= files.find(name).files
+            except AssetError as error:
+                raise SceneError([Problem(json_path, str(error))]) from None
+    return {name: Asset(_checksum(path), path) for name, path in paths.items()}
+
+
 def sha256_of(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()

@@ -12,6 +12,7 @@ import structlog
 from rayfarm_service.farm import Farm
 from rayfarm_service.settings import DAY, Settings
 from rayfarm_service.store import Conflict, DiskFull, Job, NotFound, Status, Store, job_prefix
+from rayfarm_service.store.records import DELETED
 
 TOMBSTONE_DAYS = 90  # For this long, the 404 of a deleted job says that it was deleted.
 
@@ -81,7 +82,7 @@ class Retention:
 
     def _delete_jobs(self, jobs: Sequence[Job], expired: bool) -> None:
         ids = [job.id for job in jobs]
-        self.cancel_jobs(jobs, "deleted")
+        self.cancel_jobs(jobs, DELETED)
         self._farm.release(ids)
         self._store.job_repository.delete(ids, expired)
         self._delete_remote_blobs_soon()

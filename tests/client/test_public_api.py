@@ -14,12 +14,14 @@ import pytest
 import rayfarm
 from rayfarm_core.scene import json_schema
 
-CONTROL = "cancel delete id name pause progress refresh resume status wait"
+CONTROL = "cancel delete id name pause progress refresh resume retry status wait"
 IMAGE_ACCESS = "frame frames image passes save"
 MEMBERS = {
-    "Client": "batch close job jobs submit submit_batch",
-    "Job": f"{CONTROL} {IMAGE_ACCESS} error eta_seconds extend finish logs previews stats warnings",
-    "Batch": f"{CONTROL} jobs retry save",
+    "Client": "batch close job jobs submit submit_batch"
+    " assets budgets delete_jobs delete_unused_assets set_budget usage",
+    "Job": f"{CONTROL} {IMAGE_ACCESS} error eta_seconds extend finish logs previews stats warnings"
+    " rerun",
+    "Batch": f"{CONTROL} jobs save",
     "Frame": "image passes save",
     "Rendering": IMAGE_ACCESS,
 }
@@ -65,9 +67,14 @@ def test_a_class_has_exactly_these_members(name):
     ("function", "arguments"),
     [
         (rayfarm.Client, "url token retry_seconds"),
-        (rayfarm.Client.submit, "self scene set name priority idempotency_key frames"),
-        (rayfarm.Client.submit_batch, "self base variants name webhook idempotency_key"),
-        (rayfarm.Client.jobs, "self status search"),
+        (rayfarm.Client.submit, "self scene set name priority idempotency_key frames after"),
+        (rayfarm.Client.submit_batch, "self base variants name webhook idempotency_key after"),
+        (rayfarm.Client.jobs, "self status search older_than newer_than"),
+        (rayfarm.Client.delete_jobs, "self status search older_than newer_than dry_run"),
+        (rayfarm.Client.delete_unused_assets, "self older_than dry_run"),
+        (rayfarm.Client.usage, "self since until owner"),
+        (rayfarm.Client.set_budget, "self owner cpu_hours"),
+        (rayfarm.Job.rerun, "self frames set name priority"),
         (rayfarm.Job.wait, "self timeout progress"),
         (rayfarm.Job.save, "self path progress options"),
         (rayfarm.Job.previews, "self max_size"),

@@ -123,8 +123,9 @@ def test_deleting_leaves_only_tombstones_and_no_blob(store, add, film):
     filled = [
         table for table in tables.metadata.sorted_tables if store.database.rows(table.select())
     ]
-    assert filled == [tables.tombstones]
-    assert store.tombstones.get("job", first).owner == store.tombstones.get("batch", batch).owner
+    assert filled == [tables.tombstones, tables.usage]
+    assert store.tombstones.with_prefix("job", "ann", first)
+    assert store.tombstones.with_prefix("batch", "ann", batch)
     assert store.blobs.keys("jobs") == {}
 
 

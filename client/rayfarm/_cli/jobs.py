@@ -1,6 +1,7 @@
 """The commands for jobs and batches that are on a farm already."""
 
 import itertools
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import Annotated, Any, Literal
 
@@ -22,25 +23,36 @@ from rayfarm._progress import printable
 
 commands = typer.Typer()
 
-Status = Literal["queued", "running", "paused", "succeeded", "failed", "cancelled"]
-
 
 @commands.command()
 def jobs(
-    status: Annotated[Status | None, typer.Option(help="Only jobs in this state.")] = None,
-    search: Annotated[str | None, typer.Option(metavar="TEXT", help="Part of a name.")] = None,
+    statuses: opt.Statuses = None,
+    search: opt.Search = None,
     batch: Annotated[str | None, typer.Option(metavar="ID", help="Only this batch's.")] = None,
+    owner: opt.Owner = None,
+    older_than: opt.OlderThan = None,
+    newer_than: opt.NewerThan = None,
     limit: Annotated[int, typer.Option(metavar="N", min=1, help="At most this many.")] = 20,
     server: opt.Server = None,
     as_json: opt.AsJson = False,
 ) -> None:
     """List jobs, newest first."""
-    connection = opt.connect(server)._connection
-    listed = connection.pages("/v1/jobs", status=status, search=search, batch=batch)
+    query = opt.job_filters(
+        statuses, older_than, newer_than, search=search, batch=batch, owner=owner
+    )
+    listed = opt.connect(server)._connection.pages("/v1/jobs", **query)
     items = list(itertools.islice(listed, limit))
     if as_json:
         print_json({"items": items})
         return
+    print_jobs(items)
+    if next(listed, None):
+        print_status("There are more: raise --limit to see them.")
+
+
+def print_jobs(items: Sequence[dict[str, Any]]) -> None:
+    """Print a table of jobs, with their owners if they differ."""
+    has_owners = len({job["owner"] for job in items}) > 1
     rows = [
         (
             job["id"],
@@ -48,13 +60,13 @@ def jobs(
             _percent(job),
             _eta(job),
             format_local_time(job["created_at"]),
+            *[job["owner"]] * has_owners,
             job["name"],
         )
         for job in items
     ]
-    print_table([("ID", "STATUS", "DONE", "LEFT", "SUBMITTED", "NAME"), *rows])
-    if next(listed, None):
-        print_status("There are more: raise --limit to see them.")
+    header = "ID", "STATUS", "DONE", "LEFT", "SUBMITTED", *["OWNER"] * has_owners, "NAME"
+    print_table([header, *rows])
 
 
 @commands.command()
@@ -79,6 +91,8 @@ def status(id: opt.Id, server: opt.Server = None, as_json: opt.AsJson = False) -
             ("rendered", format_stats(info["stats"]) if info["stats"]["paths"] else None),
             ("priority", info["priority"]),
             ("extends", info["parent"]),
+            ("reruns", info.get("rerun_of")),
+            ("after", ", ".join(info.get("after", ()))),
             ("batch", info["batch"]),
             *(("warning", warning) for warning in info["warnings"]),
         ]
@@ -193,13 +207,47 @@ def extend(
     results.follow(job, destination, {}, detach=detach, as_json=as_json)
 
 
+@commands.command()
+def rerun(
+    id: opt.JobId,
+    frames: Annotated[
+        str | None,
+        typer.Option(metavar="LIST", help="Render only these, and take over the job's others."),
+    ] = None,
+    settings: opt.Settings = None,
+    width: opt.Width = None,
+    height: opt.Height = None,
+    samples: opt.Samples = None,
+    seed: opt.Seed = None,
+    name: Annotated[str | None, typer.Option(metavar="TEXT", help="The new job's name.")] = None,
+    priority: Annotated[int | None, typer.Option(metavar="N", help="0 to 100.")] = None,
+    output: opt.Output = None,
+    detach: opt.Detach = False,
+    server: opt.Server = None,
+    as_json: opt.AsJson = False,
+) -> None:
+    """Render a job's scene again, or only some frames, as a new job."""
+    from rayfarm._cli import results
+    from rayfarm._destination import Destination
+
+    values = opt.overrides(settings, width, height, samples, seed, {})
+    numbers, earlier = opt.parse_frame_list(frames), opt.connect(server).job(id)
+    destination = Destination(output, {}) if output else None
+    if destination and not detach:
+        if numbers or not values:  # Otherwise the size and the frames may change.
+            destination.check(earlier.info["frames_total"], *earlier._size)
+        destination.make_folder()
+    job = earlier.rerun(frames=numbers, set=values, name=name, priority=priority)
+    results.follow(job, destination, {}, detach=detach, as_json=as_json)
+
+
 def _add_control_command(action: str, summary: str, ids_help: str) -> None:
     def command(
         ids: Annotated[list[str], typer.Argument(metavar="ID...", help=ids_help)],
         server: opt.Server = None,
     ) -> None:
         # Look up every id first, so that a mistyped id changes nothing.
-        found = [opt.find(server, id) for id in dict.fromkeys(ids)]
+        found = opt.find_all(server, ids)
         if unexpected := next(
             (resource for resource in found if not hasattr(resource, action)), None
         ):
@@ -208,7 +256,7 @@ def _add_control_command(action: str, summary: str, ids_help: str) -> None:
             )
         for resource in found:
             getattr(resource, action)()
-            print(resource.id, "deleted" if action == "delete" else resource.status)
+            print(resource.id, resource.status)
 
     commands.command(action, help=summary)(command)
 
@@ -219,10 +267,7 @@ _add_control_command(
 _add_control_command("pause", "Stop jobs until they are resumed.", "Of jobs or batches.")
 _add_control_command("resume", "Resume paused jobs.", "Of jobs or batches.")
 _add_control_command("finish", "End jobs early, with an even image.", "Of jobs.")
-_add_control_command("retry", "Queue the failed jobs of batches again.", "Of batches.")
-_add_control_command(
-    "delete", "Cancel jobs, and remove them with their images.", "Of jobs or batches."
-)
+_add_control_command("retry", "Queue failed jobs again.", "Of jobs or batches.")
 
 
 def _percent(info: dict[str, Any]) -> str:

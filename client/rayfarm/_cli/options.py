@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import re
+from datetime import timedelta
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
@@ -16,8 +17,8 @@ if TYPE_CHECKING:
     from rayfarm._job import Job
 
 File = Annotated[Path, typer.Argument(metavar="FILE", help="A scene, a model or a batch file.")]
-Id = Annotated[str, typer.Argument(metavar="ID", help="A job's or a batch's id.")]
-JobId = Annotated[str, typer.Argument(metavar="ID", help="A job's id.")]
+Id = Annotated[str, typer.Argument(metavar="ID", help="A job's or a batch's id, or its start.")]
+JobId = Annotated[str, typer.Argument(metavar="ID", help="A job's id, or its start.")]
 Server = Annotated[
     str | None,
     typer.Option(metavar="URL", help="The farm: RAYFARM_SERVER, or else http://127.0.0.1:8000."),
@@ -77,6 +78,45 @@ Settings = Annotated[
         "Repeatable.",
     ),
 ]
+Statuses = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--status",
+        metavar="STATUS",
+        help="queued, running, paused, succeeded, failed or cancelled. Repeatable.",
+    ),
+]
+Search = Annotated[str | None, typer.Option(metavar="TEXT", help="Part of a name.")]
+Owner = Annotated[str | None, typer.Option(metavar="NAME", help="Only this owner's.")]
+OlderThan = Annotated[str | None, typer.Option(metavar="AGE", help="Such as 90m, 12h, 7d or 4w.")]
+NewerThan = Annotated[str | None, typer.Option(metavar="AGE", help="Such as 90m, 12h, 7d or 4w.")]
+DryRun = Annotated[bool, typer.Option("--dry-run", help="Only list what would be deleted.")]
+
+_STATUSES = "queued", "running", "paused", "succeeded", "failed", "cancelled"
+_AGE_UNITS = "seconds", "minutes", "hours", "days", "weeks"
+
+
+def parse_age(text: str | None) -> timedelta | None:
+    if text is None:
+        return None
+    if match := re.fullmatch(r"\s*([0-9]{1,4}(?:\.[0-9]+)?)\s*([a-z]+)\s*", text.lower()):
+        for unit in _AGE_UNITS:
+            if unit.startswith(match[2]):
+                return timedelta(**{unit: float(match[1])})
+    raise InvalidInput(f"an age is like 90m, 12h, 7d or 4w, and not {text!r}")
+
+
+def job_filters(
+    statuses: list[str] | None, older_than: str | None, newer_than: str | None, **others: str | None
+) -> dict[str, Any]:
+    """Make the query that lists or deletes the chosen jobs."""
+    from rayfarm._client import job_query
+
+    named = [name.strip().lower() for text in statuses or () for name in text.split(",")]
+    if unknown := [name for name in named if name not in _STATUSES]:
+        raise typer.BadParameter(f"{unknown[0]!r} is not one of {', '.join(_STATUSES)}")
+    query = job_query(named or None, parse_age(older_than), parse_age(newer_than)) | others
+    return {name: value for name, value in query.items() if value is not None}
 
 
 def parse_frame_list(text: str | None) -> list[int] | None:
@@ -109,4 +149,31 @@ def find(server: str | None, id: str) -> Job | Batch:
             raise NotFound(f"{id}: {error}", 404) from None
         except NotFound:
             continue
-    raise NotFound(f"you have no job or batch {id!r}; see `rayfarm jobs`", 404)
+    hint = "; give 4 digits of an id or more" if len(id) < 4 else ""
+    raise NotFound(f"you have no job or batch {id!r}; see `rayfarm jobs`{hint}", 404)
+
+
+def overrides(
+    settings: list[str] | None,
+    width: int | None,
+    height: int | None,
+    samples: int | None,
+    seed: int | None,
+    job_options: dict[str, Any],
+) -> dict[str, Any]:
+    """Merge --set and the flags. The flags come last, to survive a --set of all of `render`."""
+    from rayfarm_core.scene import parse_override
+
+    render = {"width": width, "height": height, "samples": samples, "seed": seed}
+    flags = {f"render.{key}": value for key, value in render.items()} | job_options
+    given = [(path, value) for path, value in flags.items() if value is not None]
+    values: dict[str, Any] = {}
+    for path, value in [*map(parse_override, settings or ()), *given]:
+        values.pop(path, None)
+        values[path] = value
+    return values
+
+
+def find_all(server: str | None, ids: list[str]) -> list[Job | Batch]:
+    found = (find(server, id) for id in dict.fromkeys(ids))
+    return list({resource.id: resource for resource in found}.values())

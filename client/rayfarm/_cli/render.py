@@ -53,6 +53,10 @@ def submit(
     priority: Annotated[
         int | None, typer.Option(metavar="N", help="0 to 100, higher first.")
     ] = None,
+    after: Annotated[
+        list[str] | None,
+        typer.Option(metavar="ID", help="Start only once this job has succeeded. Repeatable."),
+    ] = None,
     bit_depth: opt.BitDepth = None,
     lights: opt.Lights = None,
     white_balance: opt.WhiteBalance = None,
@@ -70,8 +74,8 @@ def submit(
         bit_depth=bit_depth, lights=lights, white_balance=white_balance, color_space=color_space
     )
     destination = Destination(output, options) if output else None
-    job_options = {"tile_size": tile_size, "name": name, "priority": priority}
-    values = _overrides(settings, width, height, samples, seed, job_options)
+    job_options = {"tile_size": tile_size, "name": name, "priority": priority, "after": after}
+    values = opt.overrides(settings, width, height, samples, seed, job_options)
     prepared = _prepare(file, values, up, frames, bake_size, destination, client, allow_batch=True)
     warn(prepared.source.warnings)
     if destination and not detach:
@@ -118,7 +122,7 @@ def render(
         bit_depth=bit_depth, lights=lights, white_balance=white_balance, color_space=color_space
     )
     destination = Destination(output, options)
-    values = _overrides(settings, width, height, samples, seed, {"tile_size": tile_size})
+    values = opt.overrides(settings, width, height, samples, seed, {"tile_size": tile_size})
     prepared = _prepare(file, values, up, frames, bake_size, destination)
     warn(prepared.source.warnings)
     destination.refuse_overwriting([file, *(asset.path for asset in prepared.assets.values())])
@@ -157,7 +161,7 @@ def check(
     """
     from rayfarm_core.plan.execution import local
 
-    values = _overrides(settings, None, None, None, None, {})
+    values = opt.overrides(settings, None, None, None, None, {})
     prepared = _prepare(file, values, up, frames, bake_size, allow_batch=True)
     in_variants = list(_check_variants(prepared)) if prepared.is_batch else []
     report, stats, warnings = local.check(prepared.scenes[0], prepared.assets)
@@ -195,7 +199,7 @@ def convert(
     """Write FOLDER/scene.json and its files, which render the same image."""
     from rayfarm._scene_folder import write_scene_folder
 
-    values = _overrides(settings, width, height, samples, seed, {})
+    values = opt.overrides(settings, width, height, samples, seed, {})
     prepared = _prepare(file, values, up, frames, bake_size)
     warnings = [*prepared.source.warnings, *prepared.missing_files]
     warn(warnings)
@@ -255,27 +259,6 @@ def _check_variants(prepared: PreparedRequest) -> Iterator[str]:
             yield from assemble(scene, scene.frames[0], prepared.assets, models)[1].warnings
         except InputError as error:
             raise InvalidInput(in_variant(error, scene.name)) from None
-
-
-def _overrides(
-    settings: list[str] | None,
-    width: int | None,
-    height: int | None,
-    samples: int | None,
-    seed: int | None,
-    job_options: dict[str, Any],
-) -> dict[str, Any]:
-    """Merge --set and the flags. The flags come last, to survive a --set of all of `render`."""
-    from rayfarm_core.scene import parse_override
-
-    render = {"width": width, "height": height, "samples": samples, "seed": seed}
-    flags = {f"render.{key}": value for key, value in render.items()} | job_options
-    given = [(path, value) for path, value in flags.items() if value is not None]
-    values: dict[str, Any] = {}
-    for path, value in [*map(parse_override, settings or ()), *given]:
-        values.pop(path, None)
-        values[path] = value
-    return values
 
 
 def _describe(scene: Scene, report: Report) -> Iterator[tuple[str, object]]:

@@ -57,6 +57,8 @@ def wait_and_save(
         if isinstance(resource, Job):
             remedy += ", and `rayfarm finish` ends it with the samples that it has"
         print_status(f"The {resource._kind} is paused: {remedy}.")
+    if resource.info.get("after") and resource.info["waiting"]:
+        print_status(resource.info["waiting"])
     later = f"`rayfarm download {resource.id}` fetches it"
     try:
         if is_new:

@@ -44,7 +44,9 @@ from rayfarm_core.scene.values import (
 )
 
 # The keys that say how a farm runs the job. They are no part of the picture.
-JOB_OPTIONS = frozenset({"name", "priority", "tile_size", "assets", "time_limit", "webhook"})
+JOB_OPTIONS = frozenset(
+    {"name", "priority", "tile_size", "assets", "time_limit", "webhook", "after"}
+)
 
 Sha256 = Annotated[str, Field(strict=True, pattern="^[0-9a-f]{64}$")]
 
@@ -92,6 +94,9 @@ class Scene(SchemaModel):
     )
     webhook: Annotated[str, Field(strict=True, max_length=2000)] | None = Field(
         default=None, description="A URL to be told when the job ends."
+    )
+    after: Many[Annotated[str, Field(strict=True, max_length=100)]] = Field(
+        default=(), max_length=1000, description="The ids of jobs that must succeed first."
     )
 
     _tracks: list[Track] = PrivateAttr(default_factory=list)

@@ -5,7 +5,7 @@ import functools
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
-from fastapi import FastAPI, Request
+from fastapi import Depends, FastAPI, Request
 from fastapi.responses import JSONResponse
 from prometheus_client import CollectorRegistry, ProcessCollector
 
@@ -19,6 +19,7 @@ from rayfarm_service.api.middleware.lingering_close import LingeringCloseMiddlew
 from rayfarm_service.api.middleware.metrics import MetricsMiddleware
 from rayfarm_service.api.middleware.proxy_prefix import ProxyPrefixMiddleware, forwarded_prefix
 from rayfarm_service.api.openapi import openapi_document
+from rayfarm_service.api.query_parameters import refuse_unknown_parameters
 from rayfarm_service.api.routes import (
     annotations,
     archives,
@@ -32,7 +33,9 @@ from rayfarm_service.api.routes import (
     jobs,
     results,
     submit,
+    tidying,
     tokens,
+    usage,
     workers,
 )
 from rayfarm_service.farm import Farm
@@ -54,6 +57,8 @@ _RESOURCES = (
     checks,
     conversions,
     assets,
+    tidying,
+    usage,
     workers,
     tokens,
     health,
@@ -82,6 +87,7 @@ def create_app(settings: Settings, store: Store, farm: Farm) -> FastAPI:
         summary="Send a scene, and get its picture.",
         version=__version__,
         lifespan=lifespan,
+        dependencies=[Depends(refuse_unknown_parameters)],
         openapi_url=None,  # Served below. This also drops the pages that load from a CDN.
         generate_unique_id_function=lambda route: route.name,
     )

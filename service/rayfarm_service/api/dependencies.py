@@ -5,20 +5,19 @@ import threading
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
 from typing import Annotated, TypeVar
 
 from anyio import CapacityLimiter, to_thread
 from fastapi import Depends, HTTPException, Query, Request
 
 from rayfarm_service.api.download_queue import FairThreads, WaitingClients
+from rayfarm_service.api.ids import full_id
 from rayfarm_service.api.middleware.auth import Caller
 from rayfarm_service.api.notifier import JobNotifier
 from rayfarm_service.farm import Farm
 from rayfarm_service.retention import Retention
 from rayfarm_service.settings import Settings
 from rayfarm_service.store import Job, NotFound, Store
-from rayfarm_service.store.errors import Deleted
 from rayfarm_service.store.records import Batch
 
 T = TypeVar("T")
@@ -73,19 +72,12 @@ async def _job(id: str, request: Request) -> Job:
     job = await state.job(id)
     if job and caller.may_see(job.owner):
         return job
-    raise await to_thread.run_sync(
-        _not_found, state, caller, "job", id, limiter=state.lookup_threads
+    found = await to_thread.run_sync(
+        full_id, state.store, caller, "job", id, limiter=state.lookup_threads
     )
-
-
-def _not_found(state: AppState, caller: Caller, kind: str, id: str) -> NotFound:
-    """Make the error for a missing job or batch. Only its owner learns that it was deleted."""
-    tombstone = state.store.tombstones.get(kind, id)
-    if not (tombstone and caller.may_see(tombstone.owner)):
-        return NotFound(f"there is no such {kind}")
-    when = f"{datetime.fromtimestamp(tombstone.deleted_at, UTC):%Y-%m-%d at %H:%M} UTC"
-    cause = " because it expired (RAYFARM_RETENTION_DAYS)" if tombstone.expired else ""
-    return Deleted(f"the {kind} was deleted with its images on {when}{cause}")
+    if job := await state.job(found):
+        return job
+    raise NotFound("the job was deleted")
 
 
 StateDep = Annotated[AppState, Depends(_state)]
@@ -97,7 +89,9 @@ def _batch(id: str, state: StateDep, caller: CallerDep) -> Batch:
     batch = state.store.batches.get(id)
     if batch and caller.may_see(batch.owner):
         return batch
-    raise _not_found(state, caller, "batch", id)
+    if batch := state.store.batches.get(full_id(state.store, caller, "batch", id)):
+        return batch
+    raise NotFound("the batch was deleted")
 
 
 BatchDep = Annotated[Batch, Depends(_batch)]

@@ -1,5 +1,6 @@
 """Converts stored records and the engine's live status to response models."""
 
+from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Any
 
@@ -14,7 +15,21 @@ _PREVIEWS_PER_FRAME = 2**24
 
 
 def live(state: AppState, job: Job) -> LiveStatus:
-    return _NO_LIVE_STATUS if job.status.ended else state.farm.live(job)
+    if job.status.ended:
+        return _NO_LIVE_STATUS
+    now, reason = state.farm.live(job), job.after_reason or _budget_reason(state, job.owner)
+    if reason and job.status != Status.PAUSED:
+        return replace(now, waiting=reason, eta_seconds=None)
+    return now
+
+
+def _budget_reason(state: AppState, owner: str) -> str | None:
+    if not (budget := state.store.usage.exhausted().get(owner)):
+        return None
+    return (
+        f"Held: {owner} has used up the monthly budget of {budget.cpu_hours:,g} CPU hours. "
+        "It goes on next month, or when the administrator raises the budget."
+    )
 
 
 def job_view(state: AppState, job: Job) -> responses.Job:

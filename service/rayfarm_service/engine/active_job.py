@@ -36,7 +36,7 @@ class ActiveJob:
         self.folder = folder
         self.clock = clock
         self.on_error = on_error
-        self.entry: QueueEntry[ActiveFrame] | None = None  # None while paused or ending.
+        self.entry: QueueEntry[ActiveFrame] | None = None  # None while paused, held or ending.
         self.ending = False
         self.marked_running = False
         self.live = LiveStatus()
@@ -74,7 +74,7 @@ class ActiveJob:
         numbers = Scene.model_construct(animation=timeline).frames
         for frame in stored:
             stats = frame.report.get("stats", {})
-            if self.row.parent and frame.finished_at < self.row.created_at:  # The parent's frame.
+            if (self.row.parent or self.row.rerun_of) and frame.finished_at < self.row.created_at:
                 stats = stats | {"inherited_paths": stats.get("paths", 0), "cpu_seconds": 0.0}
             self._stored_stats.update(stats)
         self.frames_stored, done = len(stored), {frame.number for frame in stored}

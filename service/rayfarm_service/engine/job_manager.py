@@ -51,6 +51,7 @@ class JobManager:
         self._io = io
         self._clock = clock
         self._timing = timing
+        self._over_budget = set(store.usage.exhausted())  # Owners.
         for row in store.jobs.unfinished():
             self._sync(row)
         for job_folder in folder.glob("*"):
@@ -84,6 +85,11 @@ class JobManager:
         return [self._cleanups[job_id] for job_id in job_ids if job_id in self._cleanups]
 
     def tick(self) -> None:
+        if changed := self._over_budget ^ self._store.usage.exhausted().keys():
+            self._over_budget ^= changed
+            for job in list(self.active.values()):
+                if job.row.owner in changed and not job.ending:
+                    self._sync(job.row)
         for job in list(self.started.values()):
             for frame in list(job.frames.values()):
                 self.advance(frame)
@@ -197,13 +203,14 @@ class JobManager:
             self.active[row.id] = job
         job.row = row
         job.marked_running = row.status == Status.RUNNING
-        if job.entry and (row.status == Status.PAUSED or row.priority != job.entry.priority):
+        is_held = row.status == Status.PAUSED or row.after_reason or row.owner in self._over_budget
+        if job.entry and (is_held or row.priority != job.entry.priority):
             self._unschedule(job)
             if row.status == Status.PAUSED and (shown := job.preview_frame):
                 self._io.run(shown.save_preview_snapshot)
         if job.frames_stored == row.frames_total:
             self.end(job, Status.SUCCEEDED)
-        elif not job.entry and row.status != Status.PAUSED:
+        elif not (job.entry or is_held):
             open_frame = partial(self._open_frame, job)
             job.entry = QueueEntry(row.id, row.owner, row.priority, row.seq, open_frame)
             job.entry.blocklist = self._failures.blocklist(row.id)

@@ -64,6 +64,7 @@ class Engine:
         self._jobs = JobManager(store, self._folder, *shared)
         self._dispatcher = Dispatcher(self._jobs, self._workers, *shared, settings.max_triangles)
         self._jobs.on_end = self._dispatcher.on_job_ended
+        store.jobs.on_dependents_changed = self.wake
 
         self._join_info: Mapping[str, Any] | None = None
         self._node_ids: Collection[str] = ()

@@ -31,6 +31,7 @@ from rayfarm_service.store.records import (
 )
 from rayfarm_service.store.tokens import TokenTable
 from rayfarm_service.store.tombstones import TombstoneTable
+from rayfarm_service.store.usage import UsageTable
 from rayfarm_service.store.workers import WorkerTable
 
 __all__ = [
@@ -72,7 +73,8 @@ class Store:
         except BaseException:
             self.database.close()
             raise
-        self.jobs = JobTable(self.database)
+        self.usage = UsageTable(self.database)
+        self.jobs = JobTable(self.database, self.usage)
         self.frames = FrameTable(self.database, self.jobs, self.blobs)
         self.assets = AssetTable(self.database, self.blobs)
         self.job_repository = JobRepository(self.database, self.jobs, self.assets, self.blobs)

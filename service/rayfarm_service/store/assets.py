@@ -98,6 +98,10 @@ class AssetTable:
         query = sa.select(assets.c.sha256).where(assets.c.owner == owner, _IN_A_SPEC)
         return {row.sha256 for row in self._db.rows(query.where(assets.c.sha256.in_(sha256s)))}
 
+    def unused(self, owner: str, used_before: float) -> list[Asset]:
+        query = _COLUMNS.where(assets.c.owner == owner, assets.c.used_at < used_before, ~_IN_A_SPEC)
+        return [Asset(*row) for row in self._db.rows(query.order_by(assets.c.sha256))]
+
     def unused_since(self, cutoff: float) -> list[tuple[str, str]]:
         query = sa.select(assets.c.owner, assets.c.sha256)
         rows = self._db.rows(query.where(assets.c.used_at < cutoff, ~_IN_A_SPEC))

@@ -15,6 +15,7 @@ from rayfarm_service.store.errors import DamagedData, NotFound, StoreError
 from rayfarm_service.store.jobs import JobTable
 from rayfarm_service.store.records import Frame, Json, film_key
 from rayfarm_service.store.tables import frames, jobs, storable_json
+from rayfarm_service.store.usage import add_usage
 
 
 class FrameTable:
@@ -52,9 +53,11 @@ class FrameTable:
             max_frame_samples=sa.case((highest > samples, highest), else_=samples),
         )
         with self._jobs.changing([job_id]) as connection:
-            if job_exists := connection.execute(counted.where(jobs.c.id == job_id)).rowcount:
+            owner = connection.scalar(counted.where(jobs.c.id == job_id).returning(jobs.c.owner))
+            if owner is not None:
                 connection.execute(frames.insert(), dataclasses.asdict(frame))
-        if not job_exists:
+                add_usage(connection, owner, frames=1)
+        if owner is None:
             self._blobs.delete(frame.key)  # Not under the write lock, since S3 can take a minute.
             raise NotFound("there is no such job")
         return frame

@@ -9,13 +9,14 @@ from typing import Any
 import sqlalchemy as sa
 from pydantic_core import to_json
 
-from rayfarm_service.store import tables
+from rayfarm_service.store import prerequisites, tables
 from rayfarm_service.store.assets import AssetTable
 from rayfarm_service.store.blobs import BlobStore
 from rayfarm_service.store.database import Database
 from rayfarm_service.store.errors import AssetsMissing, KeyReused, QueueFull, QuotaExceeded
 from rayfarm_service.store.jobs import JobTable, chunks
 from rayfarm_service.store.records import (
+    ALL_TIME,
     UNFINISHED,
     Batch,
     IdempotencyKey,
@@ -24,6 +25,7 @@ from rayfarm_service.store.records import (
     Json,
     NewBatch,
     NewJob,
+    Period,
     Status,
     Tombstone,
     job_prefix,
@@ -90,6 +92,8 @@ class JobRepository:
             connection.execute(tables.logs.insert(), lines)
             if kept := [dataclasses.asdict(frame) for job in new_jobs for frame in job.frames]:
                 connection.execute(tables.frames.insert(), kept)
+            prerequisites.add_links(connection, new_jobs)
+            self._jobs.update_waiting(connection, [job.id for job in new_jobs if job.after])
             if key:
                 row = key._asdict() | {"subject": subject}
                 connection.execute(idempotency_keys.insert(), row)
@@ -120,15 +124,16 @@ class JobRepository:
                 "some jobs or assets, or ask for less"
             )
 
-    def retry_batch(self, batch: Batch, *, max_queued: int, max_stored_bytes: int) -> list[str]:
-        """Queue a batch's failed jobs again, within the owner's limits, and return their ids."""
-        is_failed = (jobs.c.batch == batch.id) & (jobs.c.status == Status.FAILED)
+    def retry(self, subject: Job | Batch, *, max_queued: int, max_stored_bytes: int) -> list[str]:
+        """Queue a failed job, or a batch's, again, within the owner's limits. Returns their ids."""
+        column = jobs.c.batch if isinstance(subject, Batch) else jobs.c.id
+        is_failed = (column == subject.id) & (jobs.c.status == Status.FAILED)
         unstored = sa.select(sa.func.sum(jobs.c.expected_bytes - jobs.c.stored_bytes))
         with self._db.lock:
             if failed := self._jobs.select(is_failed):
-                self.check_queue_limit(batch.owner, len(failed), max_queued)
+                self.check_queue_limit(subject.owner, len(failed), max_queued)
                 needed = int(self._db.rows(unstored.where(is_failed))[0][0])
-                self.check_quota(batch.owner, needed, max_stored_bytes)
+                self.check_quota(subject.owner, needed, max_stored_bytes)
             return self._jobs.transition_all(failed, Status.QUEUED)
 
     def page(
@@ -139,11 +144,12 @@ class JobRepository:
         batch: str | None = None,
         batched: bool | None = None,
         search: str = "",
+        submitted: Period = ALL_TIME,
         cursor: int | None = None,
         oldest_first: bool = False,
         limit: int | None = None,
     ) -> list[Job]:
-        conditions = _matching(owner, batch, batched, search)
+        conditions = _matching(owner, batch, batched, search, submitted)
         if statuses:
             conditions.append(jobs.c.status.in_(statuses))
         if cursor is not None:
@@ -158,6 +164,15 @@ class JobRepository:
         conditions += [] if batch is None else [jobs.c.batch == batch]
         return self._jobs.select(*conditions, order=jobs.c.change, limit=limit)
 
+    def with_prefix(self, owner: str | None, prefix: str, limit: int) -> list[tuple[str, str]]:
+        """List the jobs and the batches whose ids start with some hex digits, as (kind, id)."""
+        found = []
+        for kind, table in ("job", jobs), ("batch", batches):
+            query = sa.select(table.c.id).where(tables.starts_with(table.c.id, prefix))
+            query = query if owner is None else query.where(table.c.owner == owner)
+            found += [(kind, row.id) for row in self._db.rows(query.limit(limit))]
+        return found
+
     def ended_before(self, cutoff: float, limit: int) -> list[Job]:
         return self._jobs.select(jobs.c.finished_at < cutoff, order=jobs.c.finished_at, limit=limit)
 
@@ -168,8 +183,9 @@ class JobRepository:
         batch: str | None = None,
         batched: bool | None = None,
         search: str = "",
+        submitted: Period = ALL_TIME,
     ) -> dict[Status, int]:
-        conditions = _matching(owner, batch, batched, search)
+        conditions = _matching(owner, batch, batched, search, submitted)
         query = sa.select(jobs.c.status, sa.func.count()).where(*conditions).group_by(jobs.c.status)
         return dict.fromkeys(Status, 0) | {Status(name): n for name, n in self._db.rows(query)}
 
@@ -189,7 +205,7 @@ class JobRepository:
         Blobs in a folder are deleted at once, and those on S3 by the next `finish_deleting`.
         """
         for ids in chunks(job_ids):
-            with self._jobs.changing(ids, use_reserve=True) as connection:
+            with self._jobs.changing(ids, use_reserve=True, affects_dependents=True) as connection:
                 deleting = jobs.delete().where(jobs.c.id.in_(ids))
                 columns = jobs.c.id, jobs.c.owner, jobs.c.recipe, jobs.c.batch
                 gone = list(connection.execute(deleting.returning(*columns)))
@@ -233,9 +249,13 @@ def _of(owner: str | None) -> list[sa.ColumnElement[bool]]:
 
 
 def _matching(
-    owner: str | None, batch: str | None, batched: bool | None, search: str
+    owner: str | None, batch: str | None, batched: bool | None, search: str, submitted: Period
 ) -> list[sa.ColumnElement[bool]]:
     conditions = _of(owner)
+    if submitted.start is not None:
+        conditions.append(jobs.c.created_at >= submitted.start)
+    if submitted.end is not None:
+        conditions.append(jobs.c.created_at < submitted.end)
     if batch is not None:
         conditions.append(jobs.c.batch == batch)
     if batched is not None:
@@ -261,6 +281,7 @@ def _row(job: NewJob, renderer_version: str) -> Json:
         "search": job.name.casefold(),
         "status": Status.QUEUED,
         "finish_now": False,
+        "after": list(job.after),
         "renderer_version": renderer_version,
         "frames_done": len(job.frames),
         "min_frame_samples": min((frame.samples for frame in job.frames), default=None),
@@ -273,6 +294,8 @@ def _row(job: NewJob, renderer_version: str) -> Json:
 
 
 def _origin(job: NewJob) -> str:
+    if job.rerun_of:
+        return f"Submitted, to rerun job {job.rerun_of}"
     return f"Submitted, to extend job {job.parent}" if job.parent else "Submitted"
 
 

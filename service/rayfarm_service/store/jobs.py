@@ -4,7 +4,7 @@ import dataclasses
 import functools
 import time
 import zlib
-from collections import OrderedDict
+from collections import OrderedDict, defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
@@ -12,12 +12,13 @@ from typing import Any
 import sqlalchemy as sa
 from pydantic_core import from_json
 
-from rayfarm_service.store import tables
+from rayfarm_service.store import prerequisites, tables
 from rayfarm_service.store.database import Database
 from rayfarm_service.store.errors import Conflict, IllegalTransition, NotFound
 from rayfarm_service.store.outbox import enqueue_webhooks
 from rayfarm_service.store.patches import patched
 from rayfarm_service.store.records import (
+    DELETED,
     NEXT_STATES,
     UNFINISHED,
     Job,
@@ -27,6 +28,7 @@ from rayfarm_service.store.records import (
     Status,
 )
 from rayfarm_service.store.tables import jobs, logs
+from rayfarm_service.store.usage import UsageTable, add_usage
 
 MAX_WARNINGS = 200
 _MAX_CACHED = 16_384
@@ -38,11 +40,14 @@ _BY_ID = _SELECT.where(jobs.c.id == sa.bindparam("id"))
 class JobTable:
     """An `owner` of None means every owner. Changing a deleted job raises NotFound."""
 
-    def __init__(self, database: Database) -> None:
+    def __init__(self, database: Database, usage: UsageTable) -> None:
         self._db = database
+        self._usage = usage
         self._recent: OrderedDict[str, Job] = OrderedDict()  # No other server changes the rows.
         self._changes = 0
         self.listeners: list[Callable[[Collection[str]], None]] = []  # Told the changed ids.
+        # Told the jobs that were released or cancelled because of the jobs that they waited for.
+        self.on_dependents_changed: Callable[[Collection[str]], None] = lambda _: None
         database.next_sequence(database.rows(sa.select(sa.func.max(jobs.c.change)))[0][0] or 0)
 
     def cached(self, job_id: str) -> Job | None:
@@ -112,7 +117,13 @@ class JobTable:
             moving = [job for job in current if to in NEXT_STATES[job.status]]
             if moving:
                 moving_ids, cancelling = [job.id for job in moving], to == Status.CANCELLED
-                with self.changing(moving_ids, use_reserve=cancelling) as connection:
+                # The dependents of a job that is being deleted are told of the deletion.
+                matters = reason != DELETED and (
+                    to.ended or any(job.status == Status.FAILED for job in moving)
+                )
+                with self.changing(
+                    moving_ids, use_reserve=cancelling, affects_dependents=matters
+                ) as connection:
                     self._write_transitions(connection, moving, to, reason)
         return [job.id for job in moving]
 
@@ -145,9 +156,15 @@ class JobTable:
                 "stats": job.stats | dict(stats or {}),
                 "warnings": _capped(job.warnings + fresh),
             }
+            uncharged = values["stats"].get("cpu_seconds", 0) - job.charged_cpu_seconds
             with self.changing([job_id]) as connection:
+                if uncharged > 0:
+                    values["charged_cpu_seconds"] = values["stats"]["cpu_seconds"]
+                    add_usage(connection, job.owner, cpu_seconds=uncharged)
                 connection.execute(jobs.update().where(jobs.c.id == job_id), values)
                 self._write_log(connection, [(job_id, text) for text in fresh], "warning")
+            if uncharged > 0:
+                self._usage.on_charged(job.owner)
             return self._existing(job_id)
 
     def log(self, job_id: str, message: str, level: str = "info") -> None:
@@ -164,13 +181,25 @@ class JobTable:
 
     @contextmanager
     def changing(
-        self, job_ids: Collection[str], *, use_reserve: bool = False
+        self,
+        job_ids: Collection[str],
+        *,
+        use_reserve: bool = False,
+        affects_dependents: bool = False,
     ) -> Iterator[sa.Connection]:
-        """Open a transaction that changes or deletes these jobs' rows."""
+        """Open a transaction that changes or deletes these jobs' rows.
+
+        With `affects_dependents`, the jobs that wait for them are updated in the same transaction.
+        """
+        dependents: list[str] = []
         with self._db.lock:
             try:
                 with self._db.write(use_reserve=use_reserve) as connection:
                     yield connection
+                    if affects_dependents:
+                        dependents = self.update_waiting(
+                            connection, _dependents(connection, job_ids)
+                        )
                     only = {"id": next(iter(job_ids))} if len(job_ids) == 1 else None
                     fresh = list(connection.execute(_BY_ID, only)) if only else []
             except BaseException:
@@ -178,12 +207,42 @@ class JobTable:
                 raise
             finally:
                 self._changes += 1
+                self._invalidate(dependents)
             if fresh:
                 self._cache(map(_job, fresh))
             else:
                 self._invalidate(job_ids)
         for listener in self.listeners:
-            listener(job_ids)
+            listener([*job_ids, *dependents])
+        if dependents:
+            self.on_dependents_changed(dependents)
+
+    def update_waiting(self, connection: sa.Connection, job_ids: Collection[str]) -> list[str]:
+        """Record why these jobs wait for others, and return the ids of all jobs that changed.
+
+        A job that can never start is cancelled, and so in turn are those that wait for it.
+        """
+        changed = []
+        while job_ids:
+            found = [o for ids in chunks(job_ids) for o in prerequisites.outlooks(connection, ids)]
+            by_reason = defaultdict[str, list[str]](list)
+            for job_id, reason, is_final in found:
+                if is_final:
+                    by_reason[str(reason)].append(job_id)
+            reasons = [
+                {"job": each.job_id, "after_reason": None if each.is_final else each.reason}
+                for each in found
+            ]
+            if reasons:
+                connection.execute(jobs.update().where(jobs.c.id == sa.bindparam("job")), reasons)
+            for reason, cancelled in by_reason.items():
+                for ids in chunks(cancelled):
+                    rows = connection.execute(_SELECT.where(jobs.c.id.in_(ids)))
+                    moving = list(map(_job, rows))
+                    self._write_transitions(connection, moving, Status.CANCELLED, reason, True)
+            changed += [each.job_id for each in found]
+            job_ids = _dependents(connection, [each.job_id for each in found if each.is_final])
+        return changed
 
     def _existing(self, job_id: str) -> Job:
         if job := self.get(job_id):
@@ -207,15 +266,20 @@ class JobTable:
             self._recent.pop(job_id, None)
 
     def _write_transitions(
-        self, connection: sa.Connection, moving: list[Job], to: Status, reason: str
+        self,
+        connection: sa.Connection,
+        moving: list[Job],
+        to: Status,
+        reason: str,
+        is_error: bool = False,
     ) -> None:
-        now = time.time()
+        now, is_error = time.time(), is_error or to == Status.FAILED
         changes = [
             {
                 "job": job.id,
                 "status": to,
                 "change": self._db.next_sequence(),
-                "error": reason if to == Status.FAILED else None,
+                "error": reason if is_error else None,
                 "progress": 1.0 if to == Status.SUCCEEDED else job.progress,
                 "started_at": job.started_at or (now if to == Status.RUNNING else None),
                 "finished_at": now if to.ended else None,
@@ -224,7 +288,7 @@ class JobTable:
         ]
         connection.execute(jobs.update().where(jobs.c.id == sa.bindparam("job")), changes)
         message = f"{to.capitalize()}: {reason}" if reason else to.capitalize()
-        level = "error" if to == Status.FAILED else "info"
+        level = "error" if is_error else "info"
         self._write_log(connection, [(job.id, message) for job in moving], level)
         if to.ended:
             enqueue_webhooks(connection, moving, to, reason, now)
@@ -244,6 +308,10 @@ def chunks(values: Iterable[str]) -> list[list[str]]:
     """Split `values` into lists short enough for one IN clause."""
     values = list(values)
     return [values[start : start + 1000] for start in range(0, len(values), 1000)]
+
+
+def _dependents(connection: sa.Connection, job_ids: Collection[str]) -> set[str]:
+    return {each for ids in chunks(job_ids) for each in prerequisites.dependents(connection, ids)}
 
 
 def _job(row: Any) -> Job:

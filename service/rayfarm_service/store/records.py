@@ -7,7 +7,9 @@ from enum import StrEnum
 from typing import Any, NamedTuple
 
 Json = dict[str, Any]
+DELETED = "deleted"  # The reason with which a job is cancelled just before it is deleted.
 BUILD_KEY = "build"  # In a frame's report: the engine's record of it, which no manifest shows.
+TAKEN_FROM_KEY = "taken_from"  # In a frame's report: the job that rendered it, if it is a rerun's.
 
 
 class Status(StrEnum):
@@ -52,6 +54,9 @@ class Job:
     time_limit: float | None  # Seconds of rendering for the whole job.
     finish_now: bool  # Bring the tiles to one sample count and end.
     parent: str | None  # The job that this one extends.
+    rerun_of: str | None  # The job whose scene, and perhaps some of whose frames, it took.
+    after: list[str]  # The jobs that must succeed first.
+    after_reason: str | None  # While one of them has not: why this job waits.
     batch: str | None
     webhook: str | None
     renderer_version: str
@@ -67,9 +72,18 @@ class Job:
     warnings: list[str]
     error: str | None
     stored_bytes: int
+    charged_cpu_seconds: float  # What `usage` has counted. After a restart, `stats` can have less.
     created_at: float
     started_at: float | None
     finished_at: float | None
+
+
+class Period(NamedTuple):
+    start: float | None = None
+    end: float | None = None  # Excluded.
+
+
+ALL_TIME = Period()
 
 
 class JobSpec(NamedTuple):
@@ -119,10 +133,12 @@ class NewJob:
     tile_size: int | None = None
     time_limit: float | None = None
     parent: str | None = None
+    rerun_of: str | None = None
+    after: Sequence[str] = ()
     webhook: str | None = None
     patch: Sequence[Any] = ()  # How its spec differs from the shared one: see `patches`.
     other_assets: Collection[str] = ()  # The hashes that the patch brings in.
-    frames: Sequence[Frame] = ()  # Taken over from the parent as they are.
+    frames: Sequence[Frame] = ()  # Taken over from `parent` or `rerun_of`.
     id: str = field(default_factory=new_id)
 
 
@@ -182,6 +198,23 @@ class Asset(NamedTuple):
     sha256: str
     size: int
     used_at: float
+
+
+class Usage(NamedTuple):
+    owner: str
+    day: str
+    cpu_seconds: float
+    frames: int
+
+
+class Budget(NamedTuple):
+    owner: str
+    cpu_hours: float  # For each calendar month.
+    used_cpu_hours: float  # In this month.
+
+    @property
+    def exhausted(self) -> bool:
+        return self.used_cpu_hours >= self.cpu_hours
 
 
 class Token(NamedTuple):

@@ -30,6 +30,11 @@ def storable_json(value: Any) -> Any:
     return json.loads(text, parse_constant=lambda _: None)
 
 
+def starts_with(id: sa.ColumnElement[str], hex_digits: str) -> sa.ColumnElement[bool]:
+    """Match the start of an id by a range, which unlike LIKE uses the index in any database."""
+    return (id >= hex_digits) & (id < f"{hex_digits}g")
+
+
 def _column(name: str, kind: Any, *more: Any, **options: Any) -> sa.Column[Any]:
     options.setdefault("nullable", False)
     return sa.Column(name, kind, *more, autoincrement=False, **options)
@@ -111,11 +116,23 @@ jobs = sa.Table(
     _column("report", sa.JSON(none_as_null=True), nullable=True),
     _column("min_frame_samples", sa.Integer, nullable=True),
     _column("max_frame_samples", sa.Integer, nullable=True),
+    _column("after", sa.JSON, server_default="[]"),
+    _column("after_reason", AnyText, nullable=True),
+    _column("rerun_of", AnyText, nullable=True),
+    _column("charged_cpu_seconds", sa.Double, server_default="0"),
     sa.Index(None, "owner", "seq"),
     sa.Index(None, "owner", "status", "stored_bytes", "expected_bytes"),
     sa.Index(None, "status", "seq"),
     sa.Index(None, "batch", "seq"),
     sa.Index(None, "batch", "status", "progress", "finished_at"),
+)
+
+# The jobs of `after` that have not succeeded yet. A row outlives a deleted `prerequisite`.
+prerequisites = sa.Table(
+    "prerequisites",
+    metadata,
+    _cascading_key("job_id", "jobs.id", primary_key=True),
+    _column("prerequisite", AnyText, primary_key=True, index=True),
 )
 
 frames = sa.Table(
@@ -208,6 +225,22 @@ deliveries = sa.Table(
 # on the day that someone starts the server with the wrong database.
 deleted_jobs = sa.Table("deleted_jobs", metadata, _column("id", AnyText, primary_key=True))
 deleted_assets = sa.Table("deleted_assets", metadata, _column("sha256", AnyText, primary_key=True))
+
+usage = sa.Table(
+    "usage",
+    metadata,
+    _column("owner", AnyText, primary_key=True),
+    _column("day", AnyText, primary_key=True, index=True),  # YYYY-MM-DD, in UTC.
+    _column("cpu_seconds", sa.Double),
+    _column("frames", sa.BigInteger),
+)
+
+budgets = sa.Table(
+    "budgets",
+    metadata,
+    _column("owner", AnyText, primary_key=True),
+    _column("cpu_hours", sa.Double),  # For each calendar month.
+)
 
 workers = sa.Table(
     "workers",

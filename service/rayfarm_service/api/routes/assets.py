@@ -1,6 +1,7 @@
 """Uploaded files, addressed by the SHA-256 of their bytes."""
 
 import hashlib
+from datetime import UTC, datetime
 from typing import IO, Annotated
 
 from anyio import to_thread
@@ -99,6 +100,8 @@ def _views(state: AppState, owner: str, assets: list[Asset]) -> list[responses.A
         responses.Asset(
             sha256=sha256,
             size=size,
+            in_use=sha256 in kept,
+            used_at=datetime.fromtimestamp(used_at, UTC),
             expires_at=None if sha256 in kept else to_datetime(expiry(used_at)),
         )
         for sha256, size, used_at in assets

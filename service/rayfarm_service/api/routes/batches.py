@@ -104,7 +104,7 @@ def resume_batch(state: StateDep, batch: BatchDep) -> responses.Batch:
 def retry_batch(state: StateDep, batch: BatchDep) -> responses.Batch:
     """Queue the failed jobs again, under the same ids."""
     limits = state.settings
-    queued = state.store.job_repository.retry_batch(
+    queued = state.store.job_repository.retry(
         batch, max_queued=limits.max_queued_jobs, max_stored_bytes=limits.max_stored_bytes
     )
     state.farm.wake(queued)

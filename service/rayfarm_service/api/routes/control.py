@@ -9,6 +9,7 @@ from rayfarm_service.api.views import job_view
 from rayfarm_service.store import Conflict, Job, Status
 
 router = APIRouter(prefix="/v1/jobs/{id}", tags=["jobs"])
+_ENDS = {Status.SUCCEEDED: "succeeded", Status.CANCELLED: "was cancelled: rerun it instead"}
 
 
 @router.post("/cancel")
@@ -29,6 +30,18 @@ def pause_job(state: StateDep, job: JobDep) -> responses.Job:
 def resume_job(state: StateDep, job: JobDep) -> responses.Job:
     """Resume a paused job."""
     return _wake_and_view(state, _resumed(state, job))
+
+
+@router.post("/retry")
+def retry_job(state: StateDep, job: JobDep) -> responses.Job:
+    """Queue a failed job again, under the same id. It keeps its frames and checkpoints."""
+    if job.status in (Status.SUCCEEDED, Status.CANCELLED):
+        raise Conflict(f"only a failed job can be retried, and this one {_ENDS[job.status]}")
+    limits = state.settings
+    state.store.job_repository.retry(
+        job, max_queued=limits.max_queued_jobs, max_stored_bytes=limits.max_stored_bytes
+    )
+    return _wake_and_view(state, state.store.jobs.get(job.id) or job)
 
 
 @router.post("/finish")

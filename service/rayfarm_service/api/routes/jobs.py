@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import AsyncIterator
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 from fastapi import APIRouter, Query, Request
 from fastapi.sse import EventSourceResponse, ServerSentEvent
@@ -17,6 +17,7 @@ from rayfarm_service.api.dependencies import (
     Wait,
     page,
 )
+from rayfarm_service.api.job_filters import JobFilterDep
 from rayfarm_service.api.schemas import responses
 from rayfarm_service.api.views import job_view, live
 from rayfarm_service.store import Conflict, NotFound, Status
@@ -29,28 +30,20 @@ _CHECK_SECONDS = 0.5  # How soon a long poll notices a disconnect or a shutdown.
 @router.get("/jobs")
 def list_jobs(
     state: StateDep,
-    caller: CallerDep,
-    status: Annotated[list[Status] | None, Query()] = None,
-    search: Annotated[
-        str, Query(max_length=1000, description="Part of a name, or the start of an id.")
-    ] = "",
-    batch: str | None = None,
-    batched: Annotated[bool | None, Query(description="Whether it is part of a batch.")] = None,
-    owner: str | None = None,
+    chosen: JobFilterDep,
     order: Literal["newest", "oldest"] = "newest",
     cursor: Cursor = None,
     limit: Limit = 50,
     counts: Annotated[bool, Query(description="Also count the matches, by status.")] = False,
 ) -> responses.JobPage:
     """Your jobs; everyone's for the administrator."""
-    if owner and not caller.may_see(owner):
+    if not chosen.is_permitted:
         zeros = responses.Counts.model_validate(dict.fromkeys(Status, 0))
         return responses.JobPage(items=[], next_cursor=None, counts=zeros if counts else None)
-    filters: dict[str, Any] = {"batch": batch, "batched": batched, "search": search.strip()}
     found = state.store.job_repository.page(
-        owner or caller.scope,
-        statuses=status or (),
-        **filters,
+        chosen.owner,
+        statuses=chosen.statuses,
+        **chosen.others,
         cursor=int(cursor) if cursor else None,
         oldest_first=order == "oldest",
         limit=limit + 1,
@@ -59,7 +52,7 @@ def list_jobs(
     items = [job_view(state, job) for job in jobs]
     response = responses.JobPage(items=items, next_cursor=next_cursor, counts=None)
     if counts:
-        by_status = state.store.job_repository.counts(owner or caller.scope, **filters)
+        by_status = state.store.job_repository.counts(chosen.owner, **chosen.others)
         response.counts = responses.Counts.model_validate(by_status)
     return response
 

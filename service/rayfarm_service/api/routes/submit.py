@@ -15,6 +15,7 @@ from rayfarm_service.api.bodies import body_schema
 from rayfarm_service.api.dependencies import JobDep, StateDep
 from rayfarm_service.api.errors import InvalidRequest
 from rayfarm_service.api.schemas import requests, responses
+from rayfarm_service.api.submission.kept_frames import kept_by_extension, kept_by_rerun
 from rayfarm_service.api.submission.scenes import stored_document
 from rayfarm_service.api.submission.submitter import (
     DRY_RUN_RESPONSES,
@@ -22,7 +23,7 @@ from rayfarm_service.api.submission.submitter import (
     SubmitterDep,
     ValidatedSubmission,
 )
-from rayfarm_service.store import Conflict, Frame, NotFound, Status, Store
+from rayfarm_service.store import Conflict, NotFound, Status, Store
 from rayfarm_service.store.records import new_id
 
 router = APIRouter(prefix="/v1", tags=["jobs"])
@@ -55,14 +56,19 @@ def get_scene(state: StateDep, job: JobDep) -> responses.Document:
 
 @router.post("/jobs/{id}/rerun", status_code=202, openapi_extra=_OVERRIDES)
 async def rerun_job(job: JobDep, submitter: SubmitterDep) -> responses.Job:
-    """Render the job's scene afresh, as a new job."""
+    """Render the job's scene afresh, as a new job. With `frames`, it takes over the others."""
 
     def prepare() -> ValidatedSubmission:
         overrides = submitter.body.parsed(requests.Overrides, optional=True)
-        scene = _with_overrides(stored_document(submitter.state.store, job), overrides)
-        return ValidatedSubmission.of_scene(submitter.state, job.owner, scene)
+        store, job_id = submitter.state.store, new_id()
+        scene = _with_overrides(stored_document(store, job), overrides)
+        kept = kept_by_rerun(store, job, scene, overrides.frames) if overrides.frames else []
+        frames = [replace(frame, job_id=job_id) for frame in kept]
+        return ValidatedSubmission.of_scene(
+            submitter.state, job.owner, scene, id=job_id, rerun_of=job.id, frames=frames
+        )
 
-    return await submitter.submit_job(prepare)
+    return await submitter.submit_job(prepare, copies_films=True)
 
 
 @router.post("/jobs/{id}/extend", status_code=202, openapi_extra=body_schema(requests.Extension))
@@ -83,7 +89,7 @@ async def extend_job(job: JobDep, submitter: SubmitterDep) -> responses.Job:
                 f"{renderer_version()}, whose samples would not fit: rerun it instead"
             )
         kept = [
-            replace(f, job_id=job_id) for f in _frames_to_keep(store.frames.of(job.id), extension)
+            replace(f, job_id=job_id) for f in kept_by_extension(store.frames.of(job.id), extension)
         ]
         options = extension.model_dump(exclude={"samples", "frames"}, exclude_none=True)
         document = stored_document(store, job) | {"time_limit": None} | options
@@ -127,7 +133,10 @@ async def render_example(
 
     def prepare() -> ValidatedSubmission:
         document, files = _example(id)
-        scene = _with_overrides(document, submitter.body.parsed(requests.Overrides, optional=True))
+        overrides = submitter.body.parsed(requests.Overrides, optional=True)
+        if overrides.frames:
+            raise InvalidRequest.at("frames", "is for a rerun: set `animation.only` instead")
+        scene = _with_overrides(document, overrides)
         _upload(submitter.state.store, submitter.caller, files)
         return ValidatedSubmission.of_scene(submitter.state, submitter.caller, scene)
 
@@ -135,22 +144,8 @@ async def render_example(
 
 
 def _with_overrides(document: dict[str, Any], overrides: requests.Overrides) -> Scene:
-    options = overrides.model_dump(exclude={"set"}, exclude_none=True)
+    options = overrides.model_dump(exclude={"set", "frames"}, exclude_none=True)
     return parse(apply_overrides(document | options, overrides.set))
-
-
-def _frames_to_keep(frames: list[Frame], extension: requests.Extension) -> list[Frame]:
-    has = {frame.number: frame.samples for frame in frames}
-    for index, number in enumerate(extension.frames or ()):
-        if number not in has:
-            raise InvalidRequest.at(f"frames[{index}]", f"the job has no frame {number}")
-    chosen = extension.frames or has
-    most_sampled = max(chosen, key=has.__getitem__)
-    growing = {number for number in chosen if has[number] < extension.samples}
-    if not growing or has[most_sampled] > extension.samples:
-        reason = f"frame {most_sampled} has {has[most_sampled]:,} already"
-        raise InvalidRequest.at("samples", f"is the new total, so it should be larger: {reason}")
-    return [frame for frame in frames if frame.number not in growing]
 
 
 def _example(key: str) -> tuple[dict[str, Any], dict[str, Path]]:

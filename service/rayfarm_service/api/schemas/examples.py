@@ -25,6 +25,7 @@ REQUEST_EXAMPLES: dict[str, Any] = {
     "Alteration": {"name": "larger", "set": {"render.width": 640, "render.height": 480}},
     "JobChange": {"priority": 80},
     "NewConversion": {"file": "chair.zip", "assets": {"chair.zip": _SHA256}},
+    "NewBudget": {"cpu_hours": 500},
     "Hashes": {"sha256": [_SHA256]},
     "TokenOwner": {"owner": "shop"},
 }

@@ -50,6 +50,15 @@ class Overrides(SchemaModel):
     name: Name | None = None
     priority: Priority | None = None
     set: ValuesByPath = Field(default_factory=dict)
+    frames: Annotated[list[FrameOrZero], Field(min_length=1, fail_fast=True)] | None = Field(
+        None, description="In a rerun, only these are rendered; the others are taken over."
+    )
+
+
+class NewBudget(SchemaModel):
+    cpu_hours: float = Field(
+        strict=True, ge=0, le=1e12, description="For each calendar month, in UTC."
+    )
 
 
 class JobChange(SchemaModel):

@@ -1,6 +1,6 @@
 """The API's response models. A field, once released, keeps its name and its meaning."""
 
-from datetime import datetime
+from datetime import date, datetime
 from typing import Any, Literal
 
 from pydantic import BaseModel, Field
@@ -69,6 +69,8 @@ class Job(BaseModel):
     preview_version: int = Field(description="Changes with the preview; 0 while there is none.")
     time_limit: float | None
     parent: str | None = Field(description="The job that this one extends.")
+    rerun_of: str | None = Field(description="The job that this one reruns.")
+    after: list[str] = Field(description="The jobs that must succeed first.")
     batch: str | None
     renderer_version: str
     created_at: datetime
@@ -120,6 +122,7 @@ class Frame(BaseModel, extra="allow"):
     classes: dict[str, str] = Field({}, description="Names by id, with a `class_id` pass.")
     poses: dict[str, ObjectPose] = Field({}, description="By id, with an `object_id` pass.")
     workers: list[str] = Field([], description="The machines that rendered it.")
+    taken_from: str | None = Field(None, description="In a rerun, the job that rendered it.")
 
 
 class Exposure(BaseModel):
@@ -166,11 +169,41 @@ class BatchPage(Page):
 class Asset(BaseModel):
     sha256: str
     size: int
+    in_use: bool = Field(description="Whether a stored job refers to it.")
+    used_at: datetime = Field(description="When it was last uploaded or submitted.")
     expires_at: datetime | None = Field(description="Null while a stored job refers to it.")
 
 
 class AssetPage(Page):
     items: list[Asset]
+
+
+class Deletion(BaseModel):
+    ids: list[str] = Field(default=[], description="Of the jobs, or the hashes of the files.")
+    stored_bytes: int = Field(default=0, description="What they took.")
+    dry_run: bool = Field(description="If true, nothing was deleted.")
+
+
+class Usage(BaseModel):
+    owner: str
+    day: date = Field(description="In UTC.")
+    cpu_seconds: float = Field(description="In kernels, as in a job's `stats`.")
+    frames: int = Field(description="Those that were finished.")
+
+
+class UsageList(BaseModel):
+    items: list[Usage]
+
+
+class Budget(BaseModel):
+    owner: str
+    cpu_hours: float = Field(description="For each calendar month, in UTC.")
+    used_cpu_hours: float = Field(description="In this month.")
+    exhausted: bool = Field(description="Whether the owner's jobs are held.")
+
+
+class Budgets(BaseModel):
+    items: list[Budget]
 
 
 class Dependency(BaseModel):

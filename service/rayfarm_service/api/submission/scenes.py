@@ -39,6 +39,7 @@ def new_job(scene: Scene, settings: Settings, **more: Any) -> NewJob:
         "tile_size": scene.tile_size and min(scene.tile_size, MAX_TILE_SIZE),
         "time_limit": scene.time_limit,
         "webhook": scene.webhook,
+        "after": scene.after,
     }
     return NewJob(**fields | more)
 
@@ -49,7 +50,7 @@ def spec_of(scene: Scene) -> JobSpec:
 
 
 def stored_document(store: Store, job: Job) -> dict[str, Any]:
-    """Return a request body that submits the same job again, without its webhook."""
+    """Return a request body that submits the same job again, without its webhook or `after`."""
     scene, assets = store.jobs.spec(job.id)
     options = {name: getattr(job, name) for name in ("name", "priority", "tile_size", "time_limit")}
     return scene | options | {"assets": assets}

@@ -14,7 +14,9 @@ from rayfarm_core.plan import renderer_version
 from rayfarm_core.scene import Scene
 from rayfarm_service.api.bodies import Body, JsonBody
 from rayfarm_service.api.dependencies import AppState, CallerDep, StateDep
+from rayfarm_service.api.middleware.auth import Caller
 from rayfarm_service.api.schemas import responses
+from rayfarm_service.api.submission.prerequisites import with_full_ids
 from rayfarm_service.api.submission.scenes import new_job, not_uploaded, spec_of
 from rayfarm_service.api.views import job_view
 from rayfarm_service.store import JobSpec, NewJob, NotFound, job_prefix
@@ -55,7 +57,7 @@ class Submitter:
     async def check(
         self, prepare: Callable[[], ValidatedSubmission], *, bulk: bool = False
     ) -> Response:
-        await self.on_thread(lambda: self._check_quota(prepare()), bulk)
+        await self.on_thread(lambda: self._check_quota(self._checked(prepare())), bulk)
         return Response(status_code=204)
 
     async def submit(
@@ -90,14 +92,15 @@ class Submitter:
             key = IdempotencyKey(self.caller, self.key, fingerprint)
             if earlier := store.job_repository.find_by_key(key):
                 return earlier
-        submission, created_id = prepare(), None
-        child_jobs = [job for job in submission.jobs if job.frames and job.parent]
+        submission, created_id = self._checked(prepare()), None
+        child_jobs = [job for job in submission.jobs if job.frames]
         if child_jobs:
             self._check_quota(submission)  # Before the copies. `add` checks again, atomically.
         try:
             for job in child_jobs:
+                source = str(job.parent or job.rerun_of)
                 for frame in job.frames:
-                    store.frames.copy_film(replace(frame, job_id=str(job.parent)), job.id)
+                    store.frames.copy_film(replace(frame, job_id=source), job.id)
             created_id = self._add(submission, key)
         finally:
             for job in child_jobs:
@@ -106,6 +109,10 @@ class Submitter:
         if created_id == (submission.batch or submission.jobs[0]).id:
             self.state.farm.wake([job.id for job in submission.jobs])
         return created_id
+
+    def _checked(self, submission: ValidatedSubmission) -> ValidatedSubmission:
+        jobs = with_full_ids(self.state.store, Caller(self.caller), submission.jobs)
+        return replace(submission, jobs=jobs)
 
     def _add(self, submission: ValidatedSubmission, key: IdempotencyKey | None) -> str:
         try:

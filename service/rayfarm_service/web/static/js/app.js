@@ -14,6 +14,7 @@ import { newJobPage } from "./new-job/page.js";
 import { batchPage, batchesPage } from "./pages/batches.js";
 import { jobsPage } from "./pages/jobs.js";
 import { signInPage } from "./pages/sign-in.js";
+import { usagePage } from "./pages/usage.js";
 import { workersPage } from "./pages/workers.js";
 import { discardToken, onTokenChange, signOut, token } from "./session.js";
 import { buildShell } from "./shell.js";
@@ -26,6 +27,7 @@ const ROUTES = [
   [/^\/batches$/, "Batches", batchesPage],
   [/^\/batches\/(\w+)$/, "Batches", batchPage],
   [/^\/workers$/, "Workers", workersPage],
+  [/^\/usage$/, "Usage", usagePage],
   [/^\/new$/, null, newJobPage],
 ];
 

@@ -21,6 +21,12 @@ export function formatDuration(seconds) {
   return `${Math.floor(total / 3600)} h ${Math.floor(total / 60) % 60} min`;
 }
 
+/** Budgets are in hours, so longer times are too. */
+export const formatCpuTime = (seconds) =>
+  seconds < 3600
+    ? formatDuration(seconds)
+    : `${(seconds / 3600).toLocaleString("en", { maximumFractionDigits: 1 })} h`;
+
 export function formatBytes(size) {
   const power = Math.min(4, Math.floor(Math.log10(Math.max(size, 1)) / 3));
   return `${Number((size / 1000 ** power).toPrecision(3))} ${["B", "kB", "MB", "GB", "TB"][power]}`;

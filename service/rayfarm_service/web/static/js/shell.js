@@ -9,7 +9,13 @@ function switchTheme() {
   localStorage.setItem("rayfarm.theme", dataset.theme);
 }
 
-const SECTIONS = { Jobs: "./#/jobs", Batches: "./#/batches", Workers: "./#/workers", API: "docs" };
+const SECTIONS = {
+  Jobs: "./#/jobs",
+  Batches: "./#/batches",
+  Workers: "./#/workers",
+  Usage: "./#/usage",
+  API: "docs",
+};
 const ADDON_LINK = {
   href: "v1/blender-addon",
   download: "",

@@ -13,6 +13,7 @@ import {
 import { button, field, iconButton, notice, openDialog } from "../widgets.js";
 import { openComparePicker } from "./compare-picker.js";
 import { openDownloadDialog } from "./download.js";
+import { openRerunDialog } from "./rerun.js";
 
 const open = (job) => (location.hash = `/jobs/${job.id}`);
 
@@ -118,7 +119,11 @@ export function jobActions(page, refresh, view) {
   const afterwards = () => [
     job.status === "succeeded" &&
       button("Add samples", "plus", () => openSamplesDialog(job, page.farm)),
+    job.status === "failed" && button("Retry", "play", send("retry")),
     button("Run again", "refresh", () => post(`${path}/rerun`).then(open)),
+    job.frames_total > 1 &&
+      job.frames_done > 0 &&
+      button("Rerun frames", "layers", () => openRerunDialog(job, view().frame, open)),
   ];
   const download = async () => {
     const { render } = view().scene ?? (await get(`${path}/scene`));

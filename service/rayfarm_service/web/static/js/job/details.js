@@ -21,6 +21,8 @@ const MAX_LISTED_NAMES = 40;
 
 const section = (title, ...content) => h("section", h("h3", title), content);
 
+const jobLink = (id) => [" ", h("a", { href: `#/jobs/${id}` }, h("code", id.slice(0, 8)))];
+
 function statistic([key, value]) {
   const name = label(key.replace(/_seconds$/, " time")).replace("Cpu", "CPU");
   if (typeof value !== "number") return [name, JSON.stringify(value)];
@@ -53,6 +55,8 @@ function overview(job) {
         ["Time limit", job.time_limit && formatDuration(job.time_limit)],
         ["Batch", job.batch && h("a", { href: `#/batches/${job.batch}` }, "All variants")],
         ["Extends", job.parent && h("a", { href: `#/jobs/${job.parent}` }, "The earlier job")],
+        ["Reruns", job.rerun_of && h("a", { href: `#/jobs/${job.rerun_of}` }, "The earlier job")],
+        ["After", job.after.length > 0 && job.after.slice(0, MAX_LISTED_NAMES).map(jobLink)],
         ["Submitted", time(job.created_at)],
         ["Ended", time(job.finished_at)],
         ["Kept until", time(job.expires_at)],

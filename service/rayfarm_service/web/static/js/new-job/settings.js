@@ -1,7 +1,8 @@
 // The commonest settings as a form. The JSON is the source of truth; the form reads and writes it.
 
+import { get } from "../api.js";
 import { h } from "../dom.js";
-import { checkbox, field, select } from "../widgets.js";
+import { checkbox, field, optionElements, select } from "../widgets.js";
 
 const QUALITIES = { Draft: 16, Good: 64, Fine: 256, Final: 1024 };
 const TURNTABLE = { frames: 48, fps: 24 };
@@ -75,6 +76,21 @@ export function settingsForm(farm, edit) {
   });
   const framesField = field("Frames", frames);
   framesField.hidden = true;
+  const after = select(
+    { onchange: () => edit((scene) => (scene.after = after.value ? after.value.split(",") : undefined)) },
+    [["", "As soon as there is room"]],
+  );
+  const afterField = field("Start", after);
+  afterField.hidden = true;
+  const offerAfter = (value, text) => {
+    if (![...after.options].some((option) => option.value === value))
+      after.append(...optionElements([[value, `After ${text}`]]));
+    afterField.hidden = false;
+  };
+  get("jobs", { status: ["queued", "running", "paused"] }).then(
+    ({ items }) => items.forEach(({ id, name }) => offerAfter(id, `${name} (${id.slice(0, 8)})`)),
+    () => {}, // The JSON's `after` works without the list.
+  );
   const presets = Object.entries(QUALITIES).map(([text, count]) =>
     h(
       "button.chip",
@@ -96,6 +112,7 @@ export function settingsForm(farm, edit) {
       ),
       h(".field-pair", checkbox("Transparent", transparent), checkbox("Ground shadow", ground)),
       framesField,
+      afterField,
     ],
     show(scene) {
       for (const [input, value] of [
@@ -106,6 +123,9 @@ export function settingsForm(farm, edit) {
         if (input !== document.activeElement) input.value = value ?? "";
       }
       const [model] = modelsIn(scene);
+      const awaited = Array.isArray(scene.after) ? scene.after.join(",") : "";
+      if (awaited) offerAfter(awaited, scene.after.join(", "));
+      after.value = awaited;
       upField.hidden = !model;
       up.value = model?.up ?? "";
       framesField.hidden = !scene.animation;

@@ -15,10 +15,15 @@ import {
 import { icon } from "../icons.js";
 import { poll } from "../polling.js";
 import { thumbnail } from "../thumbnail.js";
-import { badge, emptyState, loading, progressBar } from "../widgets.js";
+import { badge, button, emptyState, loading, progressBar, select } from "../widgets.js";
+import { openDeletionDialog } from "./deletion.js";
 import { pagination } from "./pagination.js";
 
 const STATUSES = ["running", "queued", "paused", "succeeded", "failed", "cancelled"];
+
+const AGES = { 1: "Over a day old", 7: "Over a week old", 30: "Over 30 days old" };
+
+const daysAgo = (days) => new Date(Date.now() - days * 86400e3).toISOString();
 
 export const total = (counts) => STATUSES.reduce((sum, status) => sum + counts[status], 0);
 
@@ -76,6 +81,7 @@ export function jobList(page, scope, onPoll) {
     search: page.query.search,
     status: STATUSES.find((status) => status === page.query.status),
     owner: hasOwnerFilter ? page.query.owner : undefined,
+    age: Object.keys(AGES).find((days) => days === page.query.age && !scope.batch),
   };
   const pages = pagination(page, filter, () => refresh());
   const [rows, chips, message] = [
@@ -116,16 +122,38 @@ export function jobList(page, scope, onPoll) {
       h("span", formatCompact(count)),
     );
 
+  /** Turns the address's filters into the API's. */
+  const apiQuery = ({ age, ...others }) => ({ ...scope, ...others, until: age && daysAgo(age) });
+  const ages = select({ "aria-label": "Age", onchange: () => change({ age: ages.value }) }, [
+    ["", "Any age"],
+    ...Object.entries(AGES),
+  ]);
+  ages.value = filter.age ?? "";
+  const deleteButton = button("Delete these", "trash", () =>
+    openDeletionDialog({
+      path: "jobs",
+      // Jobs that arrive while the dialog is open were not counted, so they stay.
+      query: { ...apiQuery(filter), until: daysAgo(filter.age || 0) },
+      noun: "job",
+      text: filter.status
+        ? "Their images and logs are deleted for good."
+        : "Only jobs that have ended are deleted, with their images and logs.",
+      onDeleted: refresh,
+    }),
+  );
+  deleteButton.hidden = true;
+
   const refresh = poll(page, async () => {
     const query = pages.query();
     const [found] = await Promise.all([
-      get("jobs", { ...scope, ...query, counts: true }, page.signal),
+      get("jobs", { ...apiQuery(query), counts: true }, page.signal),
       onPoll(),
     ]);
     if (JSON.stringify(query) !== JSON.stringify(pages.query())) return 0;
     const count = found.counts;
     showRows(found.items);
     pages.update(found);
+    deleteButton.hidden = !(found.items.length && Object.values(filter).some(Boolean));
     renderIfChanged(chips, [count, filter.status], () => [
       chip(undefined, total(count)),
       STATUSES.filter((each) => count[each] || each === filter.status).map((each) =>
@@ -146,6 +174,8 @@ export function jobList(page, scope, onPoll) {
       h(
         ".filters",
         chips,
+        deleteButton,
+        !scope.batch && ages,
         hasOwnerFilter && searchInput("owner", "Owner"),
         h(".search", icon("search"), searchInput("search", "Search by name or id")),
       ),

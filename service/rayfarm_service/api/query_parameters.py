@@ -1,0 +1,43 @@
+"""Refusing the query parameters that a route does not take, and reading those that give a time."""
+
+import difflib
+from contextlib import suppress
+from datetime import UTC, date, datetime, time, timedelta
+
+from fastapi import Request, params
+from fastapi.dependencies.utils import get_flat_params
+
+from rayfarm_service.api.errors import InvalidRequest
+
+_CACHE_BUSTER = "_"  # Some HTTP libraries add it to every request.
+_names_by_route: dict[object, list[str]] = {}
+
+
+async def refuse_unknown_parameters(request: Request) -> None:
+    if not request.scope["query_string"]:
+        return
+    route = request.scope["route"]
+    if route.endpoint not in _names_by_route:
+        fields = get_flat_params(route.dependant)
+        names = (each.alias for each in fields if isinstance(each.field_info, params.Query))
+        _names_by_route[route.endpoint] = list(names)
+    known = _names_by_route[route.endpoint]
+    for name in request.query_params:
+        if name not in known and name != _CACHE_BUSTER:
+            close = difflib.get_close_matches(name[:100], known, 1)
+            advice = f"this route takes {', '.join(known) or 'none'}"
+            advice = f"did you mean '{close[0]}'?" if close else advice
+            raise InvalidRequest.at(name, f"unknown query parameter; {advice}")
+
+
+def parse_time(name: str, text: str | None, *, is_end: bool = False) -> float | None:
+    """Read an ISO 8601 day or time, by default in UTC. A period that ends on a day includes it."""
+    if text is None:
+        return None
+    with suppress(ValueError):
+        start = datetime.combine(date.fromisoformat(text), time(), UTC).timestamp()
+        return start + timedelta(days=is_end).total_seconds()
+    with suppress(ValueError, OverflowError):
+        moment = datetime.fromisoformat(text)
+        return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+    raise InvalidRequest.at(name, "should be like 2025-03-31 or 2025-03-31T18:00:00Z")

@@ -1,0 +1,47 @@
+"""GET /v1/usage, and budgets."""
+
+import csv
+import io
+
+import pytest
+
+from rayfarm_service.store.usage import add_usage
+from support.api import assert_problem, error_paths
+
+
+def test_an_owner_sees_only_their_own_usage_and_budget(locked):
+    ann, bo = locked.user("ann"), locked.user("bo")
+    for headers in ann, bo:
+        locked.store.jobs.update(locked.rendered(headers), stats={"cpu_seconds": 1800})
+    assert locked.put("/v1/budgets/bo", json={"cpu_hours": 2}).json()["used_cpu_hours"] == 0.5
+    (own,) = locked.get("/v1/usage", headers=ann).json()["items"]
+    assert own == {"owner": "ann", "day": own["day"], "cpu_seconds": 1800, "frames": 1}
+    assert len(locked.get(f"/v1/usage?since={own['day']}&until={own['day']}").json()["items"]) == 2
+    for route in "usage?owner=bo", "usage?until=2000-01-01", "budgets":
+        assert locked.get(f"/v1/{route}", headers=ann).json() == {"items": []}
+    assert "bo" not in locked.get("/v1/usage?format=csv", headers=ann).text
+    assert_problem(locked.put("/v1/budgets/bo", json={"cpu_hours": 9}, headers=bo), 403)
+    assert_problem(locked.delete("/v1/budgets/bo", headers=bo), 403)
+    assert (
+        "ann, bo"
+        in assert_problem(locked.put("/v1/budgets/Bo", json={"cpu_hours": 1}), 404)["detail"]
+    )
+    assert error_paths(locked.put("/v1/budgets/bo", json={"cpu_hours": -1})) == ["cpu_hours"]
+    assert error_paths(locked.get("/v1/usage?since=2025-02-01&until=2025-01-01")) == ["until"]
+
+
+@pytest.mark.parametrize(
+    ("names", "prefix"),
+    [
+        (["=1+1", "@ann", "-2", "007", "1e5", "3-4", "TRUE", "March 1", "1-Dec"], "'"),
+        (['Zoë, "Z"', "3d team", "may", "marketing", "ann@shop.example"], ""),
+    ],
+)
+def test_names_stay_text_in_a_spreadsheet(api, names, prefix):
+    with api.store.database.write() as connection:
+        for name in names:
+            add_usage(connection, name, cpu_seconds=0.5)
+    text = api.get("/v1/usage?format=csv").content.decode("utf-8-sig")
+    rows = list(csv.DictReader(io.StringIO(text)))
+    assert [row["owner"] for row in rows] == [prefix + name for name in sorted(names)]
+    assert (rows[0]["cpu_seconds"], rows[0]["frames"]) == ("0.5", "0")
