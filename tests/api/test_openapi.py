@@ -87,6 +87,7 @@ def test_every_json_body_has_an_example_that_the_farm_accepts(locked):
             if body := operation.get("requestBody", {}).get("content", {}).get("application/json"):
                 job = locked.rendered() if path.endswith("extend") else locked.submit()
                 url = path.replace("{id}", "cornell" if "examples" in path else job)
+                url = url.replace("{owner}", "admin")
                 if path.endswith("conversions"):
                     archive = zip_bytes({"chair.obj": OBJ_TRIANGLE})
                     body["example"]["assets"]["chair.zip"] = locked.upload(archive)

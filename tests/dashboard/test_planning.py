@@ -21,7 +21,6 @@ def test_frames_are_rerun_and_jobs_deleted_and_their_usage_stays(farm, open_page
     click_button(page, "Rerun frames")
     page.get_by_label("Frames, such as").fill("2-3")
     page.get_by_label("Changes to the scene").fill("render.seed = 5")
-    SHOT(page, "rerun")
     confirm(page, "Render")
     rerun = farm.finish(opened_job(page, first[:8]))["id"]
     frames = farm.get(f"/v1/jobs/{rerun}/frames")["items"]
@@ -30,13 +29,11 @@ def test_frames_are_rerun_and_jobs_deleted_and_their_usage_stays(farm, open_page
 
     page.goto(f"{farm.url}/#/jobs?search={name}")
     expect(page.locator(".rows .row")).to_have_count(2)
-    SHOT(page, "jobs")
     page.get_by_label("Age", exact=True).select_option("7")
     expect(page.locator(".rows .row")).to_have_count(0)
     page.get_by_label("Age", exact=True).select_option("")
     click_button(page, "Delete these")
     expect(page.get_by_role("dialog")).to_contain_text("This frees")
-    SHOT(page, "delete")
     confirm(page, "Delete 2 jobs")
     expect(page.locator(".rows .row")).to_have_count(0)
 
@@ -59,11 +56,9 @@ def test_a_new_job_waits_for_another_which_is_retried(farm, open_page):
     second = farm.submit(ball(), after=[first], name="second")
     page = open_page(farm.url, f"/#/new?from={second}")
     page.get_by_role("combobox", name="Start").select_option(second)
-    SHOT(page, "new")
     click_button(page, "Render")
     third = opened_job(page)
     expect(page.locator(".job-status")).to_contain_text(f"Waiting for job {second}")
-    SHOT(page, "waiting")
     page.goto(f"{farm.url}/#/jobs/{first}")
     click_button(page, "Retry")
     page.get_by_role("tab", name="Log").click()
@@ -71,7 +66,3 @@ def test_a_new_job_waits_for_another_which_is_retried(farm, open_page):
     farm.http.delete(f"/v1/jobs/{first}")
     page.goto(f"{farm.url}/#/jobs/{third}")
     expect(page.locator(".job-status")).to_contain_text("which it waited for, was cancelled")
-
-
-def SHOT(page, name):
-    page.screenshot(path=f"/tmp/fm_s_{name}.png", full_page=True)
