@@ -151,8 +151,8 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument(
         "--scenes",
         nargs="*",
-        choices=[*workloads.NAMES, *workloads.MEDIA_NAMES],
-        help="all that have no media, unless given files",
+        choices=[*workloads.NAMES, *workloads.EXTRA_NAMES],
+        help="all that have no media or motion, unless given files",
     )
     parser.add_argument("--model", type=Path, help="a GLB file for the generated `gltf` scene")
     parser.add_argument("--sky", type=Path, help="an environment map for the generated scenes")

@@ -52,8 +52,8 @@ EXAMPLES = ["demo", "still_life", "lamps", "ward", "cornell", "jello"]
 
 SECTIONS = [
     Section(
-        "Lights, glass and materials",
-        "These are [examples](#examples) too. All three are denoised.",
+        "Lights, glass, materials and motion",
+        "These are [examples](#examples) too. All are denoised.",
         [
             Picture(
                 "`sunlit_room`: the physical sky through a `thin` pane, and procedural textures",
@@ -70,6 +70,11 @@ SECTIONS = [
                 "velvet, marble, a checker and wood; dispersion, sea glass, a bubble, paper "
                 "and a bump",
                 "materials",
+                DENOISED,
+            ),
+            Picture(
+                "`motion`: balls that slide and roll, a top that spins, and a spark along its arc",
+                "motion",
                 DENOISED,
             ),
         ],

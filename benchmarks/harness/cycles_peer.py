@@ -22,6 +22,7 @@ from .remote import Renderer, Unsupported, serve
 from .shapes import (
     DEFAULT_MATERIAL,
     PLAIN_PRINCIPLED,
+    at_frame,
     distinct_shapes,
     focus_distance,
     grid_of,
@@ -196,17 +197,35 @@ def add_environment(spec: Json, folder: Path) -> None:
     tree.links.new(node(tree, "Background", inputs), tree.nodes["World Output"].inputs["Surface"])
 
 
-def add_camera(spec: Json) -> None:
+def camera_matrix(spec: Json) -> Any:
     back = (Vector(spec["position"]) - Vector(spec["look_at"])).normalized()
     right = Vector(spec.get("up", [0, 1, 0])).cross(back).normalized()
+    rotation = Matrix([right, back.cross(right), back]).transposed()
+    return Matrix.LocRotScale(spec["position"], rotation, None)
+
+
+def add_camera(spec: Json) -> None:
     lens = bpy.data.cameras.new("lens")
     lens.sensor_fit, lens.clip_end = "VERTICAL", 1e6
     lens.angle_y = math.radians(spec["fov"])
     if radius := spec.get("aperture_radius"):
         lens.dof.use_dof, lens.dof.focus_distance = True, focus_distance(spec)
         lens.dof.aperture_fstop = lens.lens / 1000 / (2 * radius)
-    rotation = Matrix([right, back.cross(right), back]).transposed()
-    bpy.context.scene.camera = place(lens, Matrix.LocRotScale(spec["position"], rotation, None))
+    bpy.context.scene.camera = place(lens, camera_matrix(spec))
+
+
+def key_motion(scene: Json, shapes: list[Any]) -> None:
+    """Key the camera and the shapes at the three times at which Cycles samples by default."""
+    shutter = bpy.context.scene.render.motion_blur_shutter = scene["render"]["shutter"]
+    bpy.context.scene.render.use_motion_blur = True
+    for frame in 1 - shutter / 2, 1 + shutter / 2, 1:
+        posed = at_frame(scene, frame)
+        matrices = [each for _, copies in distinct_shapes(posed) for each in copies]
+        matrices.append(camera_matrix(posed["camera"]))
+        for placed, to_world in zip([*shapes, bpy.context.scene.camera], matrices, strict=True):
+            placed.matrix_world = Matrix((TO_BLENDER @ np.array(to_world)).tolist())
+            for path in "location", "rotation_euler", "scale":
+                placed.keyframe_insert(path, frame=frame)
 
 
 def configure(render: Json) -> None:
@@ -244,6 +263,7 @@ def load(scene: Json, folder: Path) -> Renderer:
     bpy.ops.wm.read_factory_settings(use_empty=True)
     for shape, matrices in distinct_shapes(scene):
         add_shape(shape, matrices, folder)
+    shapes = list(bpy.context.scene.collection.objects)
     for light in scene.get("lights", []):
         add_light(light)
     if "environment" in scene or "atmosphere" in scene:
@@ -251,6 +271,8 @@ def load(scene: Json, folder: Path) -> Renderer:
     if "atmosphere" in scene:  # It has no bounds here, so it suits only a closed room.
         fill(bpy.context.scene.world.node_tree, "World Output", scene["atmosphere"])
     add_camera(scene["camera"])
+    if "animation" in scene:
+        key_motion(scene, shapes)
     configure(scene["render"])
     trace(1, 0)  # Builds the BVH.
 

@@ -189,6 +189,8 @@ def sensor(camera: Json, render: Json) -> Json:
 
 
 def load(scene: Json, folder: Path) -> Renderer:
+    if "animation" in scene:
+        raise Unsupported("motion")
     depth = scene["render"]["integrator"]["max_bounces"] + 1
     parts = [{"type": "path", "max_depth": depth}, sensor(scene["camera"], scene["render"])]
     # An atmosphere has no bounds here, so it suits only a closed room.

@@ -29,6 +29,7 @@ def read_scene(path: Path, max_width: int) -> Json:
         "width": round(render.width * shrink),
         "height": round(render.height * shrink),
         "filter": "box",
+        "shutter": render.shutter,
         "integrator": {"type": "path", "max_bounces": render.integrator.max_bounces},
     }
     return document

@@ -1,6 +1,9 @@
 """A scene's objects in the terms that both peers need. It shares no code with rayfarm."""
 
+import copy
+import functools
 import json
+import operator
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -50,6 +53,19 @@ def distinct_shapes(scene: Json) -> list[tuple[Json, list[np.ndarray]]]:
             spec["material"] = scene["materials"][name]
         shapes.setdefault(json.dumps(spec, sort_keys=True), (spec, []))[1].append(to_world)
     return list(shapes.values())
+
+
+def at_frame(scene: Json, frame: float) -> Json:
+    """Apply two linear keyframes, whose paths have only dots."""
+    if "animation" not in scene:
+        return scene
+    posed, (first, last) = copy.deepcopy(scene), scene["animation"]["keyframes"]
+    weight = (frame - first["frame"]) / (last["frame"] - first["frame"])
+    for path, start in first["set"].items():
+        *steps, field = (int(step) if step.isdigit() else step for step in path.split("."))
+        value = start + weight * np.subtract(last["set"][path], start)
+        functools.reduce(operator.getitem, steps, posed)[field] = value.tolist()
+    return posed
 
 
 def triangles(shape: Json, folder: Path) -> Json:

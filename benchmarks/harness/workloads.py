@@ -23,7 +23,7 @@ from support import reference_scenes  # noqa: E402
 
 SCENES = ROOT / "scenes"
 NAMES = [*reference_scenes.NAMES, "gltf", "instanced"]
-MEDIA_NAMES = ["fog", "smoke", "wax"]
+EXTRA_NAMES = ["fog", "smoke", "wax", "motion"]  # Measured only on request.
 GOLD = {"type": "metal", "eta": [0.143, 0.375, 1.442], "k": [3.983, 2.386, 1.603], "roughness": 0.3}
 
 
@@ -41,6 +41,7 @@ def benchmark_scenes(
         "fog": lambda: references / "media/fog.json",
         "smoke": lambda: smoke(references / "media/smoke.json", grid),
         "wax": lambda: wax(folder),
+        "motion": lambda: motion(folder, sky),
         "instanced": lambda: instanced(folder, sky),
     }
     return [generators[n]() if n in generators else references / f"{n}.json" for n in names]
@@ -63,8 +64,9 @@ def floor(half_width: float) -> Json:
     return quad([-half_width, 0, half_width], [2 * half_width, 0, 0], [0, 0, -2 * half_width], 0.5)
 
 
-def _write(path: Path, bounces: int, **parts: object) -> Path:
+def _write(path: Path, bounces: int, shutter: float = 0, **parts: object) -> Path:
     render = {"width": 128, "height": 128, "integrator": {"type": "path", "max_bounces": bounces}}
+    render["shutter"] = shutter
     path.write_text(json.dumps({**parts, "render": render}))
     return path
 
@@ -139,6 +141,28 @@ def wax(folder: Path) -> Path:
     camera = {"position": [0.5, 1.6, 4.2], "look_at": [0, 1, 0], "fov": 30}
     parts = {"camera": camera, "objects": objects, "environment": {"color": 0.2}}
     return _write(folder / "wax.json", 12, **parts)
+
+
+def motion(folder: Path, sky: Path | None, side: int = 7) -> Path:
+    """Knots of 20,000 triangles that spin and fly, before a camera that moves."""
+    knot(20_000)[0].export(folder / "instance.ply")
+    random, objects = np.random.default_rng(0), [floor(3 * side)]
+    keys: list[Json] = [{"camera.position": [x, 4.5, side + 1]} for x in (0.8, 1.2)]
+    for x, z in np.ndindex(side, side):
+        turn, place = random.uniform(0, 360, 3), np.array([1.5 * x - side / 1.5, 1, 1.5 * z - side])
+        spin, speed = random.uniform(-90, 90), random.uniform([-1, -0.3, -1], [1, 0.3, 1])
+        for values, frames in zip(keys, (-1, 1), strict=True):
+            path = f"objects.{len(objects)}.transform"
+            values[f"{path}.rotate"] = (turn + np.array([0, 0, spin * frames])).tolist()
+            values[f"{path}.translate"] = (place + speed * frames).tolist()
+        material = GOLD if random.random() < 0.25 else diffuse([0.7, 0.6, 0.5])
+        copy = {"type": "model", "file": "instance.ply", "smooth": True, "material": material}
+        objects.append(copy | {"transform": {"scale": 0.7}})
+    keyframes = [{"frame": 2 * index, "set": values} for index, values in enumerate(keys)]
+    camera = {"position": [1, 4.5, side + 1], "look_at": [0, 0.5, -1], "fov": 33}
+    parts = {"camera": camera, "objects": objects, "environment": _sky(folder, sky)}
+    animation = {"frames": 1, "keyframes": keyframes}
+    return _write(folder / "motion.json", 8, 0.5, animation=animation, **parts)
 
 
 def _sky(folder: Path, given: Path | None) -> Json:

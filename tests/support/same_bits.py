@@ -52,7 +52,7 @@ GLASSWARE = [
 GLASSWARE_SCENES = {f"glassware, {each}": each for each in ("path", "light tracing", "neighbors")}
 STUDIO_SCENES = {f"studio lights, {each}": each for each in studio_lights.CAMERAS}
 # The names of the files that `write_files` writes.
-SCENES = [*METHODS, *GLASSWARE_SCENES, *STUDIO_SCENES, "media", "motion"]
+SCENES = [*METHODS, *GLASSWARE_SCENES, *STUDIO_SCENES, "media", "motion", "labels"]
 
 
 def glassware(method):
@@ -103,6 +103,9 @@ def write_files(folder):
     np.save(folder / "puff.npy", puff())
     (folder / "media.json").write_text(json.dumps(with_media(glassware("path"))))
     (folder / "motion.json").write_text(json.dumps(in_motion()))
+    labelled = in_motion()
+    labelled["render"] |= {"shutter": 0, "passes": ["flow", "cryptomatte"]}
+    (folder / "labels.json").write_text(json.dumps(labelled))
     (folder / "washer.ies").write_text(WALL_WASHER)
     for name, method in STUDIO_SCENES.items():
         scene = studio_lights.with_studio_lights(everything(method), method)

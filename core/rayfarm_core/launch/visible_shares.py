@@ -20,8 +20,8 @@ from rayfarm_core.kernel.shapes.layout import MISS
 
 from .first_hits import trace_pixel_centers
 
-_MAX_RAYS_PER_OBJECT = 1 << 15
-_MAX_RAYS = 1 << 20
+_MIN_RAYS_PER_OBJECT, _MAX_RAYS_PER_OBJECT = 1 << 10, 1 << 15
+_RAYS_PER_FRAME = 1 << 18
 _MAX_SURFACES = 256  # That one ray passes.
 _STEP = 2.0**-18  # Past a surface, relative to the coordinates there.
 _LATTICE = np.array(list(itertools.product(np.arange(5) / 4, repeat=3)))
@@ -38,7 +38,8 @@ def with_visible_shares(scene: CompiledScene, report: Report) -> Report:
     end = start + np.array([(crop or render).width, (crop or render).height])
     low, high = _pixel_bounds(scene.world, list(report.poses.values()))
     in_view = np.flatnonzero(((low < end) & (high > start)).all(axis=1))
-    budget = min(_MAX_RAYS // max(len(in_view), 1), _MAX_RAYS_PER_OBJECT)
+    share_of_rays = _RAYS_PER_FRAME // max(len(in_view), 1)
+    budget = min(max(share_of_rays, _MIN_RAYS_PER_OBJECT), _MAX_RAYS_PER_OBJECT)
     grids = [_grid(low[index], high[index], budget) for index in in_view]
     pixels = np.concatenate([np.zeros((0, 2), int), *grids])
     owners = np.repeat(in_view, [len(grid) for grid in grids])
