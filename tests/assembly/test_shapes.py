@@ -115,7 +115,7 @@ def test_coefficients_above_one_are_scaled_down_with_a_warning(assemble_document
 @pytest.mark.parametrize(
     ("material", "method", "words"),
     [
-        ({"type": "glass"}, "path", "`photon`"),
+        ({"type": "glass"}, "path", None),
         ({"type": "mirror"}, "light_tracing", "cannot see mirrors"),
         ({"type": "glass"}, "photon", None),
         ({"type": "glass", "roughness": 0.3}, "path", None),

@@ -16,6 +16,7 @@ from rayfarm_core.kernel.shapes.ray import RAY
 from rayfarm_core.launch import kernels
 from rayfarm_core.launch.kernels import (
     BASIC_PATH_TRACING,
+    CAUSTIC_TRACING,
     LIGHT_TRACING,
     PHOTON_MAPPING,
     path_kernel,
@@ -65,7 +66,10 @@ def functions_of(entry):
 
 @pytest.fixture(
     scope="module",
-    params=[BASIC_PATH_TRACING, path_variant(), LIGHT_TRACING, PHOTON_MAPPING],
+    params=[
+        *(BASIC_PATH_TRACING, path_variant(), path_variant("has_caustics")),
+        *(CAUSTIC_TRACING, LIGHT_TRACING, PHOTON_MAPPING),
+    ],
     ids=lambda entry: entry.name,
 )
 def code(request):

@@ -61,12 +61,14 @@ def test_roulette_keeps_the_highlight_of_a_black_surface(kind):
 
 
 def test_direct_and_indirect_light_add_up_to_the_whole():
-    whole = picture(room(materials=MIXED, samples=16))
-    direct = picture(room(materials=MIXED, samples=16, max_bounces=1))
-    indirect = picture(room(materials=MIXED, samples=16, min_bounces=2))
+    # The sum is exact only for the same paths, and photons are aimed by the bounce limits.
+    scene = functools.partial(room, materials=MIXED, samples=16, caustics=False)
+    whole = picture(scene())
+    direct = picture(scene(max_bounces=1))
+    indirect = picture(scene(min_bounces=2))
     assert min(direct.mean(), indirect.mean()) > 0.1 * whole.mean()
     np.testing.assert_allclose(direct + indirect, whole, rtol=1e-4)
-    singles = [room(materials=MIXED, samples=16, min_bounces=n, max_bounces=n) for n in range(6)]
+    singles = [scene(min_bounces=n, max_bounces=n) for n in range(6)]
     np.testing.assert_allclose(sum(map(picture, singles)), whole, rtol=1e-4)
 
 

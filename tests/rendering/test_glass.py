@@ -6,12 +6,13 @@ import numpy as np
 import pytest
 
 import rayfarm
-from support.kernel_scenes import ball, floor, settings
+from support.kernel_scenes import assert_alike, ball, floor, quad, settings
 from support.rendering import write_exr
 
 DATA = Path(__file__).parent / "data"
 PANE = {"type": "box", "name": "pane", "min": [-1, 1, -1], "max": [1, 1.1, 1]}
 SMALL = {"render.width": 32, "render.height": 24, "render.samples": 16, "render.denoise": False}
+NO_CAUSTICS = {"render.integrator.caustics": False}
 
 
 def render(name, **values):
@@ -31,8 +32,18 @@ def test_a_liquid_between_two_walls_is_as_red_as_beside_them():
     assert between[0] > 8 * between[1]
 
 
-def test_a_room_says_what_keeps_its_light_out_and_the_remedy_lets_it_in():
-    dark = render("window-room")
+def test_a_room_gets_its_sun_and_its_bulb_through_solid_glass():
+    sheet = quad([-2.552, 0.8, -1.6], [0, 0, 1.8], [0, 1.4, 0], material="pane")
+    thin = {"objects[10]": sheet, "materials.pane.thin": True, "materials.globe.thin": True}
+    # So few pixels sample the sun's highlight on the metal ball too seldom.
+    both = {"objects[13].material": "wall", "render.samples": 64}
+    solid, expected = (render("window-room", **both, **each) for each in ({}, thin))
+    assert not solid.warnings
+    assert_alike(solid.image(), expected.image(), mean=0.06, block=0.3, size=8)
+
+
+def test_a_room_without_caustics_says_what_keeps_its_light_out_and_the_remedy_lets_it_in():
+    dark = render("window-room", **NO_CAUSTICS)
     [bulb] = [warning for warning in dark.warnings if '"bulb"' in warning]
     [sun] = [warning for warning in dark.warnings if "the sun" in warning]
     assert bulb.startswith('"globe" (objects[15])')
@@ -40,7 +51,7 @@ def test_a_room_says_what_keeps_its_light_out_and_the_remedy_lets_it_in():
     assert all("transparent_shadows" in warning for warning in (bulb, sun))
 
     remedy = {f"materials.{name}.transparent_shadows": True for name in ("pane", "globe")}
-    lit = render("window-room", **remedy)
+    lit = render("window-room", **remedy, **NO_CAUSTICS)
     assert not any("solid glass" in warning for warning in lit.warnings)
     assert np.median(lit.image()) > 2 * np.median(dark.image())
 
@@ -48,7 +59,7 @@ def test_a_room_says_what_keeps_its_light_out_and_the_remedy_lets_it_in():
 def warnings_of(**scene):
     objects = [floor(), PANE | {"material": {"type": "glass"}}]
     document = {"objects": objects, "render": settings(1, 1)} | scene
-    return " ".join(rayfarm.render(document, progress=False).warnings)
+    return " ".join(rayfarm.render(document, set=NO_CAUSTICS, progress=False).warnings)
 
 
 def test_the_sun_of_a_sky_is_named_and_an_even_sky_is_not(tmp_path):

@@ -53,11 +53,21 @@ def photon_maps(frame):
     return launch.index_photons(frame, overall, caustic)
 
 
+def prepass_results(frame):
+    """Run each of the frame's prepasses in one piece."""
+    results = []
+    for prepass in launch.list_prepasses(frame):
+        inputs = {each.kind: data for each, data in results if each.kind in prepass.reads}
+        parts = launch.trace_prepass(frame, prepass, range(prepass.paths), inputs)
+        results.append((prepass, launch.finish_prepass(frame, prepass, parts, inputs)))
+    return [(prepass, data) for prepass, data in results if prepass.is_for_tiles]
+
+
 def render_frame(frame):
     """Return the film's layers, and under `discarded` how many samples were not finite."""
     settings, pixels = frame.world.render, blank_film(frame)
-    maps = photon_maps(frame)
-    discarded = launch.render_tile(frame, 0, 0, pixels, settings.samples, photon_maps=maps)
+    shared = {"photon_maps": photon_maps(frame), "prepasses": prepass_results(frame)}
+    discarded = launch.render_tile(frame, 0, 0, pixels, settings.samples, **shared)
     if settings.integrator.type == "light_tracing":
         whole = 0, 0, settings.width, settings.height
         splats = launch.trace_light_paths(frame, 0, settings.samples * pixels.size, whole)

@@ -52,7 +52,7 @@ GLASSWARE = [
 GLASSWARE_SCENES = {f"glassware, {each}": each for each in ("path", "light tracing", "neighbors")}
 STUDIO_SCENES = {f"studio lights, {each}": each for each in studio_lights.CAMERAS}
 # The names of the files that `write_files` writes.
-SCENES = [*METHODS, *GLASSWARE_SCENES, *STUDIO_SCENES, "media", "motion", "labels"]
+SCENES = [*METHODS, *GLASSWARE_SCENES, *STUDIO_SCENES, "media", "motion", "labels", "caustics"]
 
 
 def glassware(method):
@@ -65,6 +65,13 @@ def glassware(method):
     for index, rays in enumerate(["camera", "shadow", "indirect"]):
         scene["objects"].append(ball([index * 0.5 - 0.5, 0.7, 0.8], 0.2, visible={rays: False}))
     return scene
+
+
+def with_caustics():
+    """`glassware` with studio lights and a sky's sun, in which every light sends photons."""
+    scene = studio_lights.with_studio_lights(glassware("path"), "path")
+    scene["render"]["integrator"]["caustics"], scene["render"]["samples"] = True, 20
+    return scene | {"environment": {"file": "sunny.exr"}}
 
 
 def in_motion():
@@ -106,6 +113,10 @@ def write_files(folder):
     labelled = in_motion()
     labelled["render"] |= {"shutter": 0, "passes": ["flow", "cryptomatte"]}
     (folder / "labels.json").write_text(json.dumps(labelled))
+    write_exr(
+        folder / "sunny.exr", np.where(np.arange(512).reshape(16, 32, 1) == 99, 500, [0.3] * 3)
+    )
+    (folder / "caustics.json").write_text(json.dumps(with_caustics()))
     (folder / "washer.ies").write_text(WALL_WASHER)
     for name, method in STUDIO_SCENES.items():
         scene = studio_lights.with_studio_lights(everything(method), method)
@@ -116,6 +127,8 @@ def everything(method):
     if method == "textures":
         return textured_room()
     scene = room(materials=MATERIALS, samples=12, **METHODS[method])
+    if "type" not in METHODS[method]:
+        scene["render"]["integrator"]["caustics"] = False
     if method == "materials":
         scene["objects"] = room(materials=[])["objects"] + [
             ball([index % 5 * 0.4 - 0.9, 0.2, index // 5 * 0.4 - 0.9], 0.19, material=material)

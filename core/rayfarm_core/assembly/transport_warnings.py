@@ -7,6 +7,7 @@ import numpy as np
 from rayfarm_core import deterministic_math
 from rayfarm_core import scene as fmt
 from rayfarm_core.assembly.assets import FrameAssets
+from rayfarm_core.assembly.caustics import caustics_obstacle
 from rayfarm_core.assembly.evaluate import EvaluatedScene, ObjectInstances
 from rayfarm_core.assembly.hull import mesh_stats
 from rayfarm_core.assembly.shaders import refracts
@@ -116,12 +117,12 @@ def _has_sun(world: World, assets: FrameAssets) -> bool:
     return assets.cache.get(key, contrast, lambda _: 200, assets.sources) > _MIN_SUN_CONTRAST
 
 
-def _blocked_light_warnings(evaluated: EvaluatedScene, world: World) -> Iterator[str]:
+def _blocked_light_warnings(evaluated: EvaluatedScene, world: World, cause: str) -> Iterator[str]:
     if not (solids := [each for each in evaluated.instance_sets if _casts_opaque_shadow(each)]):
         return
     remedy = (
-        'give its material "transparent_shadows": true, make a pane one `thin` sheet, or set '
-        "`render.integrator.type` to `photon` for caustics"
+        f'{cause}, so give its material "transparent_shadows": true, or make a pane one `thin` '
+        "sheet"
     )
     lamps = [light for light in world.lights if light.type in ("point", "spot")]
     enclosures = [
@@ -162,17 +163,16 @@ def _frosted_sheet_warnings(evaluated: EvaluatedScene, world: World) -> Iterator
 def transport_warnings(evaluated: EvaluatedScene, world: World) -> Iterator[str]:
     method, instance_sets = world.render.integrator.type, evaluated.instance_sets
     mirrors = [each for each in instance_sets if _any_side(_is_mirror, each)]
-    if method == "path":
-        yield from _blocked_light_warnings(evaluated, world)
+    if method == "path" and (cause := caustics_obstacle(world)):
+        yield from _blocked_light_warnings(evaluated, world, cause)
         yield from _frosted_sheet_warnings(evaluated, world)
         if mirrors and any(
             light.type in ("point", "spot", "directional") and not vars(light).get("radius")
             for light in world.lights
         ):
             yield (
-                "path tracing cannot find the caustics that point, spot and directional lights "
-                f"cast by mirrors, such as {mirrors[0].label}; for those, set "
-                "`render.integrator.type` to `photon`"
+                f"mirrors such as {mirrors[0].label} cast no light from point, spot and "
+                f"directional lights: {cause}"
             )
     if method != "light_tracing":
         return

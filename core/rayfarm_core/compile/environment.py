@@ -34,12 +34,7 @@ def build_environment(
 ) -> float:
     """Return the mean radiance. MIS compensation leaves the dim parts to BSDF sampling."""
     light, image = world.environment, world.environment.image or _WHITE
-    distribution = cache.get(
-        ("environment", image.key, compensated),
-        lambda: _distribution(image, compensated),
-        lambda made: made.texels.nbytes + made.column_cdfs.nbytes,
-        world.sources,
-    )
+    distribution = _cached_distribution(world, compensated, cache)
     height, width = sampling_grid_shape(image)
     if (height, width) != image.texels.shape[:2]:
         scene.set(environment={"image": _texture(scene, image, height, width), "has_image": True})
@@ -60,6 +55,29 @@ def build_environment(
     mean_radiance = distribution.mean * sum(light.color) / 3
     scene.set(has_environment=mean_radiance > 0 or light.backdrop is not None)
     return mean_radiance
+
+
+def sampled_brightness(world: World, compensated: bool, cache: Cache) -> tuple[Array, float]:
+    """The brightness of the map's texels at the size at which it is sampled, and their mean."""
+    distribution = _cached_distribution(world, compensated, cache)
+    color = distribution.texels["color"][1:-1, :-1]
+    return (color[..., 0] + color[..., 1] + color[..., 2]) / 3, distribution.mean
+
+
+def row_sines(height: int) -> Array:
+    """The sine of each row's polar angle, with one more row at each end."""
+    polar_angles = (np.arange(-1, height + 1).clip(0, height - 1) + 0.5) * 180 / height
+    return deterministic_math.sin_degrees(polar_angles)
+
+
+def _cached_distribution(world: World, compensated: bool, cache: Cache) -> _Distribution:
+    image = world.environment.image or _WHITE
+    return cache.get(
+        ("environment", image.key, compensated),
+        lambda: _distribution(image, compensated),
+        lambda made: made.texels.nbytes + made.column_cdfs.nbytes,
+        world.sources,
+    )
 
 
 def _texture(scene: KernelStruct, image: Image, grid_height: int, grid_width: int) -> Array:
@@ -107,8 +125,7 @@ def _distribution(image: Image, compensated: bool) -> _Distribution:
     color[0], color[-1] = color[1], color[-2]
     color[:, -1] = color[:, 0]
 
-    polar_angles = (np.arange(-1, height + 1).clip(0, height - 1) + 0.5) * 180 / height
-    sines = deterministic_math.sin_degrees(polar_angles)
+    sines = row_sines(height)
     row_means, brightest = np.empty(height + 2), 0.0
     for strip in _strips(height + 2, width):
         brightness = _brightness(color[strip])

@@ -16,6 +16,7 @@ from rayfarm_core.kernel.scene import DIRECTION_SAMPLINGS, MIS_METHODS, ROULETTE
 from rayfarm_core.kernel.textures.shader import EMISSIVE, MISMATCHED
 from rayfarm_core.scene import PathIntegrator
 
+from .caustics import CausticSources, build_caustics
 from .environment import build_environment
 from .geometry import build_geometry, tessellate_spheres
 from .light_bvh import build_light_bvh
@@ -42,6 +43,7 @@ class CompiledScene:
     power: float  # Of all its lights.
     splat_unit: float  # The radiance of 1 in the sums of light paths.
     placements: Placements
+    caustics: CausticSources | None  # If the path tracer gets photons.
 
     @property
     def nbytes(self) -> int:
@@ -95,7 +97,11 @@ def compile_scene(world: World, cache: Cache) -> CompiledScene:
     scene.set(can_hit_lights=mean_radiance > 0 or is_emissive or len(light_bvh) > 0)
     power = math.fsum(lights.power(space.radius))
     placements = Placements([*geometry.baked_sets, *geometry.instanced_sets])
-    return CompiledScene(world, scene, space, power, _splat_unit(world, space, power), placements)
+    caustics = build_caustics(
+        scene, world, instance_sets, shaders, lights, space, cache, compensated=compensated
+    )
+    splat_unit = _splat_unit(world, space, power)
+    return CompiledScene(world, scene, space, power, splat_unit, placements, caustics)
 
 
 def _path_options(world: World) -> PathIntegrator:

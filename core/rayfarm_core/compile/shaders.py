@@ -17,6 +17,7 @@ from rayfarm_core.kernel.textures.shader import (
     DIFFUSE,
     EMISSIVE,
     EMISSIVE_BACK,
+    GLOSSY_CASTER,
     HOLDOUT,
     INVISIBLE,
     NEEDS_TANGENT,
@@ -25,6 +26,7 @@ from rayfarm_core.kernel.textures.shader import (
     SHADER,
     SHADOW_CATCHER,
     SUBSURFACE,
+    TAKES_PHOTONS,
     TEXTURED,
     THIN_TRANSPARENT,
     TRANSMISSIVE,
@@ -34,6 +36,7 @@ from rayfarm_core.scene import Diffuse, Mix, Texture, Unlit
 from rayfarm_core.scene.materials import mixed_materials
 from rayfarm_core.scene.textures import BaseTexture
 
+from .casters import caustic_flags
 from .energy_tables import EnergyTables
 from .struct import Array, KernelStruct
 from .texture_programs import ProgramTable, ShaderPrograms, has_holes, product
@@ -75,6 +78,7 @@ class ShaderTable:
         self.properties: dict[int, BSDFProperties] = {}  # By row.
         self._energy_tables = EnergyTables()
         self._has_optional_lobes = False
+        self._every_gloss_casts = vars(world.render.integrator).get("caustics") is True
         with_vertex_alpha = {
             each.shader
             for each in world.instance_sets
@@ -179,7 +183,9 @@ class ShaderTable:
             flags |= self._pack_bsdf(material, row, vertex_colors=shader.vertex_colors)
             flags |= self._pack_normal_maps(material, row)
             self._pack_bump(material)
-            flags |= transparency_flags(shader, self.properties[len(self._parameters) - 1])
+            properties = self.properties[len(self._parameters) - 1]
+            flags |= transparency_flags(shader, properties)
+            flags |= caustic_flags(shader, properties, every_gloss=self._every_gloss_casts)
         row["texture_count"] = len(self._textures) - row["first_texture"]
         flags |= TEXTURED * bool(row["texture_count"] or row["vertex_color_offset"] >= 0)
         flags |= TEXTURED * self._programs[-1].runs_at_hits
@@ -270,12 +276,12 @@ class ShaderTable:
 
     def _pass_to_sides(self, index: int, first_side: int) -> None:
         """Photons must be stored, with the mix's opacity, whichever side they meet."""
-        shared = ALPHA_TESTED | DIFFUSE
+        shared, mix = ALPHA_TESTED | DIFFUSE | TAKES_PHOTONS, self.table[index]["header"]
+        if mix["flags"] & GLOSSY_CASTER:
+            mix["flags"] |= TAKES_PHOTONS
         for side in first_side, first_side + 1:
             row, header = self.table[side], self.table[side]["header"]
-            header["flags"] = (
-                header["flags"] & ~shared | self.table[index]["header"]["flags"] & shared
-            )
+            header["flags"] = header["flags"] & ~shared | mix["flags"] & shared
             header["opacity"], row["alpha_cutoff"], row["opacity_texture"] = 1, -1, -1
             self._programs[side].opacity = self._programs[index].opacity
 

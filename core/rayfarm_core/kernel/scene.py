@@ -6,6 +6,7 @@ from .accel.layout import GEOMETRY
 from .backend.memory import VEC3, pointer_to
 from .bsdfs.energy_tables import ENERGY_CELL
 from .camera import CAMERA
+from .caustics.layout import CAUSTICS
 from .lights import LIGHT_BVH_NODE, LIGHT_SET
 from .lights.environment import ENVIRONMENT
 from .lights.interface import LIGHT
@@ -42,7 +43,7 @@ OPTIONAL_FEATURES = (
     "has_bounce_limits",
 )
 # Groups of flags whose code is only in the variants for the scenes that set one of the group.
-FEATURE_GROUPS = ("has_volumes", "has_subsurface"), ("has_motion",)
+FEATURE_GROUPS = ("has_volumes", "has_subsurface"), ("has_motion",), ("has_caustics",)
 GROUPED_FEATURES = tuple(name for group in FEATURE_GROUPS for name in group)
 
 SETTINGS = np.dtype(
@@ -73,6 +74,7 @@ SCENE = np.dtype(
         ("solids", pointer_to(SOLID)),
         ("camera_solids", "i4", MAX_NESTED_SOLIDS),  # As a path's MEDIUM lists them.
         ("volumes", VOLUMES),
+        ("caustics", CAUSTICS),
         ("camera_volumes", "i4", MAX_NESTED_SOLIDS),
         ("has_segment_light_tree", "i4"),  # Volumes select the first light set's lights by it.
         ("subsurface_reach_squared", "f4"),

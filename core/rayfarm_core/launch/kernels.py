@@ -13,6 +13,7 @@ from rayfarm_core.kernel.accel.build import build_binary, collapse_to_wide
 from rayfarm_core.kernel.accel.layout import QUEUE_CAPACITY
 from rayfarm_core.kernel.backend.entry import Kernel
 from rayfarm_core.kernel.backend.memory import aligned_zeros
+from rayfarm_core.kernel.integrators.caustics.tracing import caustic_tracing
 from rayfarm_core.kernel.integrators.first_hits import first_hits
 from rayfarm_core.kernel.integrators.light_tracing import light_tracing
 from rayfarm_core.kernel.integrators.path import path_tracing
@@ -24,6 +25,7 @@ from rayfarm_core.kernel.scene import FEATURE_GROUPS, GROUPED_FEATURES, OPTIONAL
 # Each variant costs a compile, so only the default integrator has more than one.
 BASIC_PATH_TRACING = path_tracing.without((*OPTIONAL_FEATURES, *GROUPED_FEATURES))
 LIGHT_TRACING = light_tracing.without(GROUPED_FEATURES)
+CAUSTIC_TRACING = caustic_tracing.without(GROUPED_FEATURES)
 PHOTON_MAPPING = photon_mapping.without(GROUPED_FEATURES)
 _path_tracing_without = functools.cache(path_tracing.without)
 _first_hits_without = functools.cache(first_hits.without)
@@ -58,8 +60,12 @@ def _kernels_for(scene: CompiledScene | None) -> tuple[Kernel, ...]:
     if scene is None:
         return *_BVH_BUILDERS, BASIC_PATH_TRACING
     render = scene.world.render
-    for_passes = [first_hits_kernel(scene.struct)] if _FIRST_HIT_PASSES & {*render.passes} else []
-    return path_kernel(scene.struct), *_INTEGRATOR_KERNELS[render.integrator.type], *for_passes
+    kernels = [path_kernel(scene.struct), *_INTEGRATOR_KERNELS[render.integrator.type]]
+    if _FIRST_HIT_PASSES & {*render.passes}:
+        kernels.append(first_hits_kernel(scene.struct))
+    if scene.caustics:
+        kernels.append(CAUSTIC_TRACING)
+    return tuple(kernels)
 
 
 def kernels_are_compiled(scene: CompiledScene | None = None) -> bool:

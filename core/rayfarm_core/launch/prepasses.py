@@ -7,11 +7,12 @@ from rayfarm_core.compile.scene import CompiledScene
 from rayfarm_core.compile.struct import KernelStruct
 from rayfarm_core.prepass import Prepass
 
+from .caustics import AIM_KIND, PHOTON_KIND
 from .kernels import StopFlag
 from .prepass_kind import Arrays, PrepassKind
 
 # Of the prepasses that begin at one sample, each may read those of the kinds above its own.
-PREPASS_KINDS: dict[str, PrepassKind] = {}
+PREPASS_KINDS: dict[str, PrepassKind] = {"caustic_aim": AIM_KIND, "caustics": PHOTON_KIND}
 
 
 def list_prepasses(scene: CompiledScene) -> tuple[Prepass, ...]:

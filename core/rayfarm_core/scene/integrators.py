@@ -7,6 +7,7 @@ from pydantic import Field, field_validator, model_validator
 from rayfarm_core.scene.limits import MAX_BOUNCES, MAX_NEIGHBORS, MAX_PHOTONS
 from rayfarm_core.scene.values import (
     WHOLE,
+    AutoFlag,
     Flag,
     Positive,
     SchemaModel,
@@ -67,6 +68,11 @@ class PathIntegrator(_Integrator):
     direction_sampling: Literal["brdf", "cos", "uniform", "uniform_rejection"] = "brdf"
     light_selection: Literal["tree", "power", "area", "uniform", "all"] = "tree"
     mis: Literal["power", "balance", "none"] = "power"
+    caustics: AutoFlag = Field(
+        default="auto",
+        description="Whether photons carry the light of small lights through glass and off "
+        "mirrors. `true` also takes large lights, thin glass and smooth plastic.",
+    )
 
     @model_validator(mode="after")
     def _check(self) -> Self:

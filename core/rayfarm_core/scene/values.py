@@ -6,7 +6,7 @@ import numbers
 import posixpath
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Annotated, Any, TypeVar, get_args
+from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeVar, get_args
 
 from pydantic import (
     AfterValidator,
@@ -161,6 +161,15 @@ Kelvin = Annotated[
     Field(description="Kelvin. Multiplies the colour by a black body's, at luminance 1."),
 ]
 Flag = Annotated[bool, Field(strict=True)]
+
+
+def _auto_or_flag(given: Any) -> Any:
+    if not (isinstance(given, bool) or given == "auto"):
+        raise ValueError('must be "auto", true or false')
+    return given
+
+
+AutoFlag = Annotated[Literal["auto"] | bool, BeforeValidator(_auto_or_flag)]
 
 
 def checker(kind: Any) -> Callable[[Any], Any]:

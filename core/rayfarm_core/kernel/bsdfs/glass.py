@@ -62,6 +62,8 @@ def properties(glass: Any) -> BSDFProperties:
         non_specular=rough,
         transmissive=rough,
         specular_probability=not rough,
+        roughness=glass["roughness"],
+        has_varying_roughness="roughness" in glass["textured"],
         ior=1 if thin else glass["ior"],
         absorption=0 if thin else glass["absorption"],
         is_solid=not thin,

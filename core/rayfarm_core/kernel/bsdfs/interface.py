@@ -52,6 +52,10 @@ class BSDFProperties(NamedTuple):
     transparent_shadows: bool = False  # It is a solid that shadow rays cross.
     is_thin_transparent: bool = False  # It is a sheet that may have a delta lobe with wi == -wo.
     has_subsurface: bool = False
+    roughness: float = 1.0  # The greatest of the lobes that could cast a caustic.
+    has_varying_roughness: bool = False
+    has_diffuse_base: bool = False  # Beside those lobes.
+    is_mostly_diffuse: bool = False
     needs_tangent: bool = False  # It reads `surface.tangent` or `surface.bitangent`.
     has_optional_lobes: bool = False  # It needs code that stands behind that flag of the scene.
     energy_tables: tuple[str | None, ...] = ()  # Names in `compile.albedo.INTEGRATORS`.

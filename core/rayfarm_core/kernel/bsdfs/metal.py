@@ -43,6 +43,7 @@ def properties(metal: Any) -> BSDFProperties:
     return BSDFProperties(
         non_specular=rough,
         specular_probability=not rough,
+        roughness=metal["roughness"],
         has_optional_lobes=is_compensated,
         energy_tables=("ggx",) if is_compensated else (),
     )

@@ -22,7 +22,7 @@ _read = parameter_reader(PARAMETERS)
 
 
 def properties(mirror: Any) -> BSDFProperties:
-    return BSDFProperties(non_specular=False, specular_probability=1)
+    return BSDFProperties(non_specular=False, specular_probability=1, roughness=0)
 
 
 @inline

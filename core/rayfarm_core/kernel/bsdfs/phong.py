@@ -50,6 +50,8 @@ def properties(phong: Any) -> BSDFProperties:
         ior=phong["ior"],
         diffuse=phong["diffuse"].any(),
         is_solid=transmitted > 0,
+        roughness=0 if transmitted > 0 else 1,
+        has_diffuse_base=phong["diffuse"].any(),
     )
 
 

@@ -14,6 +14,7 @@ from ..lights.environment import evaluate_environment
 from ..math.vec import broadcast3, max_component, mean, to_world
 from ..textures.shader import HOLDOUT, INVISIBLE, NON_SPECULAR, SHADOW_CATCHER, THIN_TRANSPARENT
 from .aovs import behind_volumes, first_hit_aovs
+from .caustics.weights import next_merge_state
 from .direct import catches_shadow, light_tree_normal
 from .emission import camera_background
 from .medium import radiance_eta_scale
@@ -163,6 +164,7 @@ def continue_path(scene: Ptr, wave: Ptr, vertex: PathVertex, bounce: Bounce, act
         rr_scale=rr_scale,
         skipped_distance=broadcast(0.0),
         caustic_weight=caustic_weight,
+        merge_state=next_merge_state(scene, path, surface, bsdf),
     )
     ray = spawn_ray(surface, to_world(surface.frame, bsdf.wi), is_transmission)
     medium = next_medium(vertex, is_transmission)

@@ -20,6 +20,7 @@ from ..shapes.motion import FRAME_TIME, hit_time
 from ..textures.shader import SHADOW_CATCHER, TRANSMISSIVE
 from ..volumes.layout import CASTS_SHADOW, VACUUM
 from ..volumes.transmittance import volume_transmittance
+from .caustics.weights import unmerged_sample_share
 from .emission import mis_weight
 from .film import add_radiance, clamp_indirect
 from .medium import radiance_eta_scale, transmittance_to_light
@@ -45,21 +46,15 @@ def catches_shadow(vertex: PathVertex) -> Mask:
 
 
 @inline
-def _sample_light_set(scene: Ptr, vertex: PathVertex, light_set: int) -> tuple[LightSample, Mask]:
-    """Sample a point on one of a set's lights. Its pdf includes the pmf of the light.
-
-    Also return whether the light is an emitter that reflections must not show.
-    """
+def _sample_light_set(scene: Ptr, vertex: PathVertex, light_set: int) -> tuple[LightSample, Ints]:
+    """Sample a point on one of a set's lights, and say which. Its pdf includes the light's pmf."""
     path, position, normal = vertex.path, vertex.surface.position, light_tree_normal(vertex.surface)
     u, v = sample_2d(path, LIGHT_SAMPLE, light_set)
     index, pmf, u = select_light(scene, scene.light_sets[light_set], position, normal, u)
     if any_true(pmf < MIN_REUSE_PMF):
         u = where(pmf < MIN_REUSE_PMF, sample_1d(path, LIGHT_RESAMPLE, light_set), u)
     light = sample_light(scene, index, position, u, v, hit_time(vertex.hit))
-    is_hidden = broadcast(False)
-    if scene.has_transparent_shadows:
-        is_hidden = (gather(scene.lights, index).flags & HIDDEN_FROM_PATHS) != 0
-    return replace(light, "pdf", light.pdf * pmf), is_hidden
+    return replace(light, "pdf", light.pdf * pmf), index
 
 
 @inline
@@ -83,13 +78,14 @@ def _unshadowed_radiance(
     light: LightSample,
     wi: Vec3,
     diffuse_only: Mask,
-    is_hidden: Mask,
+    index: Ints,
 ) -> tuple[Vec3, Any]:
     """Return a shadow ray's payload, and its SHADOW_STATE in case it crosses a surface."""
     path, surface = vertex.path, vertex.surface
-    value, diffuse, bsdf_pdf = evaluate_bsdf(scene, surface, wi)
+    value, diffuse, bsdf_pdf = bsdf = evaluate_bsdf(scene, surface, wi)
     value = where(diffuse_only, diffuse, value)
     if scene.has_transparent_shadows:  # A sharp lobe shows no more of the emitter than a mirror.
+        is_hidden = (gather(scene.lights, index).flags & HIDDEN_FROM_PATHS) != 0
         sharp = (value - diffuse) * caustic_weight_of(bsdf_pdf)
         value = where(is_hidden, value - sharp, value)
     if scene.has_hemisphere_sampling:
@@ -99,6 +95,8 @@ def _unshadowed_radiance(
     mismatched_weight = weight * (1 - caustic_weight_of(bsdf_pdf))
     if scene.settings.mis != NO_MIS:
         weight *= mis_weight(scene, light.pdf, bsdf_pdf)
+    if scene.has_caustics:  # Photons cross no mismatched surface, so that weight stays whole.
+        weight *= unmerged_sample_share(scene, path, surface, bsdf, index, light.radiance)
     if any_true(is_transmission & has_flag(surface, TRANSMISSIVE)):
         eta_scale = radiance_eta_scale(surface, is_transmission & has_flag(surface, TRANSMISSIVE))
         weight, mismatched_weight = weight * eta_scale, mismatched_weight * eta_scale
@@ -167,9 +165,9 @@ def sample_direct_light(
     """Send a shadow ray to each light set. Lanes that are `diffuse_only` ignore other lobes."""
     surface, is_catcher = vertex.surface, catches_shadow(vertex)
     for light_set in range(scene.light_set_count):
-        (light, is_hidden), path_ids = _sample_light_set(scene, vertex, light_set), vertex.path.id
+        (light, index), path_ids = _sample_light_set(scene, vertex, light_set), vertex.path.id
         wi = to_local(surface.frame, light.direction)
-        radiance, state = _unshadowed_radiance(scene, vertex, light, wi, diffuse_only, is_hidden)
+        radiance, state = _unshadowed_radiance(scene, vertex, light, wi, diffuse_only, index)
         if any_true(is_catcher):
             irradiance = mean(light.radiance) * dot(light.direction, surface.frame[2]) / light.pdf
             radiance = where(is_catcher, broadcast3(irradiance), radiance)

@@ -18,6 +18,7 @@ from ..math.vec import broadcast3
 from ..scene import NO_MIS, POWER_HEURISTIC
 from ..shapes.motion import hit_time
 from ..textures.shader import EMISSIVE, EMISSIVE_BACK, UNLIT
+from .caustics.weights import is_on_photon_path, unmerged_hit_share
 from .film import add_radiance, clamp_indirect
 from .state import DIFFUSE_ANCESTOR
 from .transparency import emission_weight
@@ -64,6 +65,10 @@ def add_emission(scene: Ptr, wave: Ptr, vertex: PathVertex, active: Mask) -> Non
         normal, cosine = path.light_tree_normal, abs(surface.cos_ng)
         pdf = light_pdf(scene, light, origin, normal, distance, cosine, hit_time(hit))
         weight = where(needs_mis, bsdf_mis_weight(scene, path, pdf), 1)
+    if scene.has_caustics and any_true(is_on_photon_path(path)):
+        light = _light_of_hit(scene, hit, emits & is_light)
+        share = unmerged_hit_share(scene, path, light, surface.shader.emission)
+        weight *= where(is_light, share, 1)
     radiance = path.throughput * surface.shader.emission * (weight * emission_weight(scene, path))
     add_radiance(wave, emits, path.id, clamp_indirect(scene, radiance, path.bounces))
 
@@ -81,6 +86,8 @@ def camera_background(scene: Ptr, task: Ptr, environment_radiance: Vec3) -> Vec3
 @inline
 def add_environment(scene: Ptr, wave: Ptr, task: Ptr, path: Any, ray: Any, active: Mask) -> None:
     radiance, pdf = evaluate_environment(scene.environment, ray.direction)
+    if scene.has_caustics:
+        radiance *= unmerged_hit_share(scene, path, broadcast(scene.light_count - 1), radiance)
     radiance = where(path.bounces == 0, camera_background(scene, task, radiance), radiance)
     radiance *= path.throughput * bsdf_mis_weight(scene, path, pdf * scene.environment.pmf)
     radiance *= emission_weight(scene, path)

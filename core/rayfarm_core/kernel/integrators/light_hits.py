@@ -18,6 +18,7 @@ from ..math.vec import INF, broadcast3, max_component
 from ..shapes.layout import MISS
 from ..shapes.motion import hit_time
 from ..volumes.transmittance import volume_transmittance
+from .caustics.weights import unmerged_hit_share
 from .emission import bsdf_mis_weight
 from .film import add_radiance, clamp_indirect
 from .medium import transmittance_to_light
@@ -63,6 +64,8 @@ def _add_light(scene: Ptr, wave: Ptr, first: int, index: int, t_max: Floats, wan
     pdf = hit.pdf * light_pmf(scene, light, origin, path.light_tree_normal)
     radiance = path.throughput * hit.radiance * bsdf_mis_weight(scene, path, pdf)
     radiance *= emission_weight(scene, path)
+    if scene.has_caustics:
+        radiance *= unmerged_hit_share(scene, path, broadcast(index), hit.radiance)
     radiance *= _transmittance(scene, wave, first, ray.direction * distance)
     if scene.has_volumes:
         entry = where(wanted, load_structs(wave.media[wave.current], first).volumes[0], 0)

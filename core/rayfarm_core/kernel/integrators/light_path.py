@@ -8,7 +8,7 @@ from ..accel.queries import intersect
 from ..backend.jit import inline, noinline
 from ..backend.lanes import WIDTH, Floats, Mask, Vec3
 from ..backend.memory import Ptr, atomic_load
-from ..backend.simd import any_true, broadcast, iota, where
+from ..backend.simd import any_true, broadcast, clamp, iota, lowest_bit, to_bits, where
 from ..backend.structs import replace
 from ..bsdfs import sample_bsdf
 from ..bsdfs.interaction import has_flag, spawn_ray
@@ -19,24 +19,33 @@ from ..sampling.dimensions import EMITTER_CHOICE, EMITTER_DIRECTION, EMITTER_POS
 from ..sampling.discrete import sample_discrete
 from ..sampling.sobol import hash32
 from ..shapes.ray import NO_PRIMITIVE, Ray
-from ..textures.shader import TRANSPARENT_SHADOWS
+from ..textures.alpha import opacity_at
+from ..textures.attributes import face_point
+from ..textures.shader import ALPHA_TESTED, TRANSPARENT_SHADOWS
 from .scatter import lobe_flags, sample_bounce_numbers, survival_probability
 from .state import LAST_TRANSMISSION, SCATTERED, new_path, vacuum
 from .transparency import is_straight, pass_through
 from .wavefront import PathVertex, enqueue, next_medium, sort_hits
 
 _SEQUENCE_BITS = 22  # Each 2 ** 22 paths take their numbers from one Sobol sequence.
+_MIN_OPACITY = 0.05  # A rare photon on a fainter surface would make a bright blotch.
+
+
+@inline
+def numbered_paths(scene: Ptr, task: Ptr, first: int) -> Any:
+    """Make WIDTH of a task's paths, from the one at `first` on."""
+    index = task.first_path + first
+    within = (index & (2**_SEQUENCE_BITS - 1)) + iota()
+    block = (index >> _SEQUENCE_BITS) + (within >> _SEQUENCE_BITS)
+    seed = hash32(hash32(broadcast(scene.settings.seed + task.sequence + 1)) - block)
+    sample = within & (2**_SEQUENCE_BITS - 1)
+    return new_path(index + iota(), seed, sample, broadcast3(1.0), broadcast(1.0))
 
 
 @noinline
 def _start_paths(scene: Ptr, wave: Ptr, task: Ptr, count: int) -> None:
     for first in range(task.started, task.started + count, WIDTH):
-        index = task.first_path + first
-        within = (index & (2**_SEQUENCE_BITS - 1)) + iota()
-        block = (index >> _SEQUENCE_BITS) + (within >> _SEQUENCE_BITS)
-        seed = hash32(hash32(broadcast(scene.settings.seed + task.sequence + 1)) - block)
-        sample = within & (2**_SEQUENCE_BITS - 1)
-        path = new_path(index + iota(), seed, sample, broadcast3(1.0), broadcast(1.0))
+        path = numbered_paths(scene, task, first)
         u = sample_2d(path, EMITTER_CHOICE)[0]
         light, pmf, _ = sample_discrete(scene.power_cdf, broadcast(0), scene.light_count, u)
         u_position = sample_2d(path, EMITTER_POSITION)
@@ -61,6 +70,29 @@ def shading_normal_correction(vertex: PathVertex, direction: Vec3, wi: Vec3) -> 
     leaving = dot(direction, surface.normal) / wi.z
     correction = leaving * surface.wo.z / dot(-vertex.ray.direction, surface.normal)
     return where(leaving > 0, correction, 0)
+
+
+@noinline
+def _opacities(scene: Ptr, vertex: PathVertex, wanted: Mask) -> Floats:
+    """The probability that each wanted ray had of passing the alpha test. The others get 1."""
+    surface, opacities, bits = vertex.surface, broadcast(1.0), to_bits(wanted)
+    while bits:
+        slot = lowest_bit(bits)
+        point = face_point(scene, vertex.hit, surface.barycentrics, slot)
+        opacity = opacity_at(scene, surface.data[slot].shader, point)
+        opacities = where(iota() == slot, opacity, opacities)
+        bits &= bits - 1
+    return opacities
+
+
+@inline
+def stored_power(scene: Ptr, vertex: PathVertex) -> Vec3:
+    """The power of a photon that also stands for those that passed through the surface."""
+    power, alpha_tested = vertex.path.throughput, has_flag(vertex.surface, ALPHA_TESTED)
+    if any_true(alpha_tested):
+        opacity = clamp(_opacities(scene, vertex, alpha_tested), _MIN_OPACITY, 1)
+        power = where(alpha_tested, power / opacity, power)
+    return power
 
 
 @inline
@@ -108,11 +140,14 @@ def _nothing_queued(scene: Ptr, wave: Ptr, task: Ptr) -> None:
     pass
 
 
-def light_path_loop(shade_surface: Any, end_wave: Any = _nothing_queued) -> Callable[..., None]:
+def light_path_loop(
+    shade_surface: Any, end_wave: Any = _nothing_queued, start_paths: Any = _start_paths
+) -> Callable[..., None]:
     """Make `trace(scene, wave, task)` from an integrator's shading function.
 
     That takes (scene, wave, task, indices, count), and shades the first WIDTH entries of a queue.
     `end_wave(scene, wave, task)` traces any rays that it has queued.
+    `start_paths(scene, wave, task, count)` enqueues new paths, by default from all the lights.
     """
 
     def trace(scene: Ptr, wave: Ptr, task: Ptr) -> None:
@@ -120,7 +155,7 @@ def light_path_loop(shade_surface: Any, end_wave: Any = _nothing_queued) -> Call
             unstarted = task.count - task.started if task.stored < task.max_stored else 0
             if not (unstarted or wave.next_count):
                 return
-            _start_paths(scene, wave, task, min(unstarted, BATCH_SIZE - wave.next_count))
+            start_paths(scene, wave, task, min(unstarted, BATCH_SIZE - wave.next_count))
             alive, wave.next_count, wave.current = wave.next_count, 0, 1 - wave.current
             intersect(scene, wave.ray_batch, wave.rays[wave.current], alive, wave.hits)
             hits, _ = sort_hits(scene, wave, alive)

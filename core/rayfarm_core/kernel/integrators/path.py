@@ -21,6 +21,7 @@ from .camera_path import (
     sample_bounce,
     takes_direct_light,
 )
+from .caustics.merging import merge_photons
 from .center_rays import trace_center_rays
 from .direct import sample_direct_light
 from .emission import add_emission, add_environment
@@ -43,6 +44,8 @@ def _shade_surface(scene: Ptr, wave: Ptr, task: Ptr, indices: Ptr, count: int) -
     if any_true(has_flag(vertex.surface, EMISSIVE)):
         add_emission(scene, wave, vertex, active)
     active = skip_invisible(scene, wave, vertex, active)
+    if scene.has_caustics:
+        merge_photons(scene, wave, vertex, active & may_scatter(scene, vertex))
     is_lit = active & takes_direct_light(scene, vertex)
     if any_true(is_lit):
         sample_direct_light(scene, wave, vertex, is_lit, broadcast(False))

@@ -47,7 +47,7 @@ PATH = np.dtype(
         ("rr_scale", "f4"),  # Cancels refraction's eta ** 2, or a photon's power, for roulette.
         ("skipped_distance", "f4"),  # From its last bounce to its ray's origin.
         ("caustic_weight", "f4"),  # See `transparency`.
-        ("padding", "i4"),
+        ("merge_state", "i4"),  # See `caustics.weights`.
     ]
 )
 Path = lanes_struct(PATH)
@@ -68,7 +68,7 @@ WAITING_PATH = np.dtype(  # A path whose subsurface walk is under way, and where
         ("medium", MEDIUM),
         ("direction", VEC3),
         *((name, "i4") for name in ("primitive", "instance")),
-        ("path", PATH),  # Last, since its padding is not in its lanes.
+        ("path", PATH),
         ("padding", "i4", 7),
     ]
 )
@@ -159,6 +159,7 @@ def new_path(path_id: Ints, seed: Ints, sample: Ints, throughput: Vec3, rr_scale
         rr_scale=rr_scale,
         skipped_distance=broadcast(0.0),
         caustic_weight=broadcast(1.0),
+        merge_state=broadcast(0),
     )
 
 

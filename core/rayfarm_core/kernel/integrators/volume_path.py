@@ -67,6 +67,7 @@ def _continue_from(scene: Ptr, wave: Ptr, vertex: VolumeVertex, active: Mask) ->
         rr_scale=path.rr_scale,
         skipped_distance=broadcast(0.0),
         caustic_weight=caustic_weight_of(pdf),
+        merge_state=broadcast(0),
     )
     ray = Ray(origin=vertex.position, direction=direction, t_max=INF, self_primitive=NO_PRIMITIVE)
     enqueue(scene, wave, active, next_path, ray, vertex.medium)

@@ -17,7 +17,7 @@ from ..bsdfs import DIFFUSE_TYPE, DISCARDED_KEY
 from ..bsdfs.interaction import SurfaceInteraction, surface_at
 from ..shapes.instance import face_of
 from ..shapes.layout import MISS
-from ..textures.shader import DIFFUSE, NON_SPECULAR
+from ..textures.shader import DIFFUSE, NON_SPECULAR, TAKES_PHOTONS
 from .medium import boundary_at
 from .state import EMISSION_ONLY, ENDED_IN_VOLUME, LEAVES_SUBSURFACE, vacuum
 from .volume_stack import stack_beyond
@@ -106,7 +106,7 @@ def _as_white_diffuse(scene: Ptr, surface: SurfaceInteraction, wanted: Mask) -> 
         surface.data[lowest_bit(bits)].parameters = scene.white_parameters
         bits &= bits - 1
     shader = replace(replace(surface.shader, "bsdf_type", DIFFUSE_TYPE), "specular_probability", 0)
-    shader = replace(shader, "flags", NON_SPECULAR | DIFFUSE)
+    shader = replace(shader, "flags", NON_SPECULAR | DIFFUSE | TAKES_PHOTONS)
     return replace(surface, "shader", where(wanted, shader, surface.shader))
 
 

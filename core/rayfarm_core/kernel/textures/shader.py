@@ -34,6 +34,10 @@ INVISIBLE = 1 << 11  # It only bounds a volume.
 SUBSURFACE = 1 << 12
 THIN_TRANSPARENT = 1 << 16  # Paths and shadow rays may both go straight through it.
 TRANSPARENT_SHADOWS = 1 << 17  # Shadow rays go straight through it, though paths refract.
+# For the path tracer's caustics. See `integrators.caustics.weights`.
+CASTS_CAUSTICS = 1 << 24  # Photons follow its lobes, but for the diffuse ones.
+GLOSSY_CASTER = 1 << 25  # Those lobes are wide enough to merge in.
+TAKES_PHOTONS = 1 << 26  # It has other lobes, which receive caustics.
 
 # What the hit filter notes of a surface that a shadow ray or an indirect ray passes through.
 ATTENUATES = 1

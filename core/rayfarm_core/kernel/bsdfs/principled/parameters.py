@@ -25,6 +25,7 @@ _OPTIONAL = [  # Read only if the scene `has_optional_lobes`.
     ("diffuse_transmission_color", VEC3),
 ]
 _SUBSURFACE = [("subsurface", "f4"), ("subsurface_radius", VEC3)]
+_WITHOUT_BASE = "metallic", "transmission"  # Each takes the place of the diffuse base.
 PARAMETERS = np.dtype([*_COMMON, *_OPTIONAL, *_SUBSURFACE])
 read_common = parameter_reader(np.dtype(_COMMON))
 read_optional = parameter_reader(np.dtype(_OPTIONAL), np.dtype(_COMMON).itemsize)
@@ -45,6 +46,10 @@ def properties(p: Any) -> BSDFProperties:
         dispersion=p["dispersion"] if refracts else 0,
         transparent_shadows=refracts and bool(p["transparent_shadows"]),
         is_thin_transparent=is_thin and is_clear and may_be_smooth,
+        roughness=p["roughness"],
+        has_varying_roughness="roughness" in p["textured"],
+        has_diffuse_base=all(p[name] < 1 or name in p["textured"] for name in _WITHOUT_BASE),
+        is_mostly_diffuse=all(p[name] < 0.5 for name in _WITHOUT_BASE),
         has_subsurface=p["subsurface"] > 0,
         needs_tangent=p["anisotropy"] > 0,
         has_optional_lobes=max(p["anisotropy"], p["iridescence"], p["diffuse_transmission"]) > 0,

@@ -5,18 +5,16 @@ from typing import Any
 import numpy as np
 
 from ...backend.jit import inline, noinline
-from ...backend.lanes import Floats, Mask
+from ...backend.lanes import Mask
 from ...backend.memory import VEC3, Ptr
-from ...backend.simd import any_true, broadcast, clamp, iota, lowest_bit, to_bits, where
+from ...backend.simd import iota, where
 from ...backend.structs import compress_store, lanes_struct, replace
 from ...bsdfs.interaction import has_flag
 from ...bsdfs.interface import BSDFSample
 from ...math.vec import INF, dot, max_component, mean
 from ...sampling.dimensions import DIFFUSE_SPLIT, sample_1d
-from ...textures.alpha import opacity_at
-from ...textures.attributes import face_point
-from ...textures.shader import ALPHA_TESTED, DIFFUSE
-from ..light_path import continue_light_path, light_path_loop, sample_light_bounce
+from ...textures.shader import DIFFUSE
+from ..light_path import continue_light_path, light_path_loop, sample_light_bounce, stored_power
 from ..state import DIFFUSE_ANCESTOR, SCATTERED
 from ..transparency import skip_false_hits
 from ..wavefront import PathVertex, load_vertex
@@ -27,7 +25,6 @@ SEGMENT = np.dtype(  # Of a light path, for the picture of the photons' paths.
     [("start", VEC3), ("end", VEC3), ("flags", "i4"), ("bounces", "i4"), ("path_id", "i4")]
 )
 _Segment = lanes_struct(SEGMENT)
-_MIN_OPACITY = 0.05  # A rare photon on a fainter surface would make a bright blotch.
 
 
 @inline
@@ -40,26 +37,10 @@ def split_diffuse(path: Any, bsdf: BSDFSample) -> tuple[Mask, BSDFSample]:
     return is_diffuse, replace(bsdf, "weight", weight)
 
 
-@noinline
-def _opacities(scene: Ptr, vertex: PathVertex, wanted: Mask) -> Floats:
-    """The probability that each wanted ray had of passing the alpha test. The others get 1."""
-    surface, opacities, bits = vertex.surface, broadcast(1.0), to_bits(wanted)
-    while bits:
-        slot = lowest_bit(bits)
-        point = face_point(scene, vertex.hit, surface.barycentrics, slot)
-        opacity = opacity_at(scene, surface.data[slot].shader, point)
-        opacities = where(iota() == slot, opacity, opacities)
-        bits &= bits - 1
-    return opacities
-
-
 @inline
 def _store_photon(scene: Ptr, task: Ptr, vertex: PathVertex, active: Mask) -> None:
     path, surface = vertex.path, vertex.surface
-    power, alpha_tested = path.throughput, has_flag(surface, ALPHA_TESTED)
-    if any_true(alpha_tested):  # The photon also stands for those that passed through.
-        opacity = clamp(_opacities(scene, vertex, alpha_tested), _MIN_OPACITY, 1)
-        power = where(alpha_tested, power / opacity, power)
+    power = stored_power(scene, vertex)
     power *= surface.wo.z / max(dot(-vertex.ray.direction, surface.normal), 0.1 * surface.wo.z)
     is_indirect = (path.flags & SCATTERED) != 0  # Next-event estimation finds the direct light.
     active &= has_flag(surface, DIFFUSE) & is_indirect & (max_component(power) < INF)

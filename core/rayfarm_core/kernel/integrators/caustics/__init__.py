@@ -1,0 +1,1 @@
+"""The path tracer's caustics: photons through glass and mirrors, merged with camera paths."""
