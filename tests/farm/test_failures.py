@@ -301,7 +301,7 @@ def test_rendering_stops_while_no_checkpoint_can_be_saved(tmp_path, monkeypatch)
 
 
 @pytest.mark.parametrize(
-    "method", [(JobTable, "spec"), (BlobStore, "read")], ids=["database", "blobs"]
+    "method", [(JobTable, "stored_spec"), (BlobStore, "read")], ids=["database", "blobs"]
 )
 def test_a_store_that_does_not_answer_fails_no_job(tmp_path, monkeypatch, method):
     with ThreadFarm(tmp_path) as farm:

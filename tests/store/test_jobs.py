@@ -4,6 +4,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+import sqlalchemy as sa
 
 from rayfarm_service.store import (
     Conflict,
@@ -13,7 +14,7 @@ from rayfarm_service.store import (
     StoreUnavailable,
     tables,
 )
-from rayfarm_service.store.errors import AssetsMissing, KeyReused, QueueFull
+from rayfarm_service.store.errors import AssetsMissing, KeyReused, QueueFull, QuotaExceeded
 from rayfarm_service.store.jobs import MAX_WARNINGS
 from rayfarm_service.store.records import IdempotencyKey, NewBatch
 
@@ -209,3 +210,28 @@ def test_an_asset_that_is_uploaded_again_before_its_blob_is_deleted_stays(store,
     store.assets.delete("bob", "a" * 64)
     store.assets.finish_deleting()
     assert store.blobs.keys("assets") == {}
+
+
+def test_limits_are_exact_although_a_queue_far_from_them_is_not_counted(store, add, film):
+    repository, statements = store.job_repository, []
+    job = add(job={"expected_bytes": 2})
+    owner = store.jobs.get(job).owner
+
+    def check(jobs, size):
+        repository.check_queue_limit(owner, 1, jobs)
+        repository.check_quota(owner, 1, size)
+
+    check(2, 3)
+    add(job={"expected_bytes": 10})
+    store.frames.add(job, 1, film, samples=1, report={})
+    store.jobs.transition(job, Status.SUCCEEDED)  # It took 6 bytes, and not 2.
+    sa.event.listen(
+        store.jobs._db.engine, "before_cursor_execute", lambda *a: statements.append(a[2])
+    )
+    check(100, 100)
+    assert statements and not any("jobs" in statement for statement in statements)
+    with pytest.raises(QuotaExceeded, match="have 16 stored"):
+        check(2, 16)
+    with pytest.raises(QueueFull, match="have 1 unfinished"):
+        check(1, 17)
+    check(2, 17)

@@ -6,17 +6,16 @@ import math
 from bisect import bisect_right
 from collections import Counter, deque
 from collections.abc import Callable, Iterable
+from concurrent.futures import Future
 from pathlib import Path
 from typing import Any
 
-from pydantic_core import to_json
-
-from rayfarm_core.interpreter import gc_disabled
 from rayfarm_core.scene import Animation, Scene
 from rayfarm_service.engine.active_frame import ActiveFrame, FrameState
 from rayfarm_service.engine.scene_builds import SceneBuild, recorded_builds
 from rayfarm_service.engine.timing import Clock
 from rayfarm_service.farm import LiveStatus
+from rayfarm_service.packed_specs import SceneText
 from rayfarm_service.scheduling import QueueEntry
 from rayfarm_service.store import Job, Store
 
@@ -45,7 +44,8 @@ class ActiveJob:
         self.timeouts = 0
         self.logged_workers: set[str] = set()  # Already named in the job's log.
 
-        self.scene: Any = None  # JSON, or the pool's reference to it. None until `read_scene`.
+        self.scene: Any = None  # JSON, or the pool's reference to it. None until `start`.
+        self.unpacking: Future[SceneText] | None = None  # A large scene, in a subprocess.
         self.assets: dict[str, str] = {}
         self.frames: dict[int, ActiveFrame] = {}  # Not yet stored, in frame order.
         self.frames_stored = row.frames_done
@@ -64,13 +64,10 @@ class ActiveJob:
         self._busy_since = 0.0
         self._timed_frame_seconds: float | None = None
 
-    @gc_disabled()
-    def read_scene(self, store: Store) -> None:
-        """Fetch the scene. Only workers parse it, since a large one takes seconds."""
-        spec = store.jobs.spec(self.id)
+    def start(self, text: SceneText, store: Store) -> None:
+        """Take the scene, which only workers parse, and find the frames that are left."""
         stored = store.frames.of(self.id) if self.row.frames_done else []
-        animation = spec.scene.get("animation")
-        timeline = animation and Animation.model_validate(animation)
+        timeline = text.timeline and Animation.model_validate(text.timeline)
         numbers = Scene.model_construct(animation=timeline).frames
         for frame in stored:
             stats = frame.report.get("stats", {})
@@ -83,8 +80,7 @@ class ActiveJob:
             self.record_build(build)
         self._numbers = numbers
         self._unopened = deque(number for number in numbers if number not in done)
-        self.assets = spec.assets
-        self.scene = to_json(spec.scene)
+        self.assets, self.scene = text.assets, text.json
 
     def record_build(self, build: SceneBuild) -> None:
         for name in build.digests:

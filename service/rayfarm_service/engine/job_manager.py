@@ -10,6 +10,7 @@ from typing import Any
 import structlog
 
 from rayfarm_core.errors import InputError
+from rayfarm_core.interpreter import gc_disabled
 from rayfarm_core.plan import FramePlan, renderer_version
 from rayfarm_service.engine.active_frame import ActiveFrame, FrameState
 from rayfarm_service.engine.active_job import ActiveJob
@@ -17,6 +18,7 @@ from rayfarm_service.engine.background_io import BackgroundIO, transient_error
 from rayfarm_service.engine.preview_snapshot import find_snapshot
 from rayfarm_service.engine.scene_builds import SceneBuild
 from rayfarm_service.engine.timing import Clock, Timing
+from rayfarm_service.packed_specs import SceneText
 from rayfarm_service.scheduling import FailureTracker, QueueEntry, Scheduler
 from rayfarm_service.store import DiskFull, Job, NotFound, Status, Store, StoreUnavailable
 from rayfarm_worker.cluster.messages import LoadResult
@@ -221,7 +223,9 @@ class JobManager:
     def _open_frame(self, job: ActiveJob) -> ActiveFrame | None:
         if job.scene is None:
             try:
-                job.read_scene(self._store)
+                if not (text := self._read_scene(job)):
+                    return None
+                job.start(text, self._store)
             except (StoreUnavailable, DiskFull):
                 raise
             except NotFound:
@@ -236,6 +240,21 @@ class JobManager:
                 job.warn([mixed] if job.frames_stored else [])
                 job.unsaved["renderer_version"] = current
         return job.next_frame()
+
+    def _read_scene(self, job: ActiveJob) -> SceneText | None:
+        """Return the job's scene, or None while a large one is unpacked in the file pool."""
+        assert job.entry
+        if not job.unpacking:
+            stored = self._store.jobs.stored_spec(job.id)
+            if not stored.is_large():
+                with gc_disabled():
+                    return stored.scene_text()
+            job.unpacking = self._io.run(stored.scene_text, lambda _: None)
+        job.entry.is_opening = not job.unpacking.done()
+        if job.entry.is_opening:
+            return None
+        unpacked, job.unpacking = job.unpacking, None
+        return unpacked.result()
 
     def _start_io(
         self,

@@ -33,7 +33,7 @@ T = TypeVar("T")
 
 _MAX_ACTIONS_PER_ITERATION = 64
 _WORK_SECONDS_PER_CORE = 120.0  # The autoscaler is asked for one core for this much work.
-_JOBS_SAMPLED = 200
+_JOBS_SAMPLED = 50
 _JOIN_SECONDS = 2.0  # The thread can hang in a call to a dead head, and checkpoints cannot wait.
 
 log = structlog.get_logger()

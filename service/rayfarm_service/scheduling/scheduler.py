@@ -187,6 +187,8 @@ class Scheduler(Generic[W]):
                 allowed.frames.append(frame)
                 queue.growable.add(frame)
                 return frame
+            if allowed.is_opening:
+                return None
             queue.unopened.remove(allowed)
         return None
 

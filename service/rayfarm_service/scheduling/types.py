@@ -35,6 +35,7 @@ class QueueEntry(Generic[W]):
     order: float  # Among equals, the lowest goes first.
     open_frame: Callable[[], W | None]  # Opens the next frame; None after the last.
     frames: list[ScheduledFrame[W]] = field(default_factory=list)  # The open ones.
+    is_opening: bool = False  # `open_frame` gave None only because the job is not ready yet.
     spent_seconds: float = 0.0
     in_flight: int = 0
     blocklist: set[str] = field(default_factory=set)  # Names of machines that keep failing it.

@@ -59,6 +59,10 @@ class AssetTable:
         rows = self._db.rows(_COLUMNS.where(_is(owner, sha256)))
         return Asset(*rows[0]) if rows else None
 
+    def owned(self, owner: str) -> set[str]:
+        query = sa.select(assets.c.sha256).where(assets.c.owner == owner)
+        return {row.sha256 for row in self._db.rows(query)}
+
     def missing(self, owner: str, sha256s: Collection[str]) -> set[str]:
         query = sa.select(assets.c.sha256).where(assets.c.owner == owner)
         pieces = (self._db.rows(query.where(assets.c.sha256.in_(c))) for c in chunks(sha256s))

@@ -53,6 +53,7 @@ class FrameTable:
             max_frame_samples=sa.case((highest > samples, highest), else_=samples),
         )
         with self._jobs.changing([job_id]) as connection:
+            self._jobs.byte_totals.add(size)
             owner = connection.scalar(counted.where(jobs.c.id == job_id).returning(jobs.c.owner))
             if owner is not None:
                 connection.execute(frames.insert(), dataclasses.asdict(frame))

@@ -2,13 +2,12 @@
 
 import dataclasses
 import time
-import zlib
 from collections.abc import Collection, Sequence
 from typing import Any
 
 import sqlalchemy as sa
-from pydantic_core import to_json
 
+from rayfarm_service.packed_specs import PackedSpec, pack
 from rayfarm_service.store import prerequisites, tables
 from rayfarm_service.store.assets import AssetTable
 from rayfarm_service.store.blobs import BlobStore
@@ -55,7 +54,7 @@ class JobRepository:
     def add(
         self,
         owner: str,
-        spec: JobSpec,
+        spec: JobSpec | PackedSpec,
         new_jobs: Sequence[NewJob],
         *,
         renderer_version: str,
@@ -67,7 +66,7 @@ class JobRepository:
         """Add all the jobs or none. Returns the id of the batch, or else of the first job: that of
         an earlier call if it had the same key."""
         subject, spec_id, now = batch.id if batch else new_jobs[0].id, new_id(), time.time()
-        document = zlib.compress(to_json(spec._asdict()), 1)
+        document = (spec if isinstance(spec, PackedSpec) else pack(*spec)).document
         shared = {"owner": owner, "created_at": now}
         origin = {"recipe": spec_id, "batch": batch and batch.id}
         rows = [_row(job, renderer_version) | shared | origin for job in new_jobs]
@@ -77,9 +76,10 @@ class JobRepository:
                 return earlier
             if max_queued is not None:
                 self.check_queue_limit(owner, len(rows), max_queued)
+            needed = sum(job.expected_bytes for job in new_jobs)
             if max_stored_bytes is not None:
-                needed = sum(job.expected_bytes for job in new_jobs)
                 self.check_quota(owner, needed, max_stored_bytes)
+            self._note_queued(len(rows), needed + sum(row["stored_bytes"] for row in rows))
             connection.execute(recipes.insert(), {"id": spec_id, "document": document})
             self._link_assets(connection, owner, spec_id, hashes, now)
             if batch:
@@ -110,14 +110,21 @@ class JobRepository:
 
     def check_queue_limit(self, owner: str, more: int, max_queued: int) -> None:
         query = sa.select(sa.func.count()).where(*_of(owner), jobs.c.status.in_(UNFINISHED))
-        if (queued := self._db.rows(query)[0][0]) + more > max_queued:
+        queued = self._jobs.unfinished_totals.exact_unless_within(
+            owner, max_queued - more, lambda: self._db.rows(query)[0][0]
+        )
+        if queued + more > max_queued:
             raise QueueFull(
                 f"the queue is full: you have {queued:,} unfinished jobs, and the limit is "
                 f"{max_queued:,} (RAYFARM_MAX_QUEUED_JOBS)"
             )
 
     def check_quota(self, owner: str, needed: int, max_stored_bytes: int) -> None:
-        if (stored := self.stored_bytes(owner)) + needed > max_stored_bytes:
+        stored = self._asset_bytes(owner)
+        stored += self._jobs.byte_totals.exact_unless_within(
+            owner, max_stored_bytes - needed - stored, lambda: self._film_bytes(owner)
+        )
+        if stored + needed > max_stored_bytes:
             raise QuotaExceeded(
                 f"the frames need {needed:,} bytes and you have {stored:,} stored or queued, which "
                 f"is past the limit of {max_stored_bytes:,} (RAYFARM_MAX_STORED_BYTES): delete "
@@ -134,6 +141,7 @@ class JobRepository:
                 self.check_queue_limit(subject.owner, len(failed), max_queued)
                 needed = int(self._db.rows(unstored.where(is_failed))[0][0])
                 self.check_quota(subject.owner, needed, max_stored_bytes)
+                self._note_queued(len(failed), max(needed, 0))
             return self._jobs.transition_all(failed, Status.QUEUED)
 
     def page(
@@ -191,13 +199,7 @@ class JobRepository:
 
     def stored_bytes(self, owner: str) -> int:
         """Sum an owner's assets and films, with the films that unfinished jobs will store."""
-        unfinished = jobs.c.status.in_(UNFINISHED)
-        size = sa.case((unfinished, jobs.c.expected_bytes), else_=jobs.c.stored_bytes)
-        sums = (
-            sa.select(sa.func.sum(size)).where(jobs.c.owner == owner),
-            sa.select(sa.func.sum(tables.assets.c.size)).where(tables.assets.c.owner == owner),
-        )
-        return sum(int(self._db.rows(query)[0][0] or 0) for query in sums)
+        return self._film_bytes(owner) + self._asset_bytes(owner)
 
     def delete(self, job_ids: Collection[str], expired: bool = False) -> None:
         """Remove jobs with their frames and logs, and a batch with its last job.
@@ -231,6 +233,19 @@ class JobRepository:
                 self._blobs.delete_under(job_prefix(job_id))
             with self._db.write(use_reserve=True) as connection:
                 connection.execute(deleted_jobs.delete().where(deleted_jobs.c.id.in_(ids)))
+
+    def _note_queued(self, count: int, size: int) -> None:
+        self._jobs.unfinished_totals.add(count)
+        self._jobs.byte_totals.add(size)
+
+    def _film_bytes(self, owner: str) -> int:
+        unfinished = jobs.c.status.in_(UNFINISHED)
+        size = sa.case((unfinished, jobs.c.expected_bytes), else_=jobs.c.stored_bytes)
+        return int(self._db.rows(sa.select(sa.func.sum(size)).where(*_of(owner)))[0][0] or 0)
+
+    def _asset_bytes(self, owner: str) -> int:
+        query = sa.select(sa.func.sum(tables.assets.c.size)).where(tables.assets.c.owner == owner)
+        return int(self._db.rows(query)[0][0] or 0)
 
     def _link_assets(
         self, connection: sa.Connection, owner: str, spec_id: str, sha256s: set[str], now: float

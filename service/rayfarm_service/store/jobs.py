@@ -1,22 +1,20 @@
 """The rows of existing jobs: cached reads, and every change, of which listeners are notified."""
 
 import dataclasses
-import functools
 import time
-import zlib
 from collections import OrderedDict, defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
 import sqlalchemy as sa
-from pydantic_core import from_json
 
+from rayfarm_service.packed_specs import StoredSpec
 from rayfarm_service.store import prerequisites, tables
 from rayfarm_service.store.database import Database
 from rayfarm_service.store.errors import Conflict, IllegalTransition, NotFound
 from rayfarm_service.store.outbox import enqueue_webhooks
-from rayfarm_service.store.patches import patched
+from rayfarm_service.store.owner_totals import OwnerTotals
 from rayfarm_service.store.records import (
     DELETED,
     NEXT_STATES,
@@ -32,7 +30,6 @@ from rayfarm_service.store.usage import UsageTable, add_usage
 
 MAX_WARNINGS = 200
 _MAX_CACHED = 16_384
-_SMALL_SPEC_BYTES = 2**20
 _SELECT = sa.select(*(jobs.c[field.name] for field in dataclasses.fields(Job)))
 _BY_ID = _SELECT.where(jobs.c.id == sa.bindparam("id"))
 
@@ -45,6 +42,8 @@ class JobTable:
         self._usage = usage
         self._recent: OrderedDict[str, Job] = OrderedDict()  # No other server changes the rows.
         self._changes = 0
+        self.unfinished_totals = OwnerTotals(database.lock)
+        self.byte_totals = OwnerTotals(database.lock)  # Of films, stored or expected.
         self.listeners: list[Callable[[Collection[str]], None]] = []  # Told the changed ids.
         # Told the jobs that were released or cancelled because of the jobs that they waited for.
         self.on_dependents_changed: Callable[[Collection[str]], None] = lambda _: None
@@ -83,12 +82,14 @@ class JobTable:
 
     def spec(self, job_id: str) -> JobSpec:
         """Return the scene and assets. Treat them as read-only: variants share their parts."""
+        return JobSpec(**self.stored_spec(job_id).unpack())
+
+    def stored_spec(self, job_id: str) -> StoredSpec:
         query = sa.select(tables.recipes.c.document, jobs.c.patch).select_from(
             jobs.join(tables.recipes)
         )
         for document, patch in self._db.rows(query.where(jobs.c.id == job_id)):
-            unpack = _unpack_shared if len(document) < _SMALL_SPEC_BYTES else _unpack
-            return JobSpec(**patched(unpack(bytes(document)), patch))
+            return StoredSpec(bytes(document), patch)
         raise NotFound("there is no such job")
 
     def report(self, job_id: str) -> Json | None:
@@ -323,10 +324,3 @@ def _capped(warnings: list[str]) -> list[str]:
     if len(warnings) <= MAX_WARNINGS:
         return warnings
     return [*warnings[:MAX_WARNINGS], "There are more warnings in the job's log."]
-
-
-def _unpack(document: bytes) -> Json:
-    return dict(from_json(zlib.decompress(document)))
-
-
-_unpack_shared = functools.lru_cache(maxsize=2)(_unpack)

@@ -47,7 +47,7 @@ async def submit_batch(
     """Queue a job for every variant, or none if any is invalid."""
 
     def prepare() -> ValidatedSubmission:
-        return validate_batch(submitter.state, submitter.caller, submitter.body.document())
+        return submitter.validate_body(validate_batch)
 
     if dry_run:
         return await submitter.check(prepare, bulk=True)

@@ -18,7 +18,11 @@ from rayfarm_service.api.dependencies import AppState
 from rayfarm_service.api.errors import InvalidRequest
 from rayfarm_service.api.schemas import responses
 from rayfarm_service.api.submission.inspection import ask_worker
-from rayfarm_service.api.submission.submitter import SubmitterDep, ValidatedSubmission
+from rayfarm_service.api.submission.submitter import (
+    SubmitterDep,
+    ValidatedSubmission,
+    ValidationContext,
+)
 from rayfarm_service.api.submission.variants import parse_batch, validate_batch
 
 router = APIRouter(prefix="/v1", tags=["jobs"])
@@ -68,7 +72,7 @@ async def check_scene(submitter: SubmitterDep) -> responses.Check:
     def validate() -> ValidatedSubmission:
         document.update(submitter.body.document())
         if _is_batch(document):
-            submission = validate_batch(state, owner, document)
+            submission = validate_batch(ValidationContext.of(state, owner), document)
         else:
             submission = ValidatedSubmission.of_scene(state, owner, parse(document))
         sha256s.update(submission.spec.assets.values(), *(j.other_assets for j in submission.jobs))

@@ -22,6 +22,7 @@ from rayfarm_service.api.submission.submitter import (
     DryRun,
     SubmitterDep,
     ValidatedSubmission,
+    validate_job,
 )
 from rayfarm_service.store import Conflict, NotFound, Status, Store
 from rayfarm_service.store.records import new_id
@@ -41,9 +42,7 @@ async def submit_job(submitter: SubmitterDep, dry_run: DryRun = False) -> respon
     """Queue a scene. The files that it names must have been uploaded."""
 
     def prepare() -> ValidatedSubmission:
-        return ValidatedSubmission.of_scene(
-            submitter.state, submitter.caller, parse(submitter.body.document())
-        )
+        return submitter.validate_body(validate_job)
 
     return await (submitter.check(prepare) if dry_run else submitter.submit_job(prepare))
 

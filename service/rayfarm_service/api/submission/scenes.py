@@ -58,8 +58,7 @@ def stored_document(store: Store, job: Job) -> dict[str, Any]:
 
 def stored_timeline(store: Store, job: Job) -> Scene:
     """Return a scene with only the job's frame numbers and rate, which is quick to parse."""
-    animation = store.jobs.spec(job.id).scene["animation"]
-    return parse({"animation": animation and animation | {"keyframes": []}})
+    return parse({"animation": store.jobs.stored_spec(job.id).scene_text().timeline})
 
 
 def not_uploaded(assets: Mapping[str, str], missing: set[str]) -> Iterator[Problem]:

@@ -11,12 +11,11 @@ from rayfarm_core.scene import JOB_OPTIONS, Mesh, Scene, apply_overrides, parse
 from rayfarm_core.scene.objects import walk
 from rayfarm_core.scene.values import JsonPath, SchemaModel, json_keys
 from rayfarm_service.api.bodies import validated
-from rayfarm_service.api.dependencies import AppState
 from rayfarm_service.api.errors import InvalidRequest
 from rayfarm_service.api.schemas import requests
 from rayfarm_service.api.schemas.responses import ValidationIssue
 from rayfarm_service.api.submission.scenes import new_job, not_uploaded, spec_of
-from rayfarm_service.api.submission.submitter import ValidatedSubmission
+from rayfarm_service.api.submission.submitter import ValidatedSubmission, ValidationContext
 from rayfarm_service.settings import Settings
 from rayfarm_service.store import NewJob
 from rayfarm_service.store.records import NewBatch
@@ -26,9 +25,9 @@ _MAX_ISSUES = 20
 _FACES_PER_PART = 200  # Faces are validated as arrays, so many cost as much as one object.
 
 
-def validate_batch(state: AppState, owner: str, document: dict[str, Any]) -> ValidatedSubmission:
-    request, base = parse_batch(state.settings, document)
-    missing = state.store.assets.missing(owner, set(base.assets.values()))
+def validate_batch(context: ValidationContext, document: dict[str, Any]) -> ValidatedSubmission:
+    request, base = parse_batch(context.settings, document)
+    missing = context.missing_assets(set(base.assets.values()))
     if problems := list(not_uploaded(base.assets, missing)):
         raise SceneError([_in_base(problem) for problem in problems])
     jobs: list[NewJob] = []
@@ -40,7 +39,7 @@ def validate_batch(state: AppState, owner: str, document: dict[str, Any]) -> Val
                 raise SceneError([Problem(f"variants[{index}].name", "is given twice")])
             names.add(variant.name)
             scene = parse(apply_overrides(base, variant.set))
-            jobs.append(_variant_job(state, owner, base, scene, variant.name))
+            jobs.append(_variant_job(context, base, scene, variant.name))
         except SceneError as error:
             issues += [ValidationIssue(**p._asdict(), variant=variant.name) for p in error.problems]
             if len(issues) >= _MAX_ISSUES:
@@ -48,7 +47,7 @@ def validate_batch(state: AppState, owner: str, document: dict[str, Any]) -> Val
     if issues:
         raise InvalidRequest(*issues)
     batch = NewBatch(request.name or base.name or "untitled", request.webhook)
-    return ValidatedSubmission(owner, spec_of(base), jobs, batch)
+    return ValidatedSubmission(context.owner, spec_of(base), jobs, batch)
 
 
 def difference(old: Any, new: Any, path: JsonPath) -> Iterator[list[Any]]:
@@ -75,7 +74,7 @@ def difference(old: Any, new: Any, path: JsonPath) -> Iterator[list[Any]]:
         yield [list(path), to_jsonable_python(new)]
 
 
-def _variant_job(state: AppState, owner: str, base: Scene, scene: Scene, name: str) -> NewJob:
+def _variant_job(context: ValidationContext, base: Scene, scene: Scene, name: str) -> NewJob:
     patch = [
         edit
         for field in Scene.model_fields.keys() - JOB_OPTIONS - {"schema_"}
@@ -85,9 +84,9 @@ def _variant_job(state: AppState, owner: str, base: Scene, scene: Scene, name: s
     if scene.assets != base.assets:
         patch += difference(base.assets, scene.assets, ("assets",))
         others = set(scene.assets.values()) - set(base.assets.values())
-        if missing := state.store.assets.missing(owner, others):
+        if missing := context.missing_assets(others):
             raise SceneError(list(not_uploaded(scene.assets, missing)))
-    return new_job(scene, state.settings, name=name, patch=patch, other_assets=others)
+    return new_job(scene, context.settings, name=name, patch=patch, other_assets=others)
 
 
 def parse_batch(settings: Settings, document: dict[str, Any]) -> tuple[requests.NewBatch, Scene]:
