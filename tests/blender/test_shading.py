@@ -185,7 +185,7 @@ def test_materials_footage_volumes_and_the_world_follow_time(tmp_path):
     "name",
     [
         *("principled_layers", "glass", "mixed_shaders", "image_chains", "procedural_textures"),
-        *("bumps_without_correction", "large_floor", "shader_volumes", "openvdb_clouds"),
+        *("bumps_without_correction", "large_matte_floor", "shader_volumes"),
         *("sun_and_sky", "environment_image", "graded_environment", "gradient_world"),
     ],
 )

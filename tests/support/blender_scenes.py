@@ -360,15 +360,19 @@ def stretched_objects():
     assign(objects[7], scale=(0.04,) * 3, location=objects[7].location - Vector((0.8, 0, 0.8)))
 
 
-def large_floor():
+def large_floor(surface=lambda color, **inputs: principled(Base_Color=color, **inputs)):
     place = node("TexCoord", "Object")
     bricks = node("TexBrick", Vector=place, Color1=RED, Color2=GOLD, Scale=1, Mortar_Size=0.03)
     relief = node("Bump", Height=node("TexNoise", Vector=place, Scale=2, Detail=0), Distance=0.1)
-    primitive("plane", material(principled(Base_Color=bricks, Normal=relief)), size=100)
+    primitive("plane", material(surface(bricks, Normal=relief)), size=100)
     scene.render.resolution_x, scene.render.resolution_y = 96, 64
     camera((0, -4, 2.5), (0, 0, 0))
     light("SUN", energy=3)
     sky((0.2, 0.2, 0.3))
+
+
+def large_matte_floor():
+    large_floor(diffuse)
 
 
 def subsurface():

@@ -86,7 +86,9 @@ class SlotBaker:
         if in_window and self.window is not None:
             low, extent = self.window[0], np.ptp(self.window, axis=0)
             uvs = ((uvs - low) / extent).astype(np.float32)
-            size = export.options.bake_size or _bake_size(self._wanted_size * extent.prod() ** 0.5)
+            # Twice the mean density, because the foreground is nearer than the rest.
+            wanted = 2 * self._wanted_size * math.sqrt(extent.prod())
+            size = export.options.bake_size or _bake_size(wanted)
             rows = np.column_stack([np.diag(1 / extent), -low / extent])
             fields["transform"] = {"matrix": rows.tolist()}
 
@@ -134,7 +136,7 @@ class SlotBaker:
     def window(self) -> Array | None:
         """The part of the uvs that gets a second, finer bake, such as a large floor's middle."""
         _, uvs, size = self._layout
-        if self._wanted_size < 2 * size:
+        if self._wanted_size <= max(size, _MIN_SIZE):
             return None
         window = resolution.seen_window(self.shape, self.triangles[0], uvs)
         gain = 1 if window is None else 1 / math.sqrt(np.ptp(window, axis=0).prod())
