@@ -2,7 +2,7 @@
 
 // Nothing else in a dropped folder leaves the user's machine, unless the scene itself names it.
 const DEPENDENCY =
-  /\.(mtl|bin|glbin|glbuf|png|jpe?g|webp|tga|bmp|gif|tiff?|exr|hdr|ktx2|dds|ppm|pfm|serialized|vol|spd|ies|np[yz])$/i;
+  /\.(mtl|mtlx|bin|glbin|glbuf|png|jpe?g|webp|tga|bmp|gif|tiff?|exr|hdr|ktx2|dds|ppm|pfm|serialized|vol|spd|ies|np[yz])$/i;
 
 export const isDependency = (path) => DEPENDENCY.test(path);
 export const isJson = (path) => /\.json$/i.test(path);
