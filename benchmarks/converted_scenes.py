@@ -67,7 +67,7 @@ def compare(path: Path, options: argparse.Namespace) -> None:
         values = {"render.width": size[0], "render.height": size[1]}
         values["render.samples"] = options.samples
         means = [
-            rayfarm.render(path, set=values | {"render.seed": seed}, cpus=1).frame().color.mean()
+            rayfarm.render(path, set=values | {"render.seed": seed}, cpus=1).image()[..., :3].mean()
             for seed in range(SEEDS)
         ]
         error = np.sqrt((np.var(means, ddof=1) + np.var(their_means, ddof=1)) / SEEDS)
