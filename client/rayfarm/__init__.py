@@ -24,6 +24,7 @@ __all__ = [
     "Batch",
     "Client",
     "Error",
+    "Estimate",
     "Frame",
     "InvalidInput",
     "InvalidScene",
@@ -35,6 +36,7 @@ __all__ = [
     "Unauthorized",
     "Unreachable",
     "__version__",
+    "estimate",
     "render",
     "scene",
 ]
@@ -43,6 +45,7 @@ if TYPE_CHECKING:
     from rayfarm import scene
     from rayfarm._batch import Batch
     from rayfarm._client import Client
+    from rayfarm._estimate import Estimate, estimate
     from rayfarm._frames import Frame
     from rayfarm._job import Job
     from rayfarm._local import Rendering, render
@@ -51,9 +54,11 @@ else:
     _MODULES = {
         "Batch": "_batch",
         "Client": "_client",
+        "Estimate": "_estimate",
         "Frame": "_frames",
         "Job": "_job",
         "Rendering": "_local",
+        "estimate": "_estimate",
         "render": "_local",
     }
 

@@ -1,5 +1,6 @@
 """The Python client's entry point."""
 
+import dataclasses
 import json
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping
@@ -9,8 +10,9 @@ from typing import Any, Self
 from urllib.parse import quote
 
 from rayfarm._batch import Batch
-from rayfarm._connection import Connection, log, without_none
+from rayfarm._connection import LONG_TIMEOUT, Connection, log, without_none
 from rayfarm._errors import public_errors
+from rayfarm._estimate import Estimate
 from rayfarm._job import Job
 from rayfarm._meshes import with_meshes_as_files
 from rayfarm._prepare import PreparedRequest, prepare_batch, prepare_job
@@ -79,6 +81,24 @@ class Client:
                 without_none({"name": name, "webhook": webhook}),
             )
         return Batch(self._connection, self._submit(prepared, idempotency_key))
+
+    def estimate(
+        self,
+        scene: SceneLike,
+        *,
+        set: Mapping[str, Any] | None = None,
+        priority: int | None = None,
+        frames: Iterable[int] | None = None,
+    ) -> Estimate:
+        """Estimate what `submit` would cost, on the farm as it is loaded now. Uploads the files."""
+        with public_errors():
+            values = {**(set or {}), **without_none({"priority": priority})}
+            numbers = sorted_frames(frames)
+            source = read_source(scene, numbers, **asked_size(values))
+            prepared = prepare_job(source, values, frames=numbers)
+        for message in (*source.warnings, *prepared.missing_files):
+            log.warning("%s", message)
+        return self._upload_and_estimate(prepared, ProgressDisplay(False))
 
     def job(self, id: str) -> Job:
         return Job._fetch(self._connection, id)
@@ -169,11 +189,19 @@ class Client:
     def _upload_and_submit(
         self, prepared: PreparedRequest, key: str | None, bar: ProgressDisplay
     ) -> dict[str, Any]:
+        route = "/v1/batches" if prepared.is_batch else "/v1/jobs"
+        return self._connection.post(route, self._uploaded_body(prepared, bar), key=key)
+
+    def _upload_and_estimate(self, prepared: PreparedRequest, bar: ProgressDisplay) -> Estimate:
+        body = self._uploaded_body(prepared, bar)
+        answer = self._connection.post("/v1/estimates", body, timeout=LONG_TIMEOUT)
+        return Estimate(*(answer[field.name] for field in dataclasses.fields(Estimate)))
+
+    def _uploaded_body(self, prepared: PreparedRequest, bar: ProgressDisplay) -> dict[str, Any]:
         with tempfile.TemporaryDirectory(prefix="rayfarm-") as folder:
             prepared = with_meshes_as_files(prepared, Path(folder))
             upload(self._connection, prepared.assets.values(), bar)
-        route = "/v1/batches" if prepared.is_batch else "/v1/jobs"
-        return self._connection.post(route, prepared.body, key=key)
+        return prepared.body
 
 
 def job_query(

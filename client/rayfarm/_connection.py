@@ -37,7 +37,7 @@ _DEFAULT_TIMEOUT = httpx2.Timeout(STALL_SECONDS, connect=5)
 LONG_TIMEOUT = httpx2.Timeout(STALL_SECONDS, connect=5, read=1800)
 _MIN_BACKOFF_SECONDS, _MAX_BACKOFF_SECONDS = 0.1, 3.0
 _TRANSIENT_STATUSES = frozenset({408, 429, 502, 503, 504})
-_SUBMIT_ROUTES = "/v1/jobs", "/v1/batches"
+_SUBMIT_ROUTES = "/v1/jobs", "/v1/batches", "/v1/estimates"
 _ERRORS_BY_STATUS = {401: Unauthorized, 403: Unauthorized, 404: NotFound}
 
 
@@ -72,7 +72,7 @@ class Connection:
     def get(self, path: str, **query: Any) -> Any:
         return self._json(self.send("GET", path, params=without_none(query)))
 
-    def post(self, path: str, body: Any = None, *, key: str | None = None) -> Any:
+    def post(self, path: str, body: Any = None, *, key: str | None = None, **options: Any) -> Any:
         """POST with one idempotency key for every attempt, so that retries take effect once."""
         if key and not (key.isascii() and key.isprintable() and key == key.strip()):
             raise InvalidInput(f"an idempotency key is printable ASCII, which {key!r} is not")
@@ -80,7 +80,7 @@ class Connection:
         content = (
             None if body is None else json.dumps(body, default=_json_default, separators=(",", ":"))
         )
-        return self._json(self.send("POST", path, content=content, headers=headers))
+        return self._json(self.send("POST", path, content=content, headers=headers, **options))
 
     def delete(self, path: str) -> None:
         attempts = itertools.count()

@@ -11,7 +11,8 @@ class Prepass:
     """Tasks trace ranges of its numbered paths, and one more task turns their parts into a result.
 
     The samples from `first_sample` on use that result, up to the next prepass of the same kind.
-    Nothing here may depend on the sample total, the crop or the clock.
+    Nothing here may depend on the sample total, the crop or the clock. A result must suit the
+    same view at any size, since an estimate builds it for a smaller frame.
     """
 
     kind: str  # A key of `launch.prepasses.PREPASS_KINDS`.

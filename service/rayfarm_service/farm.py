@@ -19,6 +19,7 @@ from rayfarm_service.store import Job
 
 if TYPE_CHECKING:
     from rayfarm_core.converters.uploads import ConvertedUpload
+    from rayfarm_core.estimation.totals import Cost
     from rayfarm_core.film import Film
     from rayfarm_core.importers.asset_references import AssetReference
     from rayfarm_worker.cluster.messages import CheckReply
@@ -66,6 +67,12 @@ class Worker:
     last_seen: datetime | None = None
 
 
+@dataclass(frozen=True)
+class Backlog:
+    cores: int  # That take work.
+    seconds: Mapping[tuple[str, int], float]  # The core-seconds left, by owner and priority.
+
+
 class Farm(Protocol):
     def wake(self, job_ids: Collection[str]) -> None:
         """Read these jobs from the store again, because they are new or were changed. Cheap."""
@@ -91,6 +98,14 @@ class Farm(Protocol):
 
     def convert(self, file: str, assets: Mapping[str, str]) -> Future[ConvertedUpload] | None:
         """Have a worker make a scene of an uploaded file. None if no worker is up."""
+
+    def estimate(
+        self, sha256s: Collection[str], scene_json: bytes, variants: Sequence[Mapping[str, Any]]
+    ) -> Future[list[Cost]] | None:
+        """Have a worker render a small sample of each variant. None if no worker is up."""
+
+    def backlog(self) -> Backlog:
+        """Return the work of the jobs that are queued or running."""
 
     def workers(self) -> Sequence[Worker]:
         """List the workers, with those that left recently. Cheap."""

@@ -159,6 +159,18 @@ def test_the_panel_lists_losses_by_name_with_no_farm(blender):
     assert 'object "Cube": light and shadow linking are ignored' in labels
 
 
+def test_an_estimate_makes_no_job(blender, farm):
+    jobs = farm.get("/v1/farm")["jobs"]
+    message = blender.run("""
+        scene.frame_end = 3
+        bpy.ops.rayfarm.estimate(animation=True)
+        result = state.message
+    """)
+    assert message.startswith("These 3 frames take about ")
+    assert "The farm would finish in " in message
+    assert sum(farm.get("/v1/farm")["jobs"].values()) == sum(jobs.values())
+
+
 def test_a_second_click_does_nothing_and_esc_ends_a_check(blender):
     blender.run(MODAL_OPERATOR, KIND="check")
     blender.run("""

@@ -18,10 +18,11 @@ CONTROL = "cancel delete id name pause progress refresh resume retry status wait
 IMAGE_ACCESS = "frame frames image passes save"
 MEMBERS = {
     "Client": "batch close job jobs submit submit_batch"
-    " assets budgets delete_jobs delete_unused_assets set_budget usage",
+    " assets budgets delete_jobs delete_unused_assets estimate set_budget usage",
     "Job": f"{CONTROL} {IMAGE_ACCESS} error eta_seconds extend finish logs previews stats warnings"
     " rerun",
     "Batch": f"{CONTROL} jobs save",
+    "Estimate": "eta_seconds",  # Its other fields have no default, so the class lacks them.
     "Frame": "image passes save",
     "Rendering": IMAGE_ACCESS,
 }
@@ -34,7 +35,14 @@ Scene Sphere SpotLight Texture Transform Unlit UvTransform Ward"""
 
 
 def test_the_package_exports_exactly_these_names():
-    assert set(rayfarm.__all__) == {*MEMBERS, *ERRORS.split(), "__version__", "render", "scene"}
+    assert set(rayfarm.__all__) == {
+        *MEMBERS,
+        *ERRORS.split(),
+        "__version__",
+        "estimate",
+        "render",
+        "scene",
+    }
     assert all(getattr(rayfarm, name) for name in rayfarm.__all__)
 
 

@@ -289,3 +289,16 @@ def test_an_archive_offers_its_models_and_another_programs_scene_is_converted(fa
     expect(page.get_by_label("Scene JSON")).to_have_value(re.compile("sphere"))
     status(page).to_contain_text("Valid")
     assert render_small(farm, page)["name"] == "room"
+
+
+def test_the_estimate_follows_the_settings_and_goes_with_an_error(page):
+    choose(page, {"ball.json": ball()})
+    disk = page.locator(".estimate dd").last
+    expect(disk).to_have_text(re.compile(r"\d k?B"))
+    page.get_by_label("Storage").select_option("images")
+    page.get_by_label("Width").fill("8000")
+    page.get_by_label("Height").fill("6000")
+    expect(disk).to_contain_text("MB")
+    assert document(page)["render"]["storage"] == "images"
+    page.get_by_label("Width").fill("0")
+    expect(disk).to_be_hidden()

@@ -82,7 +82,7 @@ def test_extending_a_damaged_frame_renders_all_its_samples(tmp_path, when):
             def tamper(_, called, __, call):
                 if called == method and not damaged.is_set():
                     damaged.set()
-                    zero_block(film, 30_000)
+                    zero_block(film, 16)  # A chunk starts there, and so cannot be unpacked.
                 return call()
 
             return tamper

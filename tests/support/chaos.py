@@ -128,7 +128,7 @@ def damage_checkpoints(farm, worker):
     wait_for(lambda: size_of(film) or stored.exists(), "pixels on disk", every=0.005)
     with frozen(farm):
         for path in farm.data_dir.glob("work/*/*/film"):
-            if path.stat().st_size and not is_being_stored(path):
+            if path.stat().st_size:
                 with path.open("r+b") as file:
                     file.write(os.urandom(4096))
     # There is no restart if the damage hit tiles that were not written yet, or were in flight.
@@ -143,11 +143,6 @@ def size_of(path):
     return 0
 
 
-def is_being_stored(film):
-    """From then on damage is to a finished film, which `damage_film` covers."""
-    return film.stat().st_nlink > 1 or film.with_name("finished").exists()
-
-
 def kill_server_and_damage_checkpoints(farm, worker):
     """Pausing makes the checkpoint, which the short frames here seldom live to get."""
     job = farm.submit(scene(samples=ENDLESS), priority=100)
@@ -156,7 +151,7 @@ def kill_server_and_damage_checkpoints(farm, worker):
     wait_for((farm.data_dir / "work" / job / "1/checkpoint.npz").exists, "a checkpoint")
     farm.kill()
     for path in farm.data_dir.glob("work/*/*/*"):
-        if path.name in ("film", "slots") and path.stat().st_nlink == 1:
+        if path.name in ("film", "slots"):
             path.write_bytes(bytes(path.stat().st_size))
     farm.start()
     farm.http.post(f"/v1/jobs/{job}/finish").raise_for_status()
@@ -169,7 +164,7 @@ def kill_server_and_damage_checkpoints(farm, worker):
 def damage_film(farm, worker):
     """The download must be refused by name, and an extension must still get the right pixels."""
     job = farm.finish(farm.submit(scene(), priority=100))["id"]
-    zero_block(film_file(farm.data_dir, job), 30_000)
+    zero_block(film_file(farm.data_dir, job))
     answer = farm.http.get(f"/v1/jobs/{job}/image")
     assert answer.status_code == 500 and f"frame 1 of job {job}" in answer.text, answer
     extension = farm.http.post(f"/v1/jobs/{job}/extend", json={"samples": 8}).json()["id"]

@@ -104,6 +104,9 @@ class LocalFarm:
                 future.set_exception(error)
         return future
 
+    def estimate(self, sha256s, scene_json, variants):
+        return None
+
     def workers(self):
         return list(self.machines.values())
 

@@ -1,8 +1,9 @@
-"""Opens a scene's files before any job is made of it, so that its errors are known early."""
+"""Opens a scene's files before any job is made of it, to learn its errors and its cost."""
 
 import json
 import time
 from collections.abc import Callable, Mapping
+from functools import partial
 from pathlib import Path
 
 from rayfarm_core.assembly.assemble_frame import assemble
@@ -10,10 +11,19 @@ from rayfarm_core.assembly.world import World
 from rayfarm_core.cache import Cache
 from rayfarm_core.converters.uploads import ConvertedUpload, convert_upload
 from rayfarm_core.errors import InputError, Problem, SceneError
+from rayfarm_core.estimation.scenes import estimate_scene
+from rayfarm_core.estimation.totals import Cost
 from rayfarm_core.importers.asset_references import AssetReference, list_references
+from rayfarm_core.launch import CompiledScene
 from rayfarm_core.resources import Asset, Assets
 from rayfarm_core.scene import Scene, apply_overrides, named_files, parse
-from rayfarm_worker.cluster.messages import CheckReply, CheckRequest, ConvertRequest, ScanRequest
+from rayfarm_worker.cluster.messages import (
+    CheckReply,
+    CheckRequest,
+    ConvertRequest,
+    EstimateRequest,
+    ScanRequest,
+)
 
 _MAX_CHECK_SECONDS = 10.0  # After this, a batch's remaining variants are left unchecked.
 _MAX_PROBLEMS = 20
@@ -52,6 +62,22 @@ def check(request: CheckRequest, path_of: PathOf, cache: Cache, cores: int) -> C
 
 def convert(request: ConvertRequest, path_of: PathOf) -> ConvertedUpload:
     return convert_upload(request.file, _assets(request.assets, path_of))
+
+
+def estimate(
+    request: EstimateRequest,
+    path_of: PathOf,
+    cache: Cache,
+    cores: int,
+    load_kernels: Callable[[CompiledScene], None],
+) -> list[Cost]:
+    base, costs = parse(json.loads(request.scene_json)), []
+    check_world = partial(check_triangles, limit=request.max_triangles)
+    for overrides in request.variants:
+        scene = parse(apply_overrides(base, overrides))
+        assets = _assets(scene.assets, path_of)
+        costs.append(estimate_scene(scene, assets, cache, cores, check_world, load_kernels))
+    return costs
 
 
 def _assets(sha256s: Mapping[str, str], path_of: PathOf) -> Assets:

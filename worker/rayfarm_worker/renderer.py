@@ -7,6 +7,7 @@ import time
 from collections import OrderedDict
 from collections.abc import Collection, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -28,6 +29,7 @@ from rayfarm_worker.cache_ownership import CacheOwnership
 from rayfarm_worker.cluster.messages import (
     AssetsNeeded,
     ConvertRequest,
+    EstimateRequest,
     Failure,
     FailureKind,
     Heartbeat,
@@ -105,7 +107,7 @@ class Renderer:
             stop.set()
 
     def inspect(self, request: InspectionRequest) -> Any:
-        """Open a scene's files without compiling the scene. A later load finds them cached."""
+        """Open a scene's files before it is a job. A later load finds them cached."""
         sha256s = set(request.sha256s)
         self._assets.evict_damaged(sha256s)
         if missing := self._assets.pin(request.key, sha256s):
@@ -116,6 +118,11 @@ class Renderer:
                     return inspection.scan(request, self._assets.path, cache)
                 if isinstance(request, ConvertRequest):
                     return inspection.convert(request, self._assets.path)
+                if isinstance(request, EstimateRequest):
+                    load_kernels = partial(self._load_kernels, request.key)
+                    return inspection.estimate(
+                        request, self._assets.path, cache, self._threads, load_kernels
+                    )
                 return inspection.check(request, self._assets.path, cache, self._threads)
         finally:
             self.evict_sources([sha256 for sha256 in sha256s if sha256 not in self._assets])

@@ -8,14 +8,24 @@ from typing import Annotated
 
 import typer
 
-from rayfarm._cli import admin, blender_addon, examples, jobs, maintenance, render, tidying, usage
+from rayfarm._cli import (
+    admin,
+    blender_addon,
+    estimate,
+    examples,
+    jobs,
+    maintenance,
+    render,
+    tidying,
+    usage,
+)
 from rayfarm._cli.printing import StderrLogHandler, fail
 from rayfarm._errors import Error, public_errors
 from rayfarm_core import __version__
 
 # Plain help takes a third of the time of Rich's, and never reads a user's text as markup.
 app = typer.Typer(no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)
-for group in (render, jobs, tidying, usage, examples, blender_addon, admin, maintenance):
+for group in (render, estimate, jobs, tidying, usage, examples, blender_addon, admin, maintenance):
     app.add_typer(group.commands)
 
 

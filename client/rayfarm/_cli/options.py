@@ -63,6 +63,14 @@ Up = Annotated[
         case_sensitive=False, help="The models' vertical axis, if not their format's own."
     ),
 ]
+Storage = Annotated[
+    Literal["full", "images", "half"] | None,
+    typer.Option(
+        case_sensitive=False,
+        help="What the farm keeps: all, only what downloads need, or that at half precision.",
+    ),
+]
+Priority = Annotated[int | None, typer.Option(metavar="N", help="0 to 100, higher first.")]
 BakeSize = Annotated[
     int | None,
     typer.Option(

@@ -50,9 +50,8 @@ def submit(
     frames: opt.Frames = None,
     bake_size: opt.BakeSize = None,
     name: Annotated[str | None, typer.Option(metavar="TEXT", help="The job's name.")] = None,
-    priority: Annotated[
-        int | None, typer.Option(metavar="N", help="0 to 100, higher first.")
-    ] = None,
+    priority: opt.Priority = None,
+    storage: opt.Storage = None,
     after: Annotated[
         list[str] | None,
         typer.Option(metavar="ID", help="Start only once this job has succeeded. Repeatable."),
@@ -75,8 +74,11 @@ def submit(
     )
     destination = Destination(output, options) if output else None
     job_options = {"tile_size": tile_size, "name": name, "priority": priority, "after": after}
+    job_options["render.storage"] = storage
     values = opt.overrides(settings, width, height, samples, seed, job_options)
-    prepared = _prepare(file, values, up, frames, bake_size, destination, client, allow_batch=True)
+    prepared = prepare_request(
+        file, values, up, frames, bake_size, destination, client, allow_batch=True
+    )
     warn(prepared.source.warnings)
     if destination and not detach:
         for scene in prepared.scenes:
@@ -123,7 +125,7 @@ def render(
     )
     destination = Destination(output, options)
     values = opt.overrides(settings, width, height, samples, seed, {"tile_size": tile_size})
-    prepared = _prepare(file, values, up, frames, bake_size, destination)
+    prepared = prepare_request(file, values, up, frames, bake_size, destination)
     warn(prepared.source.warnings)
     destination.refuse_overwriting([file, *(asset.path for asset in prepared.assets.values())])
     _local.check_destination(destination, prepared.base)
@@ -162,7 +164,7 @@ def check(
     from rayfarm_core.plan.execution import local
 
     values = opt.overrides(settings, None, None, None, None, {})
-    prepared = _prepare(file, values, up, frames, bake_size, allow_batch=True)
+    prepared = prepare_request(file, values, up, frames, bake_size, allow_batch=True)
     in_variants = list(_check_variants(prepared)) if prepared.is_batch else []
     report, stats, warnings = local.check(prepared.scenes[0], prepared.assets)
     warnings = list(dict.fromkeys([*prepared.source.warnings, *warnings, *in_variants]))
@@ -200,7 +202,7 @@ def convert(
     from rayfarm._scene_folder import write_scene_folder
 
     values = opt.overrides(settings, width, height, samples, seed, {})
-    prepared = _prepare(file, values, up, frames, bake_size)
+    prepared = prepare_request(file, values, up, frames, bake_size)
     warnings = [*prepared.source.warnings, *prepared.missing_files]
     warn(warnings)
     scene_file, *others = write_scene_folder(prepared, file, output)
@@ -210,7 +212,7 @@ def convert(
         print_json({"warnings": warnings, "files": list(map(str, [scene_file, *others]))})
 
 
-def _prepare(
+def prepare_request(
     file: Path,
     values: dict[str, Any],
     up: str | None,

@@ -80,12 +80,15 @@ class Connection:
     def get(self, path: str, **query: Any) -> Any:
         return self._retry(lambda: json.loads(self._send("GET", f"{path}?{urlencode(query)}")))
 
-    def post(self, path: str, body: Any = None, *, can_cancel: bool = True) -> Any:
+    def post(
+        self, path: str, body: Any = None, *, can_cancel: bool = True, is_slow: bool = False
+    ) -> Any:
         """POST with one idempotency key for every attempt, so that retries take effect once."""
         headers = {"Idempotency-Key": uuid.uuid4().hex, "Content-Type": "application/json"}
         content = b"" if body is None else json.dumps(body, separators=(",", ":")).encode()
+        timeout = _TRANSFER_SECONDS if is_slow else _STALL_SECONDS
         return self._retry(
-            lambda: json.loads(self._send("POST", path, content, headers)), can_cancel
+            lambda: json.loads(self._send("POST", path, content, headers, timeout)), can_cancel
         )
 
     def upload(self, sha256: str, file: Path, on_progress: Callable[[int], None]) -> None:

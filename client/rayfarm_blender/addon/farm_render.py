@@ -47,7 +47,7 @@ class Picture(NamedTuple):
 
 
 class FarmRender:
-    """Call `connect`, then `render` or only `check`. Each returns at once, and sets `is_busy`."""
+    """Call `connect`, then `render` or `estimate`; or only `check`. Each sets `is_busy`."""
 
     def __init__(self) -> None:
         self.progress = 0.0
@@ -56,6 +56,7 @@ class FarmRender:
         self.preview: Picture | None = None
         self.finished: queue.Queue[Picture] = queue.Queue(maxsize=1)  # In the order of the frames.
         self.job_url: str | None = None
+        self.cost: Json | None = None  # The farm's estimate.
         self._status = "Starting"
         self._cancelled = threading.Event()
         self._thread: threading.Thread | None = None
@@ -82,6 +83,9 @@ class FarmRender:
 
     def render(self, snapshot: Snapshot) -> None:
         self._start(lambda: self._render(snapshot), snapshot)
+
+    def estimate(self, snapshot: Snapshot) -> None:
+        self._start(lambda: self._estimate(snapshot), snapshot)
 
     def cancel(self) -> None:
         """Stop whatever is under way, and cancel the farm's job unless it has ended."""
@@ -144,6 +148,16 @@ class FarmRender:
             losses.append("denoising: the farm has no denoiser, which rayfarm[denoise] installs")
         self.losses = losses
         return result
+
+    def _estimate(self, snapshot: Snapshot) -> None:
+        farm = self._farm
+        assert farm
+        result = self._export(snapshot)
+        self._upload(farm, result.files, _export_folder(snapshot))
+        self._status = "Rendering a sample"
+        self.cost = farm.post(
+            "/v1/estimates", result.document | {"assets": result.files}, is_slow=True
+        )
 
     def _render(self, snapshot: Snapshot) -> None:
         farm = self._farm

@@ -5,7 +5,7 @@ from typing import Any
 
 import bpy
 
-from .operators import Check, Render
+from .operators import Check, Estimate, Render
 from .preferences import draw_settings, preferences
 from .session import state
 
@@ -28,6 +28,9 @@ class Panel(bpy.types.Panel):
         row.scale_y = 1.3
         row.operator(Render.bl_idname, text="Frame", icon="RENDER_STILL")
         row.operator(Render.bl_idname, text="Animation", icon="RENDER_ANIMATION").animation = True
+        row = layout.row(align=True)
+        row.operator(Estimate.bl_idname, text="Estimate Frame", icon="TIME")
+        row.operator(Estimate.bl_idname, text="Estimate Animation", icon="TIME").animation = True
         layout.operator(Check.bl_idname, icon="VIEWZOOM")
         if state.session:
             _paragraph(layout, context, f"{state.session.farm_render.status}. Esc cancels", "TIME")

@@ -106,6 +106,21 @@ class Render(_SessionOperator, bpy.types.Operator):
         return "animation" if self.animation else "frame"
 
 
+class Estimate(_SessionOperator, bpy.types.Operator):
+    bl_idname = "rayfarm.estimate"
+    bl_label = "Estimate"
+
+    animation: bpy.props.BoolProperty(name="Animation", options={"SKIP_SAVE"})
+
+    @classmethod
+    def description(cls, context: Any, properties: Any) -> str:
+        what = "the animation" if properties.animation else "the current frame"
+        return f"Have the farm render a small sample of {what}, and say what all of it would cost"
+
+    def kind(self) -> Kind:
+        return "animation estimate" if self.animation else "frame estimate"
+
+
 class Check(_SessionOperator, bpy.types.Operator):
     """List what of the current frame would differ from Cycles. It needs no farm"""
 

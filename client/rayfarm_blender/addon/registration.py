@@ -5,11 +5,11 @@ from typing import Any
 import bpy
 
 from .interface import Panel, draw_menu_entries
-from .operators import Check, Render
+from .operators import Check, Estimate, Render
 from .preferences import Preferences
 from .session import CANCELLED, state
 
-_CLASSES = (Preferences, Render, Check, Panel)
+_CLASSES = (Preferences, Render, Estimate, Check, Panel)
 
 
 def _before_load(*_: Any) -> None:

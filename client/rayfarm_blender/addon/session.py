@@ -1,4 +1,4 @@
-"""The steps of a check or a render, on Blender's main thread, and what the panel shows of them."""
+"""The steps of a check, an estimate or a render, on Blender's main thread, and their state."""
 
 from dataclasses import dataclass, field
 from typing import Any, Literal
@@ -7,12 +7,13 @@ import bpy
 
 from . import output
 from .connection import FarmError
+from .estimates import describe_estimate
 from .farm_render import ADDON_FAULT, FarmRender
 from .preferences import address_and_token
 from .render_window import RenderWindow
 from .snapshot import take_snapshot
 
-Kind = Literal["check", "frame", "animation"]
+Kind = Literal["check", "frame", "animation", "frame estimate", "animation estimate"]
 CANCELLED = "Cancelled"
 
 
@@ -42,6 +43,7 @@ class Session:
     _still: output.StagedStill | None = None
     _has_begun: bool = False
     _success: str = ""
+    _frame_count: int = 1
 
     def start(self, context: Any) -> None:
         state.clear()
@@ -83,6 +85,8 @@ class Session:
             return self.end(CANCELLED)
         if self._still:
             self._still.move_to_output()
+        if cost := self.farm_render.cost:
+            self._success = describe_estimate(cost, self._frame_count)
         return self.end(self._success)
 
     def _begin(self, context: Any) -> None:
@@ -94,8 +98,12 @@ class Session:
             return
         if bpy.app.is_job_running("RENDER"):
             raise FarmError("Blender is already rendering")
-        is_animation = self.kind == "animation"
+        is_animation = self.kind.startswith("animation")
         frames = output.animation_frames(scene) if is_animation else [scene.frame_current]
+        if self.kind.endswith("estimate"):
+            self._frame_count = len(frames)
+            self.farm_render.estimate(take_snapshot(context, frames))
+            return
         why_not_saved = None if is_animation else output.why_still_is_not_saved(scene)
         file = output.frame_file(scene, frames[0])
         if why_not_saved:

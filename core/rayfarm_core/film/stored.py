@@ -8,14 +8,18 @@ The description comes last because a frame is rendered in place, and its sample 
 only at the end. Under `planes` it names every buffer's type, so a film opens whichever
 renderer wrote it. It holds no times or machine names: equal pixels give equal files.
 
-Version 1 had no `compositing`. Its `denoised` was the finished color, beside `denoised_alpha`.
+A farm stores a film with each buffer in `compressed` chunks, which `chunk_size` and `chunk_bytes`
+describe. Such a film may have the buffer `images` in place of its sums: see `storage`.
+
+Version 1 had no `compositing`, and no compression. Its `denoised` was the finished color,
+beside `denoised_alpha`.
 """
 
 from __future__ import annotations
 
 import json
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Literal, Self
@@ -29,6 +33,7 @@ from rayfarm_core.errors import InputError
 from rayfarm_core.film import channels
 from rayfarm_core.film.buffers import ArrayBuffer, Buffer, File, FileBuffer, Rect
 from rayfarm_core.film.channels import AOVImages
+from rayfarm_core.film.compressed import CompressedBuffer, DamagedFilm, chunk_rects
 from rayfarm_core.film.shadows import shadow_strength
 from rayfarm_core.lut import Lut
 
@@ -70,27 +75,31 @@ class Film:
         self, info: FilmInfo, buffers: Mapping[str, Buffer], file: File | None = None
     ) -> None:
         self.info = info
-        self.buffers = buffers  # `pixels`, and perhaps `splats` and `denoised`.
+        self.buffers = buffers  # `pixels` or `images`, and perhaps `splats` and `denoised`.
         self.rect = Rect(0, 0, info.width, info.height)
         self._file = file
 
     @classmethod
-    def open(cls, source: str | os.PathLike[str] | bytes, *, temporary: bool = False) -> Self:
-        """Open a finished film, given its path or its bytes. A `temporary` file is deleted."""
-        if isinstance(source, bytes):
-            return cls._from_bytes(source)
-        file = File(Path(source), temporary=temporary)
-        info, dtypes = _description(file)
-        return cls(info, file_buffers(file, info.region, dtypes), file)
+    def open(
+        cls,
+        source: str | os.PathLike[str] | bytes,
+        *,
+        temporary: bool = False,
+        on_damage: Callable[[], None] | None = None,
+    ) -> Self:
+        """Open a finished film, given its path or its bytes. A `temporary` file is deleted.
 
-    @classmethod
-    def _from_bytes(cls, content: bytes) -> Self:
-        info, dtypes = _description(content)
-        buffers = {
-            name: ArrayBuffer(np.ndarray((info.height, info.width), dtypes[name], content, offset))
-            for name, offset in _offsets(info.region, dtypes).items()
-        }
-        return cls(info, buffers)
+        With `on_damage`, a chunk that cannot be unpacked calls that, and reads as zeros.
+        """
+        if isinstance(source, bytes):
+            return cls(*_open(source, on_damage))
+        file = File(Path(source), temporary=temporary)
+        return cls(*_open(file, on_damage), file)
+
+    @property
+    def has_sums(self) -> bool:
+        """Whether samples can be added to it."""
+        return "pixels" in self.buffers
 
     @property
     def is_denoised(self) -> bool:
@@ -107,6 +116,10 @@ class Film:
         self, rect: Rect, stride: int = 1, *, denoised: bool = False, gains: Floats | None = None
     ) -> AOVImages:
         """Resolve the color, alpha and AOVs. `gains` has a row for each light group."""
+        if not self.has_sums:
+            kept = ["images", "denoised"] if denoised else ["images"]
+            records = (self.buffers[name].read(rect, stride) for name in kept)
+            return {name: each[name].copy() for each in records for name in each.dtype.names or ()}
         compositing, in_frame = self.info.compositing, rect.moved(*self.info.region[:2])
         clean = self.buffers["denoised"].read(rect, stride) if denoised else None
         images = channels.resolve(
@@ -158,15 +171,20 @@ def file_buffers(
 
 def finalize(file: File, info: FilmInfo, dtypes: Mapping[str, np.dtype[Any]]) -> None:
     """Finish a file whose `file_buffers` are filled, by adding the description."""
+    end = _end_of_buffers(info.region, dtypes)
+    file.write(MAGIC, 0)
+    os.ftruncate(file.descriptor, end)
+    file.write(encode_description(info, dtypes), end)
+
+
+def encode_description(info: FilmInfo, dtypes: Mapping[str, np.dtype[Any]], **more: Any) -> bytes:
+    """Return the end of a film's file."""
     buffers = [[name, _describe_type(dtype)] for name, dtype in dtypes.items()]
     fields = asdict(info)
     if fields.pop("lut") and info.lut:
         fields["lut"] = info.lut.as_json()
-    text = json.dumps({"planes": buffers, **fields}).encode()
-    end = _end_of_buffers(info.region, dtypes)
-    file.write(MAGIC, 0)
-    os.ftruncate(file.descriptor, end)
-    file.write(text + len(text).to_bytes(8, "little"), end)
+    text = json.dumps({"planes": buffers, **fields, **more}).encode()
+    return text + len(text).to_bytes(8, "little")
 
 
 def _offsets(region: Rect, dtypes: Mapping[str, np.dtype[Any]]) -> dict[str, int]:
@@ -194,7 +212,9 @@ def _parse_type(description: dict[str, Any]) -> np.dtype[Any]:
     return dtype
 
 
-def _description(source: File | bytes) -> tuple[FilmInfo, dict[str, np.dtype[Any]]]:
+def _open(
+    source: File | bytes, on_damage: Callable[[], None] | None
+) -> tuple[FilmInfo, Mapping[str, Buffer]]:
     size = len(source) if isinstance(source, bytes) else source.size
 
     def read(start: int, length: int) -> bytes:
@@ -204,25 +224,44 @@ def _description(source: File | bytes) -> tuple[FilmInfo, dict[str, np.dtype[Any
         source.read_into(data, start)
         return data.tobytes()
 
-    damaged = InputError("This is not a whole rayfarm film: it is cut short or damaged")
     if read(0, len(MAGIC)) != MAGIC:
-        raise damaged
+        raise DamagedFilm
     length = int.from_bytes(read(size - 8, 8), "little")
     start = size - 8 - length
     if start < len(MAGIC):
-        raise damaged
+        raise DamagedFilm
     try:
         fields = json.loads(read(start, length))
     except ValueError:
-        raise damaged from None
+        raise DamagedFilm from None
     if (version := fields["version"]) > VERSION:
         raise InputError(f"This film has format version {version}; upgrade rayfarm to open it")
     dtypes = {name: _parse_type(description) for name, description in fields.pop("planes")}
     if "lut" in fields:
         fields["lut"] = Lut.from_json(fields["lut"])
     fields["compositing"] = Compositing.from_json(fields.get("compositing", {}))
+    chunk_size, chunk_bytes = fields.pop("chunk_size", None), fields.pop("chunk_bytes", None)
     tuples = {name: tuple(fields[name]) for name in ("frame_size", "passes")}
     info = FilmInfo(**fields | tuples | {"region": Rect(*fields["region"])})
-    if start != _end_of_buffers(info.region, dtypes):
-        raise damaged
-    return info, dtypes
+    buffers: dict[str, Buffer] = {}
+    if chunk_size:
+        end, rects = len(MAGIC), chunk_rects(info.width, info.height, chunk_size)
+        for name, dtype in dtypes.items():
+            buffers[name] = CompressedBuffer(read, end, chunk_bytes[name], rects, dtype, on_damage)
+            end += sum(chunk_bytes[name])
+    else:
+        end = _end_of_buffers(info.region, dtypes)
+    if start != end:
+        raise DamagedFilm
+    return info, buffers or _plain_buffers(source, info.region, dtypes)
+
+
+def _plain_buffers(
+    source: File | bytes, region: Rect, dtypes: Mapping[str, np.dtype[Any]]
+) -> Mapping[str, Buffer]:
+    if isinstance(source, File):
+        return file_buffers(source, region, dtypes)
+    return {
+        name: ArrayBuffer(np.ndarray((region.height, region.width), dtypes[name], source, offset))
+        for name, offset in _offsets(region, dtypes).items()
+    }

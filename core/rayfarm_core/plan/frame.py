@@ -275,6 +275,10 @@ class FramePlan:
         in_place = self._pipeline.tiles.store.is_all_in_first_slot
         return 0 if in_place else self._pipeline.directory.film_bytes
 
+    def film(self) -> Film:
+        """Once `done`, return a view of the film, which is valid until `close`."""
+        return self._pipeline.film()
+
     def finish(self) -> Path:
         """Once `done`, return the film's file, which is in the folder and not yet synced."""
         if not self.done:

@@ -125,6 +125,11 @@ class Render(SchemaModel):
             default=None, description="By default srgb, or pbr_neutral under the studio or a sky."
         )
     )
+    storage: Literal["full", "images", "half"] = Field(
+        default="full",
+        description="What is kept of a finished frame: its sums, which `extend` adds to; only what "
+        "downloads need; or that with colours at the precision of a half.",
+    )
 
     @property
     def follows_motion(self) -> bool:

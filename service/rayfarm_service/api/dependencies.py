@@ -39,7 +39,7 @@ class AppState:
     # More threads for a burst of polls would only fight the event loop for the GIL.
     lookup_threads: CapacityLimiter = field(default_factory=lambda: CapacityLimiter(2))
     waiting_clients: WaitingClients = field(default_factory=WaitingClients)
-    inspection_locks: defaultdict[str, asyncio.Lock] = field(  # By owner.
+    inspection_locks: defaultdict[tuple[str, str], asyncio.Lock] = field(  # By owner and queue.
         default_factory=lambda: defaultdict(asyncio.Lock)
     )
     notifier: JobNotifier = field(default_factory=JobNotifier)

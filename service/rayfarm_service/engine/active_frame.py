@@ -12,8 +12,9 @@ from enum import Enum, auto
 from pathlib import Path
 from typing import Any, Protocol
 
-from rayfarm_core.checksums import sha256_of
 from rayfarm_core.film import Film
+from rayfarm_core.film.files import atomic_write
+from rayfarm_core.film.storage import kept_part, write_compressed
 from rayfarm_core.plan import FramePlan, Requester, Stats, Task
 from rayfarm_service.engine.preview_snapshot import SNAPSHOT_SIZE, save_snapshot
 from rayfarm_service.engine.scene_builds import SceneBuild, checkpoint_build, stored_build
@@ -21,6 +22,7 @@ from rayfarm_service.engine.shared_values import SharedValues
 from rayfarm_service.engine.timing import Clock
 from rayfarm_service.scheduling import Machine
 from rayfarm_service.store import DamagedData, Frame, Job, NotFound, Store
+from rayfarm_service.store.disk import reporting_full_disk
 from rayfarm_service.store.records import BUILD_KEY
 from rayfarm_worker.cluster.client import WorkerClient
 from rayfarm_worker.cluster.messages import LoadResult
@@ -78,6 +80,7 @@ class ActiveFrame:
         self._finish_now_applied = False
         self._parent: Frame | None = None  # The stored frame that the plan extends.
         self._parent_paths = 0
+        self._parent_is_unreadable = threading.Event()
         self._files = threading.Lock()
         self._resources = ExitStack()
 
@@ -168,23 +171,14 @@ class ActiveFrame:
                 self._resources.close()
                 shutil.rmtree(self.folder, ignore_errors=True)
                 return self._make_plan(store)
-            if size := self.plan.bytes_to_finish:
-                store.disk.require(self.folder, size)
-            film = self.plan.finish()
+            film = self.folder / "storing"
+            # Written first: damage before this fails `verify`, and damage after it fails the hash.
+            sha256 = store.disk.write(self.folder, lambda: self._write_film(film))
             report = self.loaded.report.manifest()
             report |= {"workers": sorted(self.workers), "stats": self.stats}
             report[BUILD_KEY] = self.build._asdict()
-            # The store moves a hard link: no byte is copied, and the original is still there for
-            # a retry if the database write fails.
-            hard_link = self.folder / "storing"
-            hard_link.unlink(missing_ok=True)
-            with suppress(OSError):
-                hard_link.hardlink_to(film)
-                film = hard_link
-            # Hashed first: damage before this fails `verify`, and damage after it fails the hash.
-            sha256 = sha256_of(film)
             if not self.plan.verify():
-                hard_link.unlink(missing_ok=True)
+                film.unlink(missing_ok=True)
                 return self.plan
             store.frames.add(
                 self.job_id,
@@ -193,7 +187,7 @@ class ActiveFrame:
                 samples=self.plan.samples,
                 report=report,
                 sha256=sha256,
-                move=film == hard_link,
+                move=True,
             )
             if warning := self.plan.black_warning(self.loaded.report.black_cause):
                 self.plan.warnings.append(warning)
@@ -227,15 +221,24 @@ class ActiveFrame:
             # Without the parent's film, rendering from sample 0 gives the same bits.
             stored = store.frames.get(row.parent, self.number) if row.parent else None
             parent, warnings = None, []
+            self._parent_is_unreadable.clear()
             try:
                 if stored and self._may_continue(stored_build(stored)):
                     path = stack.enter_context(store.frames.film(stored))
-                    parent = stack.enter_context(Film.open(path))
+                    parent = stack.enter_context(
+                        Film.open(path, on_damage=self._parent_is_unreadable.set)
+                    )
             except NotFound:
                 pass
             except DamagedData:
                 warnings.append(
                     f"Frame {self.number} of job {row.parent} is damaged, so all its samples are "
+                    "rendered again."
+                )
+            if parent and not parent.has_sums:
+                parent = None
+                warnings.append(
+                    f"Job {row.parent} kept only its images (render.storage), so all samples are "
                     "rendered again."
                 )
             self.folder.mkdir(parents=True, exist_ok=True)
@@ -259,8 +262,17 @@ class ActiveFrame:
             self._finish_now_applied = False
             return plan
 
+    def _write_film(self, path: Path) -> str:
+        assert self.plan and self.loaded
+        with reporting_full_disk(), atomic_write(path) as partial:
+            return write_compressed(
+                kept_part(self.plan.film(), self.loaded.render.storage), partial
+            )
+
     def _parent_is_damaged(self, store: Store) -> bool:
         """Check the parent's film again, since it has been read all through the render."""
+        if self._parent_is_unreadable.is_set():
+            return True
         try:
             if self._parent:
                 store.frames.verify(self._parent)

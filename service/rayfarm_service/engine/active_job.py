@@ -154,9 +154,15 @@ class ActiveJob:
     @property
     def frame_seconds(self) -> float:
         """The estimated core-seconds of a frame that has not been timed."""
-        row = self.row
-        guess = row.width * row.height * row.samples / _GUESSED_PATHS_PER_SECOND
-        return self._timed_frame_seconds or guess
+        return self._timed_frame_seconds or self.guessed_frame_seconds
+
+    @property
+    def guessed_frame_seconds(self) -> float:
+        return self.row.width * self.row.height * self.row.samples / _GUESSED_PATHS_PER_SECOND
+
+    @property
+    def is_timed(self) -> bool:
+        return bool(self._timed_frame_seconds)
 
     @property
     def remaining_seconds(self) -> float:

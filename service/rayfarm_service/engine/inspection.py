@@ -11,6 +11,7 @@ from rayfarm_worker.cluster.client import WorkerClient
 from rayfarm_worker.cluster.messages import (
     CheckRequest,
     ConvertRequest,
+    EstimateRequest,
     Failure,
     FailureKind,
     InspectionRequest,
@@ -36,6 +37,16 @@ def check(
 
 def convert(client: WorkerClient, file: str, assets: Mapping[str, str]) -> Future[Any]:
     return _send(client, ConvertRequest(new_id(), set(assets.values()), assets, file))
+
+
+def estimate(
+    client: WorkerClient,
+    sha256s: Collection[str],
+    scene_json: bytes,
+    variants: Sequence[Mapping[str, Any]],
+    max_triangles: int,
+) -> Future[Any]:
+    return _send(client, EstimateRequest(new_id(), sha256s, scene_json, variants, max_triangles))
 
 
 def _send(client: WorkerClient, request: InspectionRequest) -> Future[Any]:

@@ -23,7 +23,7 @@ from rayfarm_service.engine.job_manager import JobManager
 from rayfarm_service.engine.preview_snapshot import open_snapshot
 from rayfarm_service.engine.timing import Clock, Timing
 from rayfarm_service.engine.worker_manager import WorkerManager
-from rayfarm_service.farm import LiveStatus, Worker
+from rayfarm_service.farm import Backlog, LiveStatus, Worker
 from rayfarm_service.scheduling import FailureTracker, Scheduler
 from rayfarm_service.settings import Settings
 from rayfarm_service.store import DiskFull, Job, Status, Store, StoreUnavailable
@@ -164,6 +164,16 @@ class Engine:
     def convert(self, file: str, assets: Mapping[str, str]) -> Future[Any] | None:
         client = self._call_sync(self._workers.inspection_client)
         return inspection.convert(client, file, assets) if client else None
+
+    def estimate(
+        self, sha256s: Collection[str], scene_json: bytes, variants: Sequence[Mapping[str, Any]]
+    ) -> Future[Any] | None:
+        if not (client := self._call_sync(self._workers.inspection_client)):
+            return None
+        return inspection.estimate(client, sha256s, scene_json, variants, self._max_triangles)
+
+    def backlog(self) -> Backlog:
+        return self._call_sync(lambda: views.backlog(self._jobs.active.values(), self._cores))
 
     def workers(self) -> Sequence[Worker]:
         return self._worker_views

@@ -1,4 +1,4 @@
-"""What the API shows of the engine: live jobs, and metrics."""
+"""What the API shows of the engine: live jobs, the backlog, and metrics."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
@@ -8,7 +8,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 from rayfarm_service.engine.active_frame import ActiveFrame
 from rayfarm_service.engine.active_job import ActiveJob
 from rayfarm_service.engine.dispatch import Assignment, Attempt
-from rayfarm_service.farm import LiveStatus, TileInFlight
+from rayfarm_service.farm import Backlog, LiveStatus, TileInFlight
 from rayfarm_service.scheduling import Scheduler
 
 PAUSED = "Paused until it is resumed."
@@ -36,6 +36,26 @@ def publish(
             tiles=[tile for sent in by_job[job.id] if job.entry and (tile := _tile(sent))],
             stats=job.stats(),
         )
+
+
+def backlog(jobs: Iterable[ActiveJob], cores: int) -> Backlog:
+    """Sum the work that is left. An untimed job's paths cost what its owner's timed ones do."""
+    seconds: defaultdict[tuple[str, int], float] = defaultdict(float)
+    scheduled = [job for job in jobs if job.entry]
+    corrections = {
+        job.row.owner: job.frame_seconds / job.guessed_frame_seconds
+        for job in scheduled
+        if job.is_timed
+    }
+    for job in scheduled:
+        row, left = job.row, job.remaining_seconds
+        if not job.is_timed:
+            frames = row.frames_total * (1 - job.progress())
+            left = frames * job.frame_seconds * corrections.get(row.owner, 1)
+        if row.time_limit is not None:
+            left = min(left, max(row.time_limit - job.render_seconds, 0) * cores)
+        seconds[row.owner, row.priority] += left
+    return Backlog(cores, dict(seconds))
 
 
 def _tile(assignment: Assignment) -> TileInFlight | None:

@@ -73,6 +73,11 @@ InspectionRequest = ScanRequest | CheckRequest | ConvertRequest
 
 
 @dataclass(frozen=True)
+class EstimateRequest(CheckRequest):
+    """Asks to render a small sample of each variant. The reply is a list of `Cost`."""
+
+
+@dataclass(frozen=True)
 class CheckReply:
     problems: list[tuple[int, Problem]]  # Each with the index of its variant.
     warnings: list[str]

@@ -16,6 +16,7 @@ from rayfarm_core.assembly.assemble_frame import assemble
 from rayfarm_core.assembly.report import Report
 from rayfarm_core.cache import Cache, LruCache
 from rayfarm_core.cpus import usable_cpus
+from rayfarm_core.film.storage import kept_part
 from rayfarm_core.film.stored import Film
 from rayfarm_core.plan.execution.thread_driver import ThreadDriver
 from rayfarm_core.plan.frame import FramePlan
@@ -98,7 +99,7 @@ class LocalRender:
                     film = Film.open(path.read_bytes())
                 else:  # Windows cannot remove a folder that holds an open file.
                     film = Film.open(path.replace(f"{folder}.film"), temporary=True)
-            yield frame, film
+            yield frame, kept_part(film, self.scene.render.storage)
 
     def _render(self, index: int, cache: Cache, folder: Path) -> Path:
         frame, fraction = self._frames[index], index / len(self._frames)

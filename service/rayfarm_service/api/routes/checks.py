@@ -1,17 +1,31 @@
-"""Looking into a scene's files before it is submitted. Workers do it, since files are untrusted."""
+"""Checking and estimating a scene before it is a job. Workers do it, since files are untrusted."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import Future
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
+from anyio import to_thread
 from fastapi import APIRouter
 from pydantic_core import to_json
 
 from rayfarm_core.errors import SceneError
+from rayfarm_core.estimation.totals import (
+    MAX_SAMPLED_FRAMES,
+    MAX_SAMPLED_VARIANTS,
+    Cost,
+    JobSize,
+    finishing_seconds,
+    sampled_frames,
+    spread_indices,
+    total_cost,
+)
 from rayfarm_core.importers.asset_references import AssetReference
 from rayfarm_core.importers.file_types import is_model
 from rayfarm_core.importers.references import candidates
 from rayfarm_core.scene import Scene, apply_overrides, named_files, parse
+from rayfarm_core.scene.sequences import assets_of_frames
 from rayfarm_core.scene.udim import files_among
 from rayfarm_service.api.bodies import body_schema
 from rayfarm_service.api.dependencies import AppState
@@ -19,11 +33,14 @@ from rayfarm_service.api.errors import InvalidRequest
 from rayfarm_service.api.schemas import responses
 from rayfarm_service.api.submission.inspection import ask_worker
 from rayfarm_service.api.submission.submitter import (
+    Submitter,
     SubmitterDep,
     ValidatedSubmission,
     ValidationContext,
 )
 from rayfarm_service.api.submission.variants import parse_batch, validate_batch
+from rayfarm_service.scheduling.forecast import competing_seconds
+from rayfarm_service.store import Conflict, NewJob
 
 router = APIRouter(prefix="/v1", tags=["jobs"])
 
@@ -67,14 +84,11 @@ async def list_dependencies(submitter: SubmitterDep) -> responses.DependencyList
 @router.post("/checks", openapi_extra=body_schema(Scene))
 async def check_scene(submitter: SubmitterDep) -> responses.Check:
     """A dry run of a scene or a batch that also opens its files. 422 if the job would fail."""
-    state, owner, document, sha256s = submitter.state, submitter.caller, {}, set[str]()
+    state, document, sha256s = submitter.state, {}, set[str]()
 
     def validate() -> ValidatedSubmission:
         document.update(submitter.body.document())
-        if _is_batch(document):
-            submission = validate_batch(ValidationContext.of(state, owner), document)
-        else:
-            submission = ValidatedSubmission.of_scene(state, owner, parse(document))
+        submission = _validated(submitter, document)
         sha256s.update(submission.spec.assets.values(), *(j.other_assets for j in submission.jobs))
         return submission
 
@@ -95,6 +109,49 @@ async def check_scene(submitter: SubmitterDep) -> responses.Check:
     return responses.Check(
         scenes=len(variants), scenes_opened=reply.variants_checked, warnings=reply.warnings
     )
+
+
+@router.post("/estimates", openapi_extra=body_schema(Scene))
+async def estimate_cost(submitter: SubmitterDep) -> responses.Estimate:
+    """What a scene or a batch would cost. A worker renders a small sample of it."""
+    farm, owner = submitter.state.farm, submitter.caller
+
+    def prepare() -> tuple[list[NewJob], list[int], Callable[[], Future[list[Cost]] | None]]:
+        document = submitter.body.document()
+        submission = _validated(submitter, document)
+        jobs, variants = submission.jobs, document.get("variants", [{}])
+        chosen = spread_indices(len(jobs), MAX_SAMPLED_VARIANTS)
+        assets: Mapping[str, str] = submission.spec.assets
+        if not submission.batch and jobs[0].frames_total > MAX_SAMPLED_FRAMES:
+            scene = parse(document)
+            assets = assets_of_frames(scene, sampled_frames(scene.frames), assets)
+        sha256s = set(assets.values()).union(*(jobs[index].other_assets for index in chosen))
+        overrides = [variants[index].get("set", {}) for index in chosen]
+        scene_json = to_json(document.get("base", document))
+        return jobs, chosen, partial(farm.estimate, sha256s, scene_json, overrides)
+
+    jobs, chosen, send = await submitter.on_thread(prepare)
+    # In a queue of its own, since it may wait for a kernel to compile, and a check should not.
+    if (costs := await ask_worker(submitter, send, "estimates")) is None:
+        raise Conflict("no worker is up to render the sample")
+
+    def add_up() -> responses.Estimate:
+        backlog, eta = farm.backlog(), None
+        sizes = [JobSize(j.width * j.height, j.frames_total, j.samples, j.time_limit) for j in jobs]
+        cost = total_cost(dict(zip(chosen, costs, strict=True)), sizes, backlog.cores or 1)
+        if backlog.cores:
+            priority = min(job.priority for job in jobs)
+            others = competing_seconds(backlog.seconds, owner, priority, cost.cpu_seconds)
+            eta = finishing_seconds(cost, sum(size.frames for size in sizes), backlog.cores, others)
+        return responses.Estimate(**cost._asdict(), eta_seconds=eta)
+
+    return await to_thread.run_sync(add_up)
+
+
+def _validated(submitter: Submitter, document: dict[str, Any]) -> ValidatedSubmission:
+    if _is_batch(document):
+        return validate_batch(ValidationContext.of(submitter.state, submitter.caller), document)
+    return ValidatedSubmission.of_scene(submitter.state, submitter.caller, parse(document))
 
 
 def _dependency_view(reference: AssetReference) -> responses.Dependency:

@@ -229,6 +229,16 @@ class Check(BaseModel):
     warnings: list[str]
 
 
+class Estimate(BaseModel):
+    cpu_seconds: float = Field(description="What the job's `stats.cpu_seconds` will be.")
+    load_seconds: float = Field(description="For opening files and building each frame, in all.")
+    memory_bytes: int = Field(description="The peak on each worker.")
+    stored_bytes: int = Field(description="Of the finished films.")
+    eta_seconds: float | None = Field(
+        description="Until it would end, behind the present jobs. Null while no core takes work."
+    )
+
+
 class MissingAssets(BaseModel):
     missing: list[str]
 

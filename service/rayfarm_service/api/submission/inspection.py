@@ -14,9 +14,14 @@ T = TypeVar("T")
 _MAX_WAIT_SECONDS = 300
 
 
-async def ask_worker(submitter: Submitter, send: Callable[[], Future[T] | None]) -> T | None:
-    """Return a worker's reply, or None if no worker is up. An owner has one request at a time."""
-    async with submitter.state.inspection_locks[submitter.caller]:
+async def ask_worker(
+    submitter: Submitter, send: Callable[[], Future[T] | None], queue: str = "files"
+) -> T | None:
+    """Return a worker's reply, or None if no worker is up.
+
+    An owner has one request at a time in each `queue`.
+    """
+    async with submitter.state.inspection_locks[submitter.caller, queue]:
         if not (future := await to_thread.run_sync(send)):
             return None
         try:

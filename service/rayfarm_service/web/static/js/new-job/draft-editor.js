@@ -7,6 +7,7 @@ import { button } from "../widgets.js";
 import { likelyEnvironment, readBase, sceneOf, setEnvironmentFile } from "./documents.js";
 import { saveDraft } from "./draft.js";
 import { editor } from "./editor.js";
+import { estimatePanel } from "./estimate.js";
 import { fileList } from "./file-list.js";
 import { formatJson } from "./json.js";
 import { baseName, dirName, listNames, relativePath } from "./paths.js";
@@ -29,12 +30,14 @@ export function draftEditor({ farm, signal }, draft, { notify, fileChooser }) {
 
   function showError(error) {
     needsRetry = error.isTransient;
+    estimate.hide();
     json.show(needsRetry ? [] : (error.issues ?? [{ path: "", message: error.message }]));
     setStatus(needsRetry ? "Waiting for the farm" : statusText(files, null));
   }
 
   function changed(text = draft.text) {
     version++;
+    estimate.outdate();
     idempotencyKey = newIdempotencyKey();
     saveDraft(Object.assign(draft, { text, submitted: false }));
     setStatus("Checking…");
@@ -110,7 +113,14 @@ export function draftEditor({ farm, signal }, draft, { notify, fileChooser }) {
   }
 
   const enqueueCheck = () => (queue = queue.catch(() => {}).then(check));
-  const checkSoon = debounce(() => enqueueCheck().catch(() => {}), CHECK_DELAY_MILLISECONDS);
+
+  async function checkAndEstimate() {
+    const request = await enqueueCheck().catch(() => null);
+    if (request?.check.scenes_opened) estimate.update(request.body);
+    else if (request) estimate.hide();
+  }
+
+  const checkSoon = debounce(checkAndEstimate, CHECK_DELAY_MILLISECONDS);
 
   function retryIfNeeded() {
     if (!needsRetry) return;
@@ -138,6 +148,7 @@ export function draftEditor({ farm, signal }, draft, { notify, fileChooser }) {
 
   const json = editor(changed);
   const form = settingsForm(farm, edit);
+  const estimate = estimatePanel(signal);
   const list = fileList(useAsEnvironment);
   const retryTimer = setInterval(retryIfNeeded, NO_WORKER_RETRY_MILLISECONDS);
   signal.addEventListener("abort", () => clearInterval(retryTimer));
@@ -145,7 +156,7 @@ export function draftEditor({ farm, signal }, draft, { notify, fileChooser }) {
   json.write(draft.text);
   saveDraft(draft);
   setStatus("Checking…");
-  enqueueCheck().catch(() => {});
+  checkAndEstimate();
   return {
     node: h(
       ".editor-layout",
@@ -154,6 +165,7 @@ export function draftEditor({ farm, signal }, draft, { notify, fileChooser }) {
         fileChooser,
         form.nodes,
         button("Render", "play", render, "primary"),
+        estimate.node,
       ),
       h(
         ".editor-column",

@@ -20,6 +20,12 @@ const UP_AXES = [
   ["z", "Z, as in CAD"],
 ];
 
+const STORAGES = [
+  ["", "Everything, to add samples later"],
+  ["images", "Only what downloads need"],
+  ["half", "The same, at half precision"],
+];
+
 /** The models among a scene's or a group's objects, at any depth. The JSON may be invalid. */
 const modelsIn = ({ objects }) =>
   (Array.isArray(objects) ? objects : []).flatMap((object) =>
@@ -53,6 +59,8 @@ export function settingsForm(farm, edit) {
   const setUp = (scene) => modelsIn(scene).forEach((model) => (model.up = up.value || undefined));
   const up = select({ onchange: () => edit(setUp) }, UP_AXES);
   const upField = field("Up axis", up);
+  const setStorage = () => setRender("storage", storage.value || undefined);
+  const storage = select({ onchange: setStorage }, STORAGES);
   const turntable = h("input", {
     type: "checkbox",
     onchange: () => edit((scene) => setTurntable(scene, turntable.checked)),
@@ -112,6 +120,7 @@ export function settingsForm(farm, edit) {
       ),
       h(".field-pair", checkbox("Transparent", transparent), checkbox("Ground shadow", ground)),
       framesField,
+      field("Storage", storage),
       afterField,
     ],
     show(scene) {
@@ -129,6 +138,8 @@ export function settingsForm(farm, edit) {
       upField.hidden = !model;
       up.value = model?.up ?? "";
       framesField.hidden = !scene.animation;
+      storage.value = scene.render?.storage ?? "";
+      if (storage.selectedIndex < 0) storage.value = "";
       denoise.checked = scene.render?.denoise === true;
       transparent.checked = scene.render?.transparent_background === true;
       ground.checked = Boolean(scene.ground);
