@@ -206,7 +206,10 @@ class Job(RemoteResource, HasFrames):
             return [frame._save(destination, bar) for frame in self._frames(bar)]
         self._wait(bar)
         route = f"{self._route}/{destination.route or 'video'}"
-        download(self._connection, route, destination.query, destination.path, bar)
+        query = destination.query
+        if not destination.route:
+            query.pop("bit_depth", None)  # A video's format has only one.
+        download(self._connection, route, query, destination.path, bar)
         if destination.is_archive:
             require_complete_archive(destination.path)
         return [destination.path]
