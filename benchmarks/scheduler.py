@@ -5,14 +5,11 @@ python benchmarks/scheduler.py [--seconds 120]
 
 import argparse
 import sys
-import tempfile
 import time
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
-from support.farm import Farm
-from support.farm_scenes import scene
 from support.simulated_farm import Simulation
 
 MACHINES, CORES = 63, 16
@@ -34,26 +31,7 @@ def simulate(seconds: float) -> None:
     print(f"The scheduler alone: {rate:,.0f} tasks per CPU second, the simulation included")
 
 
-def measure_service() -> None:
-    """Tasks so small that the service does nothing but pass them through Ray and into the film."""
-    with tempfile.TemporaryDirectory() as folder, Farm(Path(folder), cpus=8) as farm:
-        farm.finish(farm.submit(scene()))
-        (service,) = farm.find("serve.service")
-
-        def totals() -> tuple[float, float]:
-            lines = farm.http.get("/metrics").text.splitlines()
-            done = next(line for line in lines if line.startswith('rayfarm_tasks_total{outcome="d'))
-            return float(done.split()[-1]), sum(service.cpu_times()[:2])
-
-        tasks, seconds = totals()
-        farm.finish(farm.submit(scene(2048, 1024, samples=1), tile_size=32))
-        all_tasks, all_seconds = totals()
-    rate = (all_tasks - tasks) / (all_seconds - seconds)
-    print(f"The whole service, on real Ray: {rate:,.0f} tasks per CPU second")
-
-
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seconds", type=float, default=120, help="of simulated time")
     simulate(parser.parse_args().seconds)
-    measure_service()

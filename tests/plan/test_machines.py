@@ -66,7 +66,18 @@ def test_a_large_farm_gets_few_tasks_a_second(tmp_path):
     plan.commit(kernel.run(plan, plan.next_task(5120, machine=machine)))
     tasks = [plan.next_task(5120, machine=machine) for _ in range(160)]
     assert {task.cores for task in tasks} == {64}
-    assert 40 < 5120 / np.mean([task.seconds for task in tasks]) < 100
+    assert 30 < 5120 / np.mean([task.seconds for task in tasks]) < 100
+
+
+def test_tasks_shrink_at_a_frames_end_only_if_no_other_work_follows(tmp_path):
+    counts = []
+    for has_other_work in (False, True):
+        farm = cluster(settings(samples=50), tmp_path / str(has_other_work), machines=2)
+        farm.machines = [each._replace(has_other_work=has_other_work) for each in farm.machines]
+        farm.kept = {machine: KeptSums() for machine in farm.machines}
+        farm.finish()
+        counts.append(len(farm.tasks))
+    assert counts[1] < 0.7 * counts[0]
 
 
 def test_the_cores_of_a_task_share_even_a_single_tile(tmp_path):

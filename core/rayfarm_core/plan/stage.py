@@ -1,5 +1,6 @@
 """The interface of a frame's stages, and how long their tasks should last."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from typing import Any, NamedTuple
@@ -14,7 +15,7 @@ TASK_SECONDS = 0.7  # Far above the cost of sending a task, yet short enough to 
 MIN_TASK_SECONDS = 0.04
 _MIN_SECONDS_PER_CORE = 0.1  # A task takes another core only for this much more work.
 # With many takers, short tasks queue behind the plan, and on a farm behind the server's messages.
-_PLAN_SECONDS, _SERVER_SECONDS = 0.002, 0.008
+_PLAN_SECONDS, _SERVER_SECONDS = 0.002, 0.012
 DEFAULT_PATH_SECONDS = 1e-6  # Assumed until a frame has been measured.
 
 State = Mapping[str, Any]  # Arrays and numbers, for a checkpoint.
@@ -26,6 +27,7 @@ class Requester(NamedTuple):
     name: str | None = None  # A machine with a name keeps its tiles' sums for the next round.
     cores: int = 1  # One task may take them all.
     farm_machines: int = 0  # How many machines the server feeds.
+    has_other_work: bool = False  # If so, no core waits for the end of this frame.
 
 
 class TaskRequest(NamedTuple):
@@ -39,8 +41,8 @@ class TaskRequest(NamedTuple):
     @property
     def queueing_seconds(self) -> float:
         """How long it takes to give every taker one task."""
-        _, width, machines = self.machine
-        return max(self.cores / width * _PLAN_SECONDS, machines * _SERVER_SECONDS)
+        in_plan = self.cores / self.machine.cores * _PLAN_SECONDS
+        return max(in_plan, self.machine.farm_machines * _SERVER_SECONDS)
 
     def task_seconds(self, unclaimed_seconds: float, max_seconds: float = TASK_SECONDS) -> float:
         """Choose a task's core-seconds. Tasks shrink as the work runs out, so cores end together.
@@ -49,6 +51,8 @@ class TaskRequest(NamedTuple):
         held back in case the estimate is poor. `max_seconds` is in wall time.
         """
         share, queueing = unclaimed_seconds / (2 * self.cores - 1), self.queueing_seconds
+        if self.machine.has_other_work and self.seconds_left == math.inf:
+            share = math.inf
         wall = min(max(share, MIN_TASK_SECONDS, queueing / 2), max(max_seconds, 2 * queueing))
         return wall * self.machine.cores
 

@@ -51,6 +51,9 @@ class JobContext(Protocol):
     @property
     def frame_seconds(self) -> float: ...
 
+    @property
+    def has_unopened_frames(self) -> bool: ...
+
     def seconds_left(self, number: int) -> float: ...
 
 
@@ -119,7 +122,9 @@ class ActiveFrame:
     def next_task(self, cores: int, machine: Machine[Any], farm_machines: int) -> Task | None:
         if not self.plan or self.state is FrameState.BLOCKED or self._job.clock.now < self.retry_at:
             return None
-        requester = Requester(machine.name, machine.cores, farm_machines)
+        requester = Requester(
+            machine.name, machine.cores, farm_machines, self._job.has_unopened_frames
+        )
         try:
             return self.plan.next_task(cores, self._job.seconds_left(self.number), requester)
         except Exception as error:

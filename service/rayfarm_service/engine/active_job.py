@@ -111,6 +111,10 @@ class ActiveJob:
         self._timed_frame_seconds = frame.spent_seconds
 
     @property
+    def has_unopened_frames(self) -> bool:
+        return bool(self._unopened)
+
+    @property
     def is_storing(self) -> bool:
         return any(frame.state is FrameState.STORING for frame in self.frames.values())
 
