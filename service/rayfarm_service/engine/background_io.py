@@ -53,6 +53,16 @@ class BackgroundIO:
         """Run `work` in the file pool, and then `on_done` on the engine's thread."""
         return self._with_callback(self._file_pool.submit(work), on_done)
 
+    def run_after_commits(self, work: Action) -> None:
+        """Run `work` in the file pool, once the results in hand are in their films."""
+        commits = self._film_writer.submit(lambda: None)
+
+        def wait_and_work() -> None:
+            commits.result()
+            work()
+
+        self.run(wait_and_work)
+
     def send(self, work: Action) -> None:
         """Run `work`, which reads a task's pixels and calls a worker."""
         self._with_callback(self._senders.submit(work), None)

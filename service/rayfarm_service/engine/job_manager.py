@@ -209,7 +209,7 @@ class JobManager:
         if job.entry and (is_held or row.priority != job.entry.priority):
             self._unschedule(job)
             if row.status == Status.PAUSED and (shown := job.preview_frame):
-                self._io.run(shown.save_preview_snapshot)
+                self._io.run_after_commits(shown.save_preview_snapshot)
         if job.frames_stored == row.frames_total:
             self.end(job, Status.SUCCEEDED)
         elif not (job.entry or is_held):

@@ -214,7 +214,10 @@ class Engine:
                     step()
                 on_stop()
             except Exception:
-                self._on_crash()
+                if self._stopping.is_set():  # A crash would cut the last checkpoints short.
+                    log.exception("A thread failed while the server stopped", thread=name)
+                else:
+                    self._on_crash()
 
         thread = threading.Thread(target=repeat, name=name, daemon=True)
         thread.start()
