@@ -67,7 +67,7 @@ class ActiveJob:
     def start(self, text: SceneText, store: Store) -> None:
         """Take the scene, which only workers parse, and find the frames that are left."""
         stored = store.frames.of(self.id) if self.row.frames_done else []
-        timeline = text.timeline and Animation.model_validate(text.timeline)
+        timeline = Animation.model_validate(text.timeline) if text.timeline else None
         numbers = Scene.model_construct(animation=timeline).frames
         for frame in stored:
             stats = frame.report.get("stats", {})

@@ -79,7 +79,8 @@ class JobRepository:
             needed = sum(job.expected_bytes for job in new_jobs)
             if max_stored_bytes is not None:
                 self.check_quota(owner, needed, max_stored_bytes)
-            self._note_queued(len(rows), needed + sum(row["stored_bytes"] for row in rows))
+            kept_bytes = sum(frame.size for job in new_jobs for frame in job.frames)
+            self._note_queued(len(rows), needed + kept_bytes)
             connection.execute(recipes.insert(), {"id": spec_id, "document": document})
             self._link_assets(connection, owner, spec_id, hashes, now)
             if batch:
