@@ -7,6 +7,7 @@ import pytest
 
 from rayfarm_core import launch
 from rayfarm_core.launch.kernels import BASIC_PATH_TRACING, path_kernel
+from rayfarm_core.launch.prepasses import with_results
 from support.kernel_scenes import (
     BLACK,
     WHITE,
@@ -18,7 +19,7 @@ from support.kernel_scenes import (
     room,
     settings,
 )
-from support.rendering import build, picture, write_exr
+from support.rendering import build, picture, prepass_results, write_exr
 
 GLASS, MIRROR = {"type": "glass", "ior": 1.5}, {"type": "mirror", "color": 1}
 SUN = {"type": "directional", "direction": [0, -1, 0], "irradiance": math.pi}
@@ -79,6 +80,16 @@ def test_the_bottom_of_a_pool_is_lit_and_seen_through_its_water():
     water = floor(1, 0.25, material=GLASS | {"ior": 4 / 3})
     image = picture(lit_floor([water], [SUN], max_bounces=3))
     assert_even(image, (48 / 49) ** 2 * (3 / 4) ** 2)
+
+
+def test_photons_find_the_few_meters_of_an_ocean_that_are_seen():
+    scene = lit_floor([], [SUN], max_bounces=3)
+    scene["objects"] = [
+        floor(1000, material=WHITE),
+        floor(1000, 1, material=GLASS | {"ior": 4 / 3}),
+    ]
+    scene["camera"] = {"position": [0, 4, 0], "look_at": [0, 0, 0], "up": [0, 0, -1], "fov": 30}
+    assert_even(picture(scene), (48 / 49) ** 2 * (3 / 4) ** 2, tolerance=0.04)
 
 
 def test_the_sun_of_an_environment_map_is_counted_once(tmp_path):
@@ -151,6 +162,16 @@ def test_only_a_scene_with_a_small_light_and_a_caster_pays(scene, has_photons):
 
 def test_a_scene_without_caustics_keeps_the_basic_variant():
     assert path_kernel(build(lit_floor([slab(), PANEL], [])).struct) is BASIC_PATH_TRACING
+
+
+@pytest.mark.parametrize(("tint", "shows"), [(1, True), (1e-3, False)])
+def test_a_caustic_too_faint_to_show_is_left_to_the_basic_variant(tint, shows):
+    scene = lit_floor([UPLIGHTS["sphere"], floor(0.5, 1.5, material=MIRROR | {"color": tint})], [])
+    frame = build(scene)
+    struct = with_results(frame, frame.struct, prepass_results(frame), 63)
+    assert (path_kernel(struct) is not BASIC_PATH_TRACING) == shows
+    alone = picture(scene, overrides={"render.integrator.caustics": False})
+    assert (picture(scene) != alone).any() == shows
 
 
 def test_a_prepass_has_the_same_bits_however_its_paths_are_cut():

@@ -1,6 +1,6 @@
 """Which shaders cast caustics and which take photons, and boxes around the objects that cast."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -20,6 +20,7 @@ _MAX_REFLECTING_ROUGHNESS, _MAX_TRANSMITTING_ROUGHNESS = 0.2, 0.4
 _MIN_GLOSSY_ROUGHNESS = 0.06  # Below it, a lobe is too narrow to merge in.
 _MAX_TARGETS = 8
 _MIN_SPLIT_GAIN = 0.25  # The share of its cross-section that splitting a target must save.
+_NESTED_SHARES = 1 / 4, 1 / 16, 1 / 64, 1 / 256, 1 / 1024  # Of the size of a vast caster.
 _PADDING = 2.0**-12  # Of a box, relative to its size and its distance from the origin.
 
 
@@ -44,7 +45,9 @@ def caustic_flags(shader: Shader, properties: BSDFProperties, *, every_gloss: bo
     return CASTS_CAUSTICS | GLOSSY_CASTER * bool(roughness >= _MIN_GLOSSY_ROUGHNESS) | takes
 
 
-def find_targets(casters: Sequence[InstanceSet], space: RenderSpace, cache: Cache) -> Array:
+def find_targets(
+    casters: Sequence[InstanceSet], camera: Array, space: RenderSpace, cache: Cache
+) -> Array:
     """Cover the casters with a few TARGETs, the smallest first."""
     copies = [len(each.to_world) for each in casters]
     boxes = np.repeat([mesh_box(each.mesh, cache) for each in casters], copies, axis=0)
@@ -59,9 +62,21 @@ def find_targets(casters: Sequence[InstanceSet], space: RenderSpace, cache: Cach
         groups += parts
         splits += map(_best_split, parts)
     bounds = [(group[:, 0].min(axis=0), group[:, 1].max(axis=0)) for group in groups]
-    return np.array(
-        sorted(bounds, key=lambda box: deterministic_math.length(box[1] - box[0])), TARGET
-    )
+    largest = deterministic_math.length(halves).argmax()
+    bounds += _parts_near(camera, centers[largest], halves[largest])
+    bounds.sort(key=lambda box: deterministic_math.length(box[1] - box[0]))
+    return np.array(bounds, TARGET)
+
+
+def _parts_near(camera: Array, center: Array, half: Array) -> Iterator[tuple[Array, Array]]:
+    """Nested boxes about the camera, which aim photons at the little that it shows of an ocean."""
+    gap = (abs(camera - center) - half).max()
+    for reach in (share * half.max() for share in _NESTED_SHARES):
+        if reach > 1.25 * gap:
+            yield (
+                np.maximum(center - half, camera - reach),
+                np.minimum(center + half, camera + reach),
+            )
 
 
 def _running_areas(boxes: Array) -> Array:

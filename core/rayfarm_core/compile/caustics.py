@@ -52,7 +52,8 @@ def build_caustics(
     casters = [each for each in instance_sets if shaders.has(each.shader, CASTS_CAUSTICS)]
     if not casters or caustics_obstacle(world) or scene["has_volumes"]:
         return None
-    targets, camera = find_targets(casters, space, cache), scene["camera"]["position"].astype(float)
+    camera = scene["camera"]["position"].astype(float)
+    targets = find_targets(casters, camera, space, cache)
     centers = (targets["low"].astype(float) + targets["high"]) / 2
     radii = deterministic_math.length(targets["high"] - centers)
     sun, powers = find_sun(world, compensated, cache), lights.power(space.radius)

@@ -9,11 +9,11 @@ import numpy as np
 from rayfarm_core import deterministic_math
 from rayfarm_core.compile.scene import CompiledScene
 from rayfarm_core.compile.struct import Array
-from rayfarm_core.kernel.caustics.layout import CAUSTIC_PHOTON, EMPTY_KEY, GRID_CELL
+from rayfarm_core.kernel.caustics.layout import CAUSTIC_PHOTON, EMPTY_KEY, GRID_CELL, PHOTON_GRID
 from rayfarm_core.kernel.integrators.caustics.tracing import PHOTONS
 from rayfarm_core.prepass import Prepass
 
-from ..kernels import StopFlag
+from ..kernels import BASIC_PATH_TRACING, StopFlag
 from ..prepass_kind import Arrays, Inputs, PrepassKind
 from .tracing import grid_spacing, mean_power, trace_paths
 
@@ -28,29 +28,22 @@ _MAX_PHOTONS_PER_CELL = 16
 _SLOTS_PER_CELL = 3
 
 
+def _paths_per_sample(scene: CompiledScene) -> float:
+    return _PHOTONS_PER_PATH * scene.world.render.width * scene.world.render.height
+
+
 def _run_length(scene: CompiledScene, first_sample: int) -> int:
     """Runs end at 4, 16, 32, 64 and so on, until their photons no longer fit one grid."""
     if first_sample < _MIN_RUN:
         return _MIN_RUN - _FIRST_RUN if first_sample else _FIRST_RUN
-    fitting = _MAX_PATHS / (
-        _PHOTONS_PER_PATH * scene.world.render.width * scene.world.render.height
-    )
-    return min(
-        first_sample,
-        _MAX_RUN,
-        max(1 << math.frexp(fitting)[1] >> 1, _MIN_RUN) if fitting >= 1 else _MIN_RUN,
-    )
-
-
-def _wanted_paths(scene: CompiledScene, first_sample: int) -> float:
-    render = scene.world.render
-    return _PHOTONS_PER_PATH * render.width * render.height * _run_length(scene, first_sample)
+    fitting = max(int(_MAX_PATHS / _paths_per_sample(scene)), _MIN_RUN)
+    return min(first_sample, _MAX_RUN, 1 << fitting.bit_length() - 1)
 
 
 def _schedule(scene: CompiledScene) -> Iterator[Prepass]:
     first_sample = 0
     while scene.caustics:
-        paths = max(int(_wanted_paths(scene, first_sample)), _MIN_PATHS)
+        paths = max(int(_paths_per_sample(scene) * _run_length(scene, first_sample)), _MIN_PATHS)
         yield Prepass("caustics", first_sample, paths, reads=("caustic_aim",))
         first_sample += _run_length(scene, first_sample)
 
@@ -82,7 +75,7 @@ def _trace(
 def _finish(scene: CompiledScene, prepass: Prepass, parts: Arrays, inputs: Inputs) -> Arrays:
     paths = _traced_before(prepass, inputs, prepass.paths)
     grid = build_grid(parts["photons"], parts["keys"], paths)
-    return grid | {"spacing": _spacing(scene, prepass, inputs)}
+    return grid | {"spacing": _spacing(scene, prepass, inputs), "paths": np.array(paths)}
 
 
 def build_grid(photons: Array, keys: Array, paths: int) -> Arrays:
@@ -90,11 +83,8 @@ def build_grid(photons: Array, keys: Array, paths: int) -> Arrays:
     ordered = np.sort(keys.astype(np.int64) << 32 | np.arange(len(keys)))
     keys, order = ordered >> 32, ordered & 0xFFFFFFFF
     starts = np.flatnonzero(np.diff(keys, prepend=-1))
-    keys, landed, powers = (
-        keys[starts],
-        np.diff(starts, append=len(order)),
-        mean_power(photons)[order],
-    )
+    keys, landed = keys[starts], np.diff(starts, append=len(order))
+    powers = mean_power(photons)[order]
     owners = np.repeat(np.arange(len(starts)), landed)
     totals, counts = np.bincount(owners, powers), np.minimum(landed, _MAX_PHOTONS_PER_CELL)
 
@@ -109,16 +99,18 @@ def build_grid(photons: Array, keys: Array, paths: int) -> Arrays:
     slots = np.maximum.accumulate((keys >> 31 - bits) - numbers) + numbers
     cells = np.zeros(max(1 << bits, slots.max(initial=0) + 1) + 1, GRID_CELL)
     cells["key"] = EMPTY_KEY
-    for name, values in zip(
-        GRID_CELL.names or (), (keys, ends - counts, counts, totals / paths), strict=True
-    ):
-        cells[name][slots] = values
+    cells["key"][slots], cells["power"][slots] = keys, totals / paths
+    cells["first"][slots], cells["count"][slots] = ends - counts, counts
     photons = kept if len(kept) else np.zeros(1, CAUSTIC_PHOTON)
     return {"cells": cells, "photons": photons, "shift": np.array(31 - bits)}
 
 
-def _scene_fields(scene: CompiledScene, grid: Arrays) -> dict[str, Any]:
+def _scene_fields(scene: CompiledScene, result: Arrays) -> dict[str, Any]:
     assert scene.caustics
+    if not result["paths"]:  # Only the basic variant is both faster and worth another compile.
+        without = scene.struct.with_fields(has_caustics=False)
+        return {"has_caustics": not BASIC_PATH_TRACING.accepts(without.array)}
+    grid = {name: result[name] for name in PHOTON_GRID.names or ()}
     return {"caustics": {"grid": grid, "light_sizes": scene.caustics.light_sizes}}
 
 
