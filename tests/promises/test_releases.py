@@ -87,6 +87,15 @@ def test_stored_jobs_report_the_samples_of_their_frames(idle_farm):
         assert job["samples_rendered"] == {"min": min(samples), "max": max(samples)}
 
 
+def test_a_stored_film_gives_annotations(record, idle_farm):
+    path, headers = f"/v1/jobs/{record['jobs']['still']}", bearer(record["tokens"]["shop"])
+    coco = idle_farm.http.get(f"{path}/annotations", headers=headers).raise_for_status().json()
+    film = idle_farm.http.get(f"{path}/image?format=npz", headers=headers).content
+    ids = np.load(io.BytesIO(film))["object_id"]
+    assert coco["annotations"]
+    assert all(each["area"] == (ids == each["object_id"]).sum() for each in coco["annotations"])
+
+
 def test_a_stored_idempotency_key_gives_its_job(record, idle_farm):
     request = record["still_request"]
     headers = request["headers"] | bearer(record["tokens"]["shop"])

@@ -20,7 +20,7 @@ from rayfarm_core.geometry.transforms import rotation_about
 from support.films import film_of, flat
 from support.kernel_scenes import smooth_ball
 from support.labelled_scenes import flat_scene, rendered, square, write_furniture
-from support.model_files import write
+from support.model_files import Gltf, write
 from support.rendering import build
 
 pytestmark = [
@@ -156,6 +156,21 @@ def test_nodes_get_ids_and_classes_on_request(tmp_path, node_ids, names):
     assert [frame.info["classes"][str(n)] for n in classes[:3]] == ["seating", "rest", "room"]
     widths = {name: box["size"][0] for name, box in by_name(frame, "box").items()}
     assert widths == {name: names.count(name) for name in names} | {"last": 1}
+
+
+def test_nodes_of_one_name_keep_their_own_ids_as_they_move(tmp_path):
+    gltf = Gltf()
+    first = gltf.square()
+    gltf.root["nodes"][first]["name"] = "bolt"
+    second = gltf.add("nodes", **gltf.root["nodes"][first], translation=[1, 0, 0])
+    gltf.clip(second, "translation", [0, 1], [[1, 0, 0], [3, 0, 0]])
+    model = {"type": "model", "name": "kit", "file": gltf.save(tmp_path).name, "clip": "*"}
+    scene = flat_scene(model | {"node_ids": True}, animation={"frames": 2, "fps": 1})
+    frames = list(rendered(tmp_path, scene).frames())
+    rows = [frame.passes()["object_id"][20, 4::8].tolist() for frame in frames]
+    assert rows == [[2, 3, 0, 0], [2, 0, 0, 3]]
+    assert frames[1].info["objects"] == {"1": "kit", "2": "kit/bolt", "3": "kit/bolt.2"}
+    assert frames[1].info["poses"]["3"]["to_world"][0][3] == 3
 
 
 def test_a_hidden_model_or_node_shifts_no_id(tmp_path):

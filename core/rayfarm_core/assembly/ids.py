@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from rayfarm_core.assembly.evaluate import EvaluatedScene, load_model
 from rayfarm_core.assembly.flatten import FlatObject
+from rayfarm_core.assembly.nodes import Node, nodes_at_rest
 from rayfarm_core.assembly.object_instances import ObjectInstances
 from rayfarm_core.scene import Model
 
@@ -22,7 +23,7 @@ class IdTable:
         self.object_count = len(evaluated.objects)  # Higher ids are those of nodes.
         self._sources, passes = evaluated.objects, evaluated.scene.render.passes
         self._ids = np.zeros((self.object_count, 2), np.int64)
-        self._node_ids: dict[tuple[int, tuple[str, ...]], int] = {}
+        self._node_ids: dict[tuple[int, Node], int] = {}
         self._has_nodes = np.zeros(self.object_count, bool)
         self._class_ids: dict[str | None, int] = {}
         if not {"object_id", "class_id"} & set(passes):
@@ -50,11 +51,11 @@ class IdTable:
     def of(self, instances: ObjectInstances) -> NDArray[np.int64]:
         """Return the object id and the class id of each instance. 0 is none."""
         indices, inverse = np.unique(instances.object_indices, return_inverse=True)
-        ids, path = self._ids[indices], instances.node_path
+        ids = self._ids[indices]
         for row in np.flatnonzero(self._has_nodes[indices]):
-            source = self._sources[index := int(indices[row])]
-            ids[row, 0] = self._node_ids.get((index, _node_with_id(source, path)), ids[row, 0])
-            ids[row, 1] = self._class_ids.get(_class_of(source, path), 0)
+            source, node = self._sources[index := int(indices[row])], instances.node
+            ids[row, 0] = self._node_ids.get((index, _node_with_id(source, node)), ids[row, 0])
+            ids[row, 1] = self._class_ids.get(_class_of(source, node.path), 0)
         return ids[inverse]
 
     def _add_nodes(self, index: int, evaluated: EvaluatedScene) -> None:
@@ -65,20 +66,21 @@ class IdTable:
             return
         if source.inherited.hidden:  # Its nodes keep their ids, so that later ones do too.
             assets = assets.for_other_frame()
-        for part in load_model(source, item.file, assets).parts:
-            if (path := _node_with_id(source, part.names)) and (index, path) not in self._node_ids:
-                number = self._node_ids[index, path] = self.object_count + len(self._node_ids) + 1
-                self.objects[number] = "/".join((source.name, *path))
-                self.class_of_object[number] = _class_of(source, path)
+        for own in nodes_at_rest(load_model(source, item.file, assets).parts):
+            if (node := _node_with_id(source, own)).path and (index, node) not in self._node_ids:
+                number = self._node_ids[index, node] = self.object_count + len(self._node_ids) + 1
+                self.objects[number] = node.full_name(source.name)
+                self.class_of_object[number] = _class_of(source, node.path)
 
 
-def _node_with_id(source: FlatObject, path: Sequence[str]) -> tuple[str, ...]:
-    """Cut a node's path at the innermost node that has an id of its own."""
+def _node_with_id(source: FlatObject, node: Node) -> Node:
+    """Find the node itself, or the innermost around it, that has an id of its own."""
     assert isinstance(source.item, Model)
     chosen = source.item.node_ids
     if isinstance(chosen, bool):
-        return tuple(path) if chosen else ()
-    return tuple(path[: max((n for n, name in enumerate(path, 1) if name in chosen), default=0)])
+        return node if chosen else Node()
+    depth = max((n for n, name in enumerate(node.path, 1) if name in chosen), default=0)
+    return node if depth == len(node.path) else Node(node.path[:depth])
 
 
 def _class_of(source: FlatObject, path: Sequence[str]) -> str | None:

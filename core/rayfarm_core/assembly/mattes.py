@@ -25,7 +25,7 @@ class MatteNames:
         rows = []
         for index in indices.tolist():
             source = self._sources[index]
-            node = "/".join((source.name, *instances.node_path))
+            node = instances.node.full_name(source.name)
             names = node, _material_name(source, instances), source.name
             for known, name in zip(self._names.values(), names, strict=True):
                 known.add(name)

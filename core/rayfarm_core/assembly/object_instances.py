@@ -1,7 +1,7 @@
 """The instances that one of the scene's shapes, or one part of a model, has at a frame."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,6 +11,7 @@ from rayfarm_core import scene as fmt
 from rayfarm_core.assembly.assets import max_color
 from rayfarm_core.assembly.flatten import FlatObject
 from rayfarm_core.assembly.models import ClipTime, Copies
+from rayfarm_core.assembly.nodes import Node, posed_nodes
 from rayfarm_core.assembly.world import Motion, Shader
 from rayfarm_core.deterministic_math import Floats
 from rayfarm_core.resources import Mesh
@@ -26,6 +27,11 @@ class PlacedModel:
     posed: importers.ImportedModel
     copies: Copies | None
     light_indices: list[int]  # Of its lights that are not hidden.
+
+    @cached_property
+    def nodes(self) -> list[Node]:
+        """The node of each posed part."""
+        return posed_nodes(self.model.parts, self.posed.parts)
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,9 +57,8 @@ class ObjectInstances:
         return item.file if isinstance(item, fmt.Model) else fmt.format_path(self.source.path)
 
     @property
-    def node_path(self) -> Sequence[str]:
-        """The names of a model's nodes, from its root to this part."""
-        return self.model.posed.parts[self.part].names if self.model else ()
+    def node(self) -> Node:
+        return self.model.nodes[self.part] if self.model else Node()
 
     @property
     def spins(self) -> bool:

@@ -2,8 +2,7 @@
 
 import functools
 import math
-from collections import Counter
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -14,6 +13,7 @@ from rayfarm_core import scene as fmt
 from rayfarm_core.assembly.evaluate import load_model
 from rayfarm_core.assembly.models import placements
 from rayfarm_core.assembly.motion.shutter import MAX_STEPS, Shutter
+from rayfarm_core.assembly.nodes import part_keys
 from rayfarm_core.assembly.object_instances import PlacedModel
 from rayfarm_core.assembly.sequences import sequence_fields
 from rayfarm_core.deterministic_math import Floats
@@ -57,15 +57,6 @@ def matched_rows(own: Mesh, other: Mesh | None) -> Floats | None:
     width = min(rows.shape[1], moved.shape[1])
     rows[:, :width] = moved[:, :width]
     return rows
-
-
-def part_keys(parts: Sequence[ModelPart]) -> list[Hashable]:
-    seen: Counter[Hashable] = Counter()
-    keys: list[Hashable] = []
-    for part in parts:
-        seen[name := (tuple(part.names), part.material)] += 1
-        keys.append((name, seen[name]))
-    return keys
 
 
 def _are_alike(first: ImportedModel, second: ImportedModel) -> bool:

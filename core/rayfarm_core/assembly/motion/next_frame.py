@@ -10,7 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rayfarm_core.assembly.evaluate import EvaluatedScene, evaluate_next_frame
-from rayfarm_core.assembly.motion.models import matched_rows, part_keys
+from rayfarm_core.assembly.motion.models import matched_rows
+from rayfarm_core.assembly.nodes import part_keys
 from rayfarm_core.assembly.object_instances import ObjectInstances
 from rayfarm_core.assembly.world import NextPose
 from rayfarm_core.deterministic_math import Floats, inverse, matmul
