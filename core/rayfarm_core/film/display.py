@@ -151,7 +151,7 @@ def _on_backdrop(images: AOVImages, view: _View, backdrop_gain: float) -> Floats
 
 
 def _per(values: Floats, share: Floats) -> Floats:
-    return values / np.where(share > 1e-6, share, np.float32(np.inf))
+    return np.asarray(values / np.where(share > 1e-6, share, np.float32(np.inf)))
 
 
 def _ordered_sum(values: NDArray[Any]) -> float:
