@@ -203,3 +203,21 @@ def test_annotations_masks_and_mattes_from_a_farm_are_those_made_here(farm_cli):
     assert "need the object_id pass" in farm_cli("submit", plain, "-o", "a.json", status=1).err
     job = farm_cli("submit", plain, "--json").json["id"]
     assert "need the object_id pass" in farm_cli("download", job, "-o", "a.json", status=1).err
+
+
+def test_a_farm_relights_and_converts_as_a_local_render_does(farm_cli):
+    lamp = {"type": "point", "position": [0, 3, 3], "intensity": 9, "light_group": "key light"}
+    write(Path("lit.json"), spinning(2) | {"lights": [lamp]})
+    scene = "lit.json", "--set", 'render.passes=["light_groups"]'
+    look = "--lights", "key light:2*#ffd0a0,default:0.5", "--white-balance", 4000
+    job = farm_cli("submit", *scene, "-o", "plain.webp", "--json").json["id"]
+    for name, options in ("##.exr", (*look, "--color-space", "ACEScg")), ("all.webp", look):
+        farm_cli("download", job, "-o", f"remote/{name}", *options)
+        farm_cli("render", *scene, "-o", f"local/{name}", *options, "--cpus", 1)
+    for name in "01.exr", "02.exr", "all.webp":
+        assert Path("remote", name).read_bytes() == Path("local", name).read_bytes()
+    assert Path("plain.webp").read_bytes() != Path("remote/all.webp").read_bytes()
+    assert "key light" in farm_cli("download", job, "--lights", "key:2", status=1).err
+    assert (
+        "key light" in farm_cli("submit", *scene, "-o", "a.mov", "--lights", "key:2", status=1).err
+    )

@@ -199,3 +199,25 @@ def test_a_batchs_annotations_and_a_jobs_masks_are_downloaded(farm, open_page):
     with page.expect_download() as download:
         click_button(page, "Save")
     assert Image.open(download.value.path()).getpixel((0, 20)) == 1
+
+
+def test_sliders_relight_the_picture_and_its_download(farm, open_page):
+    lights = [POINT_LIGHT | {"light_group": "<b>key"}]
+    job = farm.finish(farm.submit(ball(passes=["light_groups"]), lights=lights))["id"]
+    page = open_page(farm.url, f"/#/jobs/{job}")
+    before = next_picture(page)
+    expect(page.locator(".light-group .field")).to_have_text(["default", "<b>key"])
+    page.get_by_role("slider", name="<b>key").fill("2")
+    page.get_by_label("Colour of <b>key").fill("#ff0000")
+    page.get_by_role("slider", name="White balance").fill("3200")
+    next_picture(page, before)
+    click_button(page, "Download")
+    page.get_by_label("Format").select_option("exr")
+    page.get_by_label("Colour space").select_option("ACEScg")
+    with page.expect_download() as download:
+        click_button(page, "Save")
+    query = {"lights": "<b>key:2*#ff0000", "white_balance": 3200, "color_space": "ACEScg"}
+    wanted = farm.http.get(f"/v1/jobs/{job}/image", params=query | {"format": "exr"})
+    assert download.value.path().read_bytes() == wanted.raise_for_status().content
+    with page.expect_request(lambda sent: "preview" in sent.url and "lights" not in sent.url):
+        click_button(page, "Reset lights")

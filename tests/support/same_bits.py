@@ -52,7 +52,16 @@ GLASSWARE = [
 GLASSWARE_SCENES = {f"glassware, {each}": each for each in ("path", "light tracing", "neighbors")}
 STUDIO_SCENES = {f"studio lights, {each}": each for each in studio_lights.CAMERAS}
 # The names of the files that `write_files` writes.
-SCENES = [*METHODS, *GLASSWARE_SCENES, *STUDIO_SCENES, "media", "motion", "labels", "caustics"]
+SCENES = [
+    *METHODS,
+    *GLASSWARE_SCENES,
+    *STUDIO_SCENES,
+    "media",
+    "motion",
+    "labels",
+    "caustics",
+    "product",
+]
 
 
 def glassware(method):
@@ -95,6 +104,19 @@ def in_motion():
     return scene | {"animation": {"frames": 1, "keyframes": keyframes}}
 
 
+def product():
+    """Glass on a ground, see-through in alpha, under three light groups."""
+    glass = [ball([n * 0.5 - 0.75, 0.3, 0], 0.3, material=each) for n, each in enumerate(GLASSWARE)]
+    render = {"width": 29, "height": 19, "samples": 12, "passes": ["light_groups"]}
+    return {
+        "objects": [*glass, ball([0, 0.8, 0], 0.1, emission=9, light_group="glow")],
+        "lights": [{"type": "area", "position": [0, 2, 1], "light_group": "key"}],
+        "environment": {"file": "sky.exr"},
+        "ground": True,
+        "render": render | {"transparent_background": True, "transparent_glass": True},
+    }
+
+
 def write_files(folder):
     random, (vertices, faces) = np.random.default_rng(0), globe(16)
     Image.fromarray(random.integers(60, 256, (8, 8, 4), "u1")).save(folder / "noise.png")
@@ -117,6 +139,7 @@ def write_files(folder):
         folder / "sunny.exr", np.where(np.arange(512).reshape(16, 32, 1) == 99, 500, [0.3] * 3)
     )
     (folder / "caustics.json").write_text(json.dumps(with_caustics()))
+    (folder / "product.json").write_text(json.dumps(product()))
     (folder / "washer.ies").write_text(WALL_WASHER)
     for name, method in STUDIO_SCENES.items():
         scene = studio_lights.with_studio_lights(everything(method), method)

@@ -14,7 +14,11 @@ from rayfarm_core.assembly.cameras import azimuth_of, choose_camera, describe_ca
 from rayfarm_core.assembly.compositing import frame_compositing
 from rayfarm_core.assembly.defaults.bounds import AnimationBounds, animation_bounds
 from rayfarm_core.assembly.defaults.environment import NO_LIGHT, choose_environment
-from rayfarm_core.assembly.defaults.ground import ground_plane, see_through_from_behind
+from rayfarm_core.assembly.defaults.ground import (
+    ground_plane,
+    see_through_from_behind,
+    with_transparent_shadows,
+)
 from rayfarm_core.assembly.evaluate import (
     EvaluatedScene,
     ObjectInstances,
@@ -104,6 +108,8 @@ def assemble(
         else each
         for each in instance_sets
     ]
+    if scene.render.transparent_glass and scene.has_shadow_catcher:
+        instance_sets = with_transparent_shadows(instance_sets)
     render = scene.render.model_copy(update={"tone_mapping": tone_mapping})
     lights = [resolve_light(light) for light in [*evaluated.scene.lights, *evaluated.lights]]
     profile_files = dict.fromkeys(vars(light).get("ies") for light in lights)

@@ -8,6 +8,7 @@ import numpy as np
 
 from rayfarm_core import deterministic_math
 from rayfarm_core.assembly.world import InstanceSet, World
+from rayfarm_core.kernel.integrators.light_groups import LIGHT_GROUP_BITS
 from rayfarm_core.kernel.lights import FIRST_OPTIONAL_TYPE, LIGHT_TYPES, area, environment, sphere
 from rayfarm_core.kernel.lights.area import PARALLELOGRAM, TWO_SIDED, VARYING
 from rayfarm_core.kernel.lights.interface import HIDDEN_FROM_PATHS, LIGHT, RAY_OFFSET, LightType
@@ -18,6 +19,7 @@ from rayfarm_core.scene import MultiplyTexture, Texture
 from rayfarm_core.scene.textures import BaseTexture, upper_bound
 
 from .geometry import Geometry
+from .light_groups import light_group_flags
 from .meshes import CompiledMesh, MeshCopies, bake
 from .moving_lights import (
     MovingLights,
@@ -83,12 +85,15 @@ def list_lights(
     profiles = _store_profiles(scene, world)
     last = _new_records(environment.TYPE, 1)
     last["emission"] = mean_environment_radiance
-    others = np.concatenate([spheres, *(_pack(lights[n], space, profiles) for n in order), last])
+    last["flags"] = light_group_flags(world, world.environment.light_group)
+    others = np.concatenate(
+        [spheres, *(_pack(world, lights[n], space, profiles) for n in order), last]
+    )
     scene.set(has_optional_lights=(others["type"] >= FIRST_OPTIONAL_TYPE).any())
     records = np.concatenate([faces.records, others])
     moving += _moving_spheres(geometry, shaders, records)
     for row, index in enumerate(order, len(faces.records) + len(spheres)):
-        if keys := [_pack(key, space, profiles) for key in world.light_keys.get(index, ())]:
+        if keys := [_pack(world, key, space, profiles) for key in world.light_keys.get(index, ())]:
             moving.append(keyed_lights(np.array([row]), np.array(keys)))
     return LightTable(
         records=records,
@@ -113,15 +118,18 @@ def _type_of(light: Any) -> LightType:
     return next(each for each in named if each.accepts(light))
 
 
-def _pack(light: Any, space: RenderSpace, profiles: dict[str, ProfileEntry]) -> Array:
+def _pack(world: World, light: Any, space: RenderSpace, profiles: dict[str, ProfileEntry]) -> Array:
     light_type = _type_of(light)
     record = _new_records(light_type, 1)
     light_type.packers[light.type](record, light, space, profiles)
+    owner = world.environment if light is world.environment.sun else light
+    record["flags"] |= light_group_flags(world, owner.light_group)
     return record.view(LIGHT)
 
 
-def _visibility_flags(shaders: ShaderTable, rows: Array) -> Array:
-    return (shaders.table["hidden_from"][rows] & INDIRECT_RAY != 0) * HIDDEN_FROM_PATHS
+def _shader_flags(shaders: ShaderTable, rows: Array) -> Array:
+    is_hidden = shaders.table["hidden_from"][rows] & INDIRECT_RAY != 0
+    return is_hidden * HIDDEN_FROM_PATHS | shaders.table["header"]["flags"][rows] & LIGHT_GROUP_BITS
 
 
 def _area_lights(
@@ -175,7 +183,7 @@ def _face_lights(
     records["normal"] = deterministic_math.unit(normal)
     records["area"] = quad_area * np.where(is_quad, 1, 0.5)
     records["flags"] = is_quad * PARALLELOGRAM | two_sided * TWO_SIDED | varies * VARYING
-    records["flags"] |= _visibility_flags(shaders, faces["shader"])
+    records["flags"] |= _shader_flags(shaders, faces["shader"])
     longest = np.maximum(deterministic_math.length(u), deterministic_math.length(v))
     aspect = np.minimum(longest * longest / np.maximum(quad_area, 1e-300), 64)
     records["ray_offset"] = RAY_OFFSET * (deterministic_math.length(a) + longest * aspect)
@@ -227,7 +235,7 @@ def _sphere_lights(geometry: Geometry, shaders: ShaderTable, first_light: int) -
     geometry.instances["light"][indices] = first_light + np.arange(len(indices))
     spheres, records = geometry.instances[indices], _new_records(sphere.TYPE, len(indices))
     records["emission"] = shaders.table["header"]["emission"][spheres["shader"]]
-    records["flags"] = _visibility_flags(shaders, spheres["shader"])
+    records["flags"] = _shader_flags(shaders, spheres["shader"])
     records["position"], records["ray_offset"] = spheres["world_offset"], spheres["ray_offset"]
     records["radius"] = deterministic_math.length(spheres["to_world"][:, 0])
     return records.view(LIGHT)

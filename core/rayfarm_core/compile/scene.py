@@ -95,6 +95,10 @@ def compile_scene(world: World, cache: Cache) -> CompiledScene:
     light_bvh = build_light_bvh(lights)
     scene.set(light_bvh=light_bvh, has_light_bvh=len(light_bvh) > 0)
     scene.set(can_hit_lights=mean_radiance > 0 or is_emissive or len(light_bvh) > 0)
+    groups = len(world.compositing.light_groups)
+    scene.set(has_light_groups=groups > 0, light_group_count=groups)
+    if world.render.transparent_glass:  # Its paths must reach even a black background.
+        scene.set(has_transparent_glass=True, has_environment=True, can_hit_lights=True)
     power = math.fsum(lights.power(space.radius))
     placements = Placements([*geometry.baked_sets, *geometry.instanced_sets])
     caustics = build_caustics(

@@ -10,6 +10,7 @@ from rayfarm_core.assembly.world import Shader, World
 from rayfarm_core.kernel.backend.memory import aligned_zeros
 from rayfarm_core.kernel.bsdfs import BSDF_TYPES, DISCARDED_KEY, EMISSIVE_KEY, MAX_PARAMETER_WORDS
 from rayfarm_core.kernel.bsdfs.interface import BSDFProperties
+from rayfarm_core.kernel.integrators.see_through import MAX_POLISHED_ROUGHNESS
 from rayfarm_core.kernel.shapes.ray import ALL_RAYS, BACK_FACE_SHIFT
 from rayfarm_core.kernel.textures.image import ALL_COLORS, AS_NORMAL
 from rayfarm_core.kernel.textures.shader import (
@@ -23,6 +24,7 @@ from rayfarm_core.kernel.textures.shader import (
     NEEDS_TANGENT,
     NON_SPECULAR,
     PARAMETERS_OFFSET,
+    POLISHED,
     SHADER,
     SHADOW_CATCHER,
     SUBSURFACE,
@@ -38,6 +40,7 @@ from rayfarm_core.scene.textures import BaseTexture
 
 from .casters import caustic_flags
 from .energy_tables import EnergyTables
+from .light_groups import light_group_flags
 from .struct import Array, KernelStruct
 from .texture_programs import ProgramTable, ShaderPrograms, has_holes, product
 from .textures import ALPHA, RED, TextureTable
@@ -94,6 +97,7 @@ class ShaderTable:
             self._pass_to_sides(index, first_side)
         for shader, row in zip(shaders, self.table, strict=False):
             pack_visibility(shader, row)
+            row["header"]["flags"] |= light_group_flags(world, shader.light_group)
         self.has_varying_emission = self.table["emission_texture"] >= 0
         self.has_varying_emission[:-1] |= np.array([bool(p.emission) for p in self._programs], bool)
         self._flags = self.table["header"]["flags"].tolist()
@@ -237,6 +241,7 @@ class ShaderTable:
             NON_SPECULAR * bool(properties.non_specular)
             | TRANSMISSIVE * bool(properties.transmissive)
             | DIFFUSE * bool(properties.diffuse)
+            | POLISHED * bool(fields.get("roughness", 1) <= np.float32(MAX_POLISHED_ROUGHNESS))
             | SUBSURFACE * bool(properties.has_subsurface)
             | (NEEDS_TANGENT | TEXTURED) * bool(properties.needs_tangent)
         )

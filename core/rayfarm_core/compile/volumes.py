@@ -26,6 +26,7 @@ from rayfarm_core.kernel.volumes.layout import (
 from rayfarm_core.scene import DensityGrid
 from rayfarm_core.scene.limits import MAX_GRID_DEPTH, MAX_VOLUMES
 
+from .light_groups import light_group_flags
 from .majorants import GridPool
 from .motion import matrix_keys, swept_boxes, transform_keys
 from .render_space import RenderSpace, mesh_box, transform_boxes
@@ -43,8 +44,9 @@ class VolumeLayout(NamedTuple):
     rows: list[list[InstanceSet]]  # The shapes that bound each volume, from the third row on.
 
 
-def _key(interior: Interior) -> Hashable:
-    return interior.medium, interior.casts_shadow, interior.owner
+def _key(interior: Interior, light_group: str | None) -> Hashable:
+    glowing_group = light_group if any(interior.medium.emission) else None
+    return interior.medium, interior.casts_shadow, interior.owner, glowing_group
 
 
 def lay_out_volumes(
@@ -54,7 +56,7 @@ def lay_out_volumes(
     by_key: dict[Hashable, list[InstanceSet]] = {}
     for each in instance_sets:
         if each.shader.interior:
-            by_key.setdefault(_key(each.shader.interior), []).append(each)
+            by_key.setdefault(_key(each.shader.interior, each.shader.light_group), []).append(each)
     if not (by_key or world.atmosphere):
         return VolumeLayout({}, [])
     if (count := len(by_key)) > MAX_VOLUMES:
@@ -86,6 +88,8 @@ def store_volumes(
         interior = sets[0].shader.interior
         assert interior
         _pack(row, interior, _to_box(sets, interior, space, cache), world, space, grids)
+        if row["emission"].any():
+            row["flags"] |= light_group_flags(world, sets[0].shader.light_group)
     around = [
         entry
         for each, entry in layout.entries.items()

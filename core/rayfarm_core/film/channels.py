@@ -61,8 +61,8 @@ def resolve(
     """Turn sums into `color` (premultiplied), `alpha` if there is any, and the stored passes.
 
     `denoised` replaces some of the sums, and `gains` has a row for each light group. For pictures
-    there may also be `coverage`, which is alpha without the shadows, and the color's two parts:
-    `foreground`, and `backdrop`, on which no gain acts.
+    there may also be `coverage`, which is alpha without the shadows, `see_through`, and the
+    color's two parts: `foreground`, and `backdrop`, on which no gain acts.
     """
     fields = pixels.dtype.names or ()
     sums = {name: pixels[name] for name in fields}
@@ -112,6 +112,8 @@ def _composited(
     images = {"color": color}
     if "coverage" in sums:
         images["coverage"] = (sums["coverage"] - sums.get("see_through", 0)) / count
+        if "see_through" in sums:
+            images["see_through"] = sums["see_through"] / count
         if not compositing.is_opaque:
             images["alpha"] = images["coverage"] + shadow
             if "see_through" in sums:  # Roulette may give one sample more than it can hold.

@@ -127,6 +127,12 @@ def _display(images: AOVImages, view: _View, keep_alpha: bool) -> Floats:
     # Tone map the straight color: a premultiplied edge would get a fringe.
     alpha = images["alpha"].clip(0, 1)[..., None]
     covered = np.minimum(images.get("coverage", images["alpha"]).clip(0)[..., None], alpha)
+    if "see_through" in images:  # Straight color clips, so a highlight on glass needs more alpha.
+        brightest = view.exposed(images["color"]).max(axis=-1, keepdims=True)
+        added = np.minimum(brightest - covered, images["see_through"][..., None]).clip(
+            0, 1 - covered
+        )
+        alpha, covered = alpha + added * _per(1 - alpha, 1 - covered), covered + added
     display = view.tone_map(view.exposed(_per(images["color"].clip(0, _MAX_RADIANCE), covered)))
     if (has_shadow := covered < alpha).any():
         # A browser blends sRGB values. This alpha darkens white as a shadow darkens white paper.

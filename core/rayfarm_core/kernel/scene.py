@@ -41,6 +41,8 @@ OPTIONAL_FEATURES = (
     "has_transparent_shadows",
     "has_holdouts",
     "has_bounce_limits",
+    "has_light_groups",
+    "has_transparent_glass",
 )
 # Groups of flags whose code is only in the variants for the scenes that set one of the group.
 FEATURE_GROUPS = ("has_volumes", "has_subsurface"), ("has_motion",), ("has_caustics",)
@@ -97,6 +99,7 @@ SCENE = np.dtype(
         ("last_energy_slice", "i4"),  # The cell at which it starts.
         ("unit_length", "f4"),  # Of render space, in the scene's units.
         *((name, "i4") for name in ("light_count", "light_set_count", "can_hit_lights")),
+        ("light_group_count", "i4"),
         *((name, "i4") for name in ("has_media", "has_environment", "is_all_diffuse")),
         *((name, "i4") for name in (*OPTIONAL_FEATURES, *GROUPED_FEATURES)),
     ]

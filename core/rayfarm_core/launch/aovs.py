@@ -51,6 +51,8 @@ def describe_film(pixels: Array) -> dict[str, Any]:
         "stride": pixels.itemsize,
         "radiance": layout["radiance"][1],
         "luminance_squared": layout.get("luminance_squared", (None, ABSENT))[1],
+        "light_groups": layout.get("light_groups", (None, ABSENT))[1],
+        "group_catchers": layout.get("group_catchers", (None, ABSENT))[1],
         "aov_sums": sums,
         "float32_sums": float32_sums,
         "aov_sum_count": len(sums),

@@ -19,7 +19,7 @@ from rayfarm_core.kernel.integrators.light_tracing import light_tracing
 from rayfarm_core.kernel.integrators.path import path_tracing
 from rayfarm_core.kernel.integrators.photon.kdtree import build_kdtree
 from rayfarm_core.kernel.integrators.photon.mapping import photon_mapping
-from rayfarm_core.kernel.integrators.state import REORDER_SIZE, WAITING_PATH, WAVEFRONT
+from rayfarm_core.kernel.integrators.state import GROUP_SUM, REORDER_SIZE, WAITING_PATH, WAVEFRONT
 from rayfarm_core.kernel.scene import FEATURE_GROUPS, GROUPED_FEATURES, OPTIONAL_FEATURES
 
 # Each variant costs a compile, so only the default integrator has more than one.
@@ -92,6 +92,8 @@ def run_kernel(
     wave = KernelStruct(WAVEFRONT, ray_batch={"stacks": stacks})
     if scene["has_subsurface"]:
         wave.set(waiting_paths=aligned_zeros(REORDER_SIZE + 1, WAITING_PATH))
+    if groups := int(scene["light_group_count"]):
+        wave.set(group_sums=aligned_zeros((REORDER_SIZE + 1) * groups, GROUP_SUM))
     entry(scene.array, wave.array, task.array)
     if flag[0]:
         raise Cancelled

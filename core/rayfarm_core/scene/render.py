@@ -1,7 +1,7 @@
 """The image to make, and how."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 from pydantic import Field, WrapValidator, field_validator, model_validator
 
@@ -29,7 +29,7 @@ Samples = Annotated[int, whole_number(1, limits.MAX_SAMPLES), WHOLE]
 if TYPE_CHECKING:
     Pass = str
 else:
-    Pass = Literal[*AOVS]
+    Pass = Literal[*AOVS, LIGHT_GROUPS]
 ToneMapping = Literal["srgb", "agx", "pbr_neutral", "aces"]
 Stops = Annotated[float, number(ge=-64, le=64)]
 _check_stops = checker(Stops)
@@ -115,7 +115,9 @@ class Render(SchemaModel):
         default=None, description="The most indirect light that one sample may carry. Biased."
     )
     transparent_background: Flag = False
-    transparent_glass: ClassVar[bool] = False
+    transparent_glass: Flag = Field(
+        default=False, description="Smooth glass shows the background, in alpha if that is clear."
+    )
     crop: Crop | None = None
     exposure: Annotated[Stops | Literal["auto"], WrapValidator(_stops_or_auto)] = Field(
         default=0.0, description='Stops, or "auto". It leaves EXR untouched.'

@@ -1,18 +1,20 @@
-"""The shadow catcher that `ground` adds, and the view of any flat catcher from below."""
+"""The shadow catcher that `ground` adds, and what any catcher changes in its scene."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from rayfarm_core import deterministic_math
 from rayfarm_core.assembly.defaults.bounds import AnimationBounds
+from rayfarm_core.assembly.shaders import refracts
 from rayfarm_core.assembly.shapes import make_mesh
 from rayfarm_core.assembly.world import InstanceSet, Shader
 from rayfarm_core.deterministic_math import Floats
 from rayfarm_core.geometry.normals import area_vectors
 from rayfarm_core.geometry.shapes import quad
 from rayfarm_core.geometry.transforms import identities, transform_points
-from rayfarm_core.scene import Diffuse
+from rayfarm_core.scene import Diffuse, Material, Mix
 
 _HALF_SIZE = 12  # In sizes of the subject: past any shadow that can be seen.
 
@@ -25,6 +27,23 @@ def ground_plane(bounds: AnimationBounds) -> InstanceSet:
     corner = (x - half, low[1] - 2e-4 * size, z + half)
     mesh = make_mesh(quad(corner, (2 * half, 0, 0), (0, 0, -2 * half)))
     return InstanceSet(mesh, identities(1), Shader(Diffuse(), shadow_catcher=True))
+
+
+def with_transparent_shadows(instance_sets: Sequence[InstanceSet]) -> list[InstanceSet]:
+    """Let shadow rays through glass, whose shadow is black on a catcher, which has no caustics."""
+
+    def changed(material: Material) -> Material:
+        if isinstance(material, Mix):
+            return material.model_copy(
+                update=dict(zip("ab", map(changed, material.sides), strict=True))
+            )
+        return material.model_copy(
+            update={"transparent_shadows": True} if refracts(material) else {}
+        )
+
+    shaders = {each.shader for each in instance_sets if refracts(each.shader.material)}
+    lightened = {each: replace(each, material=changed(each.material)) for each in shaders}
+    return [replace(each, shader=lightened.get(each.shader, each.shader)) for each in instance_sets]
 
 
 def see_through_from_behind(

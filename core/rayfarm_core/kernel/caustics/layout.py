@@ -21,6 +21,7 @@ CAUSTIC_PHOTON = np.dtype(
 )
 CausticPhoton = lanes_struct(CAUSTIC_PHOTON)
 DIRECTION_BITS, _NORMAL_BITS = 16, 7  # For each of two coordinates.
+_MIN_SIZE_EXPONENT = 127 - 44  # Biased, as in a float32. A smaller light has a size of 0.
 
 EMPTY_KEY = 2**31 - 1
 GRID_CELL = np.dtype(
@@ -90,6 +91,7 @@ class PhotonDetails(NamedTuple):
     is_focused: Mask  # Each of its bounces was as good as a delta lobe.
     bounces: Ints
     light_size: Floats
+    light_group: Ints
 
 
 @inline
@@ -118,16 +120,19 @@ def unpack_direction(packed: Ints, bits: int) -> Vec3:
 @inline
 def pack_details(details: PhotonDetails) -> Ints:
     flags = where(details.is_front, 1 << 14, 0) | where(details.is_focused, 1 << 15, 0)
-    counts = min(details.bounces, 255) << 16 | as_ints(details.light_size) << 1
+    exponent = min(max((as_ints(details.light_size) >> 23) - _MIN_SIZE_EXPONENT, 0), 63)
+    counts = min(details.bounces, 31) << 16 | details.light_group << 21 | exponent << 26
     return pack_direction(details.normal, _NORMAL_BITS) | flags | counts
 
 
 @inline
 def unpack_details(packed: Ints) -> PhotonDetails:
+    exponent = packed >> 26 & 63
     return PhotonDetails(
         normal=unpack_direction(packed, _NORMAL_BITS),
         is_front=(packed & 1 << 14) != 0,
         is_focused=(packed & 1 << 15) != 0,
-        bounces=packed >> 16 & 255,
-        light_size=as_floats(packed >> 24 << 23),
+        bounces=packed >> 16 & 31,
+        light_size=where(exponent > 0, as_floats(exponent + _MIN_SIZE_EXPONENT << 23), 0),
+        light_group=packed >> 21 & 31,
     )

@@ -21,6 +21,7 @@ FIRST_HIT = np.dtype(  # Summed over a pixel's samples. All 0 for a path that hi
         ("albedo", VEC3),
         ("normal", VEC3),
         ("coverage", "f4"),
+        ("see_through", "f4"),
         (
             "catcher",
             [
@@ -50,6 +51,7 @@ def first_hit_aovs(scene: Ptr, surface: SurfaceInteraction, background: Vec3) ->
         albedo=where(is_catcher, 0.0, albedo),
         normal=where(is_catcher, 0.0, surface.frame[2]),
         coverage=1 - caught,
+        see_through=zero,
         catcher=_Catcher(coverage=caught, lit=zero, unshadowed=zero, background=background),
     )
 
@@ -58,7 +60,7 @@ def first_hit_aovs(scene: Ptr, surface: SurfaceInteraction, background: Vec3) ->
 def volume_aovs(albedo: Vec3, coverage: Floats) -> Any:
     """A volume has no normal, so the normalized pass shows the surfaces behind it."""
     none = _Catcher(coverage=0.0, lit=0.0, unshadowed=0.0, background=0.0)
-    return _FirstHit(albedo=albedo, normal=0.0, coverage=coverage, catcher=none)
+    return _FirstHit(albedo=albedo, normal=0.0, coverage=coverage, see_through=0.0, catcher=none)
 
 
 @inline

@@ -119,7 +119,7 @@ def camera_path_loop(
             oldest = started
             for index in range(WIDTH):
                 oldest = min(oldest, wave.oldest_ids[index])
-            accumulate(wave, task, accumulated, oldest)
+            accumulate(scene, wave, task, accumulated, oldest)
             accumulated, alive, wave.current = oldest, wave.next_count, 1 - wave.current
 
     return inline(trace)

@@ -25,6 +25,7 @@ from .scatter import (
     sample_hemisphere,
     survival_probability,
 )
+from .see_through import see_through_flag, sees_through, show_background
 from .state import (
     DIFFUSE_COUNT,
     EMISSION_ONLY,
@@ -67,6 +68,11 @@ def _record_first_hit(scene: Ptr, wave: Ptr, task: Ptr, vertex: PathVertex) -> N
 def record_aovs(scene: Ptr, wave: Ptr, task: Ptr, vertex: PathVertex) -> None:
     if task.film.aov_sum_count and any_true(vertex.path.bounces == 0):
         _record_first_hit(scene, wave, task, vertex)
+    if scene.has_transparent_glass:
+        is_seen = catches_shadow(vertex) & sees_through(vertex.path) & ~vertex.is_false_hit
+        if any_true(is_seen):
+            radiance = evaluate_environment(scene.environment, vertex.ray.direction)[0]
+            show_background(scene, wave, task, vertex.path, radiance, True, is_seen)
 
 
 @inline
@@ -128,6 +134,8 @@ def continue_path(scene: Ptr, wave: Ptr, vertex: PathVertex, bounce: Bounce, act
         counts, is_at_limit = count_bounce(path, DIFFUSE_COUNT, limit, bounce.is_diffuse)
         flags, is_last = flags | counts, is_last | is_at_limit
     flags |= where(is_last, EMISSION_ONLY, 0)
+    if scene.has_transparent_glass:
+        flags |= see_through_flag(path, surface, bsdf)
     if scene.has_transparent_shadows:
         # Where a shadow ray could have come the same way, thin glass is no bounce for either.
         passes = is_straight(surface, bsdf) & ((path.pdf > 0) | ((path.flags & PAST_MISMATCH) != 0))

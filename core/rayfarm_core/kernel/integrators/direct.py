@@ -8,7 +8,7 @@ from ..backend.jit import inline
 from ..backend.lanes import Floats, Ints, Mask, Vec3
 from ..backend.memory import Ptr
 from ..backend.simd import any_true, broadcast, where
-from ..backend.structs import compress_store, gather, replace
+from ..backend.structs import compress_store, compress_store_ints, gather, replace
 from ..bsdfs import evaluate_bsdf
 from ..bsdfs.interaction import SurfaceInteraction, has_flag, spawn_ray_to
 from ..lights import sample_light, select_light
@@ -23,9 +23,11 @@ from ..volumes.transmittance import volume_transmittance
 from .caustics.weights import unmerged_sample_share
 from .emission import mis_weight
 from .film import add_radiance, clamp_indirect
+from .light_groups import group_of_light
 from .medium import radiance_eta_scale, transmittance_to_light
 from .ranked_list import with_entry
 from .scatter import hemisphere_pdf
+from .see_through import sees_through
 from .shadows import flush_shadow_queue
 from .state import ShadowPayload, ShadowState, ShadowVolumes
 from .transparency import caustic_weight_of, crosses_mismatch
@@ -42,7 +44,9 @@ def light_tree_normal(surface: SurfaceInteraction) -> Vec3:
 
 @inline
 def catches_shadow(vertex: PathVertex) -> Mask:
-    return has_flag(vertex.surface, SHADOW_CATCHER) & (vertex.path.bounces == 0)
+    return has_flag(vertex.surface, SHADOW_CATCHER) & (
+        (vertex.path.bounces == 0) | sees_through(vertex.path)
+    )
 
 
 @inline
@@ -127,8 +131,9 @@ def send_shadow_ray(
     radiance: Vec3,
     state: Any,
     stack: Any,
+    lights: Ints,
 ) -> None:
-    """Queue shadow rays, each with its SHADOW_STATE and the volume stack in which it starts."""
+    """Queue shadow rays, each with its SHADOW_STATE, its first volume stack and its light."""
     has_light = max_component(radiance) > 0
     if scene.has_transparent_shadows:
         has_light |= max_component(state.matched + state.mismatched) > 0
@@ -144,13 +149,16 @@ def send_shadow_ray(
         if scene.has_volumes:
             time = broadcast(FRAME_TIME)  # No shape moves, and so no volume.
             radiance *= volume_transmittance(scene, stack[0], ray, time, CASTS_SHADOW, wanted)
-        add_radiance(wave, wanted, path_ids, radiance)
+        add_radiance(scene, wave, wanted, path_ids, radiance, group_of_light(scene, lights))
         return
     if scene.has_transparent_shadows:
         compress_store(wave.shadow_states, wave.shadow_count, wanted, state)
     if scene.has_volumes:
         volumes = ShadowVolumes(stack=stack, transmittance=1.0)
         compress_store(wave.shadow_volumes, wave.shadow_count, wanted, volumes)
+    if scene.has_light_groups:
+        groups = group_of_light(scene, lights)
+        compress_store_ints(wave.shadow_groups, wave.shadow_count, wanted, groups)
     payload = ShadowPayload(radiance=radiance, path_id=path_ids)
     compress_store(wave.shadow_payloads, wave.shadow_count, wanted, payload)
     wave.shadow_count = compress_store(wave.shadow_rays, wave.shadow_count, wanted, ray)
@@ -182,5 +190,5 @@ def sample_direct_light(
             stack = next_medium(vertex, wi.z < 0).volumes
             stack = with_entry(stack, where(is_catcher, VACUUM, 0))
         send_shadow_ray(
-            scene, wave, active & (light.pdf > 0), ray, path_ids, radiance, state, stack
+            scene, wave, active & (light.pdf > 0), ray, path_ids, radiance, state, stack, index
         )

@@ -20,6 +20,8 @@ from ..shapes.motion import hit_time
 from ..textures.shader import EMISSIVE, EMISSIVE_BACK, UNLIT
 from .caustics.weights import is_on_photon_path, unmerged_hit_share
 from .film import add_radiance, clamp_indirect
+from .light_groups import group_in, group_of_background
+from .see_through import sees_through, show_background
 from .state import DIFFUSE_ANCESTOR
 from .transparency import emission_weight
 from .wavefront import PathVertex
@@ -70,7 +72,8 @@ def add_emission(scene: Ptr, wave: Ptr, vertex: PathVertex, active: Mask) -> Non
         share = unmerged_hit_share(scene, path, light, surface.shader.emission)
         weight *= where(is_light, share, 1)
     radiance = path.throughput * surface.shader.emission * (weight * emission_weight(scene, path))
-    add_radiance(wave, emits, path.id, clamp_indirect(scene, radiance, path.bounces))
+    radiance = clamp_indirect(scene, radiance, path.bounces)
+    add_radiance(scene, wave, emits, path.id, radiance, group_in(surface.shader.flags))
 
 
 @inline
@@ -88,8 +91,16 @@ def add_environment(scene: Ptr, wave: Ptr, task: Ptr, path: Any, ray: Any, activ
     radiance, pdf = evaluate_environment(scene.environment, ray.direction)
     if scene.has_caustics:
         radiance *= unmerged_hit_share(scene, path, broadcast(scene.light_count - 1), radiance)
+    if scene.has_transparent_glass and any_true(sees_through(path)):
+        weighted = radiance * bsdf_mis_weight(scene, path, pdf * scene.environment.pmf)
+        if scene.has_caustics:
+            weighted *= unmerged_hit_share(scene, path, broadcast(scene.light_count - 1), radiance)
+        show_background(scene, wave, task, path, weighted, False, active & sees_through(path))
+        active &= ~sees_through(path)
     radiance = where(path.bounces == 0, camera_background(scene, task, radiance), radiance)
     radiance *= path.throughput * bsdf_mis_weight(scene, path, pdf * scene.environment.pmf)
     radiance *= emission_weight(scene, path)
     active &= path.bounces >= scene.settings.min_bounces
-    add_radiance(wave, active, path.id, clamp_indirect(scene, radiance, path.bounces))
+    radiance = clamp_indirect(scene, radiance, path.bounces)
+    group = group_of_background(scene, path.bounces == 0)
+    add_radiance(scene, wave, active, path.id, radiance, group)

@@ -10,6 +10,7 @@ from ..backend.simd import where
 from ..backend.structs import gather, replace, scatter
 from ..math.vec import INF, ZERO, max_component
 from .aovs import FIRST_HIT
+from .light_groups import accumulate_groups, add_to_groups
 from .state import REORDER_SIZE, reorder_slots
 from .task import ABSENT
 
@@ -27,10 +28,19 @@ def clamp_indirect(scene: Ptr, radiance: Vec3, bounces: Ints) -> Vec3:
 
 
 @noinline
-def add_radiance(wave: Ptr, wanted: Mask, path_ids: Ints, radiance: Vec3) -> None:
+def _add_to_total(wave: Ptr, wanted: Mask, path_ids: Ints, radiance: Vec3) -> None:
     slots = reorder_slots(path_ids, wanted)
     so_far = gather(wave.radiances, slots)
     scatter(wave.radiances, slots, replace(so_far, "radiance", so_far.radiance + radiance))
+
+
+@inline
+def add_radiance(
+    scene: Ptr, wave: Ptr, wanted: Mask, path_ids: Ints, radiance: Vec3, light_groups: Ints
+) -> None:
+    _add_to_total(wave, wanted, path_ids, radiance)
+    if scene.has_light_groups:
+        add_to_groups(scene, wave, wanted, path_ids, radiance, light_groups)
 
 
 @inline
@@ -48,7 +58,7 @@ def _accumulate_aovs(film: Ptr, pixel: Ptr, first_hit: Ptr) -> None:
 
 
 @inline
-def _accumulate_pixel(wave: Ptr, task: Ptr, path_id: int, end: int) -> int:
+def _accumulate_pixel(scene: Ptr, wave: Ptr, task: Ptr, path_id: int, end: int) -> int:
     """Add samples for as long as they are one pixel's, and return the id of the next."""
     film, index = task.film, wave.radiances[path_id & (REORDER_SIZE - 1)].pixel
     pixel, squares = film.pixels + index * film.stride, film.luminance_squared
@@ -56,6 +66,8 @@ def _accumulate_pixel(wave: Ptr, task: Ptr, path_id: int, end: int) -> int:
     red, green, blue = sums[0], sums[1], sums[2]  # In registers, no sum waits for a store.
     while path_id < end and wave.radiances[path_id & (REORDER_SIZE - 1)].pixel == index:
         r, g, b = wave.radiances[path_id & (REORDER_SIZE - 1)].radiance
+        if scene.has_light_groups:
+            accumulate_groups(scene, wave, film, pixel, path_id, r + g + b < INF)
         if not r + g + b < INF:
             r = g = b = ZERO
             task.discarded += 1
@@ -71,7 +83,7 @@ def _accumulate_pixel(wave: Ptr, task: Ptr, path_id: int, end: int) -> int:
 
 
 @noinline
-def accumulate(wave: Ptr, task: Ptr, first_id: int, end_id: int) -> None:
+def accumulate(scene: Ptr, wave: Ptr, task: Ptr, first_id: int, end_id: int) -> None:
     """Add finished paths to the film."""
     while first_id < end_id:
-        first_id = _accumulate_pixel(wave, task, first_id, end_id)
+        first_id = _accumulate_pixel(scene, wave, task, first_id, end_id)

@@ -21,6 +21,7 @@ from ..volumes.transmittance import volume_transmittance
 from .caustics.weights import unmerged_hit_share
 from .emission import bsdf_mis_weight
 from .film import add_radiance, clamp_indirect
+from .light_groups import group_of_light
 from .medium import transmittance_to_light
 from .state import UNBENT
 from .transparency import emission_weight, past_mismatch
@@ -71,7 +72,8 @@ def _add_light(scene: Ptr, wave: Ptr, first: int, index: int, t_max: Floats, wan
         entry = where(wanted, load_structs(wave.media[wave.current], first).volumes[0], 0)
         stretch = replace(ray, "t_max", distance)
         radiance *= volume_transmittance(scene, entry, stretch, time, 0, wanted)
-    add_radiance(wave, wanted, path.id, clamp_indirect(scene, radiance, path.bounces))
+    radiance = clamp_indirect(scene, radiance, path.bounces)
+    add_radiance(scene, wave, wanted, path.id, radiance, group_of_light(scene, broadcast(index)))
 
 
 @inline

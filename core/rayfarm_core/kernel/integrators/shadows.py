@@ -21,6 +21,7 @@ from ..math.vec import ZERO, dot, f32, max_component, mean, vec3_lane
 from ..shapes.layout import MISS
 from ..shapes.ray import SHADOW_RAY, TINT_RAY
 from ..textures.shader import ATTENUATES, INVISIBLE, MISMATCHED, shader_reader
+from .light_groups import group_sum
 from .medium import nested_shadow_boundary
 from .state import REORDER_SIZE
 from .times import shadow_time
@@ -144,6 +145,9 @@ def flush_shadow_queue(scene: Ptr, wave: Ptr) -> None:
             if scene.has_volumes:
                 payload.radiance *= wave.shadow_volumes[index].transmittance
             wave.radiances[slot].radiance += payload.radiance
+            if scene.has_light_groups and is_lit:
+                own = group_sum(scene, wave, payload.path_id, wave.shadow_groups[index])
+                own.radiance += payload.radiance
             continue
         catcher = wave.first_hits[~payload.path_id & (REORDER_SIZE - 1)].catcher
         lit = unshadowed = payload.radiance.x
@@ -153,4 +157,8 @@ def flush_shadow_queue(scene: Ptr, wave: Ptr) -> None:
             lit *= mean(wave.shadow_volumes[index].transmittance)
         catcher.lit += lit * f32(is_lit)
         catcher.unshadowed += unshadowed
+        if scene.has_light_groups:
+            own = group_sum(scene, wave, ~payload.path_id, wave.shadow_groups[index])
+            own.lit += lit * f32(is_lit)
+            own.unshadowed += unshadowed
     wave.shadow_count = 0

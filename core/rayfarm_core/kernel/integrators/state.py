@@ -28,6 +28,7 @@ PAST_MISMATCH = 16  # See `transparency`.
 SCATTERED = 32  # Of a light path: it has done more than pass through what shadow rays cross.
 UNBENT = 64  # Of a camera path: each of its bounces went straight through thin glass.
 LEAVES_SUBSURFACE = 128  # Its hit is where its random walk ends.
+SEES_THROUGH = 256  # See `see_through`.
 # If `scene.has_bounce_limits`, its flags also count two kinds of bounce, from these bits on.
 DIFFUSE_COUNT, VOLUME_COUNT, COUNT_MASK = 12, 22, 1023
 
@@ -76,6 +77,8 @@ WaitingPath = lanes_struct(WAITING_PATH)
 
 RADIANCE = np.dtype([("radiance", VEC3), ("pixel", "i4")])  # Of one camera path.
 Radiance = lanes_struct(RADIANCE)
+# One light group's part of that, and of the light on a shadow catcher, as in FIRST_HIT.
+GROUP_SUM = np.dtype([("radiance", VEC3), ("lit", "f4"), ("unshadowed", "f4")])
 # What a path gains if its shadow ray is unoccluded. A shadow catcher's has the id's complement (~).
 SHADOW_PAYLOAD = np.dtype([("radiance", VEC3), ("path_id", "i4")])
 ShadowPayload = lanes_struct(SHADOW_PAYLOAD)
@@ -109,6 +112,7 @@ WAVEFRONT = np.dtype(
         ("shadow_rays", RAY, QUEUE_CAPACITY),
         ("shadow_hits", HIT, QUEUE_CAPACITY),
         ("shadow_payloads", SHADOW_PAYLOAD, QUEUE_CAPACITY),
+        ("shadow_groups", "i4", QUEUE_CAPACITY),  # If `scene.has_light_groups`.
         # For the shadow rays that cross glass. They are traced while a batch is being shaded.
         ("shadow_states", SHADOW_STATE, QUEUE_CAPACITY),
         *((name, RAY, QUEUE_CAPACITY) for name in ("tint_rays", "next_tint_rays")),
@@ -140,6 +144,7 @@ WAVEFRONT = np.dtype(
         ("shadow_count", "i4"),
         ("walk_count", "i4"),
         ("waiting_paths", pointer_to(WAITING_PATH)),
+        ("group_sums", pointer_to(GROUP_SUM)),  # For each slot of the reorder buffer, and group.
         ("oldest_ids", "i4", WIDTH),  # The lowest id in the next queue, lane by lane.
     ]
 )

@@ -13,9 +13,11 @@ AOV_SUM = np.dtype([("word", "i4"), ("offset", "i4")])
 FILM = np.dtype(
     [
         ("pixels", pointer_to("u1")),
-        ("stride", "i4"),  # In bytes, as are the two offsets.
+        ("stride", "i4"),  # In bytes, as are the offsets.
         ("radiance", "i4"),
         ("luminance_squared", "i4"),  # Or ABSENT.
+        ("light_groups", "i4"),  # Or ABSENT.
+        ("group_catchers", "i4"),  # Or ABSENT.
         ("float32_sums", "i4"),  # `aov_sums` lists so many of these,
         ("aov_sum_count", "i4"),  # and then float64s, up to this count.
         ("aov_sums", pointer_to(AOV_SUM)),

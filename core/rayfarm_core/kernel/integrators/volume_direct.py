@@ -75,7 +75,9 @@ def _sample_chosen_light(
         t_max=broadcast(SHADOW_T_MAX),
         self_primitive=broadcast(NO_PRIMITIVE),
     )
-    send_shadow_ray(scene, wave, wanted, ray, path.id, radiance, state, vertex.medium.volumes)
+    send_shadow_ray(
+        scene, wave, wanted, ray, path.id, radiance, state, vertex.medium.volumes, index
+    )
 
 
 @inline

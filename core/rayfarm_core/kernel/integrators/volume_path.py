@@ -25,6 +25,7 @@ from ..volumes.layout import GRID, HOMOGENEOUS, Segment, clip_to_box, volume_at,
 from ..volumes.phase import sample_henyey_greenstein
 from .aovs import volume_aovs
 from .film import add_radiance, clamp_indirect
+from .light_groups import group_in
 from .scatter import count_bounce, lobe_flags, volume_survival_probability
 from .shadows import flush_shadow_queue
 from .state import EMISSION_ONLY, ENDED_IN_VOLUME, UNUSED_ENTRY, VOLUME_COUNT, Path, reorder_slots
@@ -106,7 +107,8 @@ def _shade_volume(scene: Ptr, wave: Ptr, task: Ptr, indices: Ptr, count: int, ki
 
     emits = active & (max_component(flight.emitted) > 0) & (path.bounces >= settings.min_bounces)
     if any_true(emits):
-        add_radiance(wave, emits, path.id, clamp_indirect(scene, flight.emitted, path.bounces))
+        radiance = clamp_indirect(scene, flight.emitted, path.bounces)
+        add_radiance(scene, wave, emits, path.id, radiance, group_in(volume.flags))
     is_lit = active & may_scatter & (path.bounces + 1 >= settings.min_bounces)
     if kind == HOMOGENEOUS and scene.light_set_count and any_true(is_lit):
         entering = _absorbed(path, medium, segment.start)

@@ -32,8 +32,10 @@ DIFFUSE = 512  # Some lobe is diffuse, so photons are stored on it.
 HOLDOUT = 1 << 10  # A camera ray ends on it, with no light and no coverage.
 INVISIBLE = 1 << 11  # It only bounds a volume.
 SUBSURFACE = 1 << 12
+POLISHED = 1 << 13  # So smooth that transparent glass takes its whole lobe for see-through.
 THIN_TRANSPARENT = 1 << 16  # Paths and shadow rays may both go straight through it.
 TRANSPARENT_SHADOWS = 1 << 17  # Shadow rays go straight through it, though paths refract.
+# The next five bits hold its light group.
 # For the path tracer's caustics. See `integrators.caustics.weights`.
 CASTS_CAUSTICS = 1 << 24  # Photons follow its lobes, but for the diffuse ones.
 GLOSSY_CASTER = 1 << 25  # Those lobes are wide enough to merge in.

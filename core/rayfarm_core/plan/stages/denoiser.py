@@ -70,9 +70,8 @@ def _denoise(noisy: Film, scales: Sequence[float | None], runner: TaskRunner) ->
         image = np.ascontiguousarray(color.clip(0, _MAX_RADIANCE), np.float32)
         network = device.new_filter("RT")
         network.set_image("color", image)
-        if features:
-            network.set_image("albedo", np.ascontiguousarray(features[0].clip(0, 1)))
-            network.set_image("normal", np.ascontiguousarray(features[1].clip(-1, 1)))
+        network.set_image("albedo", np.ascontiguousarray(features[0].clip(0, 1)))
+        network.set_image("normal", np.ascontiguousarray(features[1].clip(-1, 1)))
         network.set_image("output", image)
         network.hdr, network.input_scale, network.max_memory_mb = True, scale, _MAX_MEMORY_MB
         network.set_progress_monitor(should_continue)

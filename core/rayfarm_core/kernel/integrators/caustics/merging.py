@@ -57,4 +57,5 @@ def merge_photons(scene: Ptr, wave: Ptr, vertex: PathVertex, active: Mask) -> No
     weight = merge_weight(details.light_size, merge_value_bits(value))
     weight *= radiance_eta_scale(surface, wi.z < 0)
     radiance = where(active, path.throughput * value * photon.power * weight, 0.0)
-    add_radiance(wave, active, path.id, clamp_indirect(scene, radiance, bounces))
+    radiance = clamp_indirect(scene, radiance, bounces)
+    add_radiance(scene, wave, active, path.id, radiance, details.light_group)

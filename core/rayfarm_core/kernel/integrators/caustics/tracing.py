@@ -35,6 +35,7 @@ from ...scene import SCENE
 from ...shapes.motion import FRAME_TIME
 from ...shapes.ray import NO_PRIMITIVE, Ray
 from ...textures.shader import GLOSSY_CASTER, TAKES_PHOTONS
+from ..light_groups import group_of_light
 from ..light_path import (
     continue_light_path,
     light_path_loop,
@@ -50,7 +51,9 @@ from ..wavefront import PathVertex, enqueue, load_vertex
 from .weights import is_focused, is_sharp, photon_share
 
 PHOTONS, IMPORTONS = range(2)  # The modes of the entry point.
-EMITTED = np.dtype([("aim_cell", "i4"), ("light_size", "f4"), ("padding", "i4", 2)])
+EMITTED = np.dtype(
+    [("aim_cell", "i4"), ("light_size", "f4"), ("light_group", "i4"), ("padding", "i4")]
+)
 LABEL = np.dtype([("key", "i4"), ("cell_size", "f4"), ("path", "i4"), ("aim_cell", "i4")])
 CAUSTIC_TASK = np.dtype(
     [
@@ -88,7 +91,10 @@ def _start_photons(scene: Ptr, wave: Ptr, task: Ptr, path: Any, first: int, want
     ray = Ray(origin=origin, direction=-light.direction, t_max=INF, self_primitive=NO_PRIMITIVE)
     path = replace(replace(path, "throughput", power), "rr_scale", 1 / max_component(power))
     size = gather(scene.caustics.light_sizes, index)
-    store_structs(task.emitted, first, _Emitted(aim_cell=leaves.cell, light_size=size))
+    emitted = _Emitted(
+        aim_cell=leaves.cell, light_size=size, light_group=group_of_light(scene, index)
+    )
+    store_structs(task.emitted, first, emitted)
     enqueue(scene, wave, wanted, path, ray, vacuum())
 
 
@@ -128,7 +134,12 @@ def _store(scene: Ptr, task: Ptr, vertex: PathVertex, emitted: Any, wanted: Mask
     else:
         power *= where(is_unscattered, 1.0, _INDIRECT_IMPORTANCE)
     details = PhotonDetails(
-        surface.normal, surface.cos_ng > 0, is_unscattered, path.bounces, emitted.light_size
+        surface.normal,
+        surface.cos_ng > 0,
+        is_unscattered,
+        path.bounces,
+        emitted.light_size,
+        emitted.light_group,
     )
     photon = CausticPhoton(
         position=surface.position,

@@ -72,7 +72,8 @@ def _add_photon_radiance(
     )
     irradiance += estimate_irradiance(task, maps.global_map, surface, bounces_left, ends)
     flush_shadow_queue(scene, wave)  # Or the order of a path's sum would depend on the queue.
-    add_radiance(wave, wanted, path.id, path.throughput * weight * irradiance * INV_PI)
+    radiance = path.throughput * weight * irradiance * INV_PI
+    add_radiance(scene, wave, wanted, path.id, radiance, broadcast(0))
     return ends
 
 
