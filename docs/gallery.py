@@ -52,7 +52,7 @@ EXAMPLES = ["demo", "still_life", "lamps", "ward", "cornell", "jello"]
 
 SECTIONS = [
     Section(
-        "Lights, glass, materials and motion",
+        "Lights, glass, materials, motion and media",
         "These are [examples](#examples) too. All are denoised.",
         [
             Picture(
@@ -77,6 +77,9 @@ SECTIONS = [
                 "motion",
                 DENOISED,
             ),
+            Picture("`fog`: sunbeams in an `atmosphere`", "fog", DENOISED),
+            Picture("`smoke`: a grid of densities", "smoke", DENOISED),
+            Picture("`wax`: subsurface scattering", "wax", DENOISED),
         ],
         large=True,
     ),

@@ -137,7 +137,7 @@ def wax(folder: Path) -> Path:
     material |= {"subsurface": 1, "subsurface_radius": [0.06, 0.03, 0.015]}
     figure = {"type": "model", "file": "figure.ply", "smooth": True, "material": material}
     lamp = quad([-1.5, 2.2, -2], [1, 0, 0], [0, 0.7, 0.7], 0) | {"emission": 30}
-    objects = [floor(6), figure | {"transform": {"translate": [0, 1.05, 0]}}, lamp]
+    objects = [floor(6), figure, lamp]
     camera = {"position": [0.5, 1.6, 4.2], "look_at": [0, 1, 0], "fov": 30}
     parts = {"camera": camera, "objects": objects, "environment": {"color": 0.2}}
     return _write(folder / "wax.json", 12, **parts)

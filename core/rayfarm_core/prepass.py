@@ -21,7 +21,8 @@ class Prepass:
     reads: tuple[str, ...] = ()  # Kinds. It gets the result of each one's latest earlier prepass.
     is_summed: bool = False  # Its parts are integers to add up. Otherwise they join in path order.
     is_for_tiles: bool = True  # If not, only other prepasses read its result.
+    stage: int = 0  # Tells apart those of one kind that have the same `first_sample`.
 
     @property
     def name(self) -> str:
-        return f"{self.kind}.{self.first_sample}"
+        return f"{self.kind}.{self.first_sample}" + (f".{self.stage}" if self.stage else "")

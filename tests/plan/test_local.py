@@ -17,6 +17,7 @@ LAMP = {"type": "sphere", "center": [1, 3, 0], "radius": 0.5, "emission": 20}
 INTEGRATORS = {
     "path": {"passes": ["depth", "normal", "object_id"]},
     "adaptive": {"adaptive": {"batch_size": 2, "min_samples": 2, "tolerance": 0.5}},
+    "guiding": {"integrator": {"guiding": True}},
     "caustics": {"integrator": {"caustics": True}},
     "light_tracing": {"integrator": {"type": "light_tracing"}},
     "photon": {"integrator": {"type": "photon", "photons": 20_000, "caustic_photons": 20_000}},

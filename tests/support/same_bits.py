@@ -60,6 +60,7 @@ SCENES = [
     "motion",
     "labels",
     "caustics",
+    "guiding",
     "product",
 ]
 
@@ -73,6 +74,12 @@ def glassware(method):
         scene["objects"].append(shape | {"material": material, "transform": place})
     for index, rays in enumerate(["camera", "shadow", "indirect"]):
         scene["objects"].append(ball([index * 0.5 - 0.5, 0.7, 0.8], 0.2, visible={rays: False}))
+    return scene
+
+
+def with_guiding():
+    scene = everything("path")
+    scene["render"]["integrator"] |= {"guiding": True, "max_bounces": 4}
     return scene
 
 
@@ -138,6 +145,7 @@ def write_files(folder):
     write_exr(
         folder / "sunny.exr", np.where(np.arange(512).reshape(16, 32, 1) == 99, 500, [0.3] * 3)
     )
+    (folder / "guiding.json").write_text(json.dumps(with_guiding()))
     (folder / "caustics.json").write_text(json.dumps(with_caustics()))
     (folder / "product.json").write_text(json.dumps(product()))
     (folder / "washer.ies").write_text(WALL_WASHER)

@@ -59,7 +59,8 @@ def _sun(light: Any, color: Array) -> Json:
     if light.angle and not _is_normalized(light):
         color = color * math.pi * math.sin(light.angle / 2) ** 2
     diameter = min(math.degrees(light.angle), 180)
-    return {"type": "directional", "irradiance": color.tolist(), "angular_diameter": diameter}
+    disk = {"angular_diameter": diameter, "glints": True}
+    return {"type": "directional", "irradiance": color.tolist(), **disk}
 
 
 def _point(light: Any, power: Array) -> Json:

@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from rayfarm_core.cancellation import current_stop_flag
 from rayfarm_core.kernel.accel.build import (
     BINARY_NODE,
     BOX,
@@ -38,20 +39,20 @@ def bvh_over_triangles(vertices: Array, faces: Array, left_out: Array, options: 
         order[:] = np.delete(np.arange(len(faces), dtype=np.int32), left_out)
     state.set(vertices=vertices, faces=faces, of_triangles=True)
     state.set(max_leaf_size=options.max_leaf_size, by_midpoint=options.split == "midpoint")
-    leaves = build_binary(state.array)
+    leaves = _build_binary(state)
     return _collapse(state, leaves, triangle_leaves=leaves)
 
 
 def bvh_over_boxes(low: Array, high: Array, options: Accelerator) -> BVH:
     state, _, _ = _build_state(_boxes(low, high))
     state.set(by_midpoint=options.split == "midpoint")
-    return _collapse(state, build_binary(state.array), triangle_leaves=0)
+    return _collapse(state, _build_binary(state), triangle_leaves=0)
 
 
 def binary_tree_over_boxes(low: Array, high: Array) -> tuple[Array, Array]:
     """Return the BINARY_NODEs of a tree with one box in each leaf, and the boxes' order."""
     state, nodes, order = _build_state(_boxes(low, high))
-    build_binary(state.array)
+    _build_binary(state)
     return nodes, order
 
 
@@ -88,8 +89,16 @@ def _build_state(boxes: Array) -> tuple[KernelStruct, Array, Array]:
     count = len(boxes)
     nodes, order = aligned_zeros(2 * count, BINARY_NODE), np.arange(count, dtype=np.int32)
     state = KernelStruct(BUILD_STATE, boxes=boxes, order=order, binary_nodes=nodes, count=count)
-    state.set(stack=np.zeros(2 * count + 1, np.int32), max_leaf_size=1)
+    state.set(
+        stack=np.zeros(2 * count + 1, np.int32), stop=current_stop_flag().array, max_leaf_size=1
+    )
     return state, nodes, order
+
+
+def _build_binary(state: KernelStruct) -> int:
+    leaves: int = build_binary(state.array)
+    current_stop_flag().raise_if_set()
+    return leaves
 
 
 def _collapse(state: KernelStruct, leaves: int, triangle_leaves: int) -> BVH:

@@ -7,6 +7,7 @@ from .backend.memory import VEC3, pointer_to
 from .bsdfs.energy_tables import ENERGY_CELL
 from .camera import CAMERA
 from .caustics.layout import CAUSTICS
+from .guiding.layout import GUIDING
 from .lights import LIGHT_BVH_NODE, LIGHT_SET
 from .lights.environment import ENVIRONMENT
 from .lights.interface import LIGHT
@@ -94,6 +95,8 @@ SCENE = np.dtype(
         ("environment", ENVIRONMENT),
         ("camera", CAMERA),
         ("settings", SETTINGS),
+        ("guiding", GUIDING),
+        ("has_guiding", "i4"),  # Every variant of the path tracer has its code.
         ("center", VEC3),  # The geometry's bounding sphere.
         ("radius", "f4"),
         ("last_energy_slice", "i4"),  # The cell at which it starts.

@@ -26,7 +26,7 @@ from rayfarm_core.kernel.scene import FEATURE_GROUPS, GROUPED_FEATURES, OPTIONAL
 BASIC_PATH_TRACING = path_tracing.without((*OPTIONAL_FEATURES, *GROUPED_FEATURES))
 LIGHT_TRACING = light_tracing.without(GROUPED_FEATURES)
 CAUSTIC_TRACING = caustic_tracing.without(GROUPED_FEATURES)
-PHOTON_MAPPING = photon_mapping.without(GROUPED_FEATURES)
+PHOTON_MAPPING = photon_mapping.without((*GROUPED_FEATURES, "has_guiding"))
 _path_tracing_without = functools.cache(path_tracing.without)
 _first_hits_without = functools.cache(first_hits.without)
 _FIRST_HIT_PASSES = {"cryptomatte", "flow", "object_id"}  # The last for its visible shares.

@@ -8,11 +8,16 @@ from rayfarm_core.compile.struct import KernelStruct
 from rayfarm_core.prepass import Prepass
 
 from .caustics import AIM_KIND, PHOTON_KIND
+from .guiding import GUIDING_KIND
 from .kernels import StopFlag
 from .prepass_kind import Arrays, PrepassKind
 
 # Of the prepasses that begin at one sample, each may read those of the kinds above its own.
-PREPASS_KINDS: dict[str, PrepassKind] = {"caustic_aim": AIM_KIND, "caustics": PHOTON_KIND}
+PREPASS_KINDS: dict[str, PrepassKind] = {
+    "caustic_aim": AIM_KIND,
+    "caustics": PHOTON_KIND,
+    "guiding": GUIDING_KIND,
+}
 
 
 def list_prepasses(scene: CompiledScene) -> tuple[Prepass, ...]:

@@ -68,6 +68,11 @@ class PathIntegrator(_Integrator):
     direction_sampling: Literal["brdf", "cos", "uniform", "uniform_rejection"] = "brdf"
     light_selection: Literal["tree", "power", "area", "uniform", "all"] = "tree"
     mis: Literal["power", "balance", "none"] = "power"
+    guiding: AutoFlag = Field(
+        default="auto",
+        description="Whether paths learn where the light comes from. `auto` guides the scenes that "
+        "are noisy without it.",
+    )
     caustics: AutoFlag = Field(
         default="auto",
         description="Whether photons carry the light of small lights through glass and off "
@@ -79,6 +84,8 @@ class PathIntegrator(_Integrator):
         if self.min_bounces > self.max_bounces:
             message = f"is above `max_bounces`, {self.max_bounces}, so no light would count"
             raise validation_error(message, "min_bounces")
+        if self.guiding is True and self.direction_sampling != "brdf":
+            raise validation_error("needs the `direction_sampling` to be `brdf`", "guiding")
         return self
 
 

@@ -9,6 +9,7 @@ from rayfarm_core.scene.values import (
     Color,
     Direction,
     FileName,
+    Flag,
     Kelvin,
     LightGroup,
     Name,
@@ -83,6 +84,9 @@ class DirectionalLight(SchemaModel):
     )
     irradiance: Color = Field(default=WHITE, description="On a surface that faces it.")
     angular_diameter: Angle = Field(default=0.0, description="Softens shadows; the sun's is 0.53.")
+    glints: Flag = Field(
+        default=False, description="Whether mirrors and glass show its disk, if it has a size."
+    )
     temperature: Kelvin | None = None
     light_group: LightGroup | None = None
 

@@ -5,7 +5,16 @@ import numpy as np
 from ..backend.entry import kernel
 from ..backend.jit import inline
 from ..backend.lanes import Floats
-from ..backend.memory import CACHE_LINE, Ptr, floats_at, load_n, pointer_cast, pointer_to, store
+from ..backend.memory import (
+    CACHE_LINE,
+    Ptr,
+    atomic_load,
+    floats_at,
+    load_n,
+    pointer_cast,
+    pointer_to,
+    store,
+)
 from ..backend.simd import broadcast_n, lane, swap_lanes
 from ..math.vec import INF, ZERO, f32
 from ..shapes.layout import FACE, VERTEX
@@ -40,12 +49,10 @@ BUILD_STATE = np.dtype(
         ("faces", pointer_to(FACE)),
         ("boxes", pointer_to(BOX)),  # Given for instances. Partitioned in step with `order`.
         ("order", pointer_to("i4")),
-        (
-            "binary_nodes",
-            pointer_to(BINARY_NODE),
-        ),  # The binary tree. Children come after their parent.
+        ("binary_nodes", pointer_to(BINARY_NODE)),  # Children come after their parent.
         ("stack", pointer_to("i4")),
         ("bvh", pointer_to("u1")),  # The result: leaves, then nodes.
+        ("stop", pointer_to("i4")),  # Once it is set, the binary tree is left unfinished.
         ("count", "i4"),
         ("of_triangles", "i4"),
         ("by_midpoint", "i4"),
@@ -203,7 +210,8 @@ def build_binary(state: Ptr) -> int:
         _bound_triangle(state, index)
     binary_nodes[0].count = state.count
     total = stack_size = 1
-    while stack_size:  # Depth first, so that the boxes of a subtree stay in the cache.
+    # Depth first, so that the boxes of a subtree stay in the cache.
+    while stack_size and not atomic_load(state.stop):
         stack_size -= 1
         binary = binary_nodes[stack[stack_size]]
         left_count = _split(state, binary)

@@ -73,14 +73,24 @@ def start_paths(scene: Ptr, wave: Ptr, first_id: int, count: int, alive: int) ->
         point = to_floats(x) + 0.5 + dx, to_floats(y) + 0.5 + dy
         ray = _camera_ray(scene, wave, path, slots, point, lens)
         scatter(wave.radiances, slots, Radiance(radiance=0.0, pixel=load(new.pixel, first)))
+        if scene.has_guiding:
+            scatter(wave.pixel_estimates, slots, broadcast(0.0))
         store_structs(wave.paths[wave.current], alive + first, path)
         store_structs(wave.rays[wave.current], alive + first, ray)
         if scene.has_media:
             store_structs(wave.media[wave.current], alive + first, camera_medium(scene))
 
 
+@inline
+def _do_nothing(scene: Ptr, wave: Ptr, task: Ptr, first_finished: int, end_finished: int) -> None:
+    pass
+
+
 def camera_path_loop(
-    shade_surface: Any, shade_background: Any, counts_emission: Any = every_path
+    shade_surface: Any,
+    shade_background: Any,
+    counts_emission: Any = every_path,
+    end_wave: Any = _do_nothing,
 ) -> Callable[..., None]:
     """Make `trace(scene, wave, task)` from an integrator's two shading functions.
 
@@ -119,6 +129,7 @@ def camera_path_loop(
             oldest = started
             for index in range(WIDTH):
                 oldest = min(oldest, wave.oldest_ids[index])
+            end_wave(scene, wave, task, accumulated, oldest)
             accumulate(scene, wave, task, accumulated, oldest)
             accumulated, alive, wave.current = oldest, wave.next_count, 1 - wave.current
 

@@ -17,6 +17,7 @@ from .aovs import behind_volumes, first_hit_aovs
 from .caustics.weights import next_merge_state
 from .direct import catches_shadow, light_tree_normal
 from .emission import camera_background
+from .guiding import choose_sampler, guide_bounce
 from .medium import radiance_eta_scale
 from .scatter import (
     count_bounce,
@@ -99,6 +100,7 @@ def takes_direct_light(scene: Ptr, vertex: PathVertex) -> Mask:
 
 class Bounce(NamedTuple):
     bsdf: BSDFSample
+    pdf: Floats  # With which it was drawn. Under guiding that is not the BSDF's own.
     is_diffuse: Mask
     is_last: Mask  # After it, the path only looks for emission.
     use_rr: Mask
@@ -108,13 +110,21 @@ class Bounce(NamedTuple):
 @inline
 def sample_bounce(scene: Ptr, vertex: PathVertex) -> Bounce:
     path, surface, settings = vertex.path, vertex.surface, scene.settings
-    use_rr = path.bounces + 1 >= settings.roulette_after
+    use_rr = (path.bounces + 1 >= settings.roulette_after) | vertex.guide.applies
     numbers = sample_bounce_numbers(scene, path, use_rr)
-    bsdf = sample_bsdf(scene, surface, numbers.u, numbers.v, numbers.u_lobe)
+    follows_guide, u = broadcast(False), numbers.u
+    if scene.has_guiding:
+        follows_guide, u = choose_sampler(vertex.guide, u)
+    bsdf = sample_bsdf(scene, surface, u, numbers.v, numbers.u_lobe)
     if scene.has_hemisphere_sampling:
         bsdf = sample_hemisphere(scene, path, surface, numbers, bsdf)
+    pdf = bsdf.pdf
+    if scene.has_guiding and any_true(vertex.guide.probability > 0):
+        follows_guide &= numbers.u_lobe >= vertex.guide.specular_probability
+        bsdf, pdf = guide_bounce(scene, vertex, bsdf, follows_guide, u, numbers.v)
     return Bounce(
         bsdf=bsdf,
+        pdf=pdf,
         is_diffuse=2 * mean(bsdf.diffuse) > mean(bsdf.weight),
         is_last=path.bounces + 1 >= settings.max_bounces,
         use_rr=use_rr,
@@ -127,6 +137,8 @@ def continue_path(scene: Ptr, wave: Ptr, vertex: PathVertex, bounce: Bounce, act
     """Apply a bounce and Russian roulette, and enqueue the paths that survive."""
     path, surface, bsdf = vertex.path, vertex.surface, bounce.bsdf
     throughput, rr_scale = path.throughput * bsdf.weight, path.rr_scale
+    if scene.has_guiding:
+        throughput *= where(bounce.pdf > 0, bsdf.pdf / bounce.pdf, 1)
     is_transmission, caustic_weight = bsdf.wi.z < 0, path.caustic_weight
     flags, is_last = lobe_flags(path, bounce.is_diffuse), bounce.is_last
     if scene.has_bounce_limits:
@@ -158,8 +170,11 @@ def continue_path(scene: Ptr, wave: Ptr, vertex: PathVertex, bounce: Bounce, act
     if any_true(bounce.use_rr):
         importance = sqrt(max_component(throughput) * rr_scale)
         survival = where(bounce.use_rr, survival_probability(scene, surface, importance), 1)
+        survival = where(vertex.guide.applies, vertex.guide.bounce_survival, survival)
         active &= bounce.u_rr < survival
         throughput *= 1 / survival
+    if scene.has_guiding:  # A guided path's throughput is low because its light is bright.
+        rr_scale = where(vertex.guide.applies, 1 / max_component(throughput), rr_scale)
     next_path = Path(
         id=path.id,
         seed=path.seed,
@@ -167,7 +182,7 @@ def continue_path(scene: Ptr, wave: Ptr, vertex: PathVertex, bounce: Bounce, act
         flags=flags,
         bounces=path.bounces + 1,
         throughput=throughput,
-        pdf=bsdf.pdf,
+        pdf=bounce.pdf,
         light_tree_normal=light_tree_normal(surface),
         rr_scale=rr_scale,
         skipped_distance=broadcast(0.0),

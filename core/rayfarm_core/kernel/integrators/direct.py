@@ -11,6 +11,7 @@ from ..backend.simd import any_true, broadcast, where
 from ..backend.structs import compress_store, compress_store_ints, gather, replace
 from ..bsdfs import evaluate_bsdf
 from ..bsdfs.interaction import SurfaceInteraction, has_flag, spawn_ray_to
+from ..guiding.field import guided_pdf
 from ..lights import sample_light, select_light
 from ..lights.interface import HIDDEN_FROM_PATHS, LightSample
 from ..math.vec import broadcast3, dot, max_component, mean, to_local
@@ -23,6 +24,7 @@ from ..volumes.transmittance import volume_transmittance
 from .caustics.weights import unmerged_sample_share
 from .emission import mis_weight
 from .film import add_radiance, clamp_indirect
+from .guiding import guide_shadow_ray
 from .light_groups import group_of_light
 from .medium import radiance_eta_scale, transmittance_to_light
 from .ranked_list import with_entry
@@ -50,10 +52,11 @@ def catches_shadow(vertex: PathVertex) -> Mask:
 
 
 @inline
-def _sample_light_set(scene: Ptr, vertex: PathVertex, light_set: int) -> tuple[LightSample, Ints]:
+def _sample_light_set(
+    scene: Ptr, vertex: PathVertex, light_set: int, u: Floats, v: Floats
+) -> tuple[LightSample, Ints]:
     """Sample a point on one of a set's lights, and say which. Its pdf includes the light's pmf."""
     path, position, normal = vertex.path, vertex.surface.position, light_tree_normal(vertex.surface)
-    u, v = sample_2d(path, LIGHT_SAMPLE, light_set)
     index, pmf, u = select_light(scene, scene.light_sets[light_set], position, normal, u)
     if any_true(pmf < MIN_REUSE_PMF):
         u = where(pmf < MIN_REUSE_PMF, sample_1d(path, LIGHT_RESAMPLE, light_set), u)
@@ -97,6 +100,9 @@ def _unshadowed_radiance(
     bsdf_pdf, is_transmission = where(light.is_delta, 0, bsdf_pdf), wi.z < 0
     weight = 1 / light.pdf
     mismatched_weight = weight * (1 - caustic_weight_of(bsdf_pdf))
+    if scene.has_guiding:
+        is_traced = max_component(path.throughput) > 0
+        bsdf_pdf = guided_pdf(scene.guiding, vertex.guide, light.direction, bsdf_pdf, is_traced)
     if scene.settings.mis != NO_MIS:
         weight *= mis_weight(scene, light.pdf, bsdf_pdf)
     if scene.has_caustics:  # Photons cross no mismatched surface, so that weight stays whole.
@@ -172,8 +178,13 @@ def sample_direct_light(
 ) -> None:
     """Send a shadow ray to each light set. Lanes that are `diffuse_only` ignore other lobes."""
     surface, is_catcher = vertex.surface, catches_shadow(vertex)
+    path = vertex.path
     for light_set in range(scene.light_set_count):
-        (light, index), path_ids = _sample_light_set(scene, vertex, light_set), vertex.path.id
+        (u, v), path_ids = sample_2d(path, LIGHT_SAMPLE, light_set), path.id
+        if scene.has_guiding and not scene.guiding.is_training:
+            u, weight = guide_shadow_ray(scene, vertex, light_set, u)
+            vertex = replace(vertex, "path", replace(path, "throughput", path.throughput * weight))
+        light, index = _sample_light_set(scene, vertex, light_set, u, v)
         wi = to_local(surface.frame, light.direction)
         radiance, state = _unshadowed_radiance(scene, vertex, light, wi, diffuse_only, index)
         if any_true(is_catcher):

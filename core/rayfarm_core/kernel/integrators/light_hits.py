@@ -13,6 +13,7 @@ from ..backend.memory import Ptr
 from ..backend.simd import any_true, broadcast, copysign, iota, where
 from ..backend.structs import load_structs, load_uniform, replace
 from ..lights import NO_NODE, intersect_light, light_pmf
+from ..lights.interface import HIDDEN_FROM_CAMERA
 from ..lights.motion import light_at
 from ..math.vec import INF, broadcast3, max_component
 from ..shapes.layout import MISS
@@ -59,6 +60,8 @@ def _add_light(scene: Ptr, wave: Ptr, first: int, index: int, t_max: Floats, wan
     if not any_true(wanted):
         return
     path = load_structs(wave.paths[wave.current], first)
+    if scene.lights[index].flags & HIDDEN_FROM_CAMERA:
+        wanted &= (path.bounces > 0) & ((path.flags & UNBENT) == 0)
     if scene.has_transparent_shadows:
         crossed_at = load_structs(wave.ray_batch.crossings, first).t
         path = where(crossed_at < distance, past_mismatch(path), path)

@@ -25,14 +25,18 @@ from .caustics.merging import merge_photons
 from .center_rays import trace_center_rays
 from .direct import sample_direct_light
 from .emission import add_emission, add_environment
+from .guiding import look_up_guide
 from .state import WAVEFRONT
 from .subsurface import enter_subsurface
 from .task import CAMERA_PATH_FIELDS, TASK_FIELDS
+from .training import TRAINING_FIELDS, close_records, record_vertex
 from .transparency import skip_false_hits, skip_invisible
 from .wavefront import load_paths, load_vertex
 
 CAMERA_PATHS, CENTER_RAYS = range(2)
-PATH_TASK = np.dtype([*TASK_FIELDS, *CAMERA_PATH_FIELDS, ("center_hits", pointer_to(CENTER_HIT))])
+PATH_TASK = np.dtype(
+    [*TASK_FIELDS, *CAMERA_PATH_FIELDS, *TRAINING_FIELDS, ("center_hits", pointer_to(CENTER_HIT))]
+)
 
 
 @noinline
@@ -46,6 +50,9 @@ def _shade_surface(scene: Ptr, wave: Ptr, task: Ptr, indices: Ptr, count: int) -
     active = skip_invisible(scene, wave, vertex, active)
     if scene.has_caustics:
         merge_photons(scene, wave, vertex, active & may_scatter(scene, vertex))
+    if scene.has_guiding:
+        guide = look_up_guide(scene, wave, vertex, active & may_scatter(scene, vertex))
+        vertex = replace(vertex, "guide", guide)
     is_lit = active & takes_direct_light(scene, vertex)
     if any_true(is_lit):
         sample_direct_light(scene, wave, vertex, is_lit, broadcast(False))
@@ -54,7 +61,10 @@ def _shade_surface(scene: Ptr, wave: Ptr, task: Ptr, indices: Ptr, count: int) -
         path, goes_on = enter_subsurface(scene, wave, vertex, active & may_scatter(scene, vertex))
         vertex, active = replace(vertex, "path", path), active & goes_on
     if any_true(active):
-        continue_path(scene, wave, vertex, sample_bounce(scene, vertex), active)
+        bounce = sample_bounce(scene, vertex)
+        if scene.guiding.is_training:
+            record_vertex(wave, task, vertex, bounce.bsdf, active)
+        continue_path(scene, wave, vertex, bounce, active)
 
 
 @noinline
@@ -63,7 +73,7 @@ def _shade_background(scene: Ptr, wave: Ptr, task: Ptr, indices: Ptr, count: int
     add_environment(scene, wave, task, path, ray, iota() < count)
 
 
-_trace_paths = camera_path_loop(_shade_surface, _shade_background)
+_trace_paths = camera_path_loop(_shade_surface, _shade_background, end_wave=close_records)
 
 
 @kernel(SCENE, WAVEFRONT, PATH_TASK)

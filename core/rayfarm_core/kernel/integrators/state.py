@@ -139,6 +139,7 @@ WAVEFRONT = np.dtype(
         ("radiances", RADIANCE, REORDER_SIZE + 1),
         ("first_hits", FIRST_HIT, REORDER_SIZE + 1),
         ("times", "f4", REORDER_SIZE + 1),  # If `scene.has_motion`.
+        ("pixel_estimates", "f4", REORDER_SIZE + 1),  # If `scene.has_guiding`. 0 until known.
         ("current", "i4"),
         ("next_count", "i4"),
         ("shadow_count", "i4"),

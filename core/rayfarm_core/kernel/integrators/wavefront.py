@@ -15,6 +15,7 @@ from ..backend.structs import (
 )
 from ..bsdfs import DIFFUSE_TYPE, DISCARDED_KEY
 from ..bsdfs.interaction import SurfaceInteraction, surface_at
+from ..guiding.field import Guide, no_guide
 from ..shapes.instance import face_of
 from ..shapes.layout import MISS
 from ..textures.shader import DIFFUSE, NON_SPECULAR, TAKES_PHOTONS
@@ -33,6 +34,7 @@ class PathVertex(NamedTuple):
     ray: Any
     hit: Any
     surface: SurfaceInteraction
+    guide: Guide
 
 
 @inline
@@ -137,6 +139,7 @@ def load_vertex(scene: Ptr, wave: Ptr, indices: Ptr) -> PathVertex:
         ray=ray,
         hit=hit,
         surface=surface,
+        guide=no_guide(),
     )
 
 

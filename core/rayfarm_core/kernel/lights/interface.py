@@ -20,6 +20,7 @@ FAR = 2.0**16  # Beyond all geometry, which lies within 2 ** 10 of render space'
 RAY_OFFSET = 2.0**-20  # Of a light, relative to its size and its distance from the origin.
 HIDDEN_FROM_PATHS = 1 << 16  # A flag of any light: only light sampling finds it.
 MOVES = 1 << 17  # A flag of any light: see `motion`. The next five bits hold its light group.
+HIDDEN_FROM_CAMERA = 1 << 23  # A flag of a distant light: rays find it only once they have turned.
 
 _COMMON_FIELDS: list[tuple[Any, ...]] = [
     ("position", VEC3),

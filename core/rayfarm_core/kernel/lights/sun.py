@@ -1,4 +1,7 @@
-"""The physical sky's sun: a distant disk that rays can find. `emission` is its irradiance."""
+"""A distant disk that rays can find: the sky's sun, or a directional light with `glints`.
+
+`emission` is its irradiance.
+"""
 
 import math
 from typing import Any
@@ -10,7 +13,7 @@ from ..backend.simd import broadcast, where
 from ..backend.structs import struct_cast
 from ..math.vec import dot
 from . import distant
-from .interface import FAR, LightHit, LightSample
+from .interface import FAR, HIDDEN_FROM_CAMERA, LightHit, LightSample
 
 _cast = struct_cast(distant.DISTANT_LIGHT)
 _sample_distant = distant.TYPE.sample_li
@@ -37,8 +40,14 @@ def _intersect(scene: Ptr, record: Any, origin: Vec3, direction: Vec3) -> LightH
     return LightHit(broadcast(FAR), radiance, where(is_hit, pdf, 0))
 
 
+def _pack(record: Any, light: Any, space: Any, profiles: Any) -> None:
+    distant.TYPE.packers["directional"](record, light, space, profiles)
+    record["flags"] = HIDDEN_FROM_CAMERA if light.type == "directional" else 0
+
+
 TYPE = distant.TYPE._replace(
     sample_li=_sample_li,
-    packers={"sun": distant.TYPE.packers["directional"]},
+    packers={"sun": _pack, "directional": _pack},
+    accepts=lambda light: light.type == "sun" or (light.glints and light.angular_diameter > 0),
     intersect=_intersect,
 )
