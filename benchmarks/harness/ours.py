@@ -63,7 +63,8 @@ class Ours:
         return launch.compile_scene(world, self.cache)
 
     def render(self, samples: int, seed: int = 0, overrides: dict[str, Any] | None = None) -> Run:
-        return render(self.build({"render.seed": seed, **(overrides or {})}), samples)
+        settings = {"render.seed": seed, "render.samples": samples, **(overrides or {})}
+        return render(self.build(settings), samples)
 
 
 def render(frame: launch.CompiledScene, samples: int) -> Run:
@@ -72,6 +73,11 @@ def render(frame: launch.CompiledScene, samples: int) -> Run:
         (settings.height, settings.width), pixel_dtype(settings, shadow_catcher=False)
     )
     started = time.process_time()
-    launch.render_tile(frame, 0, 0, pixels, samples)
+    results: list[Any] = []
+    for prepass in launch.list_prepasses(frame):
+        inputs = {each.kind: data for each, data in results if each.kind in prepass.reads}
+        parts = launch.trace_prepass(frame, prepass, range(prepass.paths), inputs)
+        results.append((prepass, launch.finish_prepass(frame, prepass, parts, inputs)))
+    launch.render_tile(frame, 0, 0, pixels, samples, prepasses=results)
     seconds = time.process_time() - started
     return Run(resolve(pixels)["color"].astype(float), seconds, int(pixels["count"].sum()))
