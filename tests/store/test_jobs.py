@@ -16,7 +16,7 @@ from rayfarm_service.store import (
 )
 from rayfarm_service.store.errors import AssetsMissing, KeyReused, QueueFull, QuotaExceeded
 from rayfarm_service.store.jobs import MAX_WARNINGS
-from rayfarm_service.store.records import IdempotencyKey, NewBatch
+from rayfarm_service.store.records import IdempotencyKey, NewBatch, Period
 
 
 @pytest.fixture
@@ -235,3 +235,18 @@ def test_limits_are_exact_although_a_queue_far_from_them_is_not_counted(store, a
     with pytest.raises(QueueFull, match="have 1 unfinished"):
         check(1, 17)
     check(2, 17)
+
+
+def test_jobs_are_found_by_the_start_of_an_id_and_by_age(store, add):
+    for id in "ab09" + "f" * 16, "ab0a" + "0" * 16, "ab0f" + "f" * 16, "ab10" + "0" * 16:
+        add(job={"id": id})
+    repository = store.job_repository
+    assert sorted(id[:4] for _, id in repository.with_prefix("ann", "ab0", 9)) == [
+        "ab09",
+        "ab0a",
+        "ab0f",
+    ]
+    assert repository.with_prefix("bo", "ab0", 9) == []
+    last = repository.page(None)[0]
+    assert repository.page(None, submitted=Period(start=last.created_at)) == [last]
+    assert repository.counts(None, submitted=Period(end=last.created_at))[Status.QUEUED] == 3
