@@ -82,7 +82,9 @@ class Pipeline:
         [self.tiles] = [stage for stage in self.film_stages if isinstance(stage, TileStage)]
         if denoised:
             whole, output = Rect(0, 0, *region[2:]), buffers["denoised"]
-            self.film_stages.append(DenoiseStage(whole, output, lambda: self.film(omit=denoised)))
+            self.film_stages.append(
+                DenoiseStage(whole, pixel, output, lambda: self.film(omit=denoised))
+            )
         waits = bool(prepasses) and prepasses[0].first_sample == 0 and not parent
         has_preview = waits or region.area > PREVIEW_PIXELS
         preview = [PreviewStage(region, self.tiles)] if has_preview else []

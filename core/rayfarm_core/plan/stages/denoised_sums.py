@@ -35,6 +35,13 @@ def denoised_dtype(pixel: np.dtype[np.void]) -> np.dtype[np.void]:
     return np.dtype([(name, "<f4", pixel[name].shape) for name in names])
 
 
+def network_runs(pixel: np.dtype[np.void]) -> int:
+    """Count the images that the network denoises. Soft regions add one."""
+    names = pixel.names or ()
+    groups = pixel["light_groups"].shape[0] if "light_groups" in names else 1
+    return groups * (1 + ("catcher" in names)) + ("see_through" in names)
+
+
 def denoise_sums(
     pixels: NDArray[np.void],
     compositing: Compositing,
@@ -132,7 +139,7 @@ def _ratio(values: Image, weights: Image) -> Image:
     """Divide. Where a weight is 0, take the ratio of the nearest pixels that have one, or 0."""
     ratio, is_missing = np.zeros(values.shape, np.float32), weights <= 0
     np.divide(values, weights, out=ratio, where=~is_missing)
-    for radius in _FILL_RADII:
+    for radius in _FILL_RADII if values.any() else ():
         if not is_missing.any():
             break
         is_near = is_missing & _dilated(weights > 0, radius)

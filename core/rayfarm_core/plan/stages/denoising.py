@@ -1,5 +1,6 @@
 """The last stage: denoising the whole frame, or a large one in overlapping blocks."""
 
+import math
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -9,6 +10,7 @@ from rayfarm_core.film.buffers import ArrayBuffer, Rect, WritableBuffer
 from rayfarm_core.film.display import auto_exposure
 from rayfarm_core.film.stored import Film
 from rayfarm_core.plan.stage import Stage, State, TaskRequest
+from rayfarm_core.plan.stages.denoised_sums import network_runs
 from rayfarm_core.plan.stages.denoiser import DenoiseTask
 from rayfarm_core.plan.tasks import Result
 
@@ -17,17 +19,26 @@ WHOLE_FRAME_PIXELS = 1920 * 1200
 # that start on multiples of 16 and overlap by more than that match a denoised whole frame.
 BLOCK_SIZE, OVERLAP = 1280, 128
 _MAX_BLOCKS_IN_FLIGHT = 3  # Each takes over 100 MB, on the server and on its worker.
-_PIXEL_SECONDS = 5e-6  # Assumed until a block has been timed.
+_MAX_PIXEL_BYTES = 200  # A larger record, as with many light groups, gets smaller blocks.
+_PIXEL_SECONDS = 5e-6  # Of one run of the network, assumed until a block has been timed.
 _PIXEL_WORK = 10  # In camera paths.
 
 
 class DenoiseStage(Stage):
     """Reads the film that `noisy` returns once it is complete, and fills a buffer of its own."""
 
-    def __init__(self, film: Rect, buffer: WritableBuffer, noisy: Callable[[], Film]) -> None:
+    def __init__(
+        self,
+        film: Rect,
+        pixel: np.dtype[np.void],
+        buffer: WritableBuffer,
+        noisy: Callable[[], Film],
+    ) -> None:
         super().__init__()
         self._film, self._buffer, self._noisy = film, buffer, noisy
-        size = max(film) if film.area <= WHOLE_FRAME_PIXELS else BLOCK_SIZE
+        share = min(_MAX_PIXEL_BYTES / pixel.itemsize, 1)
+        size = int(BLOCK_SIZE * math.sqrt(share)) // 16 * 16
+        size = max(film) if film.area <= WHOLE_FRAME_PIXELS * share else size
         self._blocks = [
             Rect(x, y, min(size, film.width - x), min(size, film.height - y))
             for y in range(0, film.height, size)
@@ -35,7 +46,7 @@ class DenoiseStage(Stage):
         ]
         self._finished = np.zeros(len(self._blocks), bool)
         self._claims: dict[int, int] = {}
-        self._pixel_seconds = _PIXEL_SECONDS
+        self._pixel_seconds = _PIXEL_SECONDS * network_runs(pixel)
         self._input_scales: list[float | None] = []
 
     @property
