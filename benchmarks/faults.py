@@ -32,6 +32,7 @@ from support.small_disk import on_small_disk
 
 ROOT = Path(__file__).parents[1]
 DISK_MEGABYTES = 200
+MAX_FAILED_PARTS = 3
 KINDS = {fault.__name__: fault for fault in FAULTS}
 
 
@@ -104,7 +105,7 @@ def run(arguments: argparse.Namespace, folder: Path) -> bool:
     while time.time() < deadline:
         parts = read_parts(state)
         left = arguments.faults - summed(parts, "faults").total()
-        if left <= 0 or any(part["wrong"] for part in parts):
+        if left <= 0 or sum(bool(part["wrong"]) for part in parts) >= MAX_FAILED_PARTS:
             break
         start_part(arguments, state, len(parts), min(left, arguments.part_size), deadline)
     return report(read_parts(state))

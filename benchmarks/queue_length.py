@@ -24,7 +24,9 @@ def fill_queue(farm: Farm, worker: str, queued: int) -> list[str]:
     blocker = farm.submit(scene(samples=ENDLESS))
     wait_for(lambda: farm.job(blocker)["progress"], "progress")
     variants = [{"name": str(seed), "set": {"render.seed": seed}} for seed in range(queued)]
-    answer = farm.http.post("/v1/batches", json={"base": DOCUMENT, "variants": variants})
+    answer = farm.http.post(
+        "/v1/batches", json={"base": DOCUMENT, "variants": variants}, timeout=None
+    )
     jobs = answer.raise_for_status().json()["jobs"]
     wait_for(lambda: "behind" in farm.job(jobs[-1])["waiting"], "the queue", every=0.3)
     farm.http.post(f"/v1/workers/{worker}/drain").raise_for_status()

@@ -3,10 +3,12 @@
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
 import pytest
 
 from rayfarm_core.cache import LruCache
 from rayfarm_core.cancellation import Cancelled, StopFlag, stopped_by
+from rayfarm_core.compile import bvh
 from rayfarm_core.importers.isolation import parent
 from rayfarm_core.importers.isolation.parallel import load_all
 
@@ -36,3 +38,15 @@ def test_a_job_that_waits_for_a_cancelled_jobs_value_makes_the_value_itself():
     with ThreadPoolExecutor(1) as other, pytest.raises(Cancelled):
         cache.get("key", cancelled, len)
     assert waiting[0].result() == "made"
+
+
+def test_a_stop_flag_ends_a_bvh_build_inside_the_kernel(monkeypatch):
+    stop, build, leaves = StopFlag(), bvh.build_binary, []
+    low = np.random.default_rng(0).random((1000, 3))
+    monkeypatch.setattr(bvh, "build_binary", lambda state: leaves.append(build(state)))
+    with stopped_by(stop):
+        bvh.binary_tree_over_boxes(low, low + 0.01)
+        stop.set()
+        with pytest.raises(Cancelled):
+            bvh.binary_tree_over_boxes(low, low + 0.01)
+    assert leaves == [1000, 1]
