@@ -152,10 +152,10 @@ SECTIONS = [
     ),
     Section(
         "One photon map against two",
-        "Path tracing cannot find a spot light through glass. One map, read directly, blurs the "
-        "caustic and blotches the wall. A map for caustics alone keeps it sharp.",
+        "Without photons, paths cannot find a spot light through glass. One map, read directly, "
+        "blurs the caustic and blotches the wall. A map for caustics alone keeps it sharp.",
         [
-            Picture("Path tracing", "jello", {"integrator": {"type": "path"}}),
+            Picture("No photons", "jello", {"integrator": {"type": "path", "caustics": False}}),
             Picture("One map", "jello", ONE_MAP | {"integrator.final_gather": False}),
             Picture("Two maps, with `final_gather`", "jello", {}),
         ],
