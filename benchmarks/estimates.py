@@ -11,7 +11,7 @@ import argparse
 import math
 import multiprocessing
 import os
-import resource
+import re
 import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
@@ -36,8 +36,9 @@ ZOOM = [
 CASES: dict[str, tuple[str, dict[str, Any], dict[str, Any]]] = {
     "cornell": ("cornell", {"samples": 64}, {}),
     "product": ("turntable", {"samples": 64, **PRODUCT}, {"animation": None}),
-    "adaptive": ("still_life", {"samples": 256, "adaptive": {"tolerance": 0.1}}, {}),
-    "glass": ("drink", {"samples": 48}, {}),
+    "adaptive": ("still_life", {"samples": 128, "adaptive": {"tolerance": 0.1}}, {}),
+    "glass": ("drink", {"samples": 24}, {}),
+    "caustics": ("jello", {"samples": 64, "integrator": {"type": "path", "caustics": True}}, {}),
     "photon": ("cornell", {"samples": 8, "integrator": {"type": "photon"}}, {}),
     "light_tracing": ("cornell", {"samples": 48, "integrator": {"type": "light_tracing"}}, {}),
     "animation": ("turntable", {"samples": 8}, {"animation": {"frames": 24, "keyframes": ZOOM}}),
@@ -72,7 +73,9 @@ def render(path: Path, values: dict[str, Any]) -> tuple[float, int, dict[str, in
             for storage in STORAGES:
                 write_compressed(kept_part(film, storage), file := Path(folder, "film"))
                 sizes[storage] += file.stat().st_size
-    return run.stats.cpu_seconds, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024, sizes
+    # Unlike `ru_maxrss`, this does not start at the parent's peak.
+    [peak] = re.findall(r"VmHWM:\s*(\d+) kB", Path("/proc/self/status").read_text())
+    return run.stats.cpu_seconds, int(peak) * 1024, sizes
 
 
 def share_of_a_minute(path: Path, case: str, scale: float) -> float:
