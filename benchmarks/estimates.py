@@ -4,7 +4,7 @@ python benchmarks/estimates.py [CASE ...] [--scale 1]
 
 Each render is a process of its own, on one core. `--scale` multiplies the samples. The estimate's
 own cost is its CPU time with the libraries imported, loading included. It is measured for the same
-case at enough samples to take a minute, and is given as a share of that job's estimate.
+case at enough pixels to take a minute, and is given as a share of that job's estimate.
 """
 
 import argparse
@@ -78,9 +78,11 @@ def render(path: Path, values: dict[str, Any]) -> tuple[float, int, dict[str, in
     return run.stats.cpu_seconds, int(peak) * 1024, sizes
 
 
-def share_of_a_minute(path: Path, case: str, scale: float) -> float:
+def share_of_a_minute(path: Path, values: dict[str, Any], cpu_seconds: float) -> float:
+    factor = math.sqrt(60 / cpu_seconds)
+    size = {side: math.ceil(values[side] * factor) for side in ("render.width", "render.height")}
     start = time.process_time() + sum(os.times()[2:4])
-    estimate = rayfarm.estimate(path, set=values_of(case, scale))
+    estimate = rayfarm.estimate(path, set=values | size)
     return (time.process_time() + sum(os.times()[2:4]) - start) / estimate.cpu_seconds
 
 
@@ -97,7 +99,7 @@ def main() -> None:
     for case in options.cases:
         path, values = example_files()[CASES[case][0]], values_of(case, options.scale)
         estimate = rayfarm.estimate(path, set=values)
-        share = share_of_a_minute(path, case, options.scale * 60 / estimate.cpu_seconds)
+        share = share_of_a_minute(path, values, estimate.cpu_seconds)
         with ProcessPoolExecutor(1, context) as pool:
             seconds, memory, sizes = pool.submit(render, path, values).result()
         ratios = (

@@ -20,8 +20,8 @@ from rayfarm_core.plan.stages.denoiser import DenoiseTask
 from rayfarm_core.plan.stages.denoising import WHOLE_FRAME_PIXELS
 from rayfarm_core.scene import Render
 
-_RENDERER_BYTES = 230_000_000  # Python, LLVM and a kernel.
-_DENOISER_BYTES, _DENOISER_BYTES_PER_PIXEL = 100_000_000, 450
+_RENDERER_BYTES = 200_000_000  # Python, LLVM and a kernel.
+_DENOISER_BYTES, _DENOISER_BYTES_PER_PIXEL = 70_000_000, 450
 _DENOISED_SIDES = 16, 192  # The smaller image shows the time that does not grow with the size.
 _USUAL_DENOISING_SECONDS = 1e-5  # For a pixel, on one core.
 
@@ -62,7 +62,7 @@ class FrameSampler:
             groups + ("catcher" in (self._dtype.names or ()))
         )
         if pixel_seconds * large * large > affordable_seconds:
-            return pixel_seconds * area / self._cores
+            return pixel_seconds * area
         self._denoise(small, groups)  # The first call loads the library.
         fixed = self._denoise(small, groups)
         return fixed + max(self._denoise(large, groups) - fixed, 0) * area / (large * large)
@@ -85,7 +85,7 @@ class FrameSampler:
             keep=film.rect,
             input_scales=[None] * groups,
         )
-        return run_task(None, task, threads=self._cores).cpu_seconds
+        return run_task(None, task).cpu_seconds
 
     def _finished_film(self, light: light_paths.LightSample) -> Film:
         """Make a film that compresses as the real one will."""

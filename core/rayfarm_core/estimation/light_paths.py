@@ -1,6 +1,7 @@
 """The cost of what is traced for a whole frame: photon maps, prepasses and light tracing."""
 
 import math
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
@@ -20,6 +21,7 @@ _COPIES_OF_RESULT = 3  # At the peak, the parts, their join and the result are a
 _SPLATTED_PIXELS = 4096
 _PREPASS_PIXELS_PER_SECOND = 20_000  # Of the smaller frame whose prepasses are built.
 _MIN_PREPASS_PIXELS = 2000
+_MAX_SCHEDULED_SAMPLES = 4096
 
 Arrays = dict[str, Any]
 
@@ -92,11 +94,10 @@ def sample_prepasses(scene: launch.CompiledScene, seconds: float) -> LightSample
     if not (for_tiles := [each for each in schedule if each.is_for_tiles]):
         return LightSample(0, 0, {})
     small = with_fewer_pixels(scene, max(seconds * _PREPASS_PIXELS_PER_SECOND, _MIN_PREPASS_PIXELS))
-    built = _build_first(small, launch.list_prepasses(small), seconds)
+    built = _build_first(small, _matching_schedule(small, schedule), seconds)
     cpu_seconds = memory_bytes = 0.0
     for kind, latest in built.items():
-        if not (own := [each for each in schedule if each.kind == kind]):
-            continue
+        own = [each for each in schedule if each.kind == kind]
         typical = _median_by_paths(own)
         trace = partial(_trace_part, scene, typical, _inputs(typical, built))
         path_seconds = sample_paths(trace, typical.paths, seconds / 4).path_seconds
@@ -105,12 +106,24 @@ def sample_prepasses(scene: launch.CompiledScene, seconds: float) -> LightSample
         growth = path_seconds * typical.paths / (latest.path_seconds * latest.prepass.paths)
         stored = _bytes_of(latest.result) * (1 if typical.is_summed else max(growth, 1))
         memory_bytes += _COPIES_OF_RESULT * stored
+    used = {each.kind for each in for_tiles}
     results = [
         (replace(each.prepass, first_sample=0), each.result)
-        for each in built.values()
-        if each.prepass.is_for_tiles
+        for kind, each in built.items()
+        if kind in used
     ]
     return LightSample(cpu_seconds, memory_bytes, {"prepasses": results}, for_tiles[0].first_sample)
+
+
+def _matching_schedule(small: launch.CompiledScene, schedule: Sequence[Prepass]) -> list[Prepass]:
+    """List as many of each kind as `schedule` has. A smaller frame may reach them later."""
+    render = small.world.render.model_copy(update={"samples": _MAX_SCHEDULED_SAMPLES})
+    left, chosen = Counter(each.kind for each in schedule), []
+    for prepass in launch.list_prepasses(replace(small, world=replace(small.world, render=render))):
+        if left[prepass.kind]:
+            left[prepass.kind] -= 1
+            chosen.append(prepass)
+    return chosen
 
 
 def _build_first(

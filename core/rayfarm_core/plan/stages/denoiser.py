@@ -1,6 +1,7 @@
 """A worker's side of the denoising stage: Open Image Denoise, which is an optional extra."""
 
 import threading
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from importlib.util import find_spec
@@ -42,16 +43,20 @@ class DenoiseTask(Task):
 
     def run(self, runner: TaskRunner) -> NDArray[np.void]:
         require_denoiser()
-        sums = runner.timed(self._denoise_exclusively, runner)
-        runner.cpu_seconds = runner.seconds  # The denoiser's own threads are not measured.
+        sums, runner.cpu_seconds = runner.timed(self._denoise_exclusively, runner)
         return sums[self.keep.slices].copy()
 
-    def _denoise_exclusively(self, runner: TaskRunner) -> NDArray[np.void]:
+    def _denoise_exclusively(self, runner: TaskRunner) -> tuple[NDArray[np.void], float]:
+        """Return the sums, and the CPU seconds of the denoiser's threads."""
         assert self.noisy
         while not _denoiser_lock.acquire(timeout=0.1):
             runner.raise_if_stopped()
         try:
-            return _denoise(self.noisy, self.input_scales, runner)
+            start, cpu_start = time.perf_counter(), time.process_time()
+            sums = _denoise(self.noisy, self.input_scales, runner)
+            # Those threads have no clock of their own, so tasks beside them are counted too.
+            possible = (time.perf_counter() - start) * runner.threads
+            return sums, min(time.process_time() - cpu_start, possible)
         finally:
             _denoiser_lock.release()
 
