@@ -93,8 +93,7 @@ def denoise_sums(
     if "catcher" in names:
         catcher = _ratio(mean("catcher"), clear) * new_clear
         light = mean("group_catchers") if "group_catchers" in names else mean("catcher")[..., 1:3]
-        seen, by_group = catcher[..., :1], np.split(light, len(scales), axis=-1)
-        shadows = [_denoised_shadow(each, seen, network) for each in by_group]
+        shadows = [_denoised_shadow(each, network) for each in np.split(light, len(scales), -1)]
         catcher[..., 1:3] = sum(shadows)
         store("catcher", catcher)
         if "group_catchers" in names:
@@ -108,15 +107,14 @@ def _soft_regions(covered: Image, color: Image) -> Image:
     return _dilated(_box_sum(is_partial, 3) > _SOFT_SHARE * 7 * 7, 5)
 
 
-def _denoised_shadow(light: Image, seen: Image, network: Network) -> Image:
-    """Denoise the irradiance on a catcher, with shadows and without. `seen` is its coverage."""
-    # A pixel at an outline has few of the catcher's samples, so it borrows its neighbors'.
-    lit, unshadowed = np.split(light + _box_sum(light, 1) * (1 - seen).clip(0), 2, axis=-1)
+def _denoised_shadow(light: Image, network: Network) -> Image:
+    """Denoise the irradiance on a catcher: with shadows, and without."""
+    lit, unshadowed = light[..., :1], light[..., 1:]
     blocked = _ratio(np.maximum(unshadowed - lit, 0), unshadowed)
     # With no features, the network takes some of the noise for a texture.
     flat = [np.ones_like(lit) * np.array(each, np.float32) for each in ((0.8,) * 3, (0, 1, 0))]
     visible = 1 - _denoised_share(blocked, flat, network)
-    smooth = _box_sum(light[..., 1:], 4) / _box_sum(np.ones_like(lit), 4)
+    smooth = _box_sum(unshadowed, 4) / _box_sum(np.ones_like(lit), 4)
     return np.concatenate([smooth * visible, smooth], axis=-1)
 
 
