@@ -39,6 +39,11 @@ CASES: dict[str, tuple[str, dict[str, Any], dict[str, Any]]] = {
     "adaptive": ("still_life", {"samples": 128, "adaptive": {"tolerance": 0.1}}, {}),
     "glass": ("drink", {"samples": 24}, {}),
     "caustics": ("jello", {"samples": 64, "integrator": {"type": "path", "caustics": True}}, {}),
+    "guiding": (
+        "sunlit_room",
+        {"samples": 32, "integrator": {"type": "path", "guiding": True}},
+        {},
+    ),
     "photon": ("cornell", {"samples": 8, "integrator": {"type": "photon"}}, {}),
     "light_tracing": ("cornell", {"samples": 48, "integrator": {"type": "light_tracing"}}, {}),
     "animation": ("turntable", {"samples": 8}, {"animation": {"frames": 24, "keyframes": ZOOM}}),

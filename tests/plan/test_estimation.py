@@ -23,6 +23,7 @@ class PathClock:
     def __init__(self, monkeypatch):
         self.seconds, self.factor = 0.0, lambda scene: 1
         monkeypatch.setattr(timing.time, "thread_time", lambda: self.seconds)
+        monkeypatch.setattr(prepasses, "PREPASS_KINDS", {})  # The clock cannot count their paths.
         render_tile, trace_light_paths = launch.render_tile, launch.trace_light_paths
 
         def count_camera_paths(scene, x, y, pixels, samples, **options):
@@ -124,6 +125,13 @@ def test_a_photon_map_is_estimated_from_a_part_of_its_photons():
     few, many = estimate(10**4), estimate(10**8)
     assert many.cpu_seconds > 100 * few.cpu_seconds
     assert many.memory_bytes > few.memory_bytes + 10**8
+
+
+def test_a_guided_frame_needs_memory_for_its_field():
+    def estimate(guiding):
+        return rayfarm.estimate(scene(64, 48, 16, {"integrator": {"guiding": guiding}}))
+
+    assert estimate(True).memory_bytes > estimate(False).memory_bytes
 
 
 @pytest.mark.parametrize("count", [1, 2, 3, 10, 1000])

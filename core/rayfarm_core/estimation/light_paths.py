@@ -136,8 +136,11 @@ def _build_first(
         if earlier and earlier.path_seconds * prepass.paths > seconds:
             continue
         inputs = _inputs(prepass, built)
+        launch.trace_prepass(scene, prepass, range(1), inputs)  # It may load a kernel.
         parts, tracing = timed(launch.trace_prepass, scene, prepass, range(prepass.paths), inputs)
         result, finishing = timed(launch.finish_prepass, scene, prepass, parts, inputs)
+        if not earlier and finishing > tracing / 4:  # So may the first of a kind to be finished.
+            result, finishing = timed(launch.finish_prepass, scene, prepass, parts, inputs)
         built[prepass.kind] = _Built(prepass, result, finishing / tracing, tracing / prepass.paths)
         seconds -= tracing + finishing
     return built
