@@ -82,6 +82,16 @@ def test_the_child_has_no_secrets_and_no_heavy_imports(readers, monkeypatch):
     assert not {"pydantic", "numba", "OpenImageIO"} & set(modules)
 
 
+def test_no_reader_slows_the_childs_start_by_importing_pydantic():
+    code = (
+        "import sys; from rayfarm_core.importers import file_types as types, registry\n"
+        "for each in types.FILE_TYPES:\n"
+        "    if each.reader and not each.extra: registry.format_module(each.reader)\n"
+        "sys.exit('pydantic' in sys.modules)"
+    )
+    subprocess.run([sys.executable, "-c", code], check=True)
+
+
 def test_a_crash_is_an_error(readers):
     with pytest.raises(AssetError, match=r"crashed its reader \(Abort"):
         parent.run("odd_readers:crash", {})

@@ -9,6 +9,7 @@ import pytest
 from rayfarm_core.cache import LruCache
 from rayfarm_core.errors import AssetError
 from rayfarm_core.importers import is_model, load_image
+from rayfarm_core.importers.grids import read_grid
 from support.model_files import as_assets, load
 
 FOLDER = Path(os.environ.get("RAYFARM_TEST_MODELS", ""))
@@ -51,3 +52,9 @@ def test_blenders_startup_camera_is_left_out_if_it_cuts_off_the_model():
 )
 def test_a_packed_texture_is_found(name):
     assert len(load(FOLDER / name).images) == 1
+
+
+def test_mitsubas_smoke_is_read():
+    grid = read_grid(FOLDER / "volumes/smoke.vol")
+    assert grid.shape == (50, 128, 128)
+    assert grid.min() == 0 < grid.mean()

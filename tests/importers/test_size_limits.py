@@ -7,6 +7,7 @@ import pytest
 from rayfarm_core.errors import AssetError
 from rayfarm_core.importers import limits
 from rayfarm_core.scene import limits as scene_limits
+from rayfarm_core.scene.materials import MAX_DISPERSION
 from support.model_files import TRIANGLE, Gltf, collada_text, load, write
 
 pytestmark = pytest.mark.usefixtures("without_child")
@@ -98,6 +99,9 @@ def test_a_file_is_counted_before_it_is_expanded(tmp_path, case):
         tracemalloc.stop()
 
 
-@pytest.mark.parametrize("name", ["MAX_INSTANCES", "MAX_TRIANGLES", "MAX_LIGHTS"])
+@pytest.mark.parametrize(
+    "name", ["MAX_INSTANCES", "MAX_TRIANGLES", "MAX_LIGHTS", "MAX_VOXELS", "MAX_GRID_SIDE"]
+)
 def test_the_importers_limits_are_the_scenes(name):
     assert getattr(limits, name) == getattr(scene_limits, name)
+    assert limits.MAX_DISPERSION == MAX_DISPERSION

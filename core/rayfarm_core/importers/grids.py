@@ -1,5 +1,6 @@
 """Reads grids of densities: NumPy's .npy, and Mitsuba's .vol."""
 
+import io
 import math
 import struct
 import tokenize
@@ -11,11 +12,12 @@ from numpy.lib import format as npy
 from numpy.typing import NDArray
 
 from rayfarm_core.errors import AssetError
-from rayfarm_core.scene.limits import MAX_GRID_SIDE, MAX_VOXELS
+from rayfarm_core.importers.limits import MAX_GRID_SIDE, MAX_VOXELS
 
 _VOL_HEADER = struct.Struct("<3sBi3ii6f")  # Magic, version, encoding, x, y, z, channels, a box.
 _VOL_ENCODINGS = {1: "<f4", 2: "<f2", 3: "u1"}
-_OPENVDB = b" BDV"
+_MAX_NPY_HEADER = 1 << 14
+_OPENVDB, _ZIP = b" BDV", b"PK\3\4"
 
 
 def read_grid(path: Path) -> NDArray[np.float32]:
@@ -32,16 +34,20 @@ def read_grid(path: Path) -> NDArray[np.float32]:
             "is OpenVDB, which is read only through Blender: submit a .blend that holds it as a"
             " Volume object, or save the grid as .npy"
         )
+    if head.startswith(_ZIP):
+        raise AssetError("is an archive, such as .npz: save the grid alone, with `numpy.save`")
     raise AssetError("is neither a NumPy .npy file nor a Mitsuba .vol file" if head else "is empty")
 
 
 def _read_npy(file: BinaryIO) -> NDArray[Any]:
+    head = io.BytesIO(file.read(_MAX_NPY_HEADER))  # NumPy would allocate any length declared.
     try:
-        is_first_version = npy.read_magic(file) == (1, 0)
+        is_first_version = npy.read_magic(head) == (1, 0)
         read_header = npy.read_array_header_1_0 if is_first_version else npy.read_array_header_2_0
-        shape, is_fortran, dtype = read_header(file)
+        shape, is_fortran, dtype = read_header(head)
     except (ValueError, SyntaxError, TypeError, RecursionError, tokenize.TokenError):
         raise AssetError("has a damaged .npy header") from None
+    file.seek(head.tell())
     if dtype.kind not in "biuf":
         raise AssetError(f"should hold real numbers, not {dtype}")
     if len(shape) == 4:

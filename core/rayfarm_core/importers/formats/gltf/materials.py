@@ -12,8 +12,8 @@ from rayfarm_core.importers.conversion import materials
 from rayfarm_core.importers.conversion.materials import color, fraction, scaled
 from rayfarm_core.importers.errors import resource_context
 from rayfarm_core.importers.formats.gltf.document import GltfDocument, data_of, extension
+from rayfarm_core.importers.limits import MAX_DISPERSION
 from rayfarm_core.resources import Image
-from rayfarm_core.scene.materials import MAX_DISPERSION
 
 _WRAPS: dict[Any, str] = {10497: "repeat", 33071: "clamp", 33648: "mirror"}
 _NEAREST = 9728
