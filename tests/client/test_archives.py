@@ -86,6 +86,35 @@ def test_an_archive_that_wraps_another(check):
     assert '"file"' in check({"source/a.zip": inner, "textures/red.png": RED}).out
 
 
+def test_a_resource_fork_is_no_second_archive(check):
+    inner = zip_bytes({"a.obj": OBJ, "a.mtl": "newmtl m\nmap_Kd red.png"})
+    files = {"x/source/a.zip": inner, "x/source/._a.zip": b"\0\5", "x/textures/red.png": RED}
+    assert '"file"' in check(files).out
+
+
+def test_a_scene_with_a_typo_is_not_passed_over_for_its_model(check):
+    scene = '{"objects": [{"type": "model", "file": "a.obj"},]}'
+    assert (
+        "not valid JSON at line 1" in check({"a.obj": OBJ_TRIANGLE, "z.json": scene}, status=1).err
+    )
+
+
+def test_a_scene_in_utf16_is_found(check):
+    scene = '<scene version="3.0.0"><shape type="obj"><string name="filename" value="a.obj"/>'
+    files = {"a.obj": OBJ_TRIANGLE, "z.XML": f"{scene}</shape></scene>".encode("utf-16")}
+    assert check(files).out.split()[:2] == ["scene", "z"]
+
+
+@pytest.mark.parametrize(
+    ("name", "advice"),
+    [("a.RAR", "unpack it first"), ("a.max", "export it as glTF"), ("a.SLDPRT", "as STEP")],
+)
+def test_the_wrong_kind_of_file_gets_advice_alone_or_packed(check, cli, name, advice):
+    Path(name).write_bytes(content := b"Rar!\x1a\7\1\0{\xf3")
+    assert advice in cli("check", name, status=1).err
+    assert advice in check({f"source/{name}": content, "a.png": RED}, status=1).err
+
+
 @pytest.mark.parametrize("name", ["../b.obj", "a\\..\\..\\b.obj", "/tmp/b.obj", "C:\\b.obj"])
 def test_no_entry_is_written_outside(check, name):
     assert "would lie outside" in check({"a.obj": OBJ_TRIANGLE, name: "x"}, status=1).err

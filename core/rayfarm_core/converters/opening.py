@@ -13,6 +13,7 @@ from rayfarm_core.importers.errors import error_context
 from rayfarm_core.importers.file_types import (
     MODEL_EXTENSIONS,
     SCENE_EXTENSIONS,
+    advice_for,
     file_type,
     is_archive,
 )
@@ -21,6 +22,7 @@ from rayfarm_core.scene import model_document, read_document
 from rayfarm_core.scene.udim import is_udim, tile_names
 
 NewFolder = Callable[[], Path]  # Makes an empty folder, which the caller later removes.
+_BEFORE_JSON = b" \t\r\n\0\xef\xbb\xbf\xfe\xff"  # White space and byte order marks, in any UTF.
 
 
 class SceneFiles(NamedTuple):
@@ -91,10 +93,11 @@ def open_file(path: Path, options: ConversionOptions, new_folder: NewFolder) -> 
         if known:
             return OpenedScene(model_document(path.name), files)
         head = file.read(64)
-        if path.suffix.lower() != ".json" and b"{" not in head:
+        if path.suffix.lower() != ".json" and not head.lstrip(_BEFORE_JSON).startswith(b"{"):
+            advice = f": {text}" if (text := advice_for(path.name)) else ""
             raise AssetError(
                 f"{path.name} is neither a scene ({', '.join(['.json', *SCENE_EXTENSIONS])})"
-                f" nor a model ({', '.join(sorted(MODEL_EXTENSIONS))})"
+                f" nor a model ({', '.join(sorted(MODEL_EXTENSIONS))}){advice}"
             )
         return OpenedScene({"name": path.stem} | read_document(head + file.read()), files)
 

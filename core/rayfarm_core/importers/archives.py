@@ -41,7 +41,11 @@ def unpack(path: Path, folder: Path) -> list[str]:
     An archive that only wraps another, as some shops' do, is unpacked in turn.
     """
     warnings = _unpack_one(path, folder)
-    inner = [each for each in folder.rglob("*") if is_archive(each.name)]
+    inner = [
+        each
+        for each in folder.rglob("*")
+        if is_archive(each.name) and not is_system_file(each.relative_to(folder).as_posix())
+    ]
     if len(inner) == 1 and inner[0].is_file():
         try:
             with open_archive(inner[0]) as archive:

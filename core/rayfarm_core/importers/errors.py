@@ -9,7 +9,7 @@ from types import ModuleType
 
 import numpy as np
 
-from rayfarm_core.errors import AssetError, InputError
+from rayfarm_core.errors import AssetError, InputError, SceneError
 
 
 class ResourceError(AssetError):
@@ -42,6 +42,9 @@ def error_context(place: str = "") -> Iterator[None]:
         yield
     except (MemoryError, OSError):
         raise
+    except SceneError as error:
+        problems = [each._replace(message=f"{prefix}{each.message}") for each in error.problems]
+        raise SceneError(problems) from None
     except InputError as error:
         raise type(error)(f"{prefix}{error}") from None
     except Exception as error:

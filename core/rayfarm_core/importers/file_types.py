@@ -85,6 +85,18 @@ MODEL_EXTENSIONS = tuple(extension for extension, each in _BY_EXTENSION.items() 
 SCENE_EXTENSIONS = tuple(
     extension for extension, each in _BY_EXTENSION.items() if each.converter and not each.reader
 )
+_ADVICE = {
+    "unpack it first": ".rar .7z .tar .gz .tgz .bz2 .xz .unitypackage",
+    "export it as glTF, USD or FBX": ".max .ma .mb .c4d .skp .3ds .lwo .abc .ztl .hip .x3d .wrl",
+    "export it as STEP": ".igs .iges .sldprt .sldasm .f3d .ipt .iam .3dm .fcstd .x_t .dwg",
+    "make it the `density` of a medium": ".vol",
+    "import it into Blender, and render the .blend": ".vdb",
+}
+
+
+def advice_for(name: str) -> str | None:
+    """Say what to do with a well-known kind of file that cannot be rendered as it is."""
+    return next((text for text, kinds in _ADVICE.items() if suffix_of(name) in kinds.split()), None)
 
 
 def file_type(name: str) -> FileType | None:
@@ -105,7 +117,8 @@ def model_type(name: str) -> FileType:
     found = file_type(name)
     if found is None:
         kinds = ", ".join(MODEL_EXTENSIONS)
-        raise AssetError(f"is not a kind of model that can be read ({kinds})")
+        advice = f": {text}" if (text := advice_for(name)) else ""
+        raise AssetError(f"is not a kind of model that can be read ({kinds}){advice}")
     if found.reader is None:
         remedy = found.farm_refusal or "render the file by itself, or run `rayfarm convert` on it"
         raise AssetError(f"is a whole scene, and not a model: {remedy}")

@@ -1,10 +1,10 @@
 """Finds the model or scene to render among the files of a folder or an unpacked archive."""
 
+import codecs
 import json
 import os
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
@@ -14,6 +14,7 @@ from rayfarm_core.importers.dependencies import find_files
 from rayfarm_core.importers.file_types import (
     MODEL_EXTENSIONS,
     SCENE_EXTENSIONS,
+    advice_for,
     file_type,
     is_archive,
 )
@@ -23,6 +24,7 @@ from rayfarm_core.importers.references import fold_name, suffix_of
 
 _MAX_LISTED = 20
 _MARKER_BYTES = 1 << 20
+_JSON_SCENE = re.compile(rb'"objects"\s*:\s*\[\s*\{')
 _INCLUDE = re.compile(rb"""<include\s+filename\s*=\s*["'](?:[^"']*[/\\])?([^"'/\\]+)["']""")
 
 
@@ -47,9 +49,11 @@ def main_files(folder: Path) -> list[str]:
         return scenes + [name for name in others if suffix_of(name) in SCENE_EXTENSIONS]
     unpacked = [name for name in others if not is_archive(name)]
     if not others:
+        known = next(filter(advice_for, names), None)
+        advice = f". It has {clean_name(known)}: {advice_for(known)}" if known else ""
         raise AssetError(
             f"holds neither a scene ({', '.join(['.json', *SCENE_EXTENSIONS])})"
-            f" nor a model ({', '.join(MODEL_EXTENSIONS)})"
+            f" nor a model ({', '.join(MODEL_EXTENSIONS)}){advice}"
         )
     return _without_parts(folder, unpacked or others)
 
@@ -76,18 +80,28 @@ def _without_aliases(folder: Path, names: list[str]) -> list[str]:
 def _is_text_scene(path: Path) -> bool:
     """Tell a scene from an included part, and from other JSON or XML such as a shop's metadata."""
     if suffix_of(path.name) == ".json":
-        with suppress(ValueError, RecursionError, LookupError, TypeError):
-            return str(json.loads(path.read_bytes())["objects"][0]["type"]).islower()
-        return False
+        return _is_json_scene(path)
     found = file_type(path.name)
     if not (found and found.marker):
         return False
     return bool(re.search(found.marker.encode(), _head(path)))
 
 
+def _is_json_scene(path: Path) -> bool:
+    """A scene with a syntax error counts, or else a model beside it would render in its place."""
+    try:
+        return str(json.loads(path.read_bytes())["objects"][0]["type"]).islower()
+    except ValueError:
+        return bool(_JSON_SCENE.search(_head(path)))
+    except (RecursionError, LookupError, TypeError):
+        return False
+
+
 def _head(path: Path) -> bytes:
     with path.open("rb") as file:
-        return file.read(_MARKER_BYTES)
+        head = file.read(_MARKER_BYTES)
+    is_wide = head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    return head.decode("utf-16", "replace").encode() if is_wide else head
 
 
 def _without_includes(folder: Path, scenes: list[str]) -> list[str]:
