@@ -18,6 +18,7 @@ class Compositing:
     is_opaque: bool = False  # Whether the image has no alpha, even if the film has coverage.
     shadow_strength: float = 1.0
     shadow_fade: tuple[Ramp, Ramp] | None = None  # Across and down.
+    has_media: bool = False  # If so, a pixel may hold light that its coverage does not account for.
 
     @classmethod
     def from_json(cls, fields: dict[str, Any]) -> Self:

@@ -9,6 +9,7 @@ from PIL import Image
 import rayfarm
 from rayfarm import _meshes
 from rayfarm import scene as models
+from support.media_scenes import volume
 from support.small_scenes import ball, endless, spinning, write, write_model
 
 SQUARE = np.array([[-1, -1, 0], [1, -1, 0], [1, 1, 0], [-1, 1, 0]], np.float32)
@@ -38,6 +39,19 @@ def test_the_tiles_of_a_udim_set_travel_with_the_job(client, tmp_path):
     image = client.submit(path).image()
     assert {(1, 0, 0), (0, 0, 1)} <= set(map(tuple, image.reshape(-1, 3).round(3).tolist()))
     assert np.array_equal(image, rayfarm.render(path, cpus=1).image())
+
+
+def test_a_sequence_of_grids_travels_with_the_job(client, tmp_path):
+    for frame in 1, 2:
+        np.save(tmp_path / f"fire {frame:02}.npy", np.full((2, 2, 2), frame))
+    fire = volume([-50, -50, 0], [50, 50, 1], emission=1, density={"file": "Fire ##.npy"})
+    scene = ball(objects=[fire], animation={"frames": 2}) | {"environment": {"color": 0}}
+    path = write(tmp_path / "scene.json", scene)
+    job, here = client.submit(path), rayfarm.render(path, cpus=1)
+    first, second = (job.frame(number).image() for number in (1, 2))
+    assert second.mean() == pytest.approx(2 * first.mean(), rel=0.2)
+    assert first.mean() > 0.9
+    assert np.array_equal(second, here.frame(2).image())
 
 
 def test_a_path_a_dict_and_the_models_are_the_same_scene(client, tmp_path):

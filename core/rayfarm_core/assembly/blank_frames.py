@@ -71,6 +71,8 @@ def black_frame_cause(
     lights = [light for light in world.lights if _shines(light)]
     integrator = world.render.integrator
     if not (emitters or lights or any(world.environment.color) or world.environment.sun):
+        if any(any(medium.emission) for medium in world.media):
+            return "only media give light, and those in view have no `density`, or are hidden"
         return "nothing gives any light; add `lights`, an `environment` or `emission` above 0"
     if not instance_sets:
         return "the scene has no object for its light to fall on"
@@ -78,9 +80,12 @@ def black_frame_cause(
         return "`max_bounces` is 0, which shows only emitters"
     if bounces := getattr(integrator, "min_bounces", 0):
         return f"no light reaches the camera after `min_bounces`, {bounces}"
+    if cause := _dark_media_cause(world):
+        return cause
     eye = world.camera.to_world[:3, 3]
     positions = [position for light in lights[:8] if (position := vars(light).get("position"))]
-    for instances in instance_sets[:_MAX_ENCLOSURES]:
+    walls = [each for each in instance_sets if each.shader.material.type != "invisible"]
+    for instances in walls[:_MAX_ENCLOSURES]:
         holds_eye, *holds_lights = _is_inside(np.array([eye, *positions]), instances, assets)
         if holds_eye and not any(holds_lights):
             return f"the camera is inside {instances.label}, where no light may reach"
@@ -90,10 +95,28 @@ def black_frame_cause(
         return (
             f"emitters such as {emitters[0].label} shine from their front only, and may face away"
         )
+    if world.media:
+        return (
+            "no light reaches what is in view, or the media swallow it; check where the lights"
+            " stand and point, and that `absorption`, `scattering` and `density` are not too high"
+        )
     return (
         "no light reaches the surfaces in view, or they reflect none of it to the camera; check"
         " where the lights stand and point, and the materials' colours"
     )
+
+
+def _dark_media_cause(world: World) -> str | None:
+    """Say why a scene of media alone shows nothing."""
+    if any(each.shader.material.type != "invisible" for each in world.instance_sets):
+        return None
+    if world.media and not any(any(medium.scattering) for medium in world.media):
+        return "no medium has `scattering`, without which light does not show it"
+    peaks = [
+        world.grids[density.file].peak if isinstance(density, fmt.DensityGrid) else density
+        for density in (medium.density for medium in world.media)
+    ]
+    return "every medium's `density` is 0" if peaks and not any(peaks) else None
 
 
 def _shines(light: fmt.Light) -> bool:

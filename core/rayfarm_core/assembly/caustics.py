@@ -11,7 +11,7 @@ def caustics_obstacle(world: World) -> str | None:
         return "the integrator is not `path`"
     if options.caustics is False:
         return "`render.integrator.caustics` is false"
-    if world.atmosphere or any(each.shader.interior for each in world.instance_sets):
+    if world.media:
         return "caustics are not traced in a frame with media"
     if world.light_keys or any(each.motion for each in world.instance_sets):
         return "caustics are not traced while objects or lights move within the shutter"

@@ -34,6 +34,7 @@ def scene_compositing(scene: Scene) -> Compositing:
 def frame_compositing(scene: Scene, world: World, subject: Floats | None) -> Compositing:
     """`scene` has its keyframes applied. `subject` are the points that stand on its ground."""
     compositing, environment = scene_compositing(scene), world.environment
+    compositing = replace(compositing, has_media=bool(world.media))
     if compositing.light_groups and environment.backdrop is None:
         index = compositing.light_groups.index(environment.light_group or DEFAULT_LIGHT_GROUP)
         compositing = replace(compositing, background_group=index)

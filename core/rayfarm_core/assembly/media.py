@@ -17,21 +17,43 @@ from rayfarm_core.assembly.shapes import SHAPE_TYPES
 from rayfarm_core.assembly.world import Interior, World
 from rayfarm_core.errors import Problem, SceneError
 from rayfarm_core.geometry.transforms import to_unit_cube
+from rayfarm_core.resources import Grid
 from rayfarm_core.scene.materials import mixed_materials
+from rayfarm_core.scene.numbered_files import is_sequence, name_at
+from rayfarm_core.scene.root import animated_paths
+from rayfarm_core.scene.values import JsonPath
 
 
 def with_media(world: World, evaluated: EvaluatedScene, bounds: Bounds | None) -> World:
     """Add the atmosphere, which fills the objects' `bounds` and the camera's, and load grids."""
     _refuse_other_integrators(evaluated)
-    media = [each.shader.interior.medium for each in world.instance_sets if each.shader.interior]
     if atmosphere := evaluated.scene.atmosphere:
         corners = np.array([*_camera_points(world), *([bounds.min, bounds.max] if bounds else [])])
         to_grid = to_unit_cube(corners.min(axis=0), corners.max(axis=0))
         world = replace(world, atmosphere=Interior(atmosphere, to_grid=to_grid))
-        media.append(atmosphere)
-    files = [each.density.file for each in media if isinstance(each.density, fmt.DensityGrid)]
-    grids = {file: evaluated.assets.grid(file) for file in dict.fromkeys(files)}
+    files = [each.density.file for each in world.media if isinstance(each.density, fmt.DensityGrid)]
+    grids = {file: _load_grid(file, evaluated) for file in dict.fromkeys(files)}
     return replace(world, grids=grids, sources=frozenset(evaluated.assets.sources))
+
+
+def _load_grid(file: str, evaluated: EvaluatedScene) -> Grid:
+    """Load a sequence's grid by the name of the frame's own file, which an error then gives."""
+    files = evaluated.assets.files
+    own = name_at(file, int(evaluated.frame)) if is_sequence(file, ()) else file
+    return evaluated.assets.grid(own if files.get(own) == files.get(file) else file)
+
+
+def has_glowing_media(evaluated: EvaluatedScene) -> bool:
+    """Test whether some medium is meant to glow, even if keyframed to be off."""
+    media = [evaluated.scene.atmosphere, *(each.inherited.interior for each in evaluated.objects)]
+    return any(any(each.emission) for each in media if each) or any(
+        "emission" in path for path in _keyed_paths(evaluated)
+    )
+
+
+def _keyed_paths(evaluated: EvaluatedScene) -> list[JsonPath]:
+    paths = animated_paths(evaluated.scene)
+    return [path for path in paths if "atmosphere" in path or "interior" in path]
 
 
 def _camera_points(world: World) -> list[Sequence[float]]:
@@ -104,3 +126,18 @@ def media_warnings(evaluated: EvaluatedScene, world: World) -> Iterator[str]:
     for parts in by_source.values():
         if problem := _interior_problem(parts, evaluated, world):
             yield f"{parts[0].label}: {problem}"
+    if world.atmosphere and not world.instance_sets:
+        yield "atmosphere: it fills the box round the objects and the camera; there is no object"
+    if _keyed_paths(evaluated):
+        return
+    # An empty medium has a use beside others, which it keeps out.
+    has_use = not all(map(_is_empty, world.media))
+    labelled = [(parts[0].label, parts[0].shader.interior) for parts in by_source.values()]
+    for label, interior in [*labelled, ("atmosphere", world.atmosphere)]:
+        medium = interior.medium if interior else None
+        if medium and _is_empty(medium) and (medium.density != 1 or not has_use):
+            yield f"{label}: its medium has no `scattering`, `absorption` or `emission` to show"
+
+
+def _is_empty(medium: fmt.Medium) -> bool:
+    return not any((*medium.scattering, *medium.absorption, *medium.emission))

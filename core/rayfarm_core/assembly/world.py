@@ -171,3 +171,8 @@ class World:
     light_keys: Mapping[int, Sequence[Light]] = field(default_factory=dict)
     compositing: Compositing = field(default_factory=Compositing)
     next_camera: Camera | None = None  # For the `flow` pass of an animation.
+
+    @property
+    def media(self) -> list[Medium]:
+        interiors = [*(each.shader.interior for each in self.instance_sets), self.atmosphere]
+        return [each.medium for each in interiors if each]

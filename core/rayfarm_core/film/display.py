@@ -47,7 +47,10 @@ def auto_exposure(film: Film, gains: NDArray[Any] | None = None) -> float:
     luminances, covered = [], 0.0
     on_white = film.info.compositing.backdrop == _WHITE  # Which no exposure changes.
     for images in film.strips(stride, gains=gains):
-        if on_white:
+        if film.info.compositing.has_media and (on_white or "alpha" in images):
+            color = _foreground(images) if on_white else images["color"]
+            images = {"color": color, "alpha": color.max(axis=-1) > 0}  # A glow has no alpha.
+        elif on_white:
             is_covered = images["coverage"][..., None] > 0
             images = {"color": images["foreground"] * is_covered, "alpha": images["coverage"]}
         luminance = deterministic_math.dot(images["color"], np.array(LUMINANCE)).ravel()
@@ -84,7 +87,8 @@ def picture_strips(film: Film, output: Output, stride: int = 1) -> Iterator[NDAr
             shown = 1 if backdrop == _WHITE else gain
             pictures = (_on_backdrop(images, view, shown) for images in strips)
         else:
-            pictures = (_display(images, view, output.spec.alpha) for images in strips)
+            has_media = film.info.compositing.has_media
+            pictures = (_display(each, view, output.spec.alpha, has_media) for each in strips)
     integer = np.uint16 if output.bit_depth == 16 else np.uint8
     for picture in pictures:
         picture *= np.iinfo(integer).max
@@ -121,17 +125,17 @@ def _gain(stops: float) -> float:
     return float(np.ldexp(deterministic_math.power(2.0, stops - whole), whole))
 
 
-def _display(images: AOVImages, view: _View, keep_alpha: bool) -> Floats:
+def _display(images: AOVImages, view: _View, keep_alpha: bool, has_media: bool) -> Floats:
     if "alpha" not in images:
         return view.tone_map(view.exposed(images["color"]))
     # Tone map the straight color: a premultiplied edge would get a fringe.
     alpha = images["alpha"].clip(0, 1)[..., None]
     covered = np.minimum(images.get("coverage", images["alpha"]).clip(0)[..., None], alpha)
-    if "see_through" in images:  # Straight color clips, so a highlight on glass needs more alpha.
+    # Straight color clips, so a highlight on glass, a glow or a sunbeam needs more alpha.
+    if has_media or "see_through" in images:
         brightest = view.exposed(images["color"]).max(axis=-1, keepdims=True)
-        added = np.minimum(brightest - covered, images["see_through"][..., None]).clip(
-            0, 1 - covered
-        )
+        max_added = np.float32(1) if has_media else images["see_through"][..., None]
+        added = np.minimum(brightest - covered, max_added).clip(0, 1 - covered)
         alpha, covered = alpha + added * _per(1 - alpha, 1 - covered), covered + added
     display = view.tone_map(view.exposed(_per(images["color"].clip(0, _MAX_RADIANCE), covered)))
     if (has_shadow := covered < alpha).any():
@@ -149,11 +153,15 @@ def _on_backdrop(images: AOVImages, view: _View, backdrop_gain: float) -> Floats
     clear = 1 - images["coverage"].clip(0, 1)[..., None]
     backdrop = images["backdrop"].clip(0, _MAX_RADIANCE) * backdrop_gain
     straight = _per(backdrop, clear).clip(0, _MAX_RADIANCE)
-    foreground = images["foreground"]
-    foreground = np.where(foreground > 1e-6 * images["backdrop"], foreground, np.float32(0))
-    display = view.tone_map(view.exposed(foreground) + backdrop)
+    display = view.tone_map(view.exposed(_foreground(images)) + backdrop)
     display += clear * (srgb(straight) - view.tone_map(straight))
     return display.clip(0, 1).astype(np.float32, copy=False)
+
+
+def _foreground(images: AOVImages) -> Floats:
+    """The color without the backdrop, and without the rounding of taking the backdrop away."""
+    foreground = images["foreground"]
+    return np.where(foreground > 1e-6 * images["backdrop"], foreground, np.float32(0))
 
 
 def _per(values: Floats, share: Floats) -> Floats:

@@ -6,6 +6,7 @@ from rayfarm_core import scene as fmt
 from rayfarm_core.assembly.assets import max_color, suffix
 from rayfarm_core.assembly.defaults.studio import BACKDROP, VIEWER_BACKDROP, studio_image
 from rayfarm_core.assembly.evaluate import EvaluatedScene
+from rayfarm_core.assembly.media import has_glowing_media
 from rayfarm_core.assembly.sky import sky_light
 from rayfarm_core.assembly.world import EnvironmentLight, Sun
 from rayfarm_core.deterministic_math import cos_degrees, sin_degrees, unit
@@ -25,9 +26,15 @@ def _is_bare_model(evaluated: EvaluatedScene) -> bool:
     return len(evaluated.objects) == 1 and (camera is None or isinstance(camera, fmt.AutoCamera))
 
 
+def _is_given_emission(evaluated: EvaluatedScene) -> bool:
+    """Test whether the document itself makes an object or a medium glow."""
+    is_given = any(source.inherited.emission is not None for source in evaluated.objects)
+    return is_given or has_glowing_media(evaluated)
+
+
 def _has_emitters(evaluated: EvaluatedScene) -> bool:
-    """Test whether some surface is meant to light the scene, even if keyframed to be off."""
-    if any(source.inherited.emission is not None for source in evaluated.objects):
+    """Test whether something is meant to light the scene, even if keyframed to be off."""
+    if _is_given_emission(evaluated):
         return True
     emissions = [
         instances.shader.emission
@@ -53,9 +60,7 @@ def _is_gltf(evaluated: EvaluatedScene) -> bool:
 def is_lit_room(evaluated: EvaluatedScene) -> bool:
     """Test whether the scene is one model with emitters of its own, such as a Cornell box."""
     return (
-        _is_bare_model(evaluated)
-        and evaluated.objects[0].inherited.emission is None
-        and _has_emitters(evaluated)
+        _is_bare_model(evaluated) and not _is_given_emission(evaluated) and _has_emitters(evaluated)
     )
 
 
@@ -112,7 +117,7 @@ def _sun(environment: fmt.Environment) -> Sun | None:
 
 
 def _warn_of_darkness(evaluated: EvaluatedScene, *, lit: bool) -> None:
-    if lit or any(source.inherited.emission is not None for source in evaluated.objects):
+    if lit or _is_given_emission(evaluated):
         return
     if _is_gltf(evaluated):
         evaluated.assets.warnings.append(

@@ -70,7 +70,10 @@ def denoise_sums(
         covered -= mean("catcher")[..., :1]
     clear = 1 - covered + (mean("see_through") if "see_through" in names else 0)
 
-    is_soft = _soft_regions(covered, sum(colors[1:], colors[0]))
+    color = sum(colors[1:], colors[0])
+    is_soft = _soft_regions(covered, color)
+    if compositing.has_media:  # A glow has no coverage, however small it is.
+        is_soft |= _dilated((covered <= 0) & color.any(axis=-1, keepdims=True), 2)
     weight, new_covered = np.where(is_soft, np.float32(1), covered), covered
     if is_soft.any():
         new_covered = np.where(is_soft, _denoised_share(covered, features, network), covered)
