@@ -129,6 +129,34 @@ for count, y in (3, -1.5), (9, 1.5):
     grid.location = 0, y, 0.4  # Off the floor, which a face in the same plane would fight.
     primitive("cube", paint, size=2 / count).parent = assign(grid, instance_type="FACES")
 """,
+    "colors of instances": SEEN + FLOOR + DAYLIGHT + """
+def painted(kind, **properties):
+    tree = (material := shader("BsdfDiffuse")).node_tree
+    node = assign(tree.nodes.new(f"ShaderNode{kind}"), **properties)
+    tree.links.new(node.outputs["Color"], tree.nodes["Diffuse BSDF"].inputs["Color"])
+    return material
+tinted = painted("Attribute", attribute_type="INSTANCER", attribute_name="tint")
+for x, has_points in (-1.2, False), (1.2, True):
+    node, geometry, output = geometry_nodes(primitive("plane", size=1.5, location=(x, 0.5, 0.6)))
+    points = node("DistributePointsOnFaces", Mesh=geometry, Density=3).outputs[0]  # They have ids.
+    ball = node("MeshUVSphere", Radius=0.3).outputs[0]
+    ball = node("SetMaterial", Geometry=ball, Material=tinted).outputs[0]
+    balls = node("InstanceOnPoints", Points=points, Instance=ball).outputs[0]
+    store = node("StoreNamedAttribute", Geometry=balls, Name="tint")
+    assign(store, data_type="FLOAT_VECTOR", domain="INSTANCE")
+    random = assign(node("FunctionNodeRandomValue"), data_type="FLOAT_VECTOR")
+    store.id_data.links.new(random.outputs[0], store.inputs["Value"])
+    joined = node("JoinGeometry", Geometry=store.outputs[0])
+    store.id_data.links.new(points if has_points else geometry, joined.inputs[0])
+    output(joined.outputs[0])
+crate = bpy.data.collections.new("Crate")
+for z, material in (0, painted("ObjectInfo")), (0.5, tinted):
+    crate.objects.link(box := primitive("cube", material, size=0.5, location=(0, 0, z)))
+    scene.collection.objects.unlink(box)
+for x, color in (-0.6, (1, 0, 0, 1)), (0.6, (0, 0, 1, 1)):
+    copy = add("Crate", location=(x, -1.8, 0.26), color=color, instance_collection=crate)
+    assign(copy, instance_type="COLLECTION")["tint"] = 0.5 + x / 2
+""",
     "closed room": """
 camera((0, -1.8, 0), (0, 0, 0), lens=20)
 primitive("cube", matte(0.9, 0.9, 0.9), size=4)
@@ -168,6 +196,12 @@ animate(light("SUN", (-2, -2, 3), energy=1), "hide_render", {0: True, 1: False, 
 animate(bpy.data.objects["Cube"], "hide_render", {0: False, 1: True, 2: False})
 animate(bpy.data.objects["Suzanne"], "scale", {0: (0, 0, 0), 2: (1, 1, 1)})
 """,
+    "a driver on a hidden object": SEEN + FLOOR + DAYLIGHT + """
+paint = matte(0, 0, 0.2)
+color = paint.node_tree.nodes["Diffuse BSDF"].inputs["Color"]
+color.driver_add("default_value", 0).driver.expression = "frame / 3"
+primitive("cube", paint, size=1.5, location=(0, 0, 0.8)).hide_viewport = True
+""",
     "blurred motion": SEEN + FLOOR + DAYLIGHT + BLUR + """
 scene.render.motion_blur_position = "START"
 bar = primitive("cube", matte(0.8, 0.1, 0.1), location=(-1.2, 0, 1), scale=(0.9, 0.1, 0.1))
@@ -195,6 +229,7 @@ for frame in range(1, 8):
 }  # fmt: skip
 FRAMES = {
     "cuts, lamps and appearances": [0, 1, 2, 3],
+    "a driver on a hidden object": [1, 3],
     "blurred motion": [1, 3],
     "simulations": [3, 6],
 }
@@ -225,3 +260,27 @@ def test_each_frame_looks_as_in_cycles(tmp_path, name):
         np.save(tmp_path / f"ours-{number}.npy", rendering.frame(number).image())
     for number in FRAMES[name]:
         assert_alike(rendering.frame(number).image(), cycles_image(blend, number))
+
+
+GLASS_AND_CHROME = SEEN + FLOOR + """
+glass = shader("BsdfPrincipled", Base_Color=(1, 1, 1, 1), Roughness=0, Transmission_Weight=1)
+primitive("uv_sphere", glass, radius=0.8, location=(-1, 0, 1.1)).data.shade_smooth()
+chrome = shader("BsdfPrincipled", Roughness=0.02, Metallic=1)
+primitive("cube", chrome, size=1.2, location=(1.2, 0.5, 0.61), rotation=(0, 0, 0.6))
+sun = light("SUN", (-2, -3, 3), energy=3).data
+"""  # fmt: skip
+
+
+@pytest.mark.parametrize(
+    ("angle", "settings"),
+    [
+        (0.15, "sample_clamp_indirect=0, blur_glossy=0, samples=512"),  # Cycles needs a large sun.
+        (0.01, "caustics_reflective=False, caustics_refractive=False"),
+    ],
+    ids=["caustics", "no caustics"],
+)
+def test_a_sun_over_glass_and_chrome_gives_as_much_light_as_in_cycles(tmp_path, angle, settings):
+    source = f"{GLASS_AND_CHROME}sun.angle = {angle}\nassign(scene.cycles, {settings})"
+    blend = make_blend(tmp_path / "sun.blend", source, cycles_frames=[1])
+    ours = rayfarm.render(blend, cpus=1).image()
+    assert ours.mean() == pytest.approx(cycles_image(blend)[..., :3].mean(), rel=0.03)

@@ -217,3 +217,42 @@ def test_the_files_scripts_do_not_run_and_nothing_is_written_beside_it(tmp_path)
 def test_an_unknown_scene_is_refused_with_the_real_ones(shot_file, tmp_path):
     with pytest.raises(ExportError, match='has no scene "Sene"; it has Scene'):
         export(shot_file, tmp_path, scene="Sene")
+
+
+def test_film_switches_named_uvs_and_many_instance_values_carry_over(tmp_path):
+    source = """
+    camera()
+    scene.render.film_transparent = scene.cycles.film_transparent_glass = True
+    scene.cycles.caustics_refractive = False
+
+    def reading(name, **properties):
+        tree = (material := shader("BsdfDiffuse", name)).node_tree
+        node = assign(tree.nodes.new("ShaderNodeAttribute"), attribute_name=name, **properties)
+        return material, node, tree.nodes["Diffuse BSDF"].inputs["Color"]
+
+    material, attribute, color = reading("UVMap")
+    checker = material.node_tree.nodes.new("ShaderNodeTexChecker")
+    material.node_tree.links.new(attribute.outputs["Vector"], checker.inputs["Vector"])
+    material.node_tree.links.new(checker.outputs["Color"], color)
+    primitive("plane", material)
+
+    material, attribute, color = reading("gray", attribute_type="INSTANCER")
+    material.node_tree.links.new(attribute.outputs["Color"], color)
+    crate = bpy.data.collections.new("Crate")
+    crate.objects.link(box := primitive("cube", material))
+    scene.collection.objects.unlink(box)
+    for x in range(100):
+        copy = add("Crate", location=(x, 0, 0), instance_collection=crate)
+        assign(copy, instance_type="COLLECTION")["gray"] = x / 100
+    """
+    still = Exported(make_blend(tmp_path / "still.blend", source))
+    render, materials = still.document["render"], still.document["materials"]
+    assert (render["transparent_glass"], render["integrator"]["caustics"]) == (True, False)
+    assert materials["UVMap"]["color"]["type"] == "checker"  # And not a bake.
+    crates = [each for each in still.world(1).instance_sets if each.object_id > 1]
+    assert sum(len(each.to_world) for each in crates) == 100
+    for each in crates:
+        assert each.to_world[:, 0, 3] / 100 == pytest.approx(
+            each.shader.material.color[0], abs=0.02
+        )
+    assert "rounded to 32 values" in still.losses

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from rayfarm._progress import printable
+from rayfarm_blender.renderer_warnings import in_blender_terms
 
 
 class StderrLogHandler(logging.Handler):
@@ -29,6 +30,12 @@ def print_status(message: str) -> None:
 def warn(warnings: Iterable[str]) -> None:
     for warning in dict.fromkeys(warnings):
         print_status(f"warning: {warning}")
+
+
+def in_terms_of(file: Path | None, warnings: Iterable[str]) -> list[str]:
+    """Word the renderer's warnings for the author of the scene's file."""
+    is_blend = file and file.suffix.lower() == ".blend"
+    return in_blender_terms(warnings) if is_blend else list(warnings)
 
 
 def fail(message: str, document: Mapping[str, Any] | None = None) -> NoReturn:

@@ -13,6 +13,7 @@ import typer
 from rayfarm._cli import options as opt
 from rayfarm._cli.printing import (
     format_samples,
+    in_terms_of,
     print_fields,
     print_json,
     print_saved,
@@ -92,7 +93,7 @@ def submit(
     with ProgressDisplay(True) as bar:
         info = client._upload_and_submit(prepared, None, bar)
     resource = (Batch if prepared.is_batch else Job)(client._connection, info)
-    results.follow(resource, destination, options, detach=detach, as_json=as_json)
+    results.follow(resource, destination, options, detach=detach, as_json=as_json, file=file)
 
 
 @commands.command()
@@ -135,7 +136,8 @@ def render(
         )  # /tmp may be small.
         paths = _local.write(run, destination, prepared.base, bar)
     stats = dataclasses.asdict(run.stats)
-    warn(run.warnings)
+    run_warnings = in_terms_of(file, run.warnings)
+    warn(run_warnings)
     asked, rendered = (
         prepared.base.render.samples,
         {"min": min(run.samples), "max": max(run.samples)},
@@ -144,7 +146,7 @@ def render(
         warn([f"the time limit allowed {format_samples(asked, rendered)}"])
     print_saved(paths, stats)
     if as_json:
-        warnings = [*prepared.source.warnings, *run.warnings]
+        warnings = [*prepared.source.warnings, *run_warnings]
         print_json({"stats": stats, "warnings": warnings, "files": list(map(str, paths))})
 
 
@@ -167,6 +169,7 @@ def check(
     prepared = prepare_request(file, values, up, frames, bake_size, allow_batch=True)
     in_variants = list(_check_variants(prepared)) if prepared.is_batch else []
     report, stats, warnings = local.check(prepared.scenes[0], prepared.assets)
+    warnings = in_terms_of(file, warnings)
     warnings = list(dict.fromkeys([*prepared.source.warnings, *warnings, *in_variants]))
     if as_json:
         document = {"stats": dataclasses.asdict(stats), "warnings": warnings}

@@ -6,7 +6,15 @@ import sys
 from pathlib import Path
 
 from rayfarm._batch import Batch
-from rayfarm._cli.printing import fail, format_samples, print_json, print_saved, print_status, warn
+from rayfarm._cli.printing import (
+    fail,
+    format_samples,
+    in_terms_of,
+    print_json,
+    print_saved,
+    print_status,
+    warn,
+)
 from rayfarm._destination import NAME_PLACEHOLDER, Destination, SaveOptions
 from rayfarm._errors import JobFailed, Unreachable
 from rayfarm._job import Job
@@ -31,12 +39,12 @@ def follow(
     *,
     detach: bool,
     as_json: bool,
+    file: Path | None = None,
 ) -> None:
     """Wait for a new job or batch and save it, or with `detach` only print its id."""
     if not detach:
-        wait_and_save(
-            resource, destination or default_destination(resource, options), as_json, is_new=True
-        )
+        destination = destination or default_destination(resource, options)
+        wait_and_save(resource, destination, as_json, is_new=True, file=file)
         return
     warn(resource.info.get("warnings", ()))
     if destination:
@@ -50,7 +58,12 @@ def follow(
 
 
 def wait_and_save(
-    resource: Job | Batch, destination: Destination, as_json: bool, *, is_new: bool = False
+    resource: Job | Batch,
+    destination: Destination,
+    as_json: bool,
+    *,
+    is_new: bool = False,
+    file: Path | None = None,
 ) -> None:
     if resource.status == "paused":
         remedy = "`rayfarm resume` continues it"
@@ -69,14 +82,14 @@ def wait_and_save(
         print_status(f"It stays on the farm: {later}, and `rayfarm cancel {resource.id}` stops it.")
         raise
     except JobFailed as error:
-        warn(_warnings(resource))
+        warn(in_terms_of(file, _warnings(resource)))
         if isinstance(resource, Batch) and resource.status == "failed":
             command = f"rayfarm retry {resource.id}"
             print_status(f"Any that succeeded are saved. `{command}` queues the rest again.")
         fail(str(error), resource.info if as_json else None)
     except (OSError, Unreachable) as error:
         fail(f"{error}. Later, {later}", resource.info if as_json else None)
-    warn(_warnings(resource))
+    warn(in_terms_of(file, _warnings(resource)))
     print_saved(paths, resource.info.get("stats"))
     if as_json:
         print_json(resource.info)

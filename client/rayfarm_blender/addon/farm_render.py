@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 
 from ..exporter.options import ExportError, Json, Options, Result
 from ..exporter.process import ExportProcess
+from ..renderer_warnings import in_blender_terms
 from .connection import Cancelled, Connection, FarmError, is_on_the_internet
 
 AOVImages = dict[str, NDArray[Any]]  # Linear `color`, and the passes, from the top row down.
@@ -231,7 +232,8 @@ class FarmRender:
         self._job, self.progress, self._status = job, job["progress"], _describe(job)
         if warnings := job["warnings"][self._warnings_listed :]:
             self._warnings_listed += len(warnings)
-            self.losses = [*(self.losses or ()), *(f"on the farm: {text}" for text in warnings)]
+            lines = [f"on the farm: {text}" for text in in_blender_terms(warnings)]
+            self.losses = [*(self.losses or ()), *lines]
 
     def _hand_over(self, picture: Picture) -> None:
         while True:

@@ -6,6 +6,17 @@ import numpy as np
 
 from .context import Array
 
+# The property, width and type with which each kind of attribute is read.
+ATTRIBUTE_TYPES: dict[str, tuple[str, int, Any]] = {
+    "FLOAT": ("value", 1, np.float32),
+    "INT": ("value", 1, np.int32),
+    "BOOLEAN": ("value", 1, bool),
+    "FLOAT2": ("vector", 2, np.float32),
+    "FLOAT_VECTOR": ("vector", 3, np.float32),
+    "FLOAT_COLOR": ("color", 4, np.float32),
+    "BYTE_COLOR": ("color", 4, np.float32),
+}
+
 
 def read(collection: Any, field: str, width: int = 1, dtype: Any = np.float32) -> Array:
     """Return a field of every item: (n,), or (n, width). The dtype must be Blender's to be fast."""

@@ -12,17 +12,11 @@ from . import shading
 from .cameras import convert_camera
 from .context import TO_Y_UP, Array, Export
 from .evaluation import Graph
-from .instances import (
-    InstanceId,
-    instancer_name,
-    instances_of,
-    places_collection,
-    reads_random,
-    split_by_random,
-    to_array,
-)
+from .instance_values import InstanceTable
+from .instances import InstanceId, instancer_name, instances_of, places_collection, to_array
 from .lights import convert_light
 from .options import Json
+from .shading.substitutions import InstanceValues
 from .shapes import Shape, copy_shape, hair_modifiers, read_positions
 from .shutter import Shutter
 from .visibility import visibility_fields
@@ -45,8 +39,8 @@ class Source:
     volumes: Callable[[], list[Json]] = list  # It may bake, so it is called outside the render.
     fields: Json = field(default_factory=dict)  # Its visibility.
     has_blur: bool = False
-    variant: int = 0  # Instances with different values of `random` are different variants.
-    random: float | None = None  # Object Info's Random, if it is not the object's own.
+    variant: int = 0  # Instances with different `values` are different variants.
+    values: InstanceValues = ()  # What materials read from the instances, and not the object.
     matrices: Array = field(default_factory=lambda: np.zeros(0))  # (times, instances, 4, 4)
 
 
@@ -64,7 +58,7 @@ class _Group:
     sources: list[Source]
     ids: list[InstanceId] = field(default_factory=list)
     matrices: list[Any] = field(default_factory=list)
-    random_ids: list[int] | None = None  # Only if a material reads them.
+    table: InstanceTable | None = None  # Only if a material reads from the instances.
 
 
 class Capturer:
@@ -132,11 +126,12 @@ class Capturer:
             key = instancers[instance_id[0]], instance_id[1], obj.data.as_pointer()
             if (group := groups.get(key)) is None:
                 group = groups[key] = _Group(list(self._sources(instance, identify, cached)))
-                materials = {each for source in group.sources for each in source.materials if each}
-                if instance.is_instance and sum(reads_random(self._export, m) for m in materials):
-                    group.random_ids = []
-            if group.random_ids is not None:
-                group.random_ids.append(instance.random_id)
+                if instance.is_instance:
+                    materials = [each for source in group.sources for each in source.materials]
+                    table = InstanceTable(self._export, materials)
+                    group.table = table if table.inputs else None
+            if group.table:
+                group.table.add(instance)
             group.ids.append(instance_id)
             group.matrices.append(instance.matrix_world.copy())
         kept = set(self._shapes.values())
@@ -221,11 +216,11 @@ class Capturer:
 
 
 def _variants(group: _Group) -> list[Source]:
-    if group.random_ids is None:
+    if group.table is None:
         return group.sources
     return [
-        replace(source, variant=variant, random=random, matrices=source.matrices[:, indices])
-        for variant, random, indices in split_by_random(group.random_ids)
+        replace(source, variant=variant, values=values, matrices=source.matrices[:, indices])
+        for variant, values, indices in group.table.variants()
         for source in group.sources
     ]
 

@@ -23,7 +23,8 @@ class Export:
     options: Options
     files: Files
     frame: int = 1  # The one being exported. The scene is set to this frame.
-    instance_random: float | None = None  # Object Info's Random, while instances are shaded.
+    # What materials read from the instances that are being shaded.
+    instance_values: dict[tuple[str, str], tuple[float, ...]] = field(default_factory=dict)
     # The matrices of the copies of the mesh that is being shaded, with +Y up.
     instance_matrices: Array = field(default_factory=lambda: np.eye(4)[None])
     losses: Losses = field(default_factory=Losses)

@@ -61,7 +61,7 @@ class Evaluator:
         render.use_compositing = render.use_sequencer = False
         render.use_freestyle = render.use_multiview = render.use_border = False
         export.view_layer.use = True
-        if self._simulated_until is not None or bpy.data.actions:
+        if self._simulated_until is not None or bpy.data.actions or _has_drivers():
             _show_in_viewport(scene)
 
     def go_to(self, frame: int, lookahead: int = 0) -> None:
@@ -133,6 +133,14 @@ def _simulation_start(scene: Any) -> int | None:
         starts.append(scene.frame_start)
     starts += [cache.frame_start for cache in caches if not cache.is_baked]
     return min(starts, default=None)
+
+
+def _has_drivers() -> bool:
+    """Test for drivers on what is read from the original data: materials and their objects."""
+    data = bpy.data
+    trees = [material.node_tree for material in data.materials if material.node_tree]
+    blocks = *trees, *data.node_groups, *data.materials, *data.objects
+    return any(block.animation_data and block.animation_data.drivers for block in blocks)
 
 
 def _show_in_viewport(scene: Any) -> None:

@@ -51,10 +51,11 @@ class PartMaker:
 
     def parts(self, source: Source) -> list[Part]:
         names = [material.name_full if material else "default" for material in source.materials]
+        self._export.instance_values = dict(source.values)
         if source.shape is None:
             return [Part(slot, names[0], fields) for slot, fields in enumerate(source.volumes())]
         shape, cache = source.shape, self._caches.setdefault(source.shape, _ShapeCache())
-        key = source.identity, (*names, source.random)
+        key = source.identity, (*names, source.values)
         if key in cache.parts:
             return cache.parts[key]
         if not len(shape.positions) or (shape.mesh and not shape.mesh.polygons):
@@ -73,7 +74,6 @@ class PartMaker:
 
     def _shade(self, source: Source, shape: Shape) -> MeshShading:
         export, obj = self._export, source.obj
-        export.instance_random = source.random
         export.instance_matrices = source.matrices[len(source.matrices) // 2]
         if shape.mesh:
             return shading.shade_mesh(export, obj, shape.mesh, list(source.materials))

@@ -27,13 +27,15 @@ def convert_settings(export: Export) -> Json:
     scene, layer, cycles = export.scene, export.view_layer, export.scene.cycles
     width, height = image_size(scene)
     render: Json = {"width": width, "height": height, "samples": _samples(scene, layer)}
-    render |= {"seed": cycles.seed, "integrator": _bounces(export)}
+    render |= {"seed": cycles.seed, "integrator": _bounces(export) | _caustics(export)}
     if cycles.pixel_filter_type == "BOX" or cycles.filter_width < 0.75:
         render["filter"] = "box"
     elif cycles.filter_width > 2.25:
         export.warn("film", f"the pixel filter is 1.5 pixels wide, not {cycles.filter_width:.3g}")
     if scene.render.film_transparent:
         render["transparent_background"] = True
+        if cycles.film_transparent_glass:
+            render["transparent_glass"] = True
     if cycles.use_denoising and layer.cycles.use_denoising:
         render["denoise"] = True
     if cycles.sample_clamp_indirect:
@@ -61,6 +63,19 @@ def _bounces(export: Export) -> Json:
         if (limit := getattr(cycles, f"{kind}_bounces")) < min(total, default):
             export.warn("light paths", f"{kind} bounces are limited to {total}, and not {limit}")
     return limits
+
+
+def _caustics(export: Export) -> Json:
+    """The renderer has one switch, which stops photons, but not paths that hit a light."""
+    cycles = export.scene.cycles
+    if cycles.caustics_refractive:
+        if not cycles.caustics_reflective:
+            export.warn("light paths", "reflective caustics are on, as refractive ones are")
+        return {}
+    if cycles.caustics_reflective:
+        export.warn("light paths", "reflective caustics are off, as refractive ones are")
+    export.warn("light paths", "the world and large lights still cast caustics")
+    return {"caustics": False}
 
 
 def _samples(scene: Any, layer: Any) -> int:
@@ -116,17 +131,7 @@ def _losses(export: Export) -> Iterator[tuple[Any, str]]:
         (layer.use_pass_object_index, "passes", "Object Index counts objects, not Pass Index"),
         (cycles.use_fast_gi, "light paths", "Fast GI is ignored"),
         (cycles.sample_clamp_direct, "light paths", "direct light is not clamped"),
-        (
-            not (cycles.caustics_reflective and cycles.caustics_refractive),
-            "light paths",
-            "caustics are not switched off",
-        ),
         (cycles.time_limit, "sampling", "the time limit is ignored: set the job's `time_limit`"),
-        (
-            render.film_transparent and cycles.film_transparent_glass,
-            "film",
-            "glass is opaque in alpha",
-        ),
     ]
     yield from ((subject, message) for is_on, subject, message in switches if is_on)
     if passes := _other_passes(layer):

@@ -17,6 +17,7 @@ from .node_trees import build
 BAKE_UV_MAP = "rayfarm bake"
 _RAY_TRACED = {"AmbientOcclusion", "Bevel"}
 _MARGIN = 4  # Texels.
+_MAX_ROUNDED_WHITE = 1.0001
 _OFFSET = 16.0  # Emission cannot be negative, so a signed value is raised by this.
 
 
@@ -163,8 +164,8 @@ def save_texture(folder: Path, baked: Array, *, is_color: bool) -> Json:
     if np.ptp(values, axis=0).max() <= 1e-4 * max(mean.max(), 1):
         return {"mean": mean.tolist(), "fields": None}
     colors[~is_baked] = mean  # For faces too small to cover a texel.
-    scale = max(float(values.max()), 1.0)
-    colors /= scale
+    scale = peak if (peak := float(values.max())) > _MAX_ROUNDED_WHITE else 1.0
+    colors = np.minimum(colors / scale, 1)
     if is_color:
         colors = np.where(colors > 0.0031308, 1.055 * colors ** (1 / 2.4) - 0.055, 12.92 * colors)
     images.write_png(folder / "texture.png", colors, is_deep=not is_color or scale > 2)

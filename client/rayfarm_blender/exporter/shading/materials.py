@@ -60,9 +60,10 @@ def outputs_for(baker: SlotBaker) -> Outputs:
             baker.warn(f"its {PER_ELEMENT[link.node.kind]} node gives 0.5 everywhere")
         if link.node.settings.get("from_instancer"):
             baker.warn("coordinates from an instancer are the object's own")
+    values = [for_object(value, baker.export, shape.obj, material) for value in values]
+    uv_maps = shape.mesh.uv_layers.keys() if shape.mesh else ()
     surface, volume, displacement = (
-        with_uv_map(for_object(value, baker.export, shape.obj, material), shape.default_uv_map)
-        for value in values
+        with_uv_map(value, shape.default_uv_map, uv_maps) for value in values
     )
     displacement = for_ray(displacement, "camera")
     return Outputs(surface, volume, displacement if isinstance(displacement, Link) else None)

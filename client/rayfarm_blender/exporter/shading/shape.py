@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import read
+from ..arrays import ATTRIBUTE_TYPES, read
 from ..context import TO_Y_UP, Array, Export
 from .coordinates import Coordinates
 from .graph import digest
@@ -14,16 +14,6 @@ from .graph import digest
 UvSource = tuple[Any, ...]  # ("uv", name), ("FLAT" or "BOX", a matrix's rows), or MADE_UVS.
 MADE_UVS: UvSource = ("made",)
 MAX_UV_SETS = 2
-# The property, width and type with which each kind of attribute is read.
-_ATTRIBUTES: dict[str, tuple[str, int, Any]] = {
-    "FLOAT": ("value", 1, np.float32),
-    "INT": ("value", 1, np.int32),
-    "BOOLEAN": ("value", 1, bool),
-    "FLOAT2": ("vector", 2, np.float32),
-    "FLOAT_VECTOR": ("vector", 3, np.float32),
-    "FLOAT_COLOR": ("color", 4, np.float32),
-    "BYTE_COLOR": ("color", 4, np.float32),
-}
 
 
 class TooManyUvSets(Exception):
@@ -96,8 +86,8 @@ class Shape:
         """A digest of all that a shader can read from the mesh."""
         parts = [self.topology, read(self.mesh.corner_normals, "vector", 3), self.to_generated]
         for each in sorted(self.mesh.attributes, key=lambda attribute: attribute.name):
-            if each.data_type in _ATTRIBUTES and not each.name.startswith("."):
-                parts += [each.name, read(each.data, *_ATTRIBUTES[each.data_type])]
+            if each.data_type in ATTRIBUTE_TYPES and not each.name.startswith("."):
+                parts += [each.name, read(each.data, *ATTRIBUTE_TYPES[each.data_type])]
         return digest(*parts, self.mesh.color_attributes.default_color_name)
 
     @cached_property

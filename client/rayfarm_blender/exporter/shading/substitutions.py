@@ -1,5 +1,6 @@
 """Replaces what a graph reads from the object or from the ray by constants."""
 
+from collections.abc import Container
 from typing import Any
 
 from ..context import Export
@@ -16,6 +17,11 @@ RAYS = {
 # Nodes that differ between the strands, points or particles of one object.
 PER_ELEMENT = {"HairInfo": "Curves Info", "PointInfo": "Point Info"}
 PER_ELEMENT |= {"ParticleInfo": "Particle Info"}
+
+InstanceInput = tuple[str, str]  # A node's kind, and its output or the name of its attribute.
+InstanceValues = tuple[tuple[InstanceInput, tuple[float, ...]], ...]
+RANDOM: InstanceInput = "ObjectInfo", "Random"
+COLOR: InstanceInput = "ObjectInfo", "Color"  # An instance has its instancer's.
 
 
 def for_ray(value: Value, ray: str, *, is_back: bool = False) -> Value:
@@ -40,23 +46,22 @@ def for_object(value: Value, export: Export, obj: Any, material: Any) -> Value:
     def replace(link: Link) -> Value:
         node = link.node
         if node.kind == "ObjectInfo":
-            if link.output == "Random" and export.instance_random is not None:
-                return export.instance_random
-            return _object_info(obj, material)[link.output]
+            return _object_info(export, obj, material)[link.output]
         if node.kind in PER_ELEMENT:
             return 0.5 if link.type == "VALUE" else BLACK
         if not reads_object(link):
             return fold_link(link)
-        is_global = node.settings["attribute_type"] == "VIEW_LAYER"
-        owners = (export.scene, export.scene.world) if is_global else (obj, obj.data)
-        *color, alpha = _property(owners, node.settings["attribute_name"])
+        kind, name = node.settings["attribute_type"], node.settings["attribute_name"]
+        owners = (export.scene, export.scene.world) if kind == "VIEW_LAYER" else (obj, obj.data)
+        of_instance = kind == "INSTANCER" and export.instance_values.get(("Attribute", name))
+        *color, alpha = of_instance or property_of(owners, name) or (0.0,) * 4
         outputs = {"Alpha": alpha, "Fac": as_number(tuple(color), (1 / 3,) * 3)}
         return outputs.get(link.output, tuple(color))
 
     return rewrite(value, replace)
 
 
-def with_uv_map(value: Value, default: str) -> Value:
+def with_uv_map(value: Value, default: str, uv_maps: Container[str]) -> Value:
     """Name the uv map wherever the default one is meant, so that a bake's own can be added."""
     uv = Link(Node("UVMap", {}, {"uv_map": default}), "UV", "VECTOR")
 
@@ -64,6 +69,9 @@ def with_uv_map(value: Value, default: str) -> Value:
         node = link.node
         if node.kind == "TexImage" and node["Vector"] is None:
             return link._replace(node=node.changed({"Vector": uv}))
+        name = node.settings.get("attribute_name")  # How uvs from geometry nodes are read.
+        if node.kind == "Attribute" and link.output == "Vector" and name in uv_maps:
+            return uv._replace(node=uv.node.changed(uv_map=name))
         if node.settings.get("uv_map") == "":
             return link._replace(node=node.changed(uv_map=default))
         return uv if (node.kind, link.output) == ("TexCoord", "UV") else link
@@ -71,25 +79,27 @@ def with_uv_map(value: Value, default: str) -> Value:
     return rewrite(value, replace)
 
 
-def _object_info(obj: Any, material: Any) -> dict[str, Value]:
+def _object_info(export: Export, obj: Any, material: Any) -> dict[str, Value]:
+    *color, alpha = export.instance_values.get(COLOR, obj.color)
+    random, *_ = export.instance_values.get(RANDOM) or [_random(obj.name)]
     return {
         "Location": tuple(obj.matrix_world.translation),
-        "Color": tuple(obj.color[:3]),
-        "Alpha": obj.color[3],
+        "Color": tuple(color),
+        "Alpha": alpha,
         "Object Index": float(obj.pass_index),
         "Material Index": float(material.pass_index),
-        "Random": _random(obj.name),
+        "Random": random,
     }
 
 
-def _property(owners: tuple[Any, ...], name: str) -> tuple[float, ...]:
+def property_of(owners: tuple[Any, ...], name: str) -> tuple[float, ...] | None:
     for owner in filter(None, owners):
         value: Any = owner.get(name, getattr(owner, name, None))
         if isinstance(value, float | int):
             return (*as_color(float(value)), 1.0)
         if hasattr(value, "__len__") and all(isinstance(each, float | int) for each in value):
             return (*map(float, value), *(0.0, 0.0, 0.0, 1.0)[len(value) :])[:4]
-    return 0.0, 0.0, 0.0, 0.0
+    return None
 
 
 def _random(name: str) -> float:
