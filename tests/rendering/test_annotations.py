@@ -16,6 +16,7 @@ import rayfarm
 from rayfarm_core.errors import InputError
 from rayfarm_core.film import Output, encode_image
 from rayfarm_core.film.coco import CocoImage, write_annotations
+from rayfarm_core.film.storage import kept_part
 from rayfarm_core.geometry.transforms import rotation_about
 from support.films import film_of, flat
 from support.kernel_scenes import smooth_ball
@@ -252,3 +253,14 @@ def test_an_id_past_an_indexed_png_is_refused():
     film = film_of(flat(0), fields={"object_id": np.full((3, 4), 256, np.int32)}, passes=IDS)
     with pytest.raises(InputError, match="bit_depth of 16"):
         encode_image(film, Output(aov="object_id", raw=True))
+
+
+@pytest.mark.parametrize("storage", ["images", "half"])
+def test_a_compact_film_with_object_ids_alone_has_the_same_annotations(tmp_path, storage):
+    ids = {name: np.eye(3, dtype=np.int32) for name in IDS}
+    full = film_of(
+        np.zeros((3, 3, 3)), fields=ids, passes=("object_id",), metadata={"classes": {"1": "cup"}}
+    )
+    for name, film in ("full", full), ("compact", kept_part(full, storage)):
+        write_annotations([CocoImage(film, {"file_name": "a.png"})], tmp_path / name, {})
+    assert (tmp_path / "compact").read_text() == (tmp_path / "full").read_text()

@@ -32,6 +32,8 @@ def kept_part(film: Film, storage: str) -> Film:
 
 def _is_wanted(film: Film, name: str) -> bool:
     """Leave out an AOV that the film has only for the denoiser, or with others of its group."""
+    if name == "class_id" and "object_id" in film.info.passes:  # Annotations read both.
+        return True
     return name not in AOVS or name in film.info.passes or AOVS[name].source is Source.FILM
 
 
