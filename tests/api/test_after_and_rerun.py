@@ -46,3 +46,9 @@ def test_a_rerun_of_some_frames_must_fit_the_others(api):
     assert error_paths(api.post(route, json=wider)) == ["set"]
     rerun = api.post(route, json={"frames": [2]}).json()
     assert (rerun["frames_done"], rerun["rerun_of"], rerun["parent"]) == (1, job, None)
+
+
+def test_an_administrators_rerun_shows_its_owner_no_other_owners_job(locked):
+    own, other = locked.submit(locked.user("ann")), locked.submit(locked.user("bo"))
+    response = locked.post(f"/v1/jobs/{own}/rerun", json={"set": {"after": [other]}})
+    assert error_paths(response) == ["after[0]"]

@@ -45,6 +45,14 @@ def test_the_start_of_a_batchs_id(api):
     batch = api.post("/v1/batches", json={"base": scene(), "variants": [{"name": "a"}]}).json()
     assert api.get(f"/v1/batches/{batch['id'][:8]}").json()["id"] == batch["id"]
     assert ids_of(api.get(f"/v1/jobs?batch={batch['id'][:8]}")) == batch["jobs"]
+    assert ids_of(api.get(f"/v1/changes?batch={batch['id'][:8]}")) == batch["jobs"]
+
+
+@pytest.mark.parametrize("name", ["owner", "search", "batch"])
+def test_an_empty_filter_deletes_nothing(api, name):
+    job = api.submit()
+    assert error_paths(api.delete(f"/v1/jobs?status=queued&{name}=")) == [name]
+    assert ids_of(api.get("/v1/jobs")) == [job]
 
 
 def test_jobs_are_chosen_by_day_or_time(api, monkeypatch):

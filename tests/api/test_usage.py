@@ -2,11 +2,14 @@
 
 import csv
 import io
+from concurrent.futures import Future
 
 import pytest
 
+from rayfarm_core.estimation.totals import Cost
+from rayfarm_service.farm import Backlog
 from rayfarm_service.store.usage import add_usage
-from support.api import assert_problem, error_paths
+from support.api import assert_problem, error_paths, scene
 
 
 def test_an_owner_sees_only_their_own_usage_and_budget(locked):
@@ -45,3 +48,20 @@ def test_names_stay_text_in_a_spreadsheet(api, names, prefix):
     rows = list(csv.DictReader(io.StringIO(text)))
     assert [row["owner"] for row in rows] == [prefix + name for name in sorted(names)]
     assert (rows[0]["cpu_seconds"], rows[0]["frames"]) == ("0.5", "0")
+
+
+def test_a_job_that_would_be_held_has_no_finishing_time(locked, monkeypatch):
+    ann, reply = locked.user("ann"), Future()
+    reply.set_result([Cost(cpu_seconds=3600, load_seconds=0, memory_bytes=1, stored_bytes=1)])
+    monkeypatch.setattr(locked.farm, "estimate", lambda *_: reply, raising=False)
+    monkeypatch.setattr(locked.farm, "backlog", lambda: Backlog(4, {}), raising=False)
+
+    def eta(**options):
+        answer = locked.post("/v1/estimates", json=scene(**options), headers=ann)
+        return answer.json()["eta_seconds"]
+
+    assert eta(after=[locked.rendered(ann)]) == 900
+    assert eta(after=[locked.submit(ann)[:8]]) is None
+    for cpu_hours, expected in (2, 900), (0.5, None):
+        locked.put("/v1/budgets/ann", json={"cpu_hours": cpu_hours})
+        assert eta() == expected

@@ -52,7 +52,8 @@ def estimate(
     if client:
         with ProgressDisplay(True) as bar:
             result = client._upload_and_estimate(prepared, bar)
-        fields, finish = dataclasses.asdict(result), "unknown, as no core of the farm takes work"
+        fields = dataclasses.asdict(result)
+        finish = "unknown: no core of the farm takes work, or your budget or `after` would hold it"
         if result.eta_seconds is not None:
             finish = f"{format_duration(result.eta_seconds)}, as the farm is loaded now"
     else:

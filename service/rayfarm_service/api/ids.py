@@ -11,6 +11,14 @@ MIN_PREFIX_LENGTH = 4
 _MAX_LISTED = 5
 
 
+def batch_filter(store: Store, caller: Caller, text: str | None) -> str | None:
+    """Complete the id that a list is filtered by. An unknown one stays, and matches nothing."""
+    try:
+        return text and full_id(store, caller, "batch", text)
+    except NotFound:
+        return text
+
+
 def full_id(store: Store, caller: Caller, kind: str, text: str) -> str:
     """Return the id of a "job" or a "batch". Raises NotFound, or Conflict if several ids match.
 

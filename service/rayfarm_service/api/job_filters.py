@@ -1,15 +1,14 @@
 """The query parameters that choose jobs, for listing them and for deleting them."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from typing import Annotated, Any, NamedTuple
 
 from fastapi import Depends, Query
 
 from rayfarm_service.api.dependencies import CallerDep, StateDep
-from rayfarm_service.api.ids import full_id
+from rayfarm_service.api.ids import batch_filter
 from rayfarm_service.api.query_parameters import parse_time
-from rayfarm_service.store import NotFound, Status
+from rayfarm_service.store import Status
 from rayfarm_service.store.records import ALL_TIME, Period
 
 _TIME = "a day (2025-03-31, in UTC) or a time (2025-03-31T18:00:00Z)"
@@ -37,9 +36,7 @@ def _job_filter(
     until: Annotated[str | None, Query(description=f"Submitted no later: {_TIME}.")] = None,
 ) -> JobFilter:
     submitted = Period(parse_time("since", since), parse_time("until", until, is_end=True))
-    if batch:
-        with suppress(NotFound):
-            batch = full_id(state.store, caller, "batch", batch)
+    batch = batch_filter(state.store, caller, batch)
     others = {"batch": batch, "batched": batched, "search": search.strip(), "submitted": submitted}
     is_given = any(
         [status, owner, batch, batched is not None, search.strip(), submitted != ALL_TIME]

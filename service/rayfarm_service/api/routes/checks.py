@@ -30,8 +30,10 @@ from rayfarm_core.scene.udim import files_among
 from rayfarm_service.api.bodies import body_schema
 from rayfarm_service.api.dependencies import AppState
 from rayfarm_service.api.errors import InvalidRequest
+from rayfarm_service.api.middleware.auth import Caller
 from rayfarm_service.api.schemas import responses
 from rayfarm_service.api.submission.inspection import ask_worker
+from rayfarm_service.api.submission.prerequisites import with_full_ids
 from rayfarm_service.api.submission.submitter import (
     Submitter,
     SubmitterDep,
@@ -40,7 +42,7 @@ from rayfarm_service.api.submission.submitter import (
 )
 from rayfarm_service.api.submission.variants import parse_batch, validate_batch
 from rayfarm_service.scheduling.forecast import competing_seconds
-from rayfarm_service.store import Conflict, NewJob
+from rayfarm_service.store import Conflict, NewJob, Status, Store
 
 router = APIRouter(prefix="/v1", tags=["jobs"])
 
@@ -114,12 +116,13 @@ async def check_scene(submitter: SubmitterDep) -> responses.Check:
 @router.post("/estimates", openapi_extra=body_schema(Scene))
 async def estimate_cost(submitter: SubmitterDep) -> responses.Estimate:
     """What a scene or a batch would cost. A worker renders a small sample of it."""
-    farm, owner = submitter.state.farm, submitter.caller
+    farm, store, owner = submitter.state.farm, submitter.state.store, submitter.caller
 
     def prepare() -> tuple[list[NewJob], list[int], Callable[[], Future[list[Cost]] | None]]:
         document = submitter.body.document()
         submission = _validated(submitter, document)
-        jobs, variants = submission.jobs, document.get("variants", [{}])
+        jobs = with_full_ids(store, Caller(owner), submission.jobs)
+        variants = document.get("variants", [{}])
         chosen = spread_indices(len(jobs), MAX_SAMPLED_VARIANTS)
         assets: Mapping[str, str] = submission.spec.assets
         if not submission.batch and jobs[0].frames_total > MAX_SAMPLED_FRAMES:
@@ -139,13 +142,22 @@ async def estimate_cost(submitter: SubmitterDep) -> responses.Estimate:
         backlog, eta = farm.backlog(), None
         sizes = [JobSize(j.width * j.height, j.frames_total, j.samples, j.time_limit) for j in jobs]
         cost = total_cost(dict(zip(chosen, costs, strict=True)), sizes, backlog.cores or 1)
-        if backlog.cores:
+        if backlog.cores and not _would_be_held(store, owner, jobs, cost.cpu_seconds):
             priority = min(job.priority for job in jobs)
             others = competing_seconds(backlog.seconds, owner, priority, cost.cpu_seconds)
             eta = finishing_seconds(cost, sum(size.frames for size in sizes), backlog.cores, others)
         return responses.Estimate(**cost._asdict(), eta_seconds=eta)
 
     return await to_thread.run_sync(add_up)
+
+
+def _would_be_held(store: Store, owner: str, jobs: list[NewJob], cpu_seconds: float) -> bool:
+    """Whether the owner's budget or `after` would hold the jobs, for a time that nobody knows."""
+    budgets = store.usage.budgets(owner)
+    if any(each.used_cpu_hours + cpu_seconds / 3600 > each.cpu_hours for each in budgets):
+        return True
+    awaited = store.jobs.many({id for job in jobs for id in job.after})
+    return any(job.status != Status.SUCCEEDED for job in awaited)
 
 
 def _validated(submitter: Submitter, document: dict[str, Any]) -> ValidatedSubmission:

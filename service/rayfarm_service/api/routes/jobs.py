@@ -17,6 +17,7 @@ from rayfarm_service.api.dependencies import (
     Wait,
     page,
 )
+from rayfarm_service.api.ids import batch_filter
 from rayfarm_service.api.job_filters import JobFilterDep
 from rayfarm_service.api.schemas import responses
 from rayfarm_service.api.views import job_view, live
@@ -127,7 +128,7 @@ def list_changes(
 ) -> responses.Changes:
     """The jobs whose status changed since the cursor, as they are now: for missed webhooks."""
     found = state.store.job_repository.changed_since(
-        caller.scope, int(cursor or 0), limit + 1, batch
+        caller.scope, int(cursor or 0), limit + 1, batch_filter(state.store, caller, batch)
     )
     jobs = found[:limit]
     return responses.Changes(

@@ -4,7 +4,7 @@ import math
 from contextlib import suppress
 from typing import Annotated
 
-from fastapi import APIRouter, Query
+from fastapi import APIRouter, Query, Request
 
 from rayfarm_service.api.dependencies import CallerDep, StateDep
 from rayfarm_service.api.errors import InvalidRequest
@@ -20,9 +20,12 @@ _JOBS_AT_ONCE = 500
 
 @router.delete("/jobs", tags=["jobs"])
 def delete_jobs(
-    state: StateDep, chosen: JobFilterDep, dry_run: DryRun = False
+    request: Request, state: StateDep, chosen: JobFilterDep, dry_run: DryRun = False
 ) -> responses.Deletion:
     """Delete the jobs that match. Unless `status` names them, unfinished jobs stay."""
+    for name, value in request.query_params.multi_items():
+        if not value.strip():  # As from an unset variable in a script. It would match every job.
+            raise InvalidRequest.at(name, "is empty: give it a value, or leave it out")
     if not chosen.is_given:
         raise InvalidRequest.at("", "say which jobs to delete, as with `status` or `until`")
     statuses = chosen.statuses or [status for status in Status if status.ended]

@@ -235,7 +235,8 @@ class Estimate(BaseModel):
     memory_bytes: int = Field(description="The peak on each worker.")
     stored_bytes: int = Field(description="Of the finished films.")
     eta_seconds: float | None = Field(
-        description="Until it would end, behind the present jobs. Null while no core takes work."
+        description="Until it would end, behind the present jobs. Null while no core takes work, "
+        "and if your budget or `after` would hold it."
     )
 
 

@@ -156,7 +156,7 @@ class Submitter:
         return created_id
 
     def _checked(self, submission: ValidatedSubmission) -> ValidatedSubmission:
-        jobs = with_full_ids(self.state.store, Caller(self.caller), submission.jobs)
+        jobs = with_full_ids(self.state.store, Caller(submission.owner), submission.jobs)
         return replace(submission, jobs=jobs)
 
     def _add(self, submission: ValidatedSubmission, key: IdempotencyKey | None) -> str:
