@@ -73,8 +73,9 @@ def test_listing_and_deleting_by_status_and_age(api, run):
         == 2
     )
     assert run("jobs", "--older-than", "7 days", "--json").json["items"] == []
-    assert "like 90m" in run("delete", "--older-than", "7", status=1).err
-    assert "like 90m" in run("delete", "--older-than", "1month", status=1).err
+    assert "like 90min" in run("delete", "--older-than", "7", status=1).err
+    assert "like 90min" in run("delete", "--older-than", "1month", status=1).err
+    assert "minutes or months" in run("delete", "--older-than", "6m", status=1).err
     run("delete", status=2)
     run("delete", done, "--status", "failed", status=2)
     assert "would be deleted" in run("delete", queued, "--dry-run").out

@@ -96,8 +96,8 @@ Statuses = Annotated[
 ]
 Search = Annotated[str | None, typer.Option(metavar="TEXT", help="Part of a name.")]
 Owner = Annotated[str | None, typer.Option(metavar="NAME", help="Only this owner's.")]
-OlderThan = Annotated[str | None, typer.Option(metavar="AGE", help="Such as 90m, 12h, 7d or 4w.")]
-NewerThan = Annotated[str | None, typer.Option(metavar="AGE", help="Such as 90m, 12h, 7d or 4w.")]
+OlderThan = Annotated[str | None, typer.Option(metavar="AGE", help="Such as 90min, 12h, 7d or 4w.")]
+NewerThan = Annotated[str | None, typer.Option(metavar="AGE", help="Such as 90min, 12h, 7d or 4w.")]
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Only list what would be deleted.")]
 
 _STATUSES = "queued", "running", "paused", "succeeded", "failed", "cancelled"
@@ -108,10 +108,12 @@ def parse_age(text: str | None) -> timedelta | None:
     if text is None:
         return None
     if match := re.fullmatch(r"\s*([0-9]{1,4}(?:\.[0-9]+)?)\s*([a-z]+)\s*", text.lower()):
+        if match[2] == "m":
+            raise InvalidInput(f"{text!r} may mean minutes or months: write `min`, or give days")
         for unit in _AGE_UNITS:
             if unit.startswith(match[2]):
                 return timedelta(**{unit: float(match[1])})
-    raise InvalidInput(f"an age is like 90m, 12h, 7d or 4w, and not {text!r}")
+    raise InvalidInput(f"an age is like 90min, 12h, 7d or 4w, and not {text!r}")
 
 
 def job_filters(
