@@ -9,6 +9,7 @@ import pytest
 
 import rayfarm
 from rayfarm_core import checksums
+from rayfarm_service.api import frame_sets
 from rayfarm_service.api.routes import archives
 from support.api import assert_problem
 from support.damage import delete, film_file, truncate, zero_block
@@ -87,7 +88,7 @@ def test_a_large_archive_breaks_off_at_the_damage_and_the_client_names_it(
 
 def test_the_client_refuses_a_jobs_archive_that_lists_a_missing_frame(start, tmp_path, monkeypatch):
     missing = {"job": "j", "name": "still", "reason": "its film is cut short"}
-    monkeypatch.setattr(archives, "_unfinished", lambda jobs: [missing])
+    monkeypatch.setattr(frame_sets, "_unfinished", lambda jobs: [missing])
     api = start(over_tcp=True)
     job = api.rendered()
     with tarfile.open(fileobj=io.BytesIO(api.get(f"/v1/jobs/{job}/archive").content)) as archive:

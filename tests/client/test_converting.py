@@ -46,7 +46,7 @@ def toy_format(monkeypatch, tmp_path):
 def test_flags_change_a_converted_scene_and_its_warnings_are_shown_once(cli, toy_format):
     result = cli("render", "in/Shot.TOY", "-o", "f##.png", "--width", 10, "--frames", "1,7-8")
     assert result.err.count("warning: fog is left out") == 1
-    assert toy_format == [ConversionOptions([1, 7, 8], width=10)]
+    assert toy_format == [ConversionOptions([1, 7, 8], animation=True, width=10)]
     assert sorted(map(str, Path().glob("*.png"))) == ["f01.png", "f07.png", "f08.png"]
     assert Image.open("f07.png").size == (10, 4)
     assert "fog is left out" in cli("check", "in/Shot.TOY", "--json").json["warnings"]

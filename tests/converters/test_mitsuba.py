@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from PIL import Image
-from trimesh.transformations import rotation_matrix
+from scipy.spatial.transform import Rotation
 
 from rayfarm_core.errors import AssetError
 from support.converted import converted, picture_of, pixel_centers, unit
@@ -70,7 +70,10 @@ def test_each_pixel_sees_the_environment_map_in_its_own_direction(mirror, axis):
     )
     x, y = np.multiply(pixel_centers(16, 8), math.tan(math.radians(30)))
     directions = unit(np.dstack([mirror * x, y / 2, -np.ones_like(x)]))
-    local = directions @ rotation_matrix(math.radians(50), axis)[:3, :3]
+    local = (
+        directions
+        @ Rotation.from_rotvec(np.radians(50) * np.divide(axis, np.linalg.norm(axis))).as_matrix()
+    )
     np.testing.assert_allclose(seen - 2, local, atol=0.01)
 
 

@@ -125,7 +125,8 @@ def test_extending_a_job_gives_the_bits_of_asking_at_once(small):
 
 
 def test_an_urgent_job_overtakes_and_a_waiting_one_says_why(small):
-    first = under_way(small, scene(400, 300, ENDLESS))
+    # With guiding, a later job would fill the wait for a prepass.
+    first = under_way(small, scene(400, 300, ENDLESS, integrator={"guiding": False}))
     behind = small.submit(scene())
     small.finish(small.submit(scene(), priority=90))
     assert small.job(first)["status"] == "running"

@@ -262,7 +262,7 @@ def wait_for_reason(farm, job, text):
 
 @pytest.mark.parametrize(
     "method",
-    [(FramePlan, name) for name in ("__init__", "next_task", "finish")]
+    [(FramePlan, name) for name in ("__init__", "next_task", "film")]
     + [(os, "pwrite"), (BlobStore, "put_file"), (JobTable, "update")],
     ids=lambda method: method[1],
 )

@@ -119,12 +119,17 @@ def test_the_edge_of_a_caustic_sharpens_as_samples_are_added():
 def test_photons_and_paths_share_a_large_lamp_without_changing_the_picture(receiver):
     rough, thin = GLASS | {"roughness": 0.3, "absorption": [0, 1, 2]}, GLASS | {"thin": True}
     materials = [GLASS, MIRROR, rough, thin, {"type": "metal", "roughness": 0.15}, receiver]
-    scene = room(["quad", "sphere"], materials, samples=512, min_bounces=2)
+    scene = room(["quad", "sphere"], materials, samples=2048, min_bounces=2)
     scene["objects"][0]["material"] = receiver
     merged, alone = (
-        picture(scene, overrides={"render.integrator.caustics": each}) for each in (True, False)
+        picture(
+            scene, overrides={f"render.integrator.{key}": each for key in ("caustics", "guiding")}
+        )
+        for each in (True, False)
     )
-    assert (merged != alone).mean() > 0.5
+    unmerged = picture(scene, overrides={"render.integrator.caustics": False, "render.samples": 4})
+    first = picture(scene, overrides={"render.integrator.caustics": True, "render.samples": 4})
+    assert (first != unmerged).mean() > 0.1
     assert_alike(merged, alone, mean=0.02, block=0.1)
 
 

@@ -169,3 +169,11 @@ def test_tiles_and_more_samples_change_no_bit():
     for top, bottom in (0, 7), (7, 64):
         launch.render_tile(many, 0, top, pieces[top:bottom], 160, prepasses=results)
     assert whole.tobytes() == pieces.tobytes()
+
+
+def test_guiding_adds_no_noise_to_long_paths_in_rough_glass():
+    glass = {"type": "glass", "ior": 2.4, "roughness": 1, "multiple_scattering": True}
+    furnace = {"environment": {"color": 1}, "objects": [ball([0, 1, 0], 1.5, material=glass)]}
+    scenes = (door_ajar(16, 1024, guiding=each, max_bounces=200) for each in (True, False))
+    guided, plain = (np.var(picture(each | furnace)) for each in scenes)
+    assert guided < 1.5 * plain

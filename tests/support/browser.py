@@ -5,9 +5,11 @@ import time
 
 from support.farm import wait_for
 
+# At full size: a shrunken preview converges within a moment, and then never changes.
 PIXELS = """image => {
-    const canvas = Object.assign(document.createElement("canvas"), {width: 32, height: 24});
-    canvas.getContext("2d").drawImage(image, 0, 0, 32, 24);
+    const [width, height] = [image.naturalWidth, image.naturalHeight];
+    const canvas = Object.assign(document.createElement("canvas"), {width, height});
+    canvas.getContext("2d").drawImage(image, 0, 0);
     return canvas.toDataURL();
 }"""
 

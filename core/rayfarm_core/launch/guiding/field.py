@@ -33,6 +33,9 @@ _EM_ITERATIONS = 12
 _LOBE_BLUR = 0.06
 _MAX_WEIGHT = 0.6  # Of a sample, relative to the mean times the root of their number.
 _MAX_PROBABILITY = 0.7  # The BSDF's samples must still find the light that training missed.
+# Where light crosses the surface, paths may be trapped inside it for dozens of bounces, and the
+# weights of their guided bounces multiply.
+_MAX_CROSSING_PROBABILITY, _MIN_CROSSING_SHARE = 0.3, 0.05
 _PRIOR_SAMPLES = 4  # A mixture with so many effective samples is trusted by half.
 _PRIOR_SAMPLES_PER_BIN, _MIN_BIN_WEIGHT = 0.25, 0.05
 _DARK_SHARE = 0.1  # Of the median region's light: what any region is taken to have.
@@ -146,7 +149,10 @@ def _fit_mixtures(table: Array, samples: Array, regions: _Regions) -> Array:
     fit.set(iterations=_EM_ITERATIONS, blur=_LOBE_BLUR)
     fit_mixtures(fit.array)
     confidence = 1 / (1 + _PRIOR_SAMPLES * regions.sum(weights * weights))
-    table["probability"] = np.minimum(table["probability"], _MAX_PROBABILITY) * confidence
+    cosines = (samples["direction"] * samples["normal"]).cumsum(axis=1)[:, -1]
+    is_crossed = regions.sum(weights * (cosines < 0)) > _MIN_CROSSING_SHARE
+    limit = np.where(is_crossed, _MAX_CROSSING_PROBABILITY, _MAX_PROBABILITY)
+    table["probability"] = np.minimum(table["probability"], limit) * confidence
     return mixtures
 
 
