@@ -1,6 +1,8 @@
 """`rayfarm serve` and `rayfarm worker` as processes: starting, refusing, and stopping."""
 
+import contextlib
 import signal
+import sqlite3
 import subprocess
 from pathlib import Path
 
@@ -57,14 +59,20 @@ def node_folder(command):
     return Path(command.find("ray_node")[0].environ()["RAYFARM_NODE_FOLDER"])
 
 
+def stored_progress(folder):
+    """Of the farm's one job. What the API shows also counts samples that a kill would lose."""
+    with contextlib.closing(sqlite3.connect(folder / "data/rayfarm.db")) as database:
+        return database.execute("SELECT progress FROM jobs").fetchone()[0]
+
+
 @pytest.mark.slow
 def test_no_process_or_file_outlives_the_server_however_it_ends(tmp_path):
     long_name = tmp_path / ("a long folder " * 12) / "größer"
     with Farm(long_name, cpus=3, token="a-secret", env={"TMPDIR": str(long_name)}) as farm:
         job = farm.submit(scene(samples=ENDLESS))
-        wait_for(lambda: farm.job(job)["progress"], "progress")
+        progress = wait_for(lambda: stored_progress(long_name), "a checkpoint")
         assert "a-secret" not in str(farm.find("ray::RayfarmActor")[0].environ())
-        folder, progress = node_folder(farm), farm.job(job)["progress"]
+        folder = node_folder(farm)
         farm.stop(signal.SIGKILL)  # It raises if anything lives on.
         assert not folder.exists()
 
