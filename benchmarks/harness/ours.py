@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import sys
 import time
 from pathlib import Path
 from typing import Any
@@ -16,6 +17,10 @@ from rayfarm_core.importers import find_files
 from rayfarm_core.resources import Asset
 
 from .measures import Json, Run
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[2] / "tests"))
+
+from support.rendering import prepass_results
 
 CACHE_BYTES = 2**34
 
@@ -73,11 +78,6 @@ def render(frame: launch.CompiledScene, samples: int) -> Run:
         (settings.height, settings.width), pixel_dtype(settings, shadow_catcher=False)
     )
     started = time.process_time()
-    results: list[Any] = []
-    for prepass in launch.list_prepasses(frame):
-        inputs = {each.kind: data for each, data in results if each.kind in prepass.reads}
-        parts = launch.trace_prepass(frame, prepass, range(prepass.paths), inputs)
-        results.append((prepass, launch.finish_prepass(frame, prepass, parts, inputs)))
-    launch.render_tile(frame, 0, 0, pixels, samples, prepasses=results)
+    launch.render_tile(frame, 0, 0, pixels, samples, prepasses=prepass_results(frame))
     seconds = time.process_time() - started
     return Run(resolve(pixels)["color"].astype(float), seconds, int(pixels["count"].sum()))
