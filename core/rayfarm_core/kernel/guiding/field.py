@@ -38,7 +38,7 @@ def no_guide() -> Guide:
 
 
 @inline
-def _store_vector(words: Ptr, first: int, vector: Vec3) -> None:
+def _store_lanes(words: Ptr, first: int, vector: Vec3) -> None:
     store(words, first * WIDTH, vector.x)
     store(words, (first + 1) * WIDTH, vector.y)
     store(words, (first + 2) * WIDTH, vector.z)
@@ -48,8 +48,8 @@ def _store_vector(words: Ptr, first: int, vector: Vec3) -> None:
 def find_region(field: Ptr, position: Vec3, normal: Vec3) -> Ints:
     """The lanes descend in turn, in scalar code, so that their loads overlap."""
     keys, indices, has_moved = _lane_floats(), _lane_ints(), 1
-    _store_vector(keys, 0, position)
-    _store_vector(keys, 3, normal)
+    _store_lanes(keys, 0, position)
+    _store_lanes(keys, 3, normal)
     store(indices, 0, broadcast(0))
     while has_moved:
         has_moved = 0
@@ -65,8 +65,8 @@ def find_region(field: Ptr, position: Vec3, normal: Vec3) -> Ints:
 @noinline
 def _mixture_pdf(field: Ptr, region: Ints, offset: Vec3, direction: Vec3, wanted: Mask) -> Floats:
     words, regions, bits = _lane_floats(), _lane_ints(), to_bits(wanted)
-    _store_vector(words, 0, offset)
-    _store_vector(words, 3, direction)
+    _store_lanes(words, 0, offset)
+    _store_lanes(words, 3, direction)
     store(words, 6 * WIDTH, broadcast(0.0))
     store(regions, 0, region)
     while bits:

@@ -58,7 +58,7 @@ def load_lobes(mixture: Ptr) -> Lobes:
 
 
 @inline
-def _store_vector(rows: Ptr, first: int, vector: Vec3) -> None:
+def _store_rows(rows: Ptr, first: int, vector: Vec3) -> None:
     store(rows[first], 0, vector.x)
     store(rows[first + 1], 0, vector.y)
     store(rows[first + 2], 0, vector.z)
@@ -67,11 +67,11 @@ def _store_vector(rows: Ptr, first: int, vector: Vec3) -> None:
 @inline
 def store_lobes(mixture: Ptr, lobes: Lobes) -> None:
     rows = mixture.words
-    _store_vector(rows, 0, lobes.tangent)
-    _store_vector(rows, 3, lobes.bitangent)
-    _store_vector(rows, 6, lobes.axis)
+    _store_rows(rows, 0, lobes.tangent)
+    _store_rows(rows, 3, lobes.bitangent)
+    _store_rows(rows, 6, lobes.axis)
     shape = Vec3(lobes.tangent_sharpness, lobes.bitangent_sharpness, lobes.inverse_distance)
-    _store_vector(rows, 9, shape)
+    _store_rows(rows, 9, shape)
     store(rows[12], 0, lobes.weight)
 
 
