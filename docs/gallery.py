@@ -176,7 +176,7 @@ INTRODUCTION = """\
 # Gallery
 
 `make gallery` renders this page; to change it, edit `docs/gallery.py`. The settings are described
-in [the scene format](scene-format.md#integrator).
+in [the scene format](scene/integrators.md).
 
 Variance is relative: the mean of (a - b)² / 2 / (m² + 0.01) over pixels and channels, for two
 seeds' images a and b, where m is the scene with its own settings. Times are CPU seconds in the

@@ -4,7 +4,9 @@ from pathlib import Path
 
 from rayfarm_core import scene as fmt
 
-MANUAL = (Path(__file__).parents[2] / "docs/scene-format.md").read_text(encoding="utf-8")
+DOCS = Path(__file__).parents[2] / "docs"
+OVERVIEW = (DOCS / "scene-format.md").read_text(encoding="utf-8")
+MANUAL = OVERVIEW + "".join(page.read_text(encoding="utf-8") for page in DOCS.glob("scene/*.md"))
 
 
 def test_the_manuals_examples_are_valid():
@@ -56,7 +58,7 @@ LIMIT_ROWS = {
 
 
 def test_the_manual_states_every_limit_in_its_own_row():
-    rows = re.findall(r"(?m)^\| (.+) \| (.*\d.*) \|$", MANUAL.partition("\n## Limits\n")[2])
+    rows = re.findall(r"(?m)^\| (.+) \| (.*\d.*) \|$", OVERVIEW.partition("\n## Limits\n")[2])
     stated = {
         what: {float(number.replace(",", "")) for number in re.findall(r"\d[\d,.e]*\d|\d", cell)}
         for what, cell in rows
