@@ -19,7 +19,7 @@ from rayfarm_worker.cluster.versions import versions
 from support.api import assert_problem, bearer, eventually, running_api, scene
 from support.farm import free_port
 
-MANUAL = Path(__file__).parents[2] / "docs" / "operating.md"
+MANUAL = Path(__file__).parents[2] / "docs" / "deployment.md"
 
 
 @pytest.fixture(scope="module")
