@@ -67,7 +67,8 @@ def net_runs(images: list[np.ndarray], seconds: list[float], samples: int) -> li
 
 
 def cycles_runs(blender: str, name: str, folder: Path, samples: int) -> list[Run]:
-    sources = [(SUPPORT / f"blender_{part}.py").read_text() for part in ("prelude", "scenes")]
+    parts = "prelude", "nodes", "scenes"
+    sources = [(SUPPORT / f"blender_{part}.py").read_text() for part in parts]
     script = "".join([*sources, CYCLES.format(name=name, samples=samples, seeds=SEEDS)])
     subprocess.run([blender, "-c", script], cwd=folder, check=True, capture_output=True)
     images = [np.load(folder / f"seed{seed}-1.npy") for seed in range(SEEDS + 1)]

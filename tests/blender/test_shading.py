@@ -12,7 +12,8 @@ import rayfarm
 from support.blender import blocks, cycles_image, export, make_blend, needs_blender
 
 pytestmark = needs_blender
-SCENES = Path(__file__).parents[1].joinpath("support/blender_scenes.py").read_text()
+SUPPORT = Path(__file__).parents[1] / "support"
+SCENES = "".join((SUPPORT / f"blender_{part}.py").read_text() for part in ("nodes", "scenes"))
 
 
 def shaded_blend(folder, source, cycles_frames=()):
