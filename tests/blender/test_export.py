@@ -74,6 +74,13 @@ crate = bpy.data.collections.new("Crate")
 crate.objects.link(bpy.data.objects.new("Box", cube.data))
 for x in range(50):
     add("Crate", location=(x, 0, 0), instance_type="COLLECTION", instance_collection=crate)
+swelling = assign(shader("BsdfDiffuse", "Swelling"), displacement_method="DISPLACEMENT")
+tree = swelling.node_tree
+lift = tree.nodes.new("ShaderNodeDisplacement")
+tree.links.new(lift.outputs[0], tree.nodes["Material Output"].inputs["Displacement"])
+lift.inputs["Scale"].default_value = 1
+animate(lift.inputs["Height"], "default_value", {1: 1.5, 6: 6.5})
+primitive("plane", swelling, name="Swells")
 add("No faces", bpy.data.meshes.new("Empty"))
 add("No curves", bpy.data.hair_curves.new("Empty"))
 primitive("cube", name="Flat").scale.z = 0
@@ -96,7 +103,7 @@ def test_what_does_not_deform_is_one_file_for_all_frames_and_copies(shot):
     assert files["Still"] == files['Twin "1".ü'] == files["Crate / Box"] == files["Falls"]
     assert files["Bends"].startswith("files/Bends-")  # The renderer's warnings name the file.
     sequences = {name for name, file in files.items() if "#" in file}
-    assert sequences == {"Grows", "Bends", "Climbs"}
+    assert sequences == {"Grows", "Bends", "Climbs", "Swells"}
 
 
 def test_a_collections_copies_are_instances_of_one_object(shot):
@@ -111,6 +118,11 @@ def test_each_frame_has_its_own_pose_topology_and_lamp(shot):
         assert shot.points("Grows", frame)[:, 0].max() == pytest.approx(2 * frame - 1)
         assert shot.world(frame).lights[0].intensity == pytest.approx([frame - 1] * 3)
     assert [len(shot.points("Appears", frame)) > 0 for frame in (4, 5)] == [False, True]
+
+
+def test_an_animated_displacement_is_that_of_each_frames_own_time(shot):
+    for frame in 4, 5, 6:
+        assert shot.points("Swells", frame)[:, 2] == pytest.approx(frame, abs=1e-4)
 
 
 def test_simulations_that_were_never_run_start_from_their_first_frame(shot):

@@ -83,6 +83,70 @@ def test_glass_that_only_absorbs_needs_no_medium(samples):
     assert not any("interior" in each for each in document["objects"])
 
 
+# Each plane glows with one of the colors. The images cover only its middle.
+EDGES = """
+png = picture("gray.png", lambda u, v: (0.2 + 0.4 * u, 0.6, 0.2), color_space="Non-Color")
+opaque = assign(picture("opaque.png", tartan), alpha_mode="NONE")
+middle = mapped(Scale=(2, 2, 2), Location=(-0.5, -0.5, 0))
+clipped = node("TexImage", image=png, Vector=middle, extension="CLIP")
+extended = node("TexImage", image=png, Vector=middle, extension="EXTEND")
+decal = node("TexImage", image=opaque, Vector=middle, extension="CLIP")
+bright = {"data_type": "RGBA", "blend_type": "MULTIPLY", "clamp_result": True}
+colors = [
+    node("Invert", Color=clipped),
+    blended("SCREEN", 1, extended, clipped),
+    blended("MIX", output(decal, "Alpha"), BLUE, GOLD),
+    node("Mix", inputs=[1, extended, (3, 3, 3)], **bright),
+]
+for x, color in zip((-3, -1, 1, 3), colors):
+    primitive("plane", material(node("Emission", Color=color)), location=(x, 0, 0))
+camera((0, 0, 1), (0, 0, 0), type="ORTHO", ortho_scale=8).rotation_euler = 0, 0, 0
+assign(scene.render, resolution_x=32, resolution_y=8)
+assign(scene.cycles, samples=4, filter_width=0.01)
+"""
+
+
+@pytest.fixture(scope="module")
+def edges(tmp_path_factory):
+    """Return rayfarm's picture and that of Cycles, each cut into its planes."""
+    blend = shaded_blend(tmp_path_factory.mktemp("edges"), EDGES, cycles_frames=[1])
+    pictures = render(blend, bake_size=64)[1].image(), cycles_image(blend)[..., :3]
+    return [np.hsplit(each, 4) for each in pictures]
+
+
+@pytest.mark.parametrize(
+    "plane",
+    range(4),
+    ids=["inverted clip", "clip over extend", "clip's alpha with no channel", "clamped product"],
+)
+def test_clipped_images_and_clamped_results_are_as_in_cycles(edges, plane):
+    ours, cycles = edges
+    assert ours[plane] == pytest.approx(cycles[plane], abs=0.04)
+
+
+def test_a_view_through_an_empty_does_not_stop_a_bake_of_the_viewing_angle(tmp_path):
+    source = """
+    scene.camera = add("Eye", location=(0, -6, 3), look_at=(0, 0, 0))
+    primitive("cube", material(diffuse(node("LayerWeight", "Facing"))))
+    """
+    document = export(shaded_blend(tmp_path, source), bake_size=16).document
+    assert document["materials"]["Material"]["color"]["file"].endswith(".png")
+
+
+def test_a_second_export_bakes_no_volume_again(tmp_path):
+    source = """
+    write_vdb("cloud.vdb")
+    cloud = assign(bpy.data.volumes.new("Cloud"), filepath=str(Path("cloud.vdb").absolute()))
+    cloud.materials.append(material(None, node("VolumePrincipled", Density=node("TexNoise"))))
+    add("Cloud", cloud)
+    """
+    blend, cache = shaded_blend(tmp_path, source), tmp_path / "cache"
+    export(blend, bake_size=8, cache=str(cache))
+    assert (first := set(cache.glob("*/grid.npy")))
+    export(blend, bake_size=8, cache=str(cache))
+    assert set(cache.glob("*/grid.npy")) == first
+
+
 EVERY_NODE = """
 image = picture("colors.png", tartan)
 for name in dir(bpy.types):

@@ -74,7 +74,8 @@ class Capturer:
         camera = export.scene.camera if self._has_camera else None  # Markers change it with time.
         times = self._shutter.times(export.frame + self._shutter.delay)
         middle = len(times) // 2
-        previous = None if _moves_objects(graph) else self._previous
+        is_stale = any(shape.is_stale for shape in self._shapes.values())
+        previous = None if is_stale or _moves_objects(graph) else self._previous
         if self._shutter.delay:
             graph.set_time(times[middle])
         snapshot = replace(previous, cameras=[]) if previous else Snapshot([])
@@ -180,7 +181,8 @@ class Capturer:
     def _shape(self, obj: Any, modifier_name: str | None, cached: dict[Any, Shape]) -> Shape:
         key = obj.data.as_pointer(), modifier_name
         if key not in self._shapes:
-            is_current = key in cached and obj.original.as_pointer() not in self._reshaped
+            is_reshaped = obj.original.as_pointer() in self._reshaped
+            is_current = key in cached and not (is_reshaped or cached[key].is_stale)
             self._shapes[key] = cached[key] if is_current else copy_shape(obj, modifier_name)
         return self._shapes[key]
 

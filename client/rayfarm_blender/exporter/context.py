@@ -50,3 +50,4 @@ class MeshShading:
     colors: Array | None = None  # Linear RGBA, for the slots with `vertex_colors`.
     tangent_uv_map: str | None = None  # The uv map whose MikkTSpace tangents normal maps need.
     is_animated: bool = False  # Whether another frame may shade the same mesh differently.
+    is_displaced: bool = False  # Whether shading has moved the mesh's vertices.

@@ -61,6 +61,7 @@ class PartMaker:
         if not len(shape.positions) or (shape.mesh and not shape.mesh.polygons):
             return []
         shaded = self._shade(source, shape)
+        shape.is_stale |= shaded.is_displaced and shaded.is_animated
         to_object = None if shape.radii is None else _point_matrices(shape)
         deforms = bool(shape.offsets) and to_object is None
         parts = [

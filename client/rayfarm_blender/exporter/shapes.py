@@ -24,6 +24,7 @@ class Shape:
     positions: Array = field(default_factory=lambda: np.zeros((0, 3)))
     velocities: Array | None = None  # Per second. They blur a mesh whose topology changes.
     offsets: list[Array] = field(default_factory=list)  # From `positions`, at the shutter's times.
+    is_stale: bool = False  # An animated displacement has moved it, so the next frame copies anew.
 
 
 def hair_modifiers(obj: Any) -> Iterator[Any]:

@@ -113,7 +113,8 @@ def bake_image(
             target.image, target.select = image, True
             scene.cycles.samples = 4 if kinds_in(shader.surface) & _RAY_TRACED else 1
             if camera:
-                scene.camera = bpy.data.objects.new("rayfarm", camera.data)
+                lens = camera.data if camera.type == "CAMERA" else bpy.data.cameras.new("rayfarm")
+                scene.camera = bpy.data.objects.new("rayfarm", lens)
                 scene.collection.objects.link(scene.camera)
                 scene.camera.matrix_world = camera.matrix_world
                 scene.render.bake.view_from = "ACTIVE_CAMERA"

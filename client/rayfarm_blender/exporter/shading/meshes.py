@@ -59,6 +59,7 @@ def _shade(shape: Shape, materials: list[Any]) -> MeshShading:
         colors=shape.colors(),
         tangent_uv_map=sources[0][1] if has_tangents else None,
         is_animated=shape.is_animated,
+        is_displaced=bool(displaced),
     )
     if displaced and not shape.mesh.get("rayfarm displaced"):  # Linked duplicates share the mesh.
         _displace(shape, displaced)

@@ -75,9 +75,10 @@ class SlotBaker:
     def on_mesh(self, shader: Shader, *, is_color: bool, in_window: bool = False) -> Any:
         """Return an image texture, or the three numbers of a bake that came out uniform."""
         shape, export, links = self.shape, self.export, list(links_in(*shader))
-        matrix, camera = self.placement(links), None
+        matrix, camera, lens = self.placement(links), None, None
         if any(map(reads_view, links)) and (camera := export.scene.camera):
-            shape.is_animated |= may_move(camera) or has_animation(camera.data)
+            lens = camera.data if camera.type == "CAMERA" else None
+            shape.is_animated |= may_move(camera) or bool(lens and has_animation(lens))
             self.warn("what depends on the viewing angle is baked as the camera sees it")
         if "AmbientOcclusion" in kinds_in(*shader):
             self.warn("ambient occlusion is baked from the object alone, without its neighbors")
@@ -98,7 +99,7 @@ class SlotBaker:
             baked = baking.bake_image(export, mesh, shader, (size, size), matrix, camera)
             return baking.save_texture(folder, baked, is_color=is_color)
 
-        view = camera and (np.array(camera.matrix_world), camera.data.type, camera.data.lens)
+        view = camera and (np.array(camera.matrix_world), lens and (lens.type, lens.lens))
         key = digest(shader, is_color, uvs, np.array(matrix), view)
         # A pattern that moves with a deforming mesh is baked once, for all frames.
         sticks = shape.is_deformed and not any(

@@ -10,8 +10,17 @@ from . import images
 from .baking import emitting
 from .coordinates import coordinates_of
 from .evaluate import can_compute, evaluate, fold
-from .expressions import as_part, multiplied, part_of, read_part, saturated, size_of, square_mask
-from .graph import Link, Node, Value, as_color, is_number, kinds_in, links_in, rewrite
+from .expressions import (
+    as_part,
+    multiplied,
+    part_of,
+    peak_of,
+    read_part,
+    saturated,
+    size_of,
+    square_mask,
+)
+from .graph import BLACK, Link, Node, Value, as_color, is_number, kinds_in, links_in, rewrite
 from .slot_baker import SlotBaker
 
 _WRAPS = {"REPEAT": "repeat", "EXTEND": "clamp", "MIRROR": "mirror", "CLIP": "clamp"}
@@ -137,7 +146,11 @@ class Textures:
         image, source = link.node.settings["image"], link.node.settings["_source"]
         may_have_alpha = image.alpha_mode != "NONE" and image.file_format != "JPEG"
         if link.output == "Alpha" and not may_have_alpha:
-            return part_of(as_color(1.0), part)
+            opaque = part_of(as_color(1.0), part)
+            if not _is_clipped(link.node):
+                return opaque
+            fields = self.placement(link.node)
+            return fields and multiplied(opaque, square_mask(fields))
         is_data = image.colorspace_settings.is_data or image.alpha_mode == "CHANNEL_PACKED"
         if link.output == "Color" and may_have_alpha and not is_data:
             is_premultiplied = not link.node.settings["_uses_alpha"]
@@ -152,7 +165,7 @@ class Textures:
         else:
             is_gray = part == "gray" and images.content_of(self.export, image, source).is_gray
             result = read_part(texture, part, is_gray=is_gray)
-        return _clipped(result, link.node, fields)
+        return multiplied(result, square_mask(fields)) if _is_clipped(link.node) else result
 
     def _checker(self, link: Link, part: str) -> Any:
         node, found = link.node, coordinates_of(link.node)
@@ -185,9 +198,14 @@ class Textures:
 
     def _as_expression(self, link: Link, part: str) -> Any:
         """Keep a tree's images sharp, by converting its mixes and products one by one."""
-        node = link.node
-        if not kinds_in(link) & {"TexImage", "TexChecker"} and not self._is_scaled(link):
+        if not kinds_in(link) & {"TexImage", "TexChecker"} and not _is_scaled(link):
             return None
+        result = self._unclamped_expression(link, part)
+        is_clamped = result and link.node.settings.get("use_clamp") and peak_of(result) > 1
+        return None if is_clamped else result
+
+    def _unclamped_expression(self, link: Link, part: str) -> Any:
+        node = link.node
         if node.kind == "RGBToBW":
             return as_part(self._convert(node["Color"], "gray"), part)
         if node.kind == "SeparateColor" and node.settings["mode"] == "RGB":
@@ -203,15 +221,6 @@ class Textures:
         factor = self._convert(node["Fac"], "gray")
         mixed = {"type": "mix", "a": a, "b": b, "factor": saturated(factor)}
         return mixed if blend_type == "MIX" else multiplied(a, mixed | {"a": 1})
-
-    @staticmethod
-    def _is_scaled(link: Link) -> bool:
-        """Test for a product with a constant, whose bake need not change when that does."""
-        settings, inputs = link.node.settings, list(link.node.inputs.values())
-        is_product = "MULTIPLY" in (settings.get("operation"), settings.get("blend_type"))
-        is_plain = is_product and not settings.get("use_clamp", True)
-        factors = [each for each in inputs if not isinstance(each, Link)]
-        return is_plain and len(inputs) - len(factors) == 1 and min(map(np.min, factors)) >= 0
 
     def _product(self, a: Value, b: Value, part: str) -> Any:
         return multiplied(self._convert(a, part), self._convert(b, part))
@@ -249,12 +258,12 @@ class Textures:
         unplaced = rewrite(link, on_square)
         others = [each for each in links_in(unplaced) if each.node.kind != "TexImage"]
         consumers = {v for each in others for v in each.node.inputs.values() if isinstance(v, Link)}
-        if not found or not {each.node.kind for each in consumers | {unplaced}} <= {
-            *_POINTWISE,
-            "TexImage",
-        }:
+        kinds = {each.node.kind for each in consumers | {unplaced}}
+        if not found or not kinds <= _POINTWISE | {"TexImage"}:
             return None
         if any(node.settings["image"].source == "TILED" for node in found):
+            return None
+        if len({node.settings["extension"] for node in found}) > 1:
             return None
         fields, *rest = (self.placement(node) for node in found)
         if fields is None or any(each != fields for each in rest):
@@ -264,7 +273,22 @@ class Textures:
         is_color = part == "color" and not is_number(link)
         baked = self.baker.on_square(unplaced, (int(width), int(height)), is_color=is_color)
         placed = baked | fields if isinstance(baked, dict) else baked
-        return _clipped(read_part(placed, part, is_gray=is_number(link)), found[0], fields)
+        inside = read_part(placed, part, is_gray=is_number(link))
+        if not _is_clipped(found[0]):
+            return inside
+        outside = self._without_images(link, part)
+        return {"type": "mix", "a": outside, "b": inside, "factor": square_mask(fields)}
+
+    def _without_images(self, link: Link, part: str) -> Any:
+        """Return the constant that a function of images gives where they are all 0."""
+
+        def blank(each: Link) -> Value:
+            if each.node.kind != "TexImage":
+                return each
+            return 0.0 if is_number(each) else BLACK
+
+        value = fold(rewrite(link, blank))
+        return part_of(self.baker.mean(value) if isinstance(value, Link) else as_color(value), part)
 
 
 def _variables(link: Link) -> set[Link]:
@@ -282,9 +306,18 @@ def _variables(link: Link) -> set[Link]:
     return found
 
 
+def _is_scaled(link: Link) -> bool:
+    """Test for a product with a constant, whose bake need not change when that does."""
+    settings, inputs = link.node.settings, list(link.node.inputs.values())
+    is_product = "MULTIPLY" in (settings.get("operation"), settings.get("blend_type"))
+    is_plain = is_product and not settings.get("use_clamp", True)
+    factors = [each for each in inputs if not isinstance(each, Link)]
+    return is_plain and len(inputs) - len(factors) == 1 and min(map(np.min, factors)) >= 0
+
+
 def _scales_only(link: Link, variable: Link) -> bool:
     """Test for a plain product, which needs no ramp, and so keeps values above 1."""
-    return Textures._is_scaled(link) and variable in link.node.inputs.values()
+    return _is_scaled(link) and variable in link.node.inputs.values()
 
 
 def _stops(x: Array, colors: Array, part: str) -> list[Json]:
@@ -298,8 +331,6 @@ def _stops(x: Array, colors: Array, part: str) -> list[Json]:
         kept = sorted([*kept, int(errors.argmax())])
 
 
-def _clipped(texture: Any, node: Node, fields: Json) -> Any:
-    """Make an image 0 outside its unit square, if its node says so."""
-    if node.settings["extension"] != "CLIP" or node.settings["image"].source == "TILED":
-        return texture
-    return multiplied(texture, square_mask(fields))
+def _is_clipped(image: Node) -> bool:
+    """Test whether an image node's color and alpha are 0 outside the unit square."""
+    return image.settings["extension"] == "CLIP" and image.settings["image"].source != "TILED"

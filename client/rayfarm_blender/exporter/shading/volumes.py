@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 import bpy
 import numpy as np
+from mathutils import Matrix
 
 from ..context import Array, Export
 from ..options import Json
@@ -75,7 +76,7 @@ def export_volume(export: Export, obj: Any) -> Callable[[], list[Json]]:
     to_box = grids.to_object @ box_matrix(grids.low, grids.high)
 
     def bake(link: Link) -> Array:
-        placement = matrix if any(map(reads_world, links_in(link))) else None
+        placement = matrix if any(map(reads_world, links_in(link))) else Matrix.Identity(4)
         return bake_grid(export, link, to_box, space, placement)
 
     @cache
