@@ -31,7 +31,7 @@ NEW_SCENE = """
 # bpy has no event loop, so this stands in for the part of one that a modal operator uses.
 MODAL_OPERATOR = """
     class Operator(operators._SessionOperator):
-        kind, report = lambda _: KIND, MagicMock()
+        kind, report = KIND, MagicMock()
 
     class Context:
         window_manager = MagicMock()
@@ -185,7 +185,7 @@ def test_a_second_click_does_nothing_and_esc_ends_a_check(blender):
 
 
 def test_opening_another_file_ends_the_render(blender):
-    blender.run(MODAL_OPERATOR, KIND="frame")
+    blender.run(MODAL_OPERATOR, KIND="render")
     message = blender.run("bpy.ops.wm.read_homefile(); result = state.session or state.message")
     assert message == "Cancelled, because another file was opened"
 

@@ -1,6 +1,6 @@
 """The buttons. From the interface they run in the background; from a script they block."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 import bpy
 
@@ -11,6 +11,7 @@ _CANCEL_SECONDS = 3.0
 
 
 class _SessionOperator:
+    kind: ClassVar[Kind]
     report: Any
 
     @classmethod
@@ -19,9 +20,6 @@ class _SessionOperator:
             cls.poll_message_set("A render is under way. Esc cancels it")  # type: ignore[attr-defined]
             return False
         return True
-
-    def kind(self) -> Kind:
-        raise NotImplementedError
 
     def execute(self, context: Any) -> set[str]:
         session = self._start(context, blocking=True)
@@ -63,7 +61,7 @@ class _SessionOperator:
         context.window_manager.event_timer_remove(self._timer)
 
     def _start(self, context: Any, *, blocking: bool) -> Session:
-        self._session = Session(self.kind(), blocking)
+        self._session = Session(self.kind, getattr(self, "animation", False), blocking)
         self._losses_reported = 0
         self._drawn: object = None
         self._session.start(context)
@@ -91,34 +89,29 @@ class _SessionOperator:
         return {"CANCELLED" if state.is_error or state.message == CANCELLED else "FINISHED"}
 
 
-class Render(_SessionOperator, bpy.types.Operator):
+class _FramesOperator(_SessionOperator):
+    """Works on the current frame, or on the animation. `tooltip` has a place for which."""
+
+    tooltip: ClassVar[str]
+    animation: bpy.props.BoolProperty(name="Animation", options={"SKIP_SAVE"})
+
+    @classmethod
+    def description(cls, context: Any, properties: Any) -> str:
+        return cls.tooltip.format("the animation" if properties.animation else "the current frame")
+
+
+class Render(_FramesOperator, bpy.types.Operator):
     bl_idname = "rayfarm.render"
     bl_label = "Render on rayfarm"
-
-    animation: bpy.props.BoolProperty(name="Animation", options={"SKIP_SAVE"})
-
-    @classmethod
-    def description(cls, context: Any, properties: Any) -> str:
-        what = "the animation" if properties.animation else "the current frame"
-        return f"Render {what} on the farm, and save it in the output path"
-
-    def kind(self) -> Kind:
-        return "animation" if self.animation else "frame"
+    kind = "render"
+    tooltip = "Render {} on the farm, and save it in the output path"
 
 
-class Estimate(_SessionOperator, bpy.types.Operator):
+class Estimate(_FramesOperator, bpy.types.Operator):
     bl_idname = "rayfarm.estimate"
     bl_label = "Estimate"
-
-    animation: bpy.props.BoolProperty(name="Animation", options={"SKIP_SAVE"})
-
-    @classmethod
-    def description(cls, context: Any, properties: Any) -> str:
-        what = "the animation" if properties.animation else "the current frame"
-        return f"Have the farm render a small sample of {what}, and say what all of it would cost"
-
-    def kind(self) -> Kind:
-        return "animation estimate" if self.animation else "frame estimate"
+    kind = "estimate"
+    tooltip = "Have the farm render a small sample of {}, and say what all of it would cost"
 
 
 class Check(_SessionOperator, bpy.types.Operator):
@@ -126,6 +119,4 @@ class Check(_SessionOperator, bpy.types.Operator):
 
     bl_idname = "rayfarm.check"
     bl_label = "Check Scene"
-
-    def kind(self) -> Kind:
-        return "check"
+    kind = "check"

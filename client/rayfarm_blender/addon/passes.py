@@ -7,6 +7,8 @@ import bpy
 import numpy as np
 from numpy.typing import NDArray
 
+from ..exporter.settings import compositor_tree
+
 Pixels = NDArray[Any]
 
 _MISS_DEPTH = 1e10  # What Cycles gives where nothing is hit.
@@ -47,8 +49,7 @@ def draw(engine: Any, layer: str, aovs: dict[str, Pixels], film_exposure: float)
 
 def compositor_losses(scene: Any) -> list[str]:
     """List the passes that the compositor reads, but that the farm does not render."""
-    tree = scene.compositing_node_group if _IS_BLENDER_5 else scene.use_nodes and scene.node_tree
-    if not (tree and scene.render.use_compositing):
+    if not (tree := compositor_tree(scene)):
         return []
     used = {link.from_socket.name for link in tree.links if link.from_node.type == "R_LAYERS"}
     absent = used.difference(["Image", "Alpha"], (each.name for each in PASSES))

@@ -13,7 +13,7 @@ from .preferences import address_and_token
 from .render_window import RenderWindow
 from .snapshot import take_snapshot
 
-Kind = Literal["check", "frame", "animation", "frame estimate", "animation estimate"]
+Kind = Literal["check", "estimate", "render"]
 CANCELLED = "Cancelled"
 
 
@@ -37,6 +37,7 @@ class Session:
     """Call `step` until the session is no longer `state.session`."""
 
     kind: Kind
+    is_animation: bool
     blocking: bool  # Whether Blender's render runs inside `step`, as it does for scripts.
     farm_render: FarmRender = field(default_factory=FarmRender)
     window: RenderWindow | None = None
@@ -98,9 +99,9 @@ class Session:
             return
         if bpy.app.is_job_running("RENDER"):
             raise FarmError("Blender is already rendering")
-        is_animation = self.kind.startswith("animation")
+        is_animation = self.is_animation
         frames = output.animation_frames(scene) if is_animation else [scene.frame_current]
-        if self.kind.endswith("estimate"):
+        if self.kind == "estimate":
             self._frame_count = len(frames)
             self.farm_render.estimate(take_snapshot(context, frames))
             return

@@ -45,7 +45,7 @@ class Source:
 
 
 @dataclass(eq=False)
-class Snapshot:
+class CapturedFrame:
     cameras: list[Json]  # At each of the shutter's times. It is empty without a camera.
     sources: list[Source] = field(default_factory=list)
     lights: dict[Identity, Json] = field(default_factory=dict)
@@ -66,10 +66,10 @@ class Capturer:
         self._export, self._shutter, self._has_camera = export, shutter, has_camera
         self._shapes: dict[tuple[int, str | None], Shape] = {}  # By the evaluated data's address.
         self._unused: list[Shape] = []
-        self._previous: Snapshot | None = None
+        self._previous: CapturedFrame | None = None
         self._reshaped: set[int] = set()  # Objects whose cached shapes may be out of date.
 
-    def capture(self, graph: Graph) -> Snapshot:
+    def capture(self, graph: Graph) -> CapturedFrame:
         export = self._export
         camera = export.scene.camera if self._has_camera else None  # Markers change it with time.
         times = self._shutter.times(export.frame + self._shutter.delay)
@@ -78,8 +78,8 @@ class Capturer:
         previous = None if is_stale or _moves_objects(graph) else self._previous
         if self._shutter.delay:
             graph.set_time(times[middle])
-        snapshot = replace(previous, cameras=[]) if previous else Snapshot([])
-        groups = [] if previous else self._walk(graph, snapshot)
+        captured = replace(previous, cameras=[]) if previous else CapturedFrame([])
+        groups = [] if previous else self._walk(graph, captured)
         cameras, samples = {}, {}
         for index in sorted(range(len(times)), key=lambda index: index != middle):
             if index != middle:
@@ -89,12 +89,12 @@ class Capturer:
                     samples[index] = _sample_motion(graph, groups)
             if camera:
                 cameras[index] = convert_camera(export, camera, graph.depsgraph)
-        snapshot.cameras = [cameras[index] for index in sorted(cameras)]
+        captured.cameras = [cameras[index] for index in sorted(cameras)]
         for group in groups:
             self._finish(group, [samples.get(index) for index in range(len(times))], times)
-            snapshot.sources += _variants(group)
-        self._previous, self._reshaped = snapshot, graph.reshaped if samples else set()
-        return snapshot
+            captured.sources += _variants(group)
+        self._previous, self._reshaped = captured, graph.reshaped if samples else set()
+        return captured
 
     def free_unused_meshes(self) -> None:
         """Call it outside the render, where removing data-blocks is safe."""
@@ -102,7 +102,7 @@ class Capturer:
             bpy.data.batch_remove(meshes)
         self._unused = []
 
-    def _walk(self, graph: Graph, snapshot: Snapshot) -> list[_Group]:
+    def _walk(self, graph: Graph, captured: CapturedFrame) -> list[_Group]:
         self._reshaped |= graph.reshaped
         cached, self._shapes = self._shapes, {}
         groups: dict[Hashable, _Group] = {}
@@ -120,7 +120,7 @@ class Capturer:
             if obj.type == "LIGHT":
                 identity = identify(instance, "LIGHT")
                 if light := convert_light(self._export, instance):
-                    snapshot.lights[identity] = light
+                    captured.lights[identity] = light
                 continue
             if instance_id[0] not in instancers:
                 instancers[instance_id[0]] = self._instancer_key(instance.parent)

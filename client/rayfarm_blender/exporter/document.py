@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Hashable
 from dataclasses import dataclass, field
 
-from .capture import Identity, Snapshot, Source
+from .capture import CapturedFrame, Identity, Source
 from .context import Array, Export
 from .lights import STRENGTH_FIELDS
 from .options import Json
@@ -38,21 +38,20 @@ class Document:
         self._material_names: dict[str, str] = {}  # By the JSON of their values in all frames.
         self._name_counts: Counter[tuple[str, str]] = Counter()
 
-    def add_frame(self, snapshot: Snapshot, world: Json) -> None:
+    def add_frame(self, captured: CapturedFrame, world: Json) -> None:
         frame = self._export.frame
-        self._parts.keep_only(snapshot.sources)
-        for source in snapshot.sources:
+        self._parts.keep_only(captured.sources)
+        for source in captured.sources:
             parts = self._parts.parts(source)
             for part in parts:
                 if part.fields["type"] == "model":
                     self._add_model(source, part, has_siblings=len(parts) > 1)
                 else:
                     self._add_volume(source, part)
-        lights = [*snapshot.lights.items(), *enumerate(world.get("lights", ()))]
-        for identity, light in lights:
+        for identity, light in captured.lights.items():
             self._lights.setdefault((identity, structure_of(light)), {})[frame] = light
-        singles = {key: [value] for key, value in world.items() if key != "lights"}
-        for key, values in (singles | {"camera": snapshot.cameras}).items():
+        singles = {key: [value] for key, value in world.items()}
+        for key, values in (singles | {"camera": captured.cameras}).items():
             if values:
                 self._singles.setdefault(key, {})[frame] = values
 
@@ -137,7 +136,7 @@ class Document:
         light = self._tracks.merge(
             path, {frame: [frames.get(frame, dark)] for frame in self._frames}
         )
-        return light | {"name": self._unique("light", light.get("name", "world"))}
+        return light | {"name": self._unique("light", light["name"])}
 
     def _merge_single(self, key: str, frames: dict[int, list[Json]]) -> Json:
         first = next(iter(frames.values()))[0]

@@ -78,14 +78,13 @@ class PartMaker:
         export.instance_matrices = source.matrices[len(source.matrices) // 2]
         if shape.mesh:
             return shading.shade_mesh(export, obj, shape.mesh, list(source.materials))
-        kind = "hair" if shape.strands else "points"
         used = set(
             np.unique(shape.strands.slots.clip(0, len(source.materials) - 1)).tolist()
             if shape.strands
             else [0]
         )
         slots = [
-            shading.shade_without_mesh(export, obj, material, kind) if slot in used else {}
+            shading.shade_without_mesh(export, obj, material) if slot in used else {}
             for slot, material in enumerate(source.materials)
         ]
         return MeshShading(slots, is_animated=True)

@@ -35,10 +35,10 @@ def export_scene(export: Export) -> Result:
     for count, frame in enumerate(distinct):
         print(PROGRESS_PREFIX, count, len(distinct), flush=True)
         evaluator.go_to(frame, lookahead=int(shutter.length > 0))
-        snapshot = evaluator.run(capturer.capture)
+        captured = evaluator.run(capturer.capture)
         if shutter.length:  # Sampling the motion has left the scene at the shutter's end.
             evaluator.go_to(frame)
-        document.add_frame(snapshot, shading.export_world(export))
+        document.add_frame(captured, shading.export_world(export))
         capturer.free_unused_meshes()
     content, keyframes = document.finish()
     if shutter.length:

@@ -104,12 +104,8 @@ def _border(export: Export, width: int, height: int) -> Json:
 
 
 def _losses(export: Export) -> Iterator[tuple[Any, str]]:
-    scene, layer, render, cycles = (
-        export.scene,
-        export.view_layer,
-        export.scene.render,
-        export.scene.cycles,
-    )
+    scene, layer = export.scene, export.view_layer
+    render, cycles = scene.render, scene.cycles
     if render.engine != "CYCLES":
         yield scene, "is not set to Cycles, but is rendered as Cycles would"
     for other in scene.view_layers:
@@ -118,7 +114,7 @@ def _losses(export: Export) -> Iterator[tuple[Any, str]]:
     if scene.animation_data and (scene.animation_data.action or scene.animation_data.drivers):
         yield scene, "animated render settings keep their values of the current frame"
     is_final = not export.options.linear_output
-    if is_final and render.use_compositing and _has_compositor(scene):
+    if is_final and _has_compositor(scene):
         yield "compositor", "its nodes are not applied"
     editor = scene.sequence_editor
     strips = editor and (editor.strips if hasattr(editor, "strips") else editor.sequences)
@@ -143,16 +139,26 @@ def _losses(export: Export) -> Iterator[tuple[Any, str]]:
             yield obj, "adaptive subdivision is replaced by the modifier's render level"
 
 
-def _has_compositor(scene: Any) -> bool:
+def compositor_tree(scene: Any) -> Any:
+    """Return the compositor's node tree, or None if a render applies none."""
+    if not scene.render.use_compositing:
+        return None
     if bpy.app.version >= (5, 0):
-        tree = scene.compositing_node_group
-    else:
-        tree = scene.node_tree if scene.use_nodes else None
+        return scene.compositing_node_group
+    return scene.node_tree if scene.use_nodes else None
+
+
+def _has_compositor(scene: Any) -> bool:
+    tree = compositor_tree(scene)
     return bool(tree) and any(node.type not in _PLAIN_COMPOSITOR_NODES for node in tree.nodes)
 
 
 def _other_passes(layer: Any) -> list[str]:
     known = {*_PASSES, "use_pass_combined", "use_pass_cryptomatte_accurate"}
     switches = [name for name in dir(layer) if name.startswith("use_pass_") and name not in known]
-    names = [name[9:].replace("_", " ") for name in switches if getattr(layer, name)]
+    names = [
+        name.removeprefix("use_pass_").replace("_", " ")
+        for name in switches
+        if getattr(layer, name)
+    ]
     return [*names, *(each.name for each in (*layer.aovs, *layer.lightgroups))]

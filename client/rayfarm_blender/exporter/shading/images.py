@@ -16,7 +16,7 @@ _LINEAR = {"Non-Color", "Linear Rec.709", "Linear", "Raw", "scene_linear"}
 _FRAME_NUMBER = re.compile(r"\d+(?=\D*$)")
 
 
-class Source(NamedTuple):
+class ImageSource(NamedTuple):
     """An image at one frame. Equal sources have equal pixels, in any export."""
 
     paths: tuple[tuple[int, str], ...]  # By tile number, or 0. A packed tile's path is "".
@@ -30,7 +30,7 @@ class Content(NamedTuple):
     is_opaque: bool
 
 
-def source_of(export: Export, owner: Any, image: Any, user: dict[str, Any]) -> Source | None:
+def source_of(export: Export, owner: Any, image: Any, user: dict[str, Any]) -> ImageSource | None:
     """Return None, and record the loss, if the image is missing or damaged."""
     frame = _frame(export.frame, user) if image.source in ("SEQUENCE", "MOVIE") else None
     if (key := ("image source", image, frame)) not in export.memo:
@@ -48,11 +48,11 @@ def _frame(scene_frame: int, user: dict[str, Any]) -> int:
     return min(max(frame, 0), duration) + user["frame_offset"]
 
 
-def _find(image: Any, frame: int | None) -> tuple[Source | None, list[str]]:
+def _find(image: Any, frame: int | None) -> tuple[ImageSource | None, list[str]]:
     settings = image.colorspace_settings.name, image.alpha_mode, frame
     if image.source == "GENERATED" and not image.packed_files:
         version = image.generated_type, tuple(image.generated_color), image.is_float, settings
-        return Source((), version, tuple(image.size), None), []
+        return ImageSource((), version, tuple(image.size), None), []
     path = bpy.path.abspath(image.filepath, library=image.library).replace("\\", "/")
     if image.packed_files:
         packed = _packed(image)
@@ -74,7 +74,7 @@ def _find(image: Any, frame: int | None) -> tuple[Source | None, list[str]]:
     if still.file_format not in _READABLE or image.source == "MOVIE" or still.type != "IMAGE":
         color_space = None
     still.buffers_free()
-    return Source(tuple(paths.items()), (versions, settings), size, color_space), missing
+    return ImageSource(tuple(paths.items()), (versions, settings), size, color_space), missing
 
 
 def _packed(image: Any) -> dict[int, bytes]:
@@ -105,7 +105,7 @@ def _still(image: Any, paths: dict[int, str]) -> Any:
     return bpy.data.images.load(path)
 
 
-def add_file(export: Export, image: Any, source: Source) -> str:
+def add_file(export: Export, image: Any, source: ImageSource) -> str:
     """Add an image's own file to the export, and return its name."""
     if (key := ("image file", repr(source))) not in export.memo:
         if image.packed_files:
@@ -117,7 +117,7 @@ def add_file(export: Export, image: Any, source: Source) -> str:
     return export.memo[key]
 
 
-def content_of(export: Export, image: Any, source: Source) -> Content:
+def content_of(export: Export, image: Any, source: ImageSource) -> Content:
     if (key := ("image content", repr(source))) not in export.memo:
         values = pixels(_still(image, dict(source.paths)))
         is_gray = abs(values[::4, ::4, :3] - values[::4, ::4, :1]).max() < 0.01

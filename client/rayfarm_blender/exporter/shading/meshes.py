@@ -11,7 +11,7 @@ from ..options import Json
 from .baking import bake_vertices
 from .graph import Value, links_in
 from .materials import DEFAULT_MATERIAL, outputs_for, slot_fields
-from .shape import MADE_UVS, Shape, TooManyUvSets, rounded_scale
+from .shape import MADE_UVS, ShadedShape, TooManyUvSets, rounded_scale
 from .slot_baker import SlotBaker, reads_world
 
 
@@ -23,11 +23,11 @@ def shade_mesh(export: Export, obj: Any, mesh: Any, materials: list[Any]) -> Mes
     key = mesh.session_uid, *materials, rounded_scale(export)
     if key in shadings:
         return shadings[key]
-    shape, result = Shape(export, obj, mesh), None
+    shape, result = ShadedShape(export, obj, mesh), None
     with suppress(TooManyUvSets):
         result = _shade(shape, materials)
     if result is None:  # Keep a set for bakes, which then take over from the images that get none.
-        shape = Shape(export, obj, mesh)
+        shape = ShadedShape(export, obj, mesh)
         shape.uv_set(MADE_UVS)
         result = _shade(shape, materials)
     if not shape.reads_object:
@@ -35,14 +35,14 @@ def shade_mesh(export: Export, obj: Any, mesh: Any, materials: list[Any]) -> Mes
     return result
 
 
-def shade_without_mesh(export: Export, obj: Any, material: Any, kind: str) -> Json:
+def shade_without_mesh(export: Export, obj: Any, material: Any) -> Json:
     """Convert the material of hair or of points. Uv set 0 is that of a hair's root."""
     if material is None:
         return {"material": DEFAULT_MATERIAL}
-    return _slot(SlotBaker(Shape(export, obj, None), material), [])
+    return _slot(SlotBaker(ShadedShape(export, obj, None), material), [])
 
 
-def _shade(shape: Shape, materials: list[Any]) -> MeshShading:
+def _shade(shape: ShadedShape, materials: list[Any]) -> MeshShading:
     slots: list[Json] = []
     displaced: list[tuple[SlotBaker, Value]] = []
     for index, material in enumerate(materials):
@@ -80,7 +80,7 @@ def _slot(baker: SlotBaker, displaced: list[tuple[SlotBaker, Value]]) -> Json:
     return fields
 
 
-def _displace(shape: Shape, displaced: list[tuple[SlotBaker, Value]]) -> None:
+def _displace(shape: ShadedShape, displaced: list[tuple[SlotBaker, Value]]) -> None:
     mesh, offsets = shape.mesh, np.zeros_like(shape.positions)
     for baker, vector in displaced:
         is_placed = any(map(reads_world, links_in(vector)))

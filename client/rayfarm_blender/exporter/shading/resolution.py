@@ -9,19 +9,19 @@ from mathutils.bvhtree import BVHTree
 from mathutils.geometry import barycentric_transform
 
 from ..context import Array
-from .shape import Shape
+from .shape import ShadedShape
 
 _RAYS = 24  # Along each side of the picture.
 _PERCENTILES = 6, 94  # Of the picture's samples along u and v, between which the window lies.
 _MAX_WINDOW_AREA = 0.3
 
 
-def _camera(shape: Shape) -> Any:
+def _camera(shape: ShadedShape) -> Any:
     camera = shape.export.scene.camera
     return camera if camera and camera.type == "CAMERA" else None
 
 
-def wanted_size(shape: Shape, area: float) -> float | None:
+def wanted_size(shape: ShadedShape, area: float) -> float | None:
     """Return the texels on a side that give about one for each pixel, on the nearest copy."""
     if not (camera := _camera(shape)):
         return None
@@ -40,7 +40,7 @@ def wanted_size(shape: Shape, area: float) -> float | None:
     return math.sqrt(2 * area) * float((growth / pixel).max())
 
 
-def seen_window(shape: Shape, loops: Array, uvs: Array) -> Array | None:
+def seen_window(shape: ShadedShape, loops: Array, uvs: Array) -> Array | None:
     """Return two corners of the uvs that fill most of the picture, if they are a small part."""
     camera = _camera(shape)
     if not camera or camera.data.type == "PANO" or len(shape.copies) > 1:

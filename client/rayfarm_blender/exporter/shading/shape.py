@@ -27,7 +27,7 @@ def rounded_scale(export: Export) -> tuple[float, ...]:
     return tuple(2 ** (round(4 * math.log2(max(each, 1e-9))) / 4) for each in lengths)
 
 
-class Shape:
+class ShadedShape:
     """`mesh` is None for hair and points, which have one uv set at most."""
 
     def __init__(self, export: Export, obj: Any, mesh: Any) -> None:

@@ -15,7 +15,7 @@ from .baking import BAKE_UV_MAP, Shader
 from .cache import cached
 from .graph import Link, Node, Value, digest, kinds_in, links_in, rewrite
 from .node_trees import has_animation, may_move
-from .shape import MADE_UVS, Shape, UvSource
+from .shape import MADE_UVS, ShadedShape, UvSource
 
 _MIN_SIZE, _MAX_SIZE = 256, 2048
 _VIEW_NODES = {"Fresnel", "LayerWeight", "CameraData", "VectorTransform"}
@@ -40,7 +40,7 @@ def _bake_size(wanted: float) -> int:
 
 
 class SlotBaker:
-    def __init__(self, shape: Shape, material: Any, slot: int = 0, slots: int = 1) -> None:
+    def __init__(self, shape: ShadedShape, material: Any, slot: int = 0, slots: int = 1) -> None:
         self.shape, self.material, self._slot = shape, material, (slot, slots)
         self.export = shape.export
 

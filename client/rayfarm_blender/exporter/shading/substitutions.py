@@ -24,13 +24,13 @@ RANDOM: InstanceInput = "ObjectInfo", "Random"
 COLOR: InstanceInput = "ObjectInfo", "Color"  # An instance has its instancer's.
 
 
-def for_ray(value: Value, ray: str, *, is_back: bool = False) -> Value:
+def for_ray(value: Value, ray: str) -> Value:
     def replace(link: Link) -> Value:
         if link.node.kind == "LightPath":
             return float(link.output in RAYS[ray] or link.output == "Ray Length")
         if link.node.kind == "LightFalloff":
             return link.node["Strength"]
-        return float(is_back) if link.output == "Backfacing" else fold_link(link)
+        return 0.0 if link.output == "Backfacing" else fold_link(link)
 
     return rewrite(value, replace)
 

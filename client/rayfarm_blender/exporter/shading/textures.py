@@ -4,12 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from ..context import Array
 from ..options import Json
 from . import images
 from .baking import emitting
 from .coordinates import coordinates_of
-from .evaluate import can_compute, evaluate, fold
+from .evaluate import fold
 from .expressions import (
     as_part,
     multiplied,
@@ -21,6 +20,7 @@ from .expressions import (
     square_mask,
 )
 from .graph import BLACK, Link, Node, Value, as_color, is_number, kinds_in, links_in, rewrite
+from .ramps import is_scaled, ramp_stops, ramp_variable
 from .slot_baker import SlotBaker
 
 _WRAPS = {"REPEAT": "repeat", "EXTEND": "clamp", "MIRROR": "mirror", "CLIP": "clamp"}
@@ -29,7 +29,6 @@ _MAX_STEPS = 2 * _MAX_NODES
 _MAX_IMAGE_BAKE = 4096
 _WINDOW_FADE = 0.05
 _CHECKER_BIAS = 2.0**-9  # What the renderer adds to a checker's coordinates.
-_RAMP_SAMPLES, _RAMP_TOLERANCE = 256, 0.002
 # Nodes whose result depends on nothing but their inputs.
 _POINTWISE = {
     *("Math", "VectorMath", "MixRGB", "Mix", "MapRange", "Clamp", "ValToRGB", "RGBToBW", "Invert"),
@@ -170,11 +169,8 @@ class Textures:
     def _checker(self, link: Link, part: str) -> Any:
         node, found = link.node, coordinates_of(link.node)
         sides = (node["Color2"], node["Color1"]) if link.output == "Color" else (0.0, 1.0)
-        if (
-            not found
-            or not self.shape.mesh
-            or any(isinstance(v, Link) for v in (*sides, node["Scale"]))
-        ):
+        varies = any(isinstance(each, Link) for each in (*sides, node["Scale"]))
+        if varies or not (found and self.shape.mesh):
             return None
         matrix = np.diag([*as_color(node["Scale"]), 1.0])
         if found.space == "uv":
@@ -198,7 +194,7 @@ class Textures:
 
     def _as_expression(self, link: Link, part: str) -> Any:
         """Keep a tree's images sharp, by converting its mixes and products one by one."""
-        if not kinds_in(link) & {"TexImage", "TexChecker"} and not _is_scaled(link):
+        if not kinds_in(link) & {"TexImage", "TexChecker"} and not is_scaled(link):
             return None
         result = self._unclamped_expression(link, part)
         is_clamped = result and link.node.settings.get("use_clamp") and peak_of(result) > 1
@@ -226,20 +222,9 @@ class Textures:
         return multiplied(self._convert(a, part), self._convert(b, part))
 
     def _as_ramp(self, link: Link, part: str) -> Any:
-        """Sample a function of one number that an image or a checker gives."""
-        variables = _variables(link)
-        if len(variables) != 1 or (variable := variables.pop()) == link:
+        if not (variable := ramp_variable(link)):
             return None
-        if not is_number(variable) or _scales_only(link, variable):
-            return None
-        is_channel = variable.node.kind in ("RGBToBW", "SeparateColor")
-        source = variable.node["Color"] if is_channel else variable
-        if source.node.kind not in ("TexImage", "TexChecker"):
-            return None
-        x = np.linspace(0, 1, _RAMP_SAMPLES)
-        y = evaluate(link, lambda each: x[:, None] if each == variable else None)
-        stops = _stops(x, np.broadcast_to(y, (_RAMP_SAMPLES, 3)).clip(0), part)
-        factor = self._convert(variable, "gray")
+        stops, factor = ramp_stops(link, variable, part), self._convert(variable, "gray")
         return {"type": "ramp", "factor": saturated(factor), "stops": stops}
 
     def _in_image_space(self, link: Link, part: str) -> Any:
@@ -289,46 +274,6 @@ class Textures:
 
         value = fold(rewrite(link, blank))
         return part_of(self.baker.mean(value) if isinstance(value, Link) else as_color(value), part)
-
-
-def _variables(link: Link) -> set[Link]:
-    """Return the links from which NumPy can compute a value. A color's channel counts as one."""
-    found, pending, seen = set(), [link], set()
-    while pending:
-        if (each := pending.pop()) not in seen:
-            seen.add(each)
-            inputs = [v for v in each.node.inputs.values() if isinstance(v, Link)]
-            is_channel = each.node.kind in ("RGBToBW", "SeparateColor")
-            if not can_compute(each.node) or (is_channel and not can_compute(inputs[0].node)):
-                found.add(each)
-            else:
-                pending += inputs
-    return found
-
-
-def _is_scaled(link: Link) -> bool:
-    """Test for a product with a constant, whose bake need not change when that does."""
-    settings, inputs = link.node.settings, list(link.node.inputs.values())
-    is_product = "MULTIPLY" in (settings.get("operation"), settings.get("blend_type"))
-    is_plain = is_product and not settings.get("use_clamp", True)
-    factors = [each for each in inputs if not isinstance(each, Link)]
-    return is_plain and len(inputs) - len(factors) == 1 and min(map(np.min, factors)) >= 0
-
-
-def _scales_only(link: Link, variable: Link) -> bool:
-    """Test for a plain product, which needs no ramp, and so keeps values above 1."""
-    return _is_scaled(link) and variable in link.node.inputs.values()
-
-
-def _stops(x: Array, colors: Array, part: str) -> list[Json]:
-    """Keep the samples that linear interpolation needs."""
-    kept = [0, len(x) - 1]
-    while True:
-        fitted = np.column_stack([np.interp(x, x[kept], each[kept]) for each in colors.T])
-        errors = (abs(fitted - colors) / np.sqrt(colors + 0.01)).max(axis=1)
-        if errors.max() < _RAMP_TOLERANCE:
-            return [{"position": x[i], "color": part_of(colors[i], part)} for i in kept]
-        kept = sorted([*kept, int(errors.argmax())])
 
 
 def _is_clipped(image: Node) -> bool:

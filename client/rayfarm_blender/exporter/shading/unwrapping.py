@@ -9,7 +9,7 @@ import numpy as np
 from ..arrays import read
 from ..context import Array
 from .baking import BAKE_UV_MAP, scratch_scene, selected
-from .shape import Shape
+from .shape import ShadedShape
 
 _MIN_COVERAGE = 0.3
 _RASTER_SIZE = 256
@@ -57,7 +57,7 @@ def set_bake_uvs(mesh: Any, uvs: Array) -> None:
     mesh.uv_layers.new(name=BAKE_UV_MAP, do_init=False).uv.foreach_set("vector", uvs.ravel())
 
 
-def unwrap(shape: Shape, is_wanted: Array, size: int) -> tuple[Array, int]:
+def unwrap(shape: ShadedShape, is_wanted: Array, size: int) -> tuple[Array, int]:
     """Lay the wanted faces out over the unit square, for an image of at least `size` texels.
 
     Return a uv for each loop, and a size at which the islands are not lost among their margins.
