@@ -4,10 +4,9 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
-
 from rayfarm._prepare import PreparedRequest
 from rayfarm._scenes import MESH_ARRAYS, Json, sha256_of
+from rayfarm_core.geometry.ply import write_ply
 from rayfarm_core.resources import Asset
 from rayfarm_core.scene import Mesh, Model, Scene
 from rayfarm_core.scene.objects import walk
@@ -18,7 +17,6 @@ MAX_INLINE_NUMBERS = (
     1_000_000  # At up to 20 bytes each, within a farm's default limit on a request.
 )
 _BLACK_ENVIRONMENT = {"environment": {"color": 0}}
-_FACE = np.dtype([("corners", "u1"), ("indices", "<i4", 3)])
 
 
 def with_meshes_as_files(prepared: PreparedRequest, folder: Path) -> PreparedRequest:
@@ -38,7 +36,7 @@ def with_meshes_as_files(prepared: PreparedRequest, folder: Path) -> PreparedReq
         steps, mesh = meshes.pop()
         inline -= _number_count(mesh)
         path = folder / f"mesh-{len(meshes)}.ply"
-        _write_ply(mesh, path)
+        write_ply(path, mesh.vertices, mesh.faces, mesh.normals, mesh.uvs, "double")
         sha256 = sha256_of(path)
         name = f"mesh-{sha256[:16]}.ply"
         assets[name] = Asset(sha256, path)
@@ -84,23 +82,3 @@ def _would_get_default_light(scene: Scene) -> bool:
 
 def _number_count(mesh: Mesh) -> int:
     return sum(array.size for key in MESH_ARRAYS if (array := getattr(mesh, key)) is not None)
-
-
-def _write_ply(mesh: Mesh, path: Path) -> None:
-    arrays = {"x y z": mesh.vertices, "nx ny nz": mesh.normals, "s t": mesh.uvs}
-    given = {names: array for names, array in arrays.items() if array is not None}
-    header = [
-        "ply",
-        "format binary_little_endian 1.0",
-        f"element vertex {len(mesh.vertices)}",
-        *(f"property double {name}" for name in " ".join(given).split()),
-        f"element face {len(mesh.faces)}",
-        "property list uchar int vertex_indices",
-        "end_header\n",
-    ]
-    faces = np.empty(len(mesh.faces), _FACE)
-    faces["corners"], faces["indices"] = 3, mesh.faces
-    with path.open("wb") as file:
-        file.write("\n".join(header).encode())
-        np.hstack(list(given.values())).astype("<f8", copy=False).tofile(file)
-        faces.tofile(file)

@@ -108,23 +108,3 @@ def read_mesh(name: str, path: Path) -> tuple[TriangleMesh, list[str]]:
     if not meshes:
         raise AssetError("has no faces")
     return concatenate(meshes), [each for each in model["warnings"] if "left out" in each]
-
-
-def write_ply(mesh: TriangleMesh, path: Path) -> None:
-    tables = {"x y z": mesh.positions, "nx ny nz": mesh.normals, "u v": mesh.uvs}
-    given = {names: table for names, table in tables.items() if table is not None}
-    header = [
-        "ply",
-        "format binary_little_endian 1.0",
-        f"element vertex {len(mesh.positions)}",
-        *(f"property float {name}" for name in " ".join(given).split()),
-        f"element face {len(mesh.faces)}",
-        "property list uchar int vertex_indices",
-        "end_header\n",
-    ]
-    faces = np.empty(len(mesh.faces), [("size", "u1"), ("corners", "<i4", 3)])
-    faces["size"], faces["corners"] = 3, mesh.faces
-    with path.open("wb") as file:
-        file.write("\n".join(header).encode())
-        np.hstack(list(given.values()), dtype="<f4").tofile(file)
-        faces.tofile(file)

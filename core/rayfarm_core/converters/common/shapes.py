@@ -15,6 +15,7 @@ from rayfarm_core.converters.common.meshes import TriangleMesh
 from rayfarm_core.converters.common.textures import Json
 from rayfarm_core.deterministic_math import Floats, length
 from rayfarm_core.geometry.normals import area_vectors
+from rayfarm_core.geometry.ply import write_ply
 from rayfarm_core.geometry.transforms import mean_scale, transform_points
 
 _MAX_INLINE_FACES = 32
@@ -70,7 +71,8 @@ class ShapeFactory:
         return Shape(self._written(mesh, name))
 
     def _written(self, mesh: TriangleMesh, name: str) -> Json:
-        meshes.write_ply(mesh, path := self._files.new_stem(name).with_suffix(".ply"))
+        path = self._files.new_stem(name).with_suffix(".ply")
+        write_ply(path, mesh.positions, mesh.faces, mesh.normals, mesh.uvs, "float")
         return {"type": "model", "file": self._files.name_of(path)}
 
     def as_model(self, fields: Json) -> Json:
