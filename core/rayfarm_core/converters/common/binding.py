@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rayfarm_core.converters.common import images
-from rayfarm_core.converters.common.files import SceneFiles
+from rayfarm_core.converters.common.files import ConversionFiles
 from rayfarm_core.converters.common.materials import Warn
 from rayfarm_core.converters.common.matrices import chain
 from rayfarm_core.converters.common.textures import ImageMap, Json, Pattern, Value, rgb
@@ -36,7 +36,7 @@ def uses_position(value: Any) -> bool:
 
 
 class TextureBinder:
-    def __init__(self, files: SceneFiles, warn: Warn) -> None:
+    def __init__(self, files: ConversionFiles, warn: Warn) -> None:
         self._files, self._warn = files, warn
         self._image_names: dict[tuple[object, ...], tuple[str, bool]] = {}
 

@@ -21,7 +21,7 @@ from rayfarm_core.converters.common.environment import (
     convert_environment,
     world_rotation,
 )
-from rayfarm_core.converters.common.files import SceneFiles
+from rayfarm_core.converters.common.files import ConversionFiles
 from rayfarm_core.converters.common.materials import INVISIBLE, has_inside
 from rayfarm_core.converters.common.matrices import IDENTITY, chain
 from rayfarm_core.converters.common.parameters import Parameters, Place, at
@@ -88,7 +88,7 @@ class Surface(NamedTuple):
 
 class SceneBuilder:
     def __init__(self, file: Path, folder: Path, options: ConversionOptions) -> None:
-        self.files = SceneFiles(file, folder, options)
+        self.files = ConversionFiles(file, folder, options)
         self.shapes = ShapeFactory(self.files, self.warn)
         self.render: Json = {}
         self._options = options

@@ -7,7 +7,7 @@ import numpy as np
 
 from rayfarm_core import deterministic_math
 from rayfarm_core.converters.common import images
-from rayfarm_core.converters.common.files import SceneFiles
+from rayfarm_core.converters.common.files import ConversionFiles
 from rayfarm_core.converters.common.matrices import chain, is_mirroring, scaling, vector
 from rayfarm_core.converters.common.textures import Json
 from rayfarm_core.deterministic_math import Floats, cos_degrees, sin_degrees, unit
@@ -44,7 +44,9 @@ def _azimuth(direction: Floats) -> float:
     return round(float(deterministic_math.atan2(direction[0], direction[2])) * (180 / math.pi), 9)
 
 
-def convert_environment(environment: EnvironmentMap | Sky, root: Floats, files: SceneFiles) -> Json:
+def convert_environment(
+    environment: EnvironmentMap | Sky, root: Floats, files: ConversionFiles
+) -> Json:
     """Return our `environment`. `root` takes the file's world to ours, and the pole to +Y."""
     if isinstance(environment, Sky):
         azimuth = _azimuth(vector(root, environment.to_sun))

@@ -22,7 +22,7 @@ _MAX_SEARCH_FOLDERS = 100
 _OUTPUT_FOLDER = "converted"
 
 
-class SceneFiles:
+class ConversionFiles:
     def __init__(self, scene_file: Path, folder: Path, options: ConversionOptions) -> None:
         self.scene_file, self._folder = scene_file, folder
         self._source = SourceFolder(scene_file, options)

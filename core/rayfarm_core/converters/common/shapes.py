@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from rayfarm_core.converters.common import meshes, tessellation
-from rayfarm_core.converters.common.files import SceneFiles
+from rayfarm_core.converters.common.files import ConversionFiles
 from rayfarm_core.converters.common.materials import Warn
 from rayfarm_core.converters.common.matrices import IDENTITY, chain, from_axes, scaling
 from rayfarm_core.converters.common.meshes import TriangleMesh
@@ -39,7 +39,7 @@ class Sides(NamedTuple):
 
 
 class ShapeFactory:
-    def __init__(self, files: SceneFiles, warn: Warn) -> None:
+    def __init__(self, files: ConversionFiles, warn: Warn) -> None:
         self._files, self._warn = files, warn
         self._made: dict[tuple[object, ...], Shape] = {}
 

@@ -9,7 +9,6 @@ from rayfarm_core.converters.common import materials
 from rayfarm_core.converters.common.disney import Disney, disney
 from rayfarm_core.converters.common.materials import INVISIBLE, SMOOTH, Roughness
 from rayfarm_core.converters.common.measured import conductor_index
-from rayfarm_core.converters.common.parameters import finite_numbers
 from rayfarm_core.converters.common.textures import Json, Value, is_zero, product, rgb
 from rayfarm_core.converters.mitsuba.context import Context
 from rayfarm_core.converters.mitsuba.plugins import Plugin
@@ -182,7 +181,7 @@ def _blend(context: Context, plugin: Plugin) -> Json:
 
 
 def _mixture(context: Context, plugin: Plugin) -> Json:
-    weights = finite_numbers(plugin.text("weights").replace(",", " ").encode()).clip(min=0)
+    weights = plugin.listed_numbers("weights").clip(min=0)
     sides = _nested(context, plugin)
     if len(weights) != len(sides):
         raise plugin.error("weights", f"has {len(weights)} numbers for {len(sides)} BSDFs")

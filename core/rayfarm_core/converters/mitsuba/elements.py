@@ -5,7 +5,7 @@ import re
 from typing import NamedTuple
 from xml.parsers import expat
 
-from rayfarm_core.converters.common.files import SceneFiles
+from rayfarm_core.converters.common.files import ConversionFiles
 from rayfarm_core.converters.common.includes import IncludeStack
 from rayfarm_core.converters.common.parameters import Place, PlacedError, at
 from rayfarm_core.errors import AssetError
@@ -71,7 +71,7 @@ def _parse(data: bytes, file: str) -> tuple[Element, int]:
 
 
 class _Expander:
-    def __init__(self, files: SceneFiles) -> None:
+    def __init__(self, files: ConversionFiles) -> None:
         self._files, self._includes = files, IncludeStack(files.scene_file)
         self._defaults: dict[str, str] = {}
         self._parsed: dict[str, tuple[Element, int]] = {}
@@ -122,7 +122,7 @@ class _Expander:
             return [each for member in members for each in self.expand(member, depth + 1)]
 
 
-def read_scene(files: SceneFiles) -> Element:
+def read_scene(files: ConversionFiles) -> Element:
     root, _ = _parse(files.scene_file.read_bytes(), "")
     if root.tag != "scene":
         raise AssetError(f"is not a Mitsuba scene: its root is {quote(root.tag)}, and not <scene>")

@@ -51,6 +51,10 @@ class Plugin(Parameters):
             raise self.error(name, "should be a <transform>")
         return found.value.reshape(4, 4) if found else matrices.IDENTITY
 
+    def listed_numbers(self, name: str) -> Floats:
+        """Return the numbers in a string, which commas or spaces separate."""
+        return _list(self.text(name))
+
     def adopt(self, name: str, plugin: "Plugin", place: Place) -> None:
         key = _snake_case(name) or plugin.kind
         self.values[key] = Parameter("plugin", plugin, place)

@@ -73,10 +73,8 @@ def _set_film(context: Context, plugin: Plugin) -> None:
         context.warn("the film holds RGB; for alpha, set `render.transparent_background`")
     if exposure := plugin.number("exposure", 0, -64, 64):
         render["exposure"] = exposure
-    if plugin.text("tonemap_method", "gamma") != "gamma" or plugin.number("gamma", -1) not in (
-        -1,
-        2.2,
-    ):
+    is_gamma = plugin.text("tonemap_method", "gamma") == "gamma"
+    if not (is_gamma and plugin.number("gamma", -1) in (-1, 2.2)):  # -1 is sRGB's curve.
         context.warn("the film's tone mapping became sRGB's curve")
     plugin.skip("key", "burn")
     context.once(_set_filter, plugin.child("rfilter", "gaussian"))

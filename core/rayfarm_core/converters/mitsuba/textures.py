@@ -6,7 +6,7 @@ import numpy as np
 
 from rayfarm_core.converters.common import spectra
 from rayfarm_core.converters.common.matrices import FLIP_V, chain
-from rayfarm_core.converters.common.parameters import at, finite_numbers
+from rayfarm_core.converters.common.parameters import at
 from rayfarm_core.converters.common.textures import (
     Channel,
     ImageMap,
@@ -125,12 +125,9 @@ def _convert(context: Context, plugin: Plugin, use: Use) -> Value:
 
 
 def _listed_spectrum(plugin: Plugin) -> Floats:
-    def listed(name: str) -> Floats:
-        return finite_numbers(plugin.text(name).replace(",", " ").encode())
-
-    values = listed("values")
+    values = plugin.listed_numbers("values")
     if plugin.type == "irregular":
-        wavelengths = listed("wavelengths")
+        wavelengths = plugin.listed_numbers("wavelengths")
     else:
         first = plugin.number(plugin.first_of("wavelength_min", "lambda_min"), 360)
         last = plugin.number(plugin.first_of("wavelength_max", "lambda_max"), 830)

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from lark import Lark, Token, Transformer, UnexpectedCharacters, UnexpectedToken
 
-from rayfarm_core.converters.common.files import SceneFiles, read_gzip
+from rayfarm_core.converters.common.files import ConversionFiles, read_gzip
 from rayfarm_core.converters.common.includes import IncludeStack
 from rayfarm_core.converters.common.parameters import (
     Parameter,
@@ -143,7 +143,7 @@ def _parse(data: bytes, file: str) -> list[Statement]:
 
 
 class _Expander:
-    def __init__(self, files: SceneFiles) -> None:
+    def __init__(self, files: ConversionFiles) -> None:
         self._files, self._includes = files, IncludeStack(files.scene_file)
         self._parsed: dict[str, list[Statement]] = {}
         self.statements: list[Statement] = []
@@ -176,7 +176,7 @@ def _read(path: Path) -> bytes:
     return read_gzip(path) if path.suffix.lower() == ".gz" else path.read_bytes()
 
 
-def read_statements(files: SceneFiles) -> list[Statement]:
+def read_statements(files: ConversionFiles) -> list[Statement]:
     expander = _Expander(files)
     expander.add(_parse(_read(files.scene_file), ""))
     return expander.statements
