@@ -5,10 +5,10 @@ import pytest
 
 from rayfarm_core import scene as fmt
 from rayfarm_core.assembly import sky_scattering
-from rayfarm_core.assembly.assets import max_color
 from rayfarm_core.assembly.black_body import black_body_color
 from rayfarm_core.assembly.lights import transform_light
 from rayfarm_core.errors import AssetError, SceneError
+from rayfarm_core.scene.textures import upper_bound
 from support.ies_files import WALL_WASHER
 
 LUMINANCE = 0.2126, 0.7152, 0.0722
@@ -63,7 +63,7 @@ def test_temperature_tints_every_kind_of_emission(assemble_document):
         lamp | {"temperature": 9000, "materials": {"glow": warm}, "transform": {"scale": 2}},
     ]
     world, report = assemble_document({"objects": objects}, files=files)
-    emissions = [max_color(each.shader.emission) for each in world.instance_sets]
+    emissions = [upper_bound(each.shader.emission) for each in world.instance_sets]
     np.testing.assert_allclose(emissions, np.full((5, 3), 2) * black_body_color(2700))
     assert not any("temperature" in warning for warning in report.warnings)
     _, report = assemble_document({"objects": [objects[0], {"type": "box"} | warm]})

@@ -19,12 +19,7 @@ from rayfarm_core.assembly.defaults.ground import (
     see_through_from_behind,
     with_transparent_shadows,
 )
-from rayfarm_core.assembly.evaluate import (
-    EvaluatedScene,
-    ObjectInstances,
-    evaluate_for_framing,
-    evaluate_scene,
-)
+from rayfarm_core.assembly.evaluate import EvaluatedScene, evaluate_for_framing, evaluate_scene
 from rayfarm_core.assembly.hull import hull_points
 from rayfarm_core.assembly.ids import IdTable
 from rayfarm_core.assembly.lights import resolve_light
@@ -34,6 +29,7 @@ from rayfarm_core.assembly.memory import estimate_memory
 from rayfarm_core.assembly.model_materials import describe_materials
 from rayfarm_core.assembly.motion.frame import FrameMotion
 from rayfarm_core.assembly.motion.next_frame import NextFrame
+from rayfarm_core.assembly.object_instances import ObjectInstances
 from rayfarm_core.assembly.poses import describe_poses
 from rayfarm_core.assembly.projection import distortion_warnings
 from rayfarm_core.assembly.report import Bounds, ModelReport, Report

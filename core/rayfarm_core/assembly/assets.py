@@ -38,15 +38,10 @@ def suffix(file: str) -> str:
     return PurePosixPath(file).suffix.lower()
 
 
-def max_color(color: Rgb | AnyTexture) -> Rgb:
-    """Return the upper bound of a colour or texture, taking a texel to be at most 1."""
-    return upper_bound(color)
-
-
 def _divided(color: Rgb | AnyTexture, divisor: float) -> Rgb | AnyTexture:
     if isinstance(color, BaseTexture) and not isinstance(color, Texture):
         return scaled(color, (1 / divisor, 1 / divisor, 1 / divisor))
-    r, g, b = (channel / divisor for channel in max_color(color))
+    r, g, b = (channel / divisor for channel in upper_bound(color))
     return (
         color.model_copy(update={"scale": (r, g, b)}) if isinstance(color, Texture) else (r, g, b)
     )
@@ -247,7 +242,7 @@ class FrameAssets:
             return material
         names = ["diffuse", "specular"] + ["transmission"] * isinstance(material, Phong)
         lobes = {name: getattr(material, name) for name in names}
-        total = max(map(math.fsum, zip(*map(max_color, lobes.values()), strict=True)))
+        total = max(map(math.fsum, zip(*map(upper_bound, lobes.values()), strict=True)))
         if total <= 1 + 1e-6:
             return material
         self.warnings.append(

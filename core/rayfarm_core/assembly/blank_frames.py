@@ -1,20 +1,18 @@
 """Finds the likely cause of a frame that is empty or black."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
-from rayfarm_core import deterministic_math
 from rayfarm_core import scene as fmt
-from rayfarm_core.assembly.assets import FrameAssets, max_color
+from rayfarm_core.assembly.assets import FrameAssets
 from rayfarm_core.assembly.coverage import Frustum
-from rayfarm_core.assembly.evaluate import ObjectInstances
-from rayfarm_core.assembly.hull import mesh_stats
+from rayfarm_core.assembly.hull import encloses, mesh_stats
 from rayfarm_core.assembly.lights import STRENGTH_FIELDS
+from rayfarm_core.assembly.object_instances import ObjectInstances
 from rayfarm_core.assembly.visibility import is_transparent
 from rayfarm_core.assembly.world import World
-from rayfarm_core.deterministic_math import Floats
-from rayfarm_core.geometry.transforms import transform_points
 
 _MAX_ENCLOSURES = 50  # Instance sets that are tested for holding the camera or a light.
 
@@ -67,7 +65,7 @@ def black_frame_cause(
     instance_sets: Sequence[ObjectInstances], world: World, assets: FrameAssets
 ) -> str:
     """Guess why the frame is black, for use if it turns out to be."""
-    emitters = [each for each in instance_sets if any(max_color(each.shader.emission))]
+    emitters = [each for each in instance_sets if each.shader.is_emissive]
     lights = [light for light in world.lights if _shines(light)]
     integrator = world.render.integrator
     if not (emitters or lights or any(world.environment.color) or world.environment.sun):
@@ -86,7 +84,8 @@ def black_frame_cause(
     positions = [position for light in lights[:8] if (position := vars(light).get("position"))]
     walls = [each for each in instance_sets if each.shader.material.type != "invisible"]
     for instances in walls[:_MAX_ENCLOSURES]:
-        holds_eye, *holds_lights = _is_inside(np.array([eye, *positions]), instances, assets)
+        first = replace(instances, to_world=instances.to_world[:1])
+        holds_eye, *holds_lights = (encloses(first, each, assets)[0] for each in (eye, *positions))
         if holds_eye and not any(holds_lights):
             return f"the camera is inside {instances.label}, where no light may reach"
         if holds_lights and all(holds_lights) and not holds_eye:
@@ -121,12 +120,3 @@ def _dark_media_cause(world: World) -> str | None:
 
 def _shines(light: fmt.Light) -> bool:
     return any(np.any(vars(light).get(name, 0)) for name in STRENGTH_FIELDS)
-
-
-def _is_inside(points: Floats, instances: ObjectInstances, assets: FrameAssets) -> list[bool]:
-    """Test each point against the first instance's sphere, or the box around its mesh."""
-    local = transform_points(deterministic_math.inverse(instances.to_world[0]), points)
-    if instances.mesh is None:
-        return (deterministic_math.length(local) < 1).tolist()
-    hull = mesh_stats(instances, assets).hull_points
-    return np.all((hull.min(axis=0) < local) & (local < hull.max(axis=0)), axis=1).tolist()

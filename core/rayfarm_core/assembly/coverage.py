@@ -6,7 +6,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from rayfarm_core import deterministic_math
-from rayfarm_core.assembly.evaluate import ObjectInstances
+from rayfarm_core.assembly.object_instances import ObjectInstances
 from rayfarm_core.assembly.world import Camera
 from rayfarm_core.deterministic_math import Floats
 from rayfarm_core.scene import Render

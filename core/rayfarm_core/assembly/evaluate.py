@@ -21,8 +21,7 @@ from rayfarm_core.assembly.models import (
     refuse_unknown_names,
     texture_space,
 )
-from rayfarm_core.assembly.object_instances import ObjectInstances as ObjectInstances
-from rayfarm_core.assembly.object_instances import PlacedModel
+from rayfarm_core.assembly.object_instances import ObjectInstances, PlacedModel
 from rayfarm_core.assembly.prefetch import ModelFile, needed_files
 from rayfarm_core.assembly.sequences import with_files_of
 from rayfarm_core.assembly.shaders import model_shader, refracts, shape_shader

@@ -112,7 +112,7 @@ def _local_points(instances: ObjectInstances, assets: FrameAssets) -> Floats:
         others = [] if too_many else [np.broadcast_to(points, (instance_count, *points.shape))]
         return np.concatenate([poles, -poles, *others], axis=1)
     if too_many and len(points) > len(_CORNERS):
-        points = np.where(_CORNERS, points.max(axis=0), points.min(axis=0))
+        points = box_corners(points)
     return points[None]
 
 
@@ -124,6 +124,21 @@ def hull_points(instance_sets: Iterable[ObjectInstances], assets: FrameAssets) -
         placed = deterministic_math.matmul(_local_points(instances, assets), linear)
         clouds.append((placed + instances.to_world[:, None, :3, 3]).reshape(-1, 3))
     return concatenate_points(clouds)
+
+
+def encloses(instances: ObjectInstances, point: Any, assets: FrameAssets) -> NDArray[np.bool_]:
+    """Test for each instance whether its sphere, or the box around its mesh, holds a point."""
+    inverse = deterministic_math.inverse(instances.to_world)
+    local = deterministic_math.dot(inverse[:, :3, :3], np.array(point)) + inverse[:, :3, 3]
+    if instances.mesh is None:
+        return deterministic_math.length(local) < 1
+    hull = mesh_stats(instances, assets).hull_points
+    low, high = hull.min(axis=0, initial=np.inf), hull.max(axis=0, initial=-np.inf)
+    return np.all((low < local) & (local < high), axis=1)
+
+
+def box_corners(points: Floats) -> Floats:
+    return np.where(_CORNERS, points.max(axis=0), points.min(axis=0))
 
 
 def concatenate_points(clouds: Sequence[Floats]) -> Floats:

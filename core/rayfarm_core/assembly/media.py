@@ -5,11 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from rayfarm_core import deterministic_math
 from rayfarm_core import scene as fmt
-from rayfarm_core.assembly.assets import max_color
 from rayfarm_core.assembly.evaluate import EvaluatedScene
-from rayfarm_core.assembly.hull import is_closed, mesh_stats
+from rayfarm_core.assembly.hull import encloses, is_closed, mesh_stats
 from rayfarm_core.assembly.object_instances import ObjectInstances
 from rayfarm_core.assembly.report import Bounds
 from rayfarm_core.assembly.shaders import refracts
@@ -83,19 +81,13 @@ def _lets_rays_in(material: fmt.Material) -> bool:
     return material.type in ("invisible", "glass") or refracts(material) or bool(np.any(transmits))
 
 
-def _holds_camera(each: ObjectInstances, evaluated: EvaluatedScene, world: World) -> bool:
-    inverse, hull = deterministic_math.inverse(each.to_world), mesh_stats(each, evaluated.assets)
-    local = deterministic_math.dot(inverse[:, :3], world.camera.to_world[:, 3])
-    low, high = hull.hull_points.min(axis=0), hull.hull_points.max(axis=0)
-    return bool(((low < local) & (local < high)).all(axis=1).any())
-
-
 def _interior_problem(
     parts: Sequence[ObjectInstances], evaluated: EvaluatedScene, world: World
 ) -> str | None:
     first, item = parts[0], parts[0].source.item
     sides = [side for part in parts for side in mixed_materials(part.shader.material)]
-    if not any(map(_lets_rays_in, sides)) and not _holds_camera(first, evaluated, world):
+    eye = world.camera.to_world[:3, 3]
+    if not (any(map(_lets_rays_in, sides)) or encloses(first, eye, evaluated.assets).any()):
         return 'its material is opaque, so its `interior` is not seen; use {"type": "invisible"}'
     if not isinstance(item, fmt.Model) and SHAPE_TYPES[type(item)].is_planar:
         return "it is flat, so it has no inside for its `interior`; use a box"
@@ -118,7 +110,7 @@ def media_warnings(evaluated: EvaluatedScene, world: World) -> Iterator[str]:
         shader = each.shader
         if shader.interior:
             by_source.setdefault(id(each.source), []).append(each)
-        elif shader.material.type == "invisible" and not any(max_color(shader.emission)):
+        elif shader.material.type == "invisible" and not shader.is_emissive:
             yield f"{each.label}: it is `invisible` and has no `interior`, so nothing shows"
         sides = mixed_materials(shader.material)
         if method != "path" and any(vars(side).get("subsurface") for side in sides):

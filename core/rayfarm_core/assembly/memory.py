@@ -4,7 +4,7 @@ import math
 from collections import Counter
 from pathlib import Path
 
-from rayfarm_core.assembly.assets import FrameAssets, max_color
+from rayfarm_core.assembly.assets import FrameAssets
 from rayfarm_core.assembly.world import InstanceSet, World
 from rayfarm_core.resources import Image, Mesh
 
@@ -55,7 +55,7 @@ def _geometry_bytes(world: World) -> int:
         if mesh := each.mesh:
             meshes[mesh.key] = mesh
             uses[mesh.key] += len(each.to_world) + each.moves
-            if any(max_color(each.shader.emission)):
+            if each.shader.is_emissive:
                 total += _EMISSIVE_TRIANGLE * len(mesh.faces) * len(each.to_world)
     # Meshes that are used once share one BVH. The others' are built one after another.
     shared_bvh = sum(len(mesh.faces) for key, mesh in meshes.items() if uses[key] == 1)

@@ -7,10 +7,10 @@ from pydantic import ValidationError
 
 from rayfarm_core import importers
 from rayfarm_core import scene as fmt
-from rayfarm_core.assembly.assets import FrameAssets, max_color
+from rayfarm_core.assembly.assets import FrameAssets
 from rayfarm_core.assembly.world import Rgb
 from rayfarm_core.errors import Problem, SceneError
-from rayfarm_core.scene.textures import AnyTexture, BaseTexture, scaled
+from rayfarm_core.scene.textures import AnyTexture, BaseTexture, scaled, upper_bound
 from rayfarm_core.scene.values import JsonPath, SchemaModel
 
 # The field that holds each type's base colour. In an override, the first three are synonyms.
@@ -81,7 +81,7 @@ def describe_materials(
         material = imported.material
         defaults = type(material).model_fields
         fields = {key: v for key, v in vars(material).items() if v != defaults[key].default}
-        if any(max_color(imported.emission)):
+        if any(upper_bound(imported.emission)):
             fields["emission"] = imported.emission
         described[name] = {"type": material.type} | {k: describe(v) for k, v in fields.items()}
     return described

@@ -16,9 +16,8 @@ from rayfarm_core.importers.parts import ModelPart
 from rayfarm_core.scene.values import JsonPath, unknown
 
 _EVERY_CLIP = "*"
-_KEY_ROUNDING = (
-    1e-6  # Key times are float32, so a loop's last frame may fall just short of its end.
-)
+# Key times are float32, so a loop's last frame may fall just short of its end.
+_KEY_ROUNDING = 1e-6
 
 
 def _choices(

@@ -8,13 +8,13 @@ from numpy.typing import NDArray
 
 from rayfarm_core import importers
 from rayfarm_core import scene as fmt
-from rayfarm_core.assembly.assets import max_color
 from rayfarm_core.assembly.flatten import FlatObject
 from rayfarm_core.assembly.models import ClipTime, Copies
 from rayfarm_core.assembly.nodes import Node, posed_nodes
 from rayfarm_core.assembly.world import Motion, Shader
 from rayfarm_core.deterministic_math import Floats
 from rayfarm_core.resources import Mesh
+from rayfarm_core.scene.textures import upper_bound
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,5 +66,6 @@ class ObjectInstances:
         if inherited.spin is not None:
             return inherited.spin
         return not (
-            inherited.shadow_catcher or (inherited.emission and any(max_color(inherited.emission)))
+            inherited.shadow_catcher
+            or (inherited.emission and any(upper_bound(inherited.emission)))
         )

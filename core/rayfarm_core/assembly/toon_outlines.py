@@ -11,9 +11,9 @@ from dataclasses import replace
 import numpy as np
 
 from rayfarm_core import deterministic_math
-from rayfarm_core.assembly.assets import FrameAssets, max_color
-from rayfarm_core.assembly.evaluate import ObjectInstances
+from rayfarm_core.assembly.assets import FrameAssets
 from rayfarm_core.assembly.hull import hull_points, mesh_stats
+from rayfarm_core.assembly.object_instances import ObjectInstances
 
 _MIN_FILLED_VOLUME = 0.5
 _MIN_FILLED_WIDTH = 0.75
@@ -38,8 +38,7 @@ def _outlines(parts: Sequence[ObjectInstances], assets: FrameAssets) -> list[int
     shells = [
         index
         for index in np.flatnonzero(volumes < 0).tolist()
-        if parts[index].shader.culling == "camera"
-        and not any(max_color(parts[index].shader.emission))
+        if parts[index].shader.culling == "camera" and not parts[index].shader.is_emissive
     ]
     if not shells:
         return []

@@ -2,14 +2,12 @@
 
 from collections.abc import Callable, Iterator, Sequence
 
-import numpy as np
-
-from rayfarm_core import deterministic_math
 from rayfarm_core import scene as fmt
 from rayfarm_core.assembly.assets import FrameAssets
 from rayfarm_core.assembly.caustics import caustics_obstacle
-from rayfarm_core.assembly.evaluate import EvaluatedScene, ObjectInstances
-from rayfarm_core.assembly.hull import mesh_stats
+from rayfarm_core.assembly.evaluate import EvaluatedScene
+from rayfarm_core.assembly.hull import encloses
+from rayfarm_core.assembly.object_instances import ObjectInstances
 from rayfarm_core.assembly.shaders import refracts
 from rayfarm_core.assembly.world import World
 from rayfarm_core.scene.materials import mixed_materials
@@ -89,17 +87,8 @@ def _enclosing(
 ) -> str | None:
     """Name a solid whose sphere, or the box around whose mesh, holds the point."""
     for each in solids[:_MAX_TESTED]:
-        inverse = deterministic_math.inverse(each.to_world)
-        local = deterministic_math.dot(inverse[:, :3, :3], np.array(position)) + inverse[:, :3, 3]
-        if each.mesh is None:
-            inside = deterministic_math.length(local) < 1
-        else:
-            hull = mesh_stats(each, evaluated.assets).hull_points
-            inside = len(hull) > 0 and (
-                (hull.min(axis=0) < local) & (local < hull.max(axis=0))
-            ).all(axis=1)
-        if np.any(inside):
-            return _name(each, evaluated, int(np.argmax(inside)))
+        if (inside := encloses(each, position, evaluated.assets)).any():
+            return _name(each, evaluated, int(inside.argmax()))
     return None
 
 

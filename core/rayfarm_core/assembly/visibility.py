@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 from rayfarm_core import deterministic_math
 from rayfarm_core.assembly.assets import FrameAssets
-from rayfarm_core.assembly.evaluate import ObjectInstances
 from rayfarm_core.assembly.hull import mesh_stats
+from rayfarm_core.assembly.object_instances import ObjectInstances
 from rayfarm_core.importers.images import max_value
 from rayfarm_core.scene import Model, Texture
 from rayfarm_core.scene.materials import mixed_materials

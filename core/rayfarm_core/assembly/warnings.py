@@ -5,7 +5,6 @@ import re
 from collections.abc import Iterable, Iterator
 
 from rayfarm_core import scene as fmt
-from rayfarm_core.assembly.assets import max_color
 from rayfarm_core.assembly.evaluate import EvaluatedScene
 from rayfarm_core.assembly.hull import is_closed, mesh_stats
 from rayfarm_core.assembly.media import media_warnings
@@ -22,7 +21,7 @@ _PARTICULARS = re.compile(rf"{_QUOTED}| \(and [\d,]+ more\)|\d[\d,.]*|(?<=face)s
 
 
 def _reads_uvs(shader: Shader) -> bool:
-    emission = shader.emission if any(max_color(shader.emission)) else None
+    emission = shader.emission if shader.is_emissive else None
     textures = [*nested_textures(shader.material), *nested_textures(emission)]
     return any(texture.space == "uv" for _, texture in textures)
 
@@ -51,7 +50,7 @@ def _inside_out_warnings(evaluated: EvaluatedScene) -> Iterator[str]:
     instance_sets = evaluated.instance_sets
     lights = [*evaluated.scene.lights, *evaluated.lights]
     if any(hasattr(light, "position") for light in lights) or any(
-        any(max_color(each.shader.emission)) for each in instance_sets
+        each.shader.is_emissive for each in instance_sets
     ):
         return
     for _, group in itertools.groupby(instance_sets, lambda instances: id(instances.source)):
@@ -77,7 +76,7 @@ def _temperature_warnings(evaluated: EvaluatedScene) -> Iterator[str]:
         if source.item.temperature and source.inherited.emission is None
     }
     for instances in evaluated.instance_sets if given else ():
-        if any(max_color(instances.shader.emission)):
+        if instances.shader.is_emissive:
             given.difference_update(instances.object_indices.tolist())
     for index in sorted(given):
         path = fmt.format_path(evaluated.objects[index].path)

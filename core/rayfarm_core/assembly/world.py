@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from rayfarm_core.compositing import Compositing
 from rayfarm_core.resources import Grid, Image, Mesh
 from rayfarm_core.scene import Visibility
+from rayfarm_core.scene.textures import upper_bound
 
 if TYPE_CHECKING:
     from rayfarm_core.scene import Light, Material, Medium, Render
@@ -47,6 +48,10 @@ class Shader:
     visible: Visibility = VISIBLE
     interior: Interior | None = None
     light_group: str | None = None
+
+    @property
+    def is_emissive(self) -> bool:
+        return any(upper_bound(self.emission))
 
 
 @dataclass(frozen=True, eq=False)

@@ -57,6 +57,7 @@ class BaseTexture(SchemaModel):
 
 
 def upper_bound(value: Rgb | BaseTexture) -> Rgb:
+    """Return a colour, or a texture's largest one, taking a texel to be at most 1."""
     return value.bound if isinstance(value, BaseTexture) else value
 
 

@@ -11,9 +11,10 @@ from typing import NamedTuple
 import numpy as np
 
 from rayfarm_core import deterministic_math
-from rayfarm_core.assembly.evaluate import EvaluatedScene, ObjectInstances, evaluate_for_framing
+from rayfarm_core.assembly.evaluate import EvaluatedScene, evaluate_for_framing
 from rayfarm_core.assembly.flatten import FlatObject
 from rayfarm_core.assembly.hull import concatenate_points, hull_points, thin_points
+from rayfarm_core.assembly.object_instances import ObjectInstances
 from rayfarm_core.assembly.shapes import SHAPE_TYPES
 from rayfarm_core.assembly.visibility import is_transparent, without_specks
 from rayfarm_core.deterministic_math import Floats
@@ -22,7 +23,7 @@ from rayfarm_core.scene.numbered_files import is_sequence
 from rayfarm_core.scene.root import animated_paths
 from rayfarm_core.scene.sequences import assets_of_frames, framing_frames, geometry_files
 
-_MAX_POSES = 48
+_MAX_SAMPLED_FRAMES = 48
 _RINGS = 64
 
 
@@ -100,10 +101,10 @@ def animation_bounds(scene: Scene, evaluated: EvaluatedScene) -> AnimationBounds
     animation = scene.animation
     if not animation or not any(map(_changes_shape, evaluated.objects)):
         return _measure(scene, [evaluated])
-    poses = min(animation.frames, _MAX_POSES)
+    poses = min(animation.frames, _MAX_SAMPLED_FRAMES)
     frames: set[float] = {1 + n * (animation.frames - 1) // max(poses - 1, 1) for n in range(poses)}
     keyframed = sorted({k.frame for k in animation.keyframes if 1 <= k.frame <= animation.frames})
-    frames.update(keyframed[:: len(keyframed) // _MAX_POSES + 1])
+    frames.update(keyframed[:: len(keyframed) // _MAX_SAMPLED_FRAMES + 1])
     assets, patterns = evaluated.assets, geometry_files(scene)
     shared = assets_of_frames(scene, [], assets.files)
     files = {file: asset.sha256 for file, asset in shared.items()}

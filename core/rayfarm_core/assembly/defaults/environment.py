@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from rayfarm_core import scene as fmt
-from rayfarm_core.assembly.assets import max_color, suffix
+from rayfarm_core.assembly.assets import suffix
 from rayfarm_core.assembly.defaults.studio import BACKDROP, VIEWER_BACKDROP, studio_image
 from rayfarm_core.assembly.evaluate import EvaluatedScene
 from rayfarm_core.assembly.media import has_glowing_media
@@ -39,7 +39,7 @@ def _has_emitters(evaluated: EvaluatedScene) -> bool:
     emissions = [
         instances.shader.emission
         for instances in evaluated.instance_sets
-        if any(max_color(instances.shader.emission))
+        if instances.shader.is_emissive
     ]
     if not _is_bare_model(evaluated):
         return bool(emissions)

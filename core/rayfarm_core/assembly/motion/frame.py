@@ -9,11 +9,12 @@ import numpy as np
 
 from rayfarm_core import scene as fmt
 from rayfarm_core.assembly.cameras import choose_camera
-from rayfarm_core.assembly.evaluate import EvaluatedScene, ObjectInstances
+from rayfarm_core.assembly.evaluate import EvaluatedScene
 from rayfarm_core.assembly.lights import resolve_light, transform_light
 from rayfarm_core.assembly.motion.models import ModelMotion
 from rayfarm_core.assembly.motion.shapes import shape_motion
 from rayfarm_core.assembly.motion.shutter import Shutter, offsets_of
+from rayfarm_core.assembly.object_instances import ObjectInstances
 from rayfarm_core.assembly.world import Camera
 from rayfarm_core.deterministic_math import Floats
 

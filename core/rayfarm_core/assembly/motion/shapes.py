@@ -1,17 +1,16 @@
 """The Motion of each set of instances: how it is displaced, and how its mesh deforms."""
 
 import functools
-import itertools
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from rayfarm_core import deterministic_math
-from rayfarm_core.assembly.evaluate import ObjectInstances
-from rayfarm_core.assembly.hull import mesh_stats
+from rayfarm_core.assembly.hull import box_corners, mesh_stats
 from rayfarm_core.assembly.motion.models import ModelMotion, max_steps_for, vertex_rows
 from rayfarm_core.assembly.motion.shutter import MAX_STEPS, Shutter, offsets_of
+from rayfarm_core.assembly.object_instances import ObjectInstances
 from rayfarm_core.assembly.shapes import SHAPE_TYPES, make_mesh
 from rayfarm_core.assembly.world import Motion
 from rayfarm_core.deterministic_math import Floats, matmul
@@ -22,7 +21,6 @@ _MAX_MATRICES = 4_000_000  # Of one set, summed over the steps, unless there are
 # How far a chord may lie from the true path: 5 degrees of an arc, at this share of its radius.
 _TOLERANCE = 1e-3
 _DEFORMATION_TOLERANCE = 2e-3
-_CORNERS = np.array(list(itertools.product((False, True), repeat=3)))
 
 
 def _shape_at(shutter: Shutter, object_index: int, offset: float) -> Any:
@@ -53,7 +51,7 @@ def _displacements(
 ) -> Floats | None:
     matrices_at = functools.cache(matrices_at)
     hull = mesh_stats(instances, shutter.evaluated.assets).hull_points
-    box = np.where(_CORNERS, hull.max(axis=0), hull.min(axis=0))[[0, 3, 5, 6]]
+    box = box_corners(hull)[[0, 3, 5, 6]]  # A tetrahedron, which fixes an affine map.
     corners = np.vstack([box.T, np.ones(len(box))])
 
     def corners_at(offset: float) -> Floats:
