@@ -1,28 +1,17 @@
 """The engine on PostgreSQL and S3."""
 
-import os
-import secrets
-
 import pytest
-import sqlalchemy as sa
 
 from rayfarm_core.resources import Asset
 from support.farm_scenes import TETRAHEDRON, rendered_by, rendered_here, scene
+from support.services import empty_stores
 from support.thread_farm import ThreadFarm
 
 
 @pytest.fixture
 def stores():
-    database, bucket = (os.environ.get(f"RAYFARM_TEST_{x}_URL") for x in ("DATABASE", "BLOB"))
-    if not (database and bucket):
-        pytest.skip("needs RAYFARM_TEST_DATABASE_URL and RAYFARM_TEST_BLOB_URL: see .ci/services")
-    name, url = f"test_{secrets.token_hex(6)}", sa.make_url(database)
-    server = sa.create_engine(url.set(drivername="postgresql+psycopg"), poolclass=sa.NullPool)
-    with server.connect().execution_options(isolation_level="AUTOCOMMIT") as connection:
-        connection.exec_driver_sql(f"CREATE DATABASE {name}")
-        own = url.set(database=name).render_as_string(hide_password=False)
-        yield {"database_url": own, "blob_url": f"{bucket}/{name}"}
-        connection.exec_driver_sql(f"DROP DATABASE {name} WITH (FORCE)")
+    with empty_stores() as urls:
+        yield urls
 
 
 def test_a_job_is_rendered_and_extended_across_a_restart(tmp_path, stores):
