@@ -28,7 +28,8 @@ def fill_queue(farm: Farm, worker: str, queued: int) -> list[str]:
         "/v1/batches", json={"base": DOCUMENT, "variants": variants}, timeout=None
     )
     jobs = answer.raise_for_status().json()["jobs"]
-    wait_for(lambda: "behind" in farm.job(jobs[-1])["waiting"], "the queue", every=0.3)
+    last_place = f"behind {queued} earlier"
+    wait_for(lambda: last_place in farm.job(jobs[-1])["waiting"], "the queue", every=0.3)
     farm.http.post(f"/v1/workers/{worker}/drain").raise_for_status()
     farm.http.post(f"/v1/jobs/{blocker}/cancel").raise_for_status()
     return jobs

@@ -17,6 +17,7 @@ from rayfarm_service.engine.active_job import ActiveJob
 from rayfarm_service.engine.background_io import BackgroundIO, transient_error
 from rayfarm_service.engine.preview_snapshot import find_snapshot
 from rayfarm_service.engine.scene_builds import SceneBuild
+from rayfarm_service.engine.stale_jobs import StaleJobs
 from rayfarm_service.engine.timing import Clock, Timing
 from rayfarm_service.packed_specs import SceneText
 from rayfarm_service.scheduling import FailureTracker, QueueEntry, Scheduler
@@ -42,7 +43,7 @@ class JobManager:
     ) -> None:
         self.active: dict[str, ActiveJob] = {}  # Holds the job of every frame that is not closed.
         self.started: dict[str, ActiveJob] = {}  # The active jobs whose scene has been read.
-        self.stale: dict[str, None] = {}  # Jobs to read from the store again, in order.
+        self.stale = StaleJobs(lambda i: i in self.started or bool(store.jobs.cached(i)))
         self.on_end: Callable[[ActiveJob], None] = lambda _: None
         self._cleanups: dict[str, Future[Any]] = {}
         self._storing: set[ActiveFrame] = set()
@@ -66,14 +67,11 @@ class JobManager:
     def refresh(self) -> None:
         """Apply the API's changes. A job that is ending or being cleaned up is read afterwards."""
         cached = self._store.jobs.cached
-        due = [i for i in self.stale if i not in self._cleanups and not self._is_ending(i)]
-        # Started and cached jobs go first, so that a large batch delays no cancel or urgent job.
-        due.sort(key=lambda i: not (i in self.started or cached(i)))
-        ids = due[:_MAX_JOBS_PER_REFRESH]
+        ids = self.stale.first(_MAX_JOBS_PER_REFRESH, self._is_settled)
         rows = {i: row for i in ids if (row := cached(i))}
         rows |= {row.id: row for row in self._store.jobs.many(set(ids) - rows.keys())}
         for job_id in ids:
-            del self.stale[job_id]
+            self.stale.remove(job_id)
             if (row := rows.get(job_id)) and not row.status.ended:
                 self._sync(row)
             elif job := self.active.get(job_id):
@@ -179,7 +177,7 @@ class JobManager:
             transition.result()
             if self.active.get(job.id) is job:
                 self._drop(job, keep_checkpoints=status == Status.FAILED)
-            self.stale[job.id] = None
+            self.stale.add([job.id])
 
         self._io.write(partial(self._store.jobs.transition, job.id, status, reason), on_ended)
 
@@ -195,8 +193,9 @@ class JobManager:
             job.record_progress()
             self._save(job)
 
-    def _is_ending(self, job_id: str) -> bool:
-        return job_id in self.active and self.active[job_id].ending
+    def _is_settled(self, job_id: str) -> bool:
+        is_ending = job_id in self.active and self.active[job_id].ending
+        return not is_ending and job_id not in self._cleanups
 
     def _sync(self, row: Job) -> None:
         """Bring an unfinished job, and its place in the queue, in line with its row."""
@@ -229,7 +228,7 @@ class JobManager:
             except (StoreUnavailable, DiskFull):
                 raise
             except NotFound:
-                self.stale[job.id] = None
+                self.stale.add([job.id])
                 return None
             except Exception as error:
                 self._io.post(self._fail, job, error)

@@ -120,7 +120,7 @@ class Engine:
             self._nodes_thread.join(_JOIN_SECONDS)
 
     def wake(self, job_ids: Collection[str]) -> None:
-        self._io.post(self._jobs.stale.update, dict.fromkeys(job_ids))
+        self._io.post(self._jobs.stale.add, list(job_ids))
 
     def release(self, job_ids: Collection[str]) -> None:
         wait(self._call_sync(lambda: self._jobs.release(job_ids)))
