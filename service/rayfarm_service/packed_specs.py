@@ -49,6 +49,23 @@ class StoredSpec(NamedTuple):
         return call_in_subprocess(_scene_text, self) if self.is_large() else _scene_text(self)
 
 
+class StoredRequest(NamedTuple):
+    """A stored job, as the body of a request for a new one."""
+
+    spec: StoredSpec
+    options: dict[str, Any]
+
+    def is_large(self) -> bool:
+        return self.spec.is_large()
+
+    def document(self) -> dict[str, Any]:
+        spec = self.spec.unpack()
+        return dict(spec["scene"]) | self.options | {"assets": spec["assets"]}
+
+    def json(self) -> bytes:
+        return call_in_subprocess(_request_json, self) if self.is_large() else _request_json(self)
+
+
 def pack(scene: dict[str, Any], assets: dict[str, str]) -> PackedSpec:
     return PackedSpec(zlib.compress(to_json({"scene": scene, "assets": assets}), 1), assets)
 
@@ -58,6 +75,10 @@ def _scene_text(stored: StoredSpec) -> SceneText:
     animation = spec["scene"].get("animation")
     timeline = animation and animation | {"keyframes": []}
     return SceneText(to_json(spec["scene"]), spec["assets"], timeline)
+
+
+def _request_json(request: StoredRequest) -> bytes:
+    return to_json(request.document())
 
 
 def _parse(document: bytes) -> Any:

@@ -2,6 +2,7 @@ import pytest
 
 from rayfarm_core.scene import apply_overrides, parse
 from rayfarm_service.api.submission.scenes import spec_of
+from rayfarm_service.packed_specs import StoredSpec
 from rayfarm_service.store import Status
 from support.api import assert_problem, error_paths, scene
 
@@ -36,9 +37,10 @@ def test_a_variant_is_stored_as_exactly_the_scene_that_it_would_be_alone(api):
     assert response.status_code == 202, response.text
     assert response.headers["location"] == f"/v1/batches/{response.json()['id']}"
     for job, change in zip(response.json()["jobs"], changes, strict=True):
-        stored, alone = api.store.jobs.spec(job), spec_of(parse(apply_overrides(base, change)))
+        stored = api.store.jobs.stored_spec(job).unpack()
+        alone = StoredSpec(spec_of(parse(apply_overrides(base, change))).document, ()).unpack()
         assert stored == alone
-        assert list(stored.scene["materials"]) == list(alone.scene["materials"])
+        assert list(stored["scene"]["materials"]) == list(alone["scene"]["materials"])
     assert_problem(api.delete(f"/v1/assets/{new}"), 409)
 
 
@@ -80,7 +82,9 @@ def test_ten_thousand_variants_store_their_base_once(api, tmp_path):
     changes = [{"render.seed": n} for n in range(10_000)]
     batch = submit(api, *changes, base=scene(objects=[mesh])).json()
     assert batch["total"] == len(set(batch["jobs"])) == 10_000
-    assert api.store.jobs.spec(batch["jobs"][-1]).scene["render"]["seed"] == 9_999
+    assert (
+        api.store.jobs.stored_spec(batch["jobs"][-1]).unpack()["scene"]["render"]["seed"] == 9_999
+    )
     api.store.close()
     assert (tmp_path / "farm" / "rayfarm.db").stat().st_size < 10_000 * 1500
 

@@ -182,7 +182,7 @@ def test_running_again_keeps_the_scene_but_for_what_is_set(shared):
     first = shared.submit(name="ball", priority=9, render={"seed": 5})
     job = shared.post(f"/v1/jobs/{first}/rerun", json={"set": {"render.width": 20}}).json()
     assert (job["name"], job["priority"], job["width"], job["parent"]) == ("ball", 9, 20, None)
-    assert shared.store.jobs.spec(job["id"]).scene["render"]["seed"] == 5
+    assert shared.store.jobs.stored_spec(job["id"]).unpack()["scene"]["render"]["seed"] == 5
     assert shared.post(f"/v1/jobs/{first}/rerun").status_code == 202
 
 
@@ -196,7 +196,7 @@ def test_extending_makes_a_child_with_more_samples(shared):
         ]
     job = shared.post(f"/v1/jobs/{parent}/extend", json={"samples": 16}).json()
     assert (job["parent"], job["samples"], job["time_limit"]) == (parent, 16, None)
-    assert shared.store.jobs.spec(job["id"]).scene["render"]["samples"] == 16
+    assert shared.store.jobs.stored_spec(job["id"]).unpack()["scene"]["render"]["samples"] == 16
 
 
 def test_extending_chosen_frames_copies_the_others(shared):
@@ -227,5 +227,5 @@ def test_every_example_is_queued_by_one_call(api):
         job = api.post(f"/v1/examples/{key}/jobs", json={"set": {"render.width": 32}}).json()
         assert (job["status"], job["width"]) == (Status.QUEUED, 32)
         example = parse(api.get(f"/v1/examples/{key}").json())
-        assert api.store.jobs.spec(job["id"]).assets == example.assets
+        assert api.store.jobs.stored_spec(job["id"]).unpack()["assets"] == example.assets
     assert_problem(api.post("/v1/examples/absent/jobs"), 404)

@@ -4,8 +4,9 @@ from contextlib import closing
 
 import pytest
 
+from rayfarm_service.packed_specs import pack
 from rayfarm_service.settings import Settings
-from rayfarm_service.store import JobSpec, NewJob, Store
+from rayfarm_service.store import NewJob, Store
 from support.services import empty_stores
 
 
@@ -30,7 +31,7 @@ def add(store):
 
     def add(*names, owner="ann", assets=None, job=None, **options):
         jobs = [NewJob(name, 4, 3, 8, **job or {}) for name in names or ["job"]]
-        spec = JobSpec({"objects": []}, assets or {})
+        spec = pack({"objects": []}, assets or {})
         return store.job_repository.add(owner, spec, jobs, renderer_version="1", **options)
 
     return add

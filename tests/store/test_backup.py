@@ -139,12 +139,13 @@ def add_jobs_and_die(data_dir, count):
     code = f"""if 1:
         import os, sys
         from rayfarm_service.settings import Settings
-        from rayfarm_service.store import JobSpec, NewJob, Store
+        from rayfarm_service.packed_specs import pack
+        from rayfarm_service.store import NewJob, Store
         store = Store(Settings(data_dir=sys.argv[1]))
         for count in ({count}, 1):
             store.database.vacuum()
             jobs = [NewJob("job", 4, 3, 8) for _ in range(count)]
-            store.job_repository.add("ann", JobSpec({{}}, {{}}), jobs, renderer_version="1")
+            store.job_repository.add("ann", pack({{}}, {{}}), jobs, renderer_version="1")
         os._exit(0)
     """
     subprocess.run([sys.executable, "-c", code, data_dir], check=True)

@@ -7,10 +7,10 @@ import sqlalchemy as sa
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
+from rayfarm_service.packed_specs import pack
 from rayfarm_service.settings import Settings
 from rayfarm_service.store import (
     DiskFull,
-    JobSpec,
     NewJob,
     Status,
     Store,
@@ -25,7 +25,7 @@ from rayfarm_service.store.records import WorkerHistory
 def sqlite(tmp_path):
     with closing(Store(Settings(data_dir=tmp_path))) as store:
         store.job = store.job_repository.add(
-            "ann", JobSpec({}, {}), [NewJob("job", 1, 1, 1)], renderer_version="1"
+            "ann", pack({}, {}), [NewJob("job", 1, 1, 1)], renderer_version="1"
         )
         yield store
 

@@ -115,7 +115,7 @@ def test_deleting_leaves_only_tombstones_and_no_blob(store, add, film):
     store.blobs.put(f"jobs/{second}/checkpoint", b"sums")
     store.jobs.log(first, "line")
     store.job_repository.delete([first])
-    assert store.jobs.spec(second).scene == {"objects": []}
+    assert store.jobs.stored_spec(second).unpack()["scene"] == {"objects": []}
     store.job_repository.delete([second])
     store.job_repository.finish_deleting()
     with pytest.raises(NotFound):

@@ -7,8 +7,9 @@ from contextlib import closing
 import pytest
 import sqlalchemy as sa
 
+from rayfarm_service.packed_specs import pack
 from rayfarm_service.settings import Settings
-from rayfarm_service.store import JobSpec, NewJob, Status, Store, StoreUnavailable, backends
+from rayfarm_service.store import NewJob, Status, Store, StoreUnavailable, backends
 
 NAME = f"test_{secrets.token_hex(6)}"  # Of a database, and of a user with no rights.
 
@@ -58,7 +59,7 @@ def test_a_latin1_database_that_is_in_use_still_opens_and_takes_any_text(
         earlier_release.setattr(backends.Postgresql, "_check_encoding", lambda *_: None)
         with closing(Store(settings)) as store:
             jobs = [NewJob("été", 1, 1, 1)]
-            job = store.job_repository.add("ann", JobSpec({}, {}), jobs, renderer_version="1")
+            job = store.job_repository.add("ann", pack({}, {}), jobs, renderer_version="1")
     with closing(Store(settings)) as store:
         store.jobs.update(job, warnings=["鞋.mtl is missing"])
         failed = store.jobs.transition(job, Status.FAILED, "é ❤")

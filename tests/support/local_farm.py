@@ -55,7 +55,7 @@ class LocalFarm:
     def render(self, job_id, frames=None):
         """Finish these frames, or else all that are left and then the job."""
         self.store.jobs.transition(job_id, Status.RUNNING)
-        scene = parse(self.store.jobs.spec(job_id).scene)
+        scene = parse(self.store.jobs.stored_spec(job_id).unpack()["scene"])
         for number in frames or scene.frames:
             with self.store.blobs.staged() as path:
                 write_film(path, scene.render, number)
@@ -80,7 +80,7 @@ class LocalFarm:
         if job_id not in self.state:
             return None
         with self.store.blobs.staged() as path:
-            render = parse(self.store.jobs.spec(job_id).scene).render
+            render = parse(self.store.jobs.stored_spec(job_id).unpack()["scene"]).render
             write_film(path, render, self.state[job_id].frame)
             return Film.open(path)
 

@@ -16,6 +16,7 @@ from rayfarm_core.scene import problems_in, read_document
 from rayfarm_service.api.dependencies import StateDep
 from rayfarm_service.api.errors import InvalidRequest
 from rayfarm_service.settings import FarmLimits
+from rayfarm_service.subprocess_call import LARGE_JSON_BYTES
 
 M = TypeVar("M", bound=BaseModel)
 STALL_SECONDS = 60
@@ -58,6 +59,9 @@ class JsonBody:
 
     data: bytes
     limits: FarmLimits
+
+    def is_large(self) -> bool:
+        return len(self.data) >= LARGE_JSON_BYTES
 
     def document(self) -> dict[str, Any]:
         if not self.data.strip():

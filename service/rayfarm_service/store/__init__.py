@@ -22,7 +22,6 @@ from rayfarm_service.store.outbox import Outbox
 from rayfarm_service.store.records import (
     Frame,
     Job,
-    JobSpec,
     NewJob,
     Status,
     WorkerHistory,
@@ -41,7 +40,6 @@ __all__ = [
     "Frame",
     "IllegalTransition",
     "Job",
-    "JobSpec",
     "NewJob",
     "NotFound",
     "Status",

@@ -7,7 +7,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from rayfarm_service.packed_specs import PackedSpec, pack
+from rayfarm_service.packed_specs import PackedSpec
 from rayfarm_service.store import prerequisites, tables
 from rayfarm_service.store.assets import AssetTable
 from rayfarm_service.store.blobs import BlobStore
@@ -20,7 +20,6 @@ from rayfarm_service.store.records import (
     Batch,
     IdempotencyKey,
     Job,
-    JobSpec,
     Json,
     NewBatch,
     NewJob,
@@ -54,7 +53,7 @@ class JobRepository:
     def add(
         self,
         owner: str,
-        spec: JobSpec | PackedSpec,
+        spec: PackedSpec,
         new_jobs: Sequence[NewJob],
         *,
         renderer_version: str,
@@ -66,7 +65,6 @@ class JobRepository:
         """Add all the jobs or none. Returns the id of the batch, or else of the first job: that of
         an earlier call if it had the same key."""
         subject, spec_id, now = batch.id if batch else new_jobs[0].id, new_id(), time.time()
-        document = (spec if isinstance(spec, PackedSpec) else pack(*spec)).document
         shared = {"owner": owner, "created_at": now}
         origin = {"recipe": spec_id, "batch": batch and batch.id}
         rows = [_row(job, renderer_version) | shared | origin for job in new_jobs]
@@ -81,7 +79,7 @@ class JobRepository:
                 self.check_quota(owner, needed, max_stored_bytes)
             kept_bytes = sum(frame.size for job in new_jobs for frame in job.frames)
             self._note_queued(len(rows), needed + kept_bytes)
-            connection.execute(recipes.insert(), {"id": spec_id, "document": document})
+            connection.execute(recipes.insert(), {"id": spec_id, "document": spec.document})
             self._link_assets(connection, owner, spec_id, hashes, now)
             if batch:
                 row = dataclasses.asdict(batch) | shared | {"seq": self._db.next_sequence()}

@@ -20,7 +20,6 @@ from rayfarm_service.store.records import (
     NEXT_STATES,
     UNFINISHED,
     Job,
-    JobSpec,
     Json,
     LogLine,
     Status,
@@ -79,10 +78,6 @@ class JobTable:
     def unfinished(self) -> list[Job]:
         """Return the queued, running and paused jobs, oldest first."""
         return self.select(jobs.c.status.in_(UNFINISHED))
-
-    def spec(self, job_id: str) -> JobSpec:
-        """Return the scene and assets. Treat them as read-only: variants share their parts."""
-        return JobSpec(**self.stored_spec(job_id).unpack())
 
     def stored_spec(self, job_id: str) -> StoredSpec:
         query = sa.select(tables.recipes.c.document, jobs.c.patch).select_from(

@@ -86,11 +86,6 @@ class Period(NamedTuple):
 ALL_TIME = Period()
 
 
-class JobSpec(NamedTuple):
-    scene: Json  # With every default filled in.
-    assets: dict[str, str]  # File name to SHA-256.
-
-
 @dataclass(frozen=True)
 class Frame:
     """A finished frame, whose film is a blob."""

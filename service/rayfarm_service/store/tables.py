@@ -52,7 +52,7 @@ metadata = sa.MetaData(
     }
 )
 
-# A `JobSpec` in each row. The jobs of a batch share one, and each keeps only its patch.
+# A scene and its assets in each row. The jobs of a batch share one, and each keeps only its patch.
 recipes = sa.Table(
     "recipes",
     metadata,

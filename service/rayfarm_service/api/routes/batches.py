@@ -23,8 +23,8 @@ from rayfarm_service.api.submission.submitter import (
     DRY_RUN_RESPONSES,
     DryRun,
     SubmitterDep,
-    ValidatedSubmission,
 )
+from rayfarm_service.api.submission.validation import ValidatedSubmission
 from rayfarm_service.api.submission.variants import validate_batch
 from rayfarm_service.api.views import batch_fields
 from rayfarm_service.store import Job, NotFound, Status
@@ -47,7 +47,7 @@ async def submit_batch(
     """Queue a job for every variant, or none if any is invalid."""
 
     def prepare() -> ValidatedSubmission:
-        return submitter.validate_body(validate_batch)
+        return submitter.read_body(validate_batch)
 
     if dry_run:
         return await submitter.check(prepare, bulk=True)

@@ -1,46 +1,38 @@
 """Checking and estimating a scene before it is a job. Workers do it, since files are untrusted."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable
 from concurrent.futures import Future
-from contextlib import suppress
 from functools import partial
 from typing import Any
 
 from anyio import to_thread
 from fastapi import APIRouter
-from pydantic_core import to_json
 
-from rayfarm_core.errors import SceneError
 from rayfarm_core.estimation.totals import (
-    MAX_SAMPLED_FRAMES,
-    MAX_SAMPLED_VARIANTS,
-    Cost,
     JobSize,
     finishing_seconds,
-    sampled_frames,
-    spread_indices,
     total_cost,
 )
 from rayfarm_core.importers.asset_references import AssetReference
 from rayfarm_core.importers.file_types import is_model
 from rayfarm_core.importers.references import candidates
-from rayfarm_core.scene import Scene, apply_overrides, named_files, parse
-from rayfarm_core.scene.sequences import assets_of_frames
+from rayfarm_core.scene import Scene
 from rayfarm_core.scene.udim import files_among
 from rayfarm_service.api.bodies import body_schema
-from rayfarm_service.api.dependencies import AppState
 from rayfarm_service.api.errors import InvalidRequest
 from rayfarm_service.api.middleware.auth import Caller
 from rayfarm_service.api.schemas import responses
 from rayfarm_service.api.submission.inspection import ask_worker
 from rayfarm_service.api.submission.prerequisites import with_full_ids
 from rayfarm_service.api.submission.submitter import (
-    Submitter,
     SubmitterDep,
-    ValidatedSubmission,
-    ValidationContext,
 )
-from rayfarm_service.api.submission.variants import parse_batch, validate_batch
+from rayfarm_service.api.submission.worker_requests import (
+    WorkerRequest,
+    check_request,
+    estimate_request,
+    files_and_assets,
+)
 from rayfarm_service.scheduling.forecast import competing_seconds
 from rayfarm_service.store import Conflict, NewJob, Status, Store
 
@@ -53,13 +45,7 @@ async def list_dependencies(submitter: SubmitterDep) -> responses.DependencyList
     state = submitter.state
 
     def find_named_files() -> tuple[list[responses.Dependency], dict[str, str]]:
-        named: dict[str, tuple[str, str | None]] = {}
-        assets: dict[str, str] = {}
-        for variant, scene in _scenes(state, submitter.body.document()):
-            assets |= scene.assets
-            named |= {
-                n: (path, variant) for n, path in named_files(scene).items() if n not in named
-            }
+        named, assets = submitter.read_body(files_and_assets)
         missing = state.store.assets.to_upload(submitter.caller, set(assets.values()))
         assets = {name: sha256 for name, sha256 in assets.items() if sha256 not in missing}
         return [
@@ -86,30 +72,23 @@ async def list_dependencies(submitter: SubmitterDep) -> responses.DependencyList
 @router.post("/checks", openapi_extra=body_schema(Scene))
 async def check_scene(submitter: SubmitterDep) -> responses.Check:
     """A dry run of a scene or a batch that also opens its files. 422 if the job would fail."""
-    state, document, sha256s = submitter.state, {}, set[str]()
-
-    def validate() -> ValidatedSubmission:
-        document.update(submitter.body.document())
-        submission = _validated(submitter, document)
-        sha256s.update(submission.spec.assets.values(), *(j.other_assets for j in submission.jobs))
-        return submission
-
-    await submitter.check(validate)
-    variants = document.get("variants", [{}])
-    scene_json = await submitter.on_thread(lambda: to_json(document.get("base", document)))
-    overrides = [variant.get("set", {}) for variant in variants]
-    reply = await ask_worker(submitter, lambda: state.farm.check(sha256s, scene_json, overrides))
+    request = await submitter.on_thread(lambda: submitter.read_body(check_request))
+    await submitter.check(lambda: request.submission)
+    jobs, is_batch = request.submission.jobs, request.submission.batch is not None
+    reply = await ask_worker(submitter, partial(_send, submitter.state.farm.check, request))
     if reply is None:
-        return responses.Check(scenes=len(variants), scenes_opened=0, warnings=[])
+        return responses.Check(scenes=len(jobs), scenes_opened=0, warnings=[])
     if reply.problems:
         raise InvalidRequest(
             *(
-                responses.ValidationIssue(**problem._asdict(), variant=variants[index].get("name"))
+                responses.ValidationIssue(
+                    **problem._asdict(), variant=jobs[index].name if is_batch else None
+                )
                 for index, problem in reply.problems
             )
         )
     return responses.Check(
-        scenes=len(variants), scenes_opened=reply.variants_checked, warnings=reply.warnings
+        scenes=len(jobs), scenes_opened=reply.variants_checked, warnings=reply.warnings
     )
 
 
@@ -118,22 +97,9 @@ async def estimate_cost(submitter: SubmitterDep) -> responses.Estimate:
     """What a scene or a batch would cost. A worker renders a small sample of it."""
     farm, store, owner = submitter.state.farm, submitter.state.store, submitter.caller
 
-    def prepare() -> tuple[list[NewJob], list[int], Callable[[], Future[list[Cost]] | None]]:
-        document = submitter.body.document()
-        submission = _validated(submitter, document)
-        jobs = with_full_ids(store, Caller(owner), submission.jobs)
-        variants = document.get("variants", [{}])
-        chosen = spread_indices(len(jobs), MAX_SAMPLED_VARIANTS)
-        assets: Mapping[str, str] = submission.spec.assets
-        if not submission.batch and jobs[0].frames_total > MAX_SAMPLED_FRAMES:
-            scene = parse(document)
-            assets = assets_of_frames(scene, sampled_frames(scene.frames), assets)
-        sha256s = set(assets.values()).union(*(jobs[index].other_assets for index in chosen))
-        overrides = [variants[index].get("set", {}) for index in chosen]
-        scene_json = to_json(document.get("base", document))
-        return jobs, chosen, partial(farm.estimate, sha256s, scene_json, overrides)
-
-    jobs, chosen, send = await submitter.on_thread(prepare)
+    request = await submitter.on_thread(lambda: submitter.read_body(estimate_request))
+    jobs = await to_thread.run_sync(with_full_ids, store, Caller(owner), request.submission.jobs)
+    send = partial(_send, farm.estimate, request)
     # In a queue of its own, since it may wait for a kernel to compile, and a check should not.
     if (costs := await ask_worker(submitter, send, "estimates")) is None:
         raise Conflict("no worker is up to render the sample")
@@ -141,7 +107,9 @@ async def estimate_cost(submitter: SubmitterDep) -> responses.Estimate:
     def add_up() -> responses.Estimate:
         backlog, eta = farm.backlog(), None
         sizes = [JobSize(j.width * j.height, j.frames_total, j.samples, j.time_limit) for j in jobs]
-        cost = total_cost(dict(zip(chosen, costs, strict=True)), sizes, backlog.cores or 1)
+        cost = total_cost(
+            dict(zip(request.variants, costs, strict=True)), sizes, backlog.cores or 1
+        )
         if backlog.cores and not _would_be_held(store, owner, jobs, cost.cpu_seconds):
             priority = min(job.priority for job in jobs)
             others = competing_seconds(backlog.seconds, owner, priority, cost.cpu_seconds)
@@ -160,10 +128,8 @@ def _would_be_held(store: Store, owner: str, jobs: list[NewJob], cpu_seconds: fl
     return any(job.status != Status.SUCCEEDED for job in awaited)
 
 
-def _validated(submitter: Submitter, document: dict[str, Any]) -> ValidatedSubmission:
-    if _is_batch(document):
-        return validate_batch(ValidationContext.of(submitter.state, submitter.caller), document)
-    return ValidatedSubmission.of_scene(submitter.state, submitter.caller, parse(document))
+def _send(ask: Callable[..., Future[Any] | None], request: WorkerRequest) -> Future[Any] | None:
+    return ask(request.sha256s, request.scene_json, list(request.variants.values()))
 
 
 def _dependency_view(reference: AssetReference) -> responses.Dependency:
@@ -172,19 +138,3 @@ def _dependency_view(reference: AssetReference) -> responses.Dependency:
     return responses.Dependency(
         name=text, kind=kind, asset=asset, candidates=names, referrer=referrer
     )
-
-
-def _is_batch(document: dict[str, Any]) -> bool:
-    return "base" in document or "variants" in document
-
-
-def _scenes(state: AppState, document: dict[str, Any]) -> Iterator[tuple[str | None, Scene]]:
-    """Yield a job's scene, or a batch's base and its valid variants, each with its name."""
-    if not _is_batch(document):
-        yield None, parse(document)
-        return
-    request, base = parse_batch(state.settings, document)
-    yield None, base
-    for variant in request.variants:
-        with suppress(SceneError):  # A check or a submission reports it.
-            yield variant.name, parse(apply_overrides(base, variant.set))

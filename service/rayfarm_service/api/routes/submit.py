@@ -2,6 +2,7 @@
 
 import shutil
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,20 +13,25 @@ from rayfarm_core.examples import example_files
 from rayfarm_core.plan import renderer_version
 from rayfarm_core.scene import Scene, apply_overrides, named_files, parse, read_document
 from rayfarm_service.api.bodies import body_schema
-from rayfarm_service.api.dependencies import JobDep, StateDep
+from rayfarm_service.api.dependencies import AppState, JobDep, StateDep
 from rayfarm_service.api.errors import InvalidRequest
 from rayfarm_service.api.schemas import requests, responses
 from rayfarm_service.api.submission.kept_frames import kept_by_extension, kept_by_rerun
-from rayfarm_service.api.submission.scenes import stored_document
+from rayfarm_service.api.submission.scenes import stored_request
 from rayfarm_service.api.submission.submitter import (
     DRY_RUN_RESPONSES,
     DryRun,
     SubmitterDep,
-    ValidatedSubmission,
-    validate_job,
 )
-from rayfarm_service.store import Conflict, NotFound, Status, Store
-from rayfarm_service.store.records import new_id
+from rayfarm_service.api.submission.validation import (
+    ValidatedSubmission,
+    ValidationContext,
+    read_with,
+    validate_changed_job,
+    validate_job,
+    validate_scene,
+)
+from rayfarm_service.store import Conflict, Frame, Job, NotFound, Status, Store
 
 router = APIRouter(prefix="/v1", tags=["jobs"])
 _OVERRIDES = body_schema(requests.Overrides, optional=True)
@@ -42,15 +48,15 @@ async def submit_job(submitter: SubmitterDep, dry_run: DryRun = False) -> respon
     """Queue a scene. The files that it names must have been uploaded."""
 
     def prepare() -> ValidatedSubmission:
-        return submitter.validate_body(validate_job)
+        return submitter.read_body(validate_job)
 
     return await (submitter.check(prepare) if dry_run else submitter.submit_job(prepare))
 
 
-@router.get("/jobs/{id}/scene")
-def get_scene(state: StateDep, job: JobDep) -> responses.Document:
+@router.get("/jobs/{id}/scene", response_model=responses.Document)
+def get_scene(state: StateDep, job: JobDep) -> Response:
     """The job's scene with every default filled in, ready to be submitted again."""
-    return stored_document(state.store, job)
+    return Response(stored_request(state.store, job).json(), media_type="application/json")
 
 
 @router.post("/jobs/{id}/rerun", status_code=202, openapi_extra=_OVERRIDES)
@@ -59,13 +65,11 @@ async def rerun_job(job: JobDep, submitter: SubmitterDep) -> responses.Job:
 
     def prepare() -> ValidatedSubmission:
         overrides = submitter.body.parsed(requests.Overrides, optional=True)
-        store, job_id = submitter.state.store, new_id()
-        scene = _with_overrides(stored_document(store, job), overrides)
-        kept = kept_by_rerun(store, job, scene, overrides.frames) if overrides.frames else []
-        frames = [replace(frame, job_id=job_id) for frame in kept]
-        return ValidatedSubmission.of_scene(
-            submitter.state, job.owner, scene, id=job_id, rerun_of=job.id, frames=frames
-        )
+        state, chosen = submitter.state, overrides.frames
+        submission, numbers = _changed(state, job, _job_options(overrides), overrides.set)
+        [new] = submission.jobs
+        kept = kept_by_rerun(state.store, job, new, numbers, chosen) if chosen else []
+        return _with_frames(submission, kept, rerun_of=job.id)
 
     return await submitter.submit_job(prepare, copies_films=True)
 
@@ -75,11 +79,7 @@ async def extend_job(job: JobDep, submitter: SubmitterDep) -> responses.Job:
     """Add samples to a finished job, as a new job with the same bits as a single render."""
 
     def prepare() -> ValidatedSubmission:
-        extension, store, job_id = (
-            submitter.body.parsed(requests.Extension),
-            submitter.state.store,
-            new_id(),
-        )
+        state, extension = submitter.state, submitter.body.parsed(requests.Extension)
         if job.status != Status.SUCCEEDED:
             raise Conflict(f"only a job that succeeded can be extended, and this is {job.status}")
         if job.renderer_version != renderer_version():
@@ -87,15 +87,11 @@ async def extend_job(job: JobDep, submitter: SubmitterDep) -> responses.Job:
                 f"the job was rendered by version {job.renderer_version}, and this farm has "
                 f"{renderer_version()}, whose samples would not fit: rerun it instead"
             )
-        kept = [
-            replace(f, job_id=job_id) for f in kept_by_extension(store.frames.of(job.id), extension)
-        ]
+        kept = kept_by_extension(state.store.frames.of(job.id), extension)
         options = extension.model_dump(exclude={"samples", "frames"}, exclude_none=True)
-        document = stored_document(store, job) | {"time_limit": None} | options
-        scene = parse(apply_overrides(document, {"render.samples": extension.samples}))
-        return ValidatedSubmission.of_scene(
-            submitter.state, job.owner, scene, id=job_id, parent=job.id, frames=kept
-        )
+        samples = {"render.samples": extension.samples}
+        submission, _ = _changed(state, job, {"time_limit": None} | options, samples)
+        return _with_frames(submission, kept, parent=job.id)
 
     return await submitter.submit_job(prepare, copies_films=True)
 
@@ -135,16 +131,30 @@ async def render_example(
         overrides = submitter.body.parsed(requests.Overrides, optional=True)
         if overrides.frames:
             raise InvalidRequest.at("frames", "is for a rerun: set `animation.only` instead")
-        scene = _with_overrides(document, overrides)
+        scene = parse(apply_overrides(document | _job_options(overrides), overrides.set))
         _upload(submitter.state.store, submitter.caller, files)
-        return ValidatedSubmission.of_scene(submitter.state, submitter.caller, scene)
+        return validate_scene(ValidationContext.of(submitter.state, submitter.caller), scene)
 
     return await (submitter.check(prepare) if dry_run else submitter.submit_job(prepare))
 
 
-def _with_overrides(document: dict[str, Any], overrides: requests.Overrides) -> Scene:
-    options = overrides.model_dump(exclude={"set", "frames"}, exclude_none=True)
-    return parse(apply_overrides(document | options, overrides.set))
+def _job_options(overrides: requests.Overrides) -> dict[str, Any]:
+    return overrides.model_dump(exclude={"set", "frames"}, exclude_none=True)
+
+
+def _changed(
+    state: AppState, job: Job, options: dict[str, Any], overrides: dict[str, Any]
+) -> tuple[ValidatedSubmission, set[int]]:
+    validate = partial(validate_changed_job, options=options, overrides=overrides)
+    return read_with(validate, stored_request(state.store, job), state, job.owner)
+
+
+def _with_frames(
+    submission: ValidatedSubmission, kept: list[Frame], **origin: Any
+) -> ValidatedSubmission:
+    [job] = submission.jobs
+    frames = [replace(frame, job_id=job.id) for frame in kept]
+    return replace(submission, jobs=[replace(job, frames=frames, **origin)])
 
 
 def _example(key: str) -> tuple[dict[str, Any], dict[str, Path]]:

@@ -3,10 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from rayfarm_core.scene import Scene
 from rayfarm_service.api.errors import InvalidRequest
 from rayfarm_service.api.schemas import requests
-from rayfarm_service.store import Conflict, Frame, Job, Store
+from rayfarm_service.store import Conflict, Frame, Job, NewJob, Store
 from rayfarm_service.store.records import BUILD_KEY, TAKEN_FROM_KEY
 
 
@@ -30,17 +29,18 @@ def kept_by_extension(frames: list[Frame], extension: requests.Extension) -> lis
     return [frame for frame in frames if frame.number not in growing]
 
 
-def kept_by_rerun(store: Store, job: Job, scene: Scene, chosen: Sequence[int]) -> list[Frame]:
-    """Return the job's finished frames that the new scene has too, but for the chosen ones."""
+def kept_by_rerun(
+    store: Store, job: Job, new: NewJob, numbers: set[int], chosen: Sequence[int]
+) -> list[Frame]:
+    """Return the job's finished frames among the new job's `numbers`, but for the chosen ones."""
     if not job.status.ended:
         raise Conflict(f"the job is {job.status}: wait for it or cancel it, to rerun some frames")
-    numbers, image = set(scene.frames), scene.render.crop or scene.render
     for index, number in enumerate(chosen):
         if number not in numbers:
             raise InvalidRequest.at(f"frames[{index}]", f"the job has no frame {number}")
     others = numbers - set(chosen)
     kept = [frame for frame in store.frames.of(job.id) if frame.number in others]
-    if kept and (image.width, image.height) != (job.width, job.height):
+    if kept and (new.width, new.height) != (job.width, job.height):
         message = f"the other frames are {job.width} x {job.height}, so these must be too"
         raise InvalidRequest.at("set", message)
     origin = {TAKEN_FROM_KEY: job.id, "renderer_version": job.renderer_version}

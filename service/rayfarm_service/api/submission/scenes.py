@@ -12,8 +12,9 @@ from rayfarm_core.scene import JOB_OPTIONS, Mesh, Scene, dump, format_path, name
 from rayfarm_core.scene.objects import walk
 from rayfarm_core.scene.sequences import missing_file
 from rayfarm_core.scene.udim import is_udim
+from rayfarm_service.packed_specs import PackedSpec, StoredRequest, pack
 from rayfarm_service.settings import Settings
-from rayfarm_service.store import Job, JobSpec, NewJob, Store
+from rayfarm_service.store import Job, NewJob, Store
 from rayfarm_service.webhooks import url_error
 
 MAX_TILE_SIZE = 4096  # A tile is held in memory. No size changes the picture.
@@ -44,16 +45,15 @@ def new_job(scene: Scene, settings: Settings, **more: Any) -> NewJob:
     return NewJob(**fields | more)
 
 
-def spec_of(scene: Scene) -> JobSpec:
+def spec_of(scene: Scene) -> PackedSpec:
     picture = {key: value for key, value in dump(scene).items() if key not in JOB_OPTIONS}
-    return JobSpec(picture, dict(scene.assets))
+    return pack(picture, dict(scene.assets))
 
 
-def stored_document(store: Store, job: Job) -> dict[str, Any]:
-    """Return a request body that submits the same job again, without its webhook or `after`."""
-    scene, assets = store.jobs.spec(job.id)
+def stored_request(store: Store, job: Job) -> StoredRequest:
+    """Return what submits the same job again, without its webhook or `after`."""
     options = {name: getattr(job, name) for name in ("name", "priority", "tile_size", "time_limit")}
-    return scene | options | {"assets": assets}
+    return StoredRequest(store.jobs.stored_spec(job.id), options)
 
 
 def stored_timeline(store: Store, job: Job) -> Scene:

@@ -3,83 +3,26 @@
 import hashlib
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial
-from typing import Annotated, Any, NamedTuple, TypeVar
+from typing import Annotated, Any, TypeVar
 
 from anyio import to_thread
 from fastapi import Depends, Header, HTTPException, Query, Request, Response
 
-from rayfarm_core.errors import SceneError
 from rayfarm_core.interpreter import gc_disabled
 from rayfarm_core.plan import renderer_version
-from rayfarm_core.scene import Scene, parse
 from rayfarm_service.api.bodies import Body, JsonBody
 from rayfarm_service.api.dependencies import AppState, CallerDep, StateDep
 from rayfarm_service.api.middleware.auth import Caller
 from rayfarm_service.api.schemas import responses
 from rayfarm_service.api.submission.prerequisites import with_full_ids
-from rayfarm_service.api.submission.scenes import new_job, not_uploaded, spec_of
+from rayfarm_service.api.submission.validation import DocumentReader, ValidatedSubmission, read_with
 from rayfarm_service.api.views import job_view
-from rayfarm_service.packed_specs import PackedSpec, pack
-from rayfarm_service.settings import Settings
-from rayfarm_service.store import JobSpec, NewJob, NotFound, job_prefix
+from rayfarm_service.store import NotFound, job_prefix
 from rayfarm_service.store.errors import AssetsMissing
-from rayfarm_service.store.records import IdempotencyKey, NewBatch
-from rayfarm_service.subprocess_call import LARGE_JSON_BYTES, call_in_subprocess
+from rayfarm_service.store.records import IdempotencyKey
 
 T = TypeVar("T")
 _BULK_BYTES = 2**18
-
-
-class ValidationContext(NamedTuple):
-    """All that validating a scene needs from the server."""
-
-    settings: Settings
-    owner: str
-    missing_assets: Callable[[set[str]], set[str]]
-
-    @classmethod
-    def of(cls, state: AppState, owner: str) -> "ValidationContext":
-        return cls(state.settings, owner, partial(state.store.assets.missing, owner))
-
-
-@dataclass(frozen=True)
-class ValidatedSubmission:
-    owner: str
-    spec: JobSpec | PackedSpec
-    jobs: list[NewJob]
-    batch: NewBatch | None = None
-
-    @classmethod
-    def of_scene(
-        cls, state: AppState, owner: str, scene: Scene, **more: Any
-    ) -> "ValidatedSubmission":
-        return _validate_scene(ValidationContext.of(state, owner), scene, **more)
-
-
-Validate = Callable[[ValidationContext, dict[str, Any]], ValidatedSubmission]
-
-
-def validate_job(context: ValidationContext, document: dict[str, Any]) -> ValidatedSubmission:
-    return _validate_scene(context, parse(document))
-
-
-def _validate_scene(context: ValidationContext, scene: Scene, **more: Any) -> ValidatedSubmission:
-    job = new_job(scene, context.settings, **more)
-    missing = context.missing_assets(set(scene.assets.values()))
-    if problems := list(not_uploaded(scene.assets, missing)):
-        raise SceneError(problems)
-    return ValidatedSubmission(context.owner, spec_of(scene), [job])
-
-
-def _validate_and_pack(
-    validate: Validate, settings: Settings, owner: str, owned: set[str], body: JsonBody
-) -> ValidatedSubmission:
-    """For a subprocess, which has no database. A packed scene is quick to send back."""
-    context = ValidationContext(settings, owner, lambda sha256s: sha256s - owned)
-    submission = validate(context, body.document())
-    assert isinstance(submission.spec, JobSpec)
-    return replace(submission, spec=pack(*submission.spec))
 
 
 @dataclass(frozen=True)
@@ -91,13 +34,8 @@ class Submitter:
     key: str | None
     response: Response
 
-    def validate_body(self, validate: Validate) -> ValidatedSubmission:
-        """Call this on a thread. A large body goes to a subprocess, so that no poll stalls."""
-        state, owner = self.state, self.caller
-        if len(self.body.data) < LARGE_JSON_BYTES:
-            return validate(ValidationContext.of(state, owner), self.body.document())
-        arguments = validate, state.settings, owner, state.store.assets.owned(owner), self.body
-        return call_in_subprocess(_validate_and_pack, *arguments)
+    def read_body(self, reader: DocumentReader[T]) -> T:
+        return read_with(reader, self.body, self.state, self.caller)
 
     async def check(
         self, prepare: Callable[[], ValidatedSubmission], *, bulk: bool = False

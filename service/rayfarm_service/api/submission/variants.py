@@ -15,7 +15,7 @@ from rayfarm_service.api.errors import InvalidRequest
 from rayfarm_service.api.schemas import requests
 from rayfarm_service.api.schemas.responses import ValidationIssue
 from rayfarm_service.api.submission.scenes import new_job, not_uploaded, spec_of
-from rayfarm_service.api.submission.submitter import ValidatedSubmission, ValidationContext
+from rayfarm_service.api.submission.validation import ValidatedSubmission, ValidationContext
 from rayfarm_service.settings import Settings
 from rayfarm_service.store import NewJob
 from rayfarm_service.store.records import NewBatch
