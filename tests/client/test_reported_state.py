@@ -69,6 +69,12 @@ def test_an_extension_tells_its_own_paths_from_its_parent_s(client, farm_cli):
     assert f"{12 * 8 * 3} more paths" in farm_cli("status", child.id).out
 
 
+def test_frames_that_an_extension_leaves_alone_cause_no_warning(client, farm_cli):
+    parent = client.submit(spinning(2)).wait()
+    result = farm_cli("extend", parent.id, "--samples", 5, "--frames", 2, "-o", "#.png")
+    assert "Saved 2 files" in result.err and "warning" not in result.err
+
+
 def test_a_deleted_job_or_batch_is_said_to_be_deleted(client, farm_cli):
     for resource in client.submit(ball()), client.submit_batch(ball(), {"one": {}}):
         resource.delete()

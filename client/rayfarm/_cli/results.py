@@ -107,5 +107,7 @@ def _warnings(resource: Job | Batch) -> list[str]:
 
 
 def _has_fewer_samples_than_asked(job: Job) -> bool:
+    # `extend --frames` and `rerun --frames` keep other frames at fewer samples on purpose.
+    could_end_early = job.info["time_limit"] or job.info.get("finish_requested")
     rendered = job.info.get("samples_rendered")
-    return rendered is not None and rendered["min"] < job.info["samples"]
+    return bool(could_end_early and rendered and rendered["min"] < job.info["samples"])
