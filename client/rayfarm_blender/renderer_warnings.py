@@ -7,6 +7,7 @@ _FILE = r"files/(?:(\w*)-)?[0-9a-f]{20}(?:_#+|_\d+)?\.\w+"
 # What Cycles does too, or what the file's own settings asked for.
 _AS_IN_CYCLES = re.compile(
     r"degenerate face|`render\.integrator\.caustics` is false|`invisible` and"
+    r"|nothing moves; set its `clip`"  # Under motion blur, even a still mesh is given a clip.
 )
 _REPLACEMENTS = (
     (rf'(?<=") \({_FILE}\)', ""),

@@ -7,6 +7,7 @@ from rayfarm_core.assembly.assemble_frame import assemble
 from rayfarm_core.cache import LruCache
 from rayfarm_core.resources import Asset
 from rayfarm_core.scene import parse
+from support.blender import export, make_blend, needs_blender
 
 FILE = "files/Jar-0123456789abcdef0123.obj"
 FOG = {"atmosphere": {"scattering": 0.1}}
@@ -54,3 +55,17 @@ def test_a_warning_names_no_json_and_no_exported_file(warnings, material, fields
 
 def test_caustics_that_the_file_switched_off_are_no_cause_for_a_warning(warnings):
     assert warnings({"type": "glass"}, render={"integrator": {"caustics": False}}) == []
+
+
+@needs_blender
+def test_a_still_frame_under_motion_blur_is_not_told_to_play_the_exporters_clip(tmp_path):
+    source = """
+        camera()
+        light("SUN")
+        animate(primitive("cube"), "location", {1: (1, 0, 0), 2: (0, 0, 0)})
+        scene.render.use_motion_blur = True
+    """
+    result = export(make_blend(tmp_path / "still.blend", source), frames=[5])
+    assets = {file: Asset(sha, tmp_path / "still" / file) for file, sha in result.files.items()}
+    found = assemble(parse(result.document), 5, assets, LruCache(0))[1].warnings
+    assert in_blender_terms(found) == []
