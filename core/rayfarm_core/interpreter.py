@@ -19,7 +19,7 @@ def tune_interpreter() -> None:
 
 @contextmanager
 def gc_disabled() -> Iterator[None]:
-    """Turn the cycle collector off while a large JSON document is parsed.
+    """Turn the cycle collector off while a large JSON document, or many rows, are read.
 
     A big inline mesh is a million lists. Repeated collections over them take longer than the
     parse itself, and hold the GIL.

@@ -6,6 +6,7 @@ import time
 from anyio import to_thread
 from fastapi import APIRouter, Request, Response
 
+from rayfarm_core.interpreter import gc_disabled
 from rayfarm_service.api.bodies import body_schema
 from rayfarm_service.api.dependencies import (
     MAX_WAIT_SECONDS,
@@ -82,6 +83,7 @@ async def get_batch(
 
 
 @router.post("/{id}/cancel")
+@gc_disabled()
 def cancel_batch(state: StateDep, batch: BatchDep) -> responses.Batch:
     """Cancel the jobs that have not ended."""
     state.retention.cancel_jobs(_jobs(state, batch))
@@ -89,18 +91,21 @@ def cancel_batch(state: StateDep, batch: BatchDep) -> responses.Batch:
 
 
 @router.post("/{id}/pause")
+@gc_disabled()
 def pause_batch(state: StateDep, batch: BatchDep) -> responses.Batch:
     """Pause the jobs that have not ended."""
     return _transition_all(state, batch, _jobs(state, batch), Status.PAUSED)
 
 
 @router.post("/{id}/resume")
+@gc_disabled()
 def resume_batch(state: StateDep, batch: BatchDep) -> responses.Batch:
     """Resume the paused jobs."""
     return _transition_all(state, batch, _jobs(state, batch, Status.PAUSED), Status.QUEUED)
 
 
 @router.post("/{id}/retry")
+@gc_disabled()
 def retry_batch(state: StateDep, batch: BatchDep) -> responses.Batch:
     """Queue the failed jobs again, under the same ids."""
     limits = state.settings
@@ -112,6 +117,7 @@ def retry_batch(state: StateDep, batch: BatchDep) -> responses.Batch:
 
 
 @router.delete("/{id}", status_code=204)
+@gc_disabled()
 def delete_batch(state: StateDep, batch: BatchDep) -> None:
     """Cancel and delete all its jobs."""
     state.retention.delete_jobs(_jobs(state, batch))
