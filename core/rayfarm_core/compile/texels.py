@@ -4,16 +4,14 @@ import functools
 
 import numpy as np
 
-from rayfarm_core import deterministic_math
+from rayfarm_core.srgb import srgb_to_linear
 
 from .struct import Array
 
 
 @functools.cache
 def _from_srgb(levels: int) -> Array:
-    encoded = np.arange(levels) / (levels - 1)
-    curve = deterministic_math.power((encoded + 0.055) / 1.055, 2.4)
-    return np.where(encoded > 0.04045, curve, encoded / 12.92).astype(np.float32)
+    return srgb_to_linear(np.arange(levels) / (levels - 1)).astype(np.float32)
 
 
 def linear_colors(texels: Array) -> Array:

@@ -6,7 +6,7 @@ from functools import cache
 import numpy as np
 from numpy.typing import NDArray
 
-from rayfarm_core import deterministic_math
+from rayfarm_core.srgb import srgb_to_linear
 
 # By attribute: a table of values, and the row of it for each corner of each triangle.
 Corners = Mapping[str, tuple[np.ndarray, np.ndarray]]
@@ -59,6 +59,4 @@ def linear_colors(stored: np.ndarray, white: float) -> NDArray[np.float32]:
 
 @cache
 def _srgb_table() -> NDArray[np.float32]:
-    encoded = np.arange(65536) / 65535
-    curve = deterministic_math.power((encoded + 0.055) / 1.055, 2.4)
-    return np.where(encoded <= 0.04045, encoded / 12.92, curve).astype(np.float32)
+    return srgb_to_linear(np.arange(65536) / 65535).astype(np.float32)

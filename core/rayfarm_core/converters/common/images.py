@@ -11,6 +11,7 @@ from rayfarm_core.converters.common.textures import Channel, ImageMap, Step
 from rayfarm_core.deterministic_math import Floats
 from rayfarm_core.extras import require_extra
 from rayfarm_core.importers import images
+from rayfarm_core.srgb import srgb_to_linear
 
 if TYPE_CHECKING:
     from PIL import Image
@@ -19,11 +20,6 @@ _FLOAT_FORMATS = "openexr", "hdr", "pfm"
 _MAX_HALF = 65504
 _STRIP_TEXELS = 2**18
 _MAX_UNCOMPRESSED_TEXELS = 2**23  # Compressing takes far longer than all the rest.
-
-
-def srgb_to_linear(values: Floats) -> Floats:
-    curve = deterministic_math.power((values + 0.055).clip(min=0) / 1.055, 2.4)
-    return np.where(values <= 0.04045, values / 12.92, curve)
 
 
 def holds_floats(path: Path) -> bool:

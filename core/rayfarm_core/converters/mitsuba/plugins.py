@@ -5,7 +5,6 @@ import re
 import numpy as np
 
 from rayfarm_core.converters.common import matrices
-from rayfarm_core.converters.common.images import srgb_to_linear
 from rayfarm_core.converters.common.materials import Warn
 from rayfarm_core.converters.common.parameters import (
     Parameter,
@@ -20,6 +19,7 @@ from rayfarm_core.deterministic_math import Floats
 from rayfarm_core.errors import AssetError
 from rayfarm_core.importers.formats.text import quote
 from rayfarm_core.scene.values import unknown
+from rayfarm_core.srgb import srgb_to_linear
 
 _PLUGIN_TAGS = {
     "bsdf", "emitter", "film", "integrator", "medium", "phase", "rfilter", "sampler", "sensor",

@@ -11,6 +11,8 @@ from rayfarm_core.importers.builder import Json, ModelBuilder
 from rayfarm_core.importers.images import max_value
 from rayfarm_core.resources import Image
 
+DIELECTRIC_REFLECTANCE = 0.04  # At normal incidence, for an index of refraction of 1.5.
+
 
 def fraction(value: ArrayLike) -> Any:
     """Clamp a number or a colour to [0, 1], as plain JSON."""

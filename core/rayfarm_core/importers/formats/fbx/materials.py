@@ -14,7 +14,6 @@ from rayfarm_core.importers.errors import error_context
 from rayfarm_core.importers.formats.fbx.textures import TextureReader
 
 _CLASSIC = ShaderType.UNKNOWN, ShaderType.FBX_LAMBERT, ShaderType.FBX_PHONG
-_DIELECTRIC_REFLECTANCE = 0.04
 
 
 class MaterialReader:
@@ -101,8 +100,8 @@ class _Converter:
         if lower_case and not isinstance(material["base_color"], dict):
             material["base_color"] = fraction(lower_case.value_vec4[:3])
         if kind == ShaderType.E3DS_MAX_PBR_SPEC_GLOSS:
-            specular, gain = self._texture(pbr.specular_color), 1 / _DIELECTRIC_REFLECTANCE
-            plain = color(gain * _rgb(pbr.specular_color, _DIELECTRIC_REFLECTANCE))
+            specular, gain = self._texture(pbr.specular_color), 1 / materials.DIELECTRIC_REFLECTANCE
+            plain = color(gain * _rgb(pbr.specular_color, materials.DIELECTRIC_REFLECTANCE))
             material["specular_color"] = scaled(gain, specular) if specular else plain
         if kind == ShaderType.BLENDER_PHONG:  # Blender keeps no more of its Principled BSDF.
             return material

@@ -17,7 +17,6 @@ from rayfarm_core.resources import Image
 
 _WRAPS: dict[Any, str] = {10497: "repeat", 33071: "clamp", 33648: "mirror"}
 _NEAREST = 9728
-_DIELECTRIC_REFLECTANCE = 0.04
 
 
 class MaterialReader:
@@ -112,7 +111,7 @@ class MaterialReader:
         """Approximate specular-glossiness by a tinted dielectric with roughness = 1 - gloss."""
         gloss = fraction(specular_gloss.get("glossinessFactor", 1))
         reflectance = np.divide(
-            color(specular_gloss.get("specularFactor", 1)), _DIELECTRIC_REFLECTANCE
+            color(specular_gloss.get("specularFactor", 1)), materials.DIELECTRIC_REFLECTANCE
         )
         texture = self._texture(specular_gloss.get("specularGlossinessTexture"))
         roughness = 1 - gloss
@@ -127,9 +126,8 @@ class MaterialReader:
     def _extension_fields(self, source: Json) -> Json:
         fields: Json = {}
         if ior := extension(source, "KHR_materials_ior"):
-            fields["ior"] = materials.index_of_refraction(
-                ior.get("ior", 1.5) or 100
-            )  # 0 is infinite.
+            # In glTF, 0 stands for infinity.
+            fields["ior"] = materials.index_of_refraction(ior.get("ior", 1.5) or 100)
         if specular := extension(source, "KHR_materials_specular"):
             fields["specular"] = self._slot(specular, "specular", 1, "a")
             tint = color(specular.get("specularColorFactor", 1))

@@ -29,12 +29,12 @@ class Command(NamedTuple):
 
 def read_commands(path: Path) -> Iterator[Command]:
     data = text.read_text(path)
-    at = authored = 0
+    at = counted = 0
     line = 1
     while (found := _KEYWORD.match(data, at)) and found[1]:
         keyword = text.decode(found[1]).lower()
-        line += data.count(b"\n", authored, found.end())
-        authored = found.end()
+        line += data.count(b"\n", counted, found.end())
+        counted = found.end()
         if keyword not in _NUMBERS:
             raise AssetError(f"line {line}: {text.quote(keyword)} is not a command")
         pattern = rb"((?:\s+\S+){%d})((?:\s+\S+){%d})" % (

@@ -11,9 +11,9 @@ from rayfarm_core import deterministic_math
 from rayfarm_core.deterministic_math import Floats
 from rayfarm_core.importers import decoded_size, images
 from rayfarm_core.importers.builder import ModelBuilder
-from rayfarm_core.importers.formats.usd.textures import srgb_to_linear
 from rayfarm_core.importers.parts import ImportedEnvironment
 from rayfarm_core.resources import Image
+from rayfarm_core.srgb import srgb_to_linear
 
 _ROWS_AT_ONCE = 64
 

@@ -21,7 +21,7 @@ MAX_COLORS = 512  # Each color of the instances takes a material.
 Color = tuple[float, ...]
 
 
-class InstanceSet(NamedTuple):
+class PrototypeInstances(NamedTuple):
     prototype: int
     color: Color | None  # The instancer's `displayColor` for these instances.
     instances: Instances
@@ -29,7 +29,7 @@ class InstanceSet(NamedTuple):
 
 def point_instances(
     prim: Any, prototype_count: int, timeline: Timeline, builder: ModelBuilder
-) -> Iterator[InstanceSet]:
+) -> Iterator[PrototypeInstances]:
     positions = timeline.track(prim.GetAttribute("positions"), 3)
     orientations = timeline.track(prim.GetAttribute("orientationsf"), 4, "slerp")
     orientations = orientations or timeline.track(prim.GetAttribute("orientations"), 4, "slerp")
@@ -52,7 +52,9 @@ def point_instances(
         yield from _grouped(prim, prototypes, every, timeline, builder)
 
 
-def point_spheres(prim: Any, timeline: Timeline, builder: ModelBuilder) -> Iterator[InstanceSet]:
+def point_spheres(
+    prim: Any, timeline: Timeline, builder: ModelBuilder
+) -> Iterator[PrototypeInstances]:
     """Place the unit sphere at each point. A width is a diameter."""
     if positions := timeline.track(prim.GetAttribute("points"), 3):
         widths = timeline.track(prim.GetAttribute("widths"), 1)
@@ -72,7 +74,7 @@ def _grouped(
     every: Instances,
     timeline: Timeline,
     builder: ModelBuilder,
-) -> Iterator[InstanceSet]:
+) -> Iterator[PrototypeInstances]:
     """Split instances by prototype and color. `prototypes` has -1 for a hidden one, by time."""
     check_count(every.positions.max_length, MAX_INSTANCES, "instances")
     colors, color_rows = _colors(prim, timeline, builder)
@@ -85,7 +87,7 @@ def _grouped(
     for label in sorted(members.keys() - {-1}):
         samples = [members[label].get(time, np.empty(0, np.int64)) for time in prototypes]
         instances = replace(every, chosen=Track.of(list(prototypes), samples, "held"))
-        yield InstanceSet(label // len(colors), colors[label % len(colors)], instances)
+        yield PrototypeInstances(label // len(colors), colors[label % len(colors)], instances)
 
 
 def _colors(

@@ -9,7 +9,12 @@ from pxr import UsdGeom
 
 from rayfarm_core import deterministic_math
 from rayfarm_core.importers.builder import Json
-from rayfarm_core.importers.conversion.materials import color, fraction, index_of_refraction
+from rayfarm_core.importers.conversion.materials import (
+    DIELECTRIC_REFLECTANCE,
+    color,
+    fraction,
+    index_of_refraction,
+)
 from rayfarm_core.importers.formats.usd.shading_graph import (
     ImageSource,
     PrimvarSource,
@@ -17,7 +22,6 @@ from rayfarm_core.importers.formats.usd.shading_graph import (
     Signal,
 )
 
-_DIELECTRIC_REFLECTANCE = 0.04
 _FLAT = (0, 0, 1)
 # The inputs of MaterialX's surfaces that we cannot honor, with the value at which they do nothing.
 _UNSUPPORTED = {
@@ -137,7 +141,7 @@ def _preview_surface(graph: ShadingGraph, shader: Any) -> Surface:
     surface = _read(graph, shader, _PREVIEW, "ior")
     if graph.constant(shader, "useSpecularWorkflow", 0).any():
         reflectance = graph.signal(shader, "specularColor", 0)
-        surface.inputs["specular_color"] = reflectance.affine(1 / _DIELECTRIC_REFLECTANCE)
+        surface.inputs["specular_color"] = reflectance.affine(1 / DIELECTRIC_REFLECTANCE)
         surface.inputs["metallic"], surface.settings["ior"] = Signal.constant(0), 1.5
     if (threshold := graph.constant(shader, "opacityThreshold", 0)[0]) > 0:
         surface.settings["alpha_cutoff"] = fraction(threshold)

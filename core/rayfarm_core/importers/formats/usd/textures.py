@@ -16,6 +16,7 @@ from rayfarm_core.importers.formats.usd.stage_files import StageFile, StageFiles
 from rayfarm_core.importers.names import clean_name
 from rayfarm_core.importers.references import UDIM, udim_tiles, why_missing
 from rayfarm_core.resources import Image
+from rayfarm_core.srgb import linear_to_srgb, srgb_to_linear
 
 Use = Literal["color", "number", "normal"]
 
@@ -128,7 +129,7 @@ def _converted(image: Image, signal: Signal, use: Use, peak: float) -> Image:
         values = ((srgb_to_linear(values) if is_srgb else values) * scale + bias) / peak
         values = np.maximum((values + 1) / 2 if use == "normal" else values, 0)
         if not is_float:
-            values = np.rint((_linear_to_srgb(values) if use == "color" else values) * white)
+            values = np.rint((linear_to_srgb(values) if use == "color" else values) * white)
             values = values.astype(texels.dtype)[stored]
         texels[..., index] = np.minimum(values, 1e38) if is_float else values
     recipe = repr([use, is_srgb, *(each.tolist() for each in _arrays(signal))])
@@ -156,13 +157,3 @@ def _inset(image: Image, source: ImageSource) -> Floats:
         if source.wrap[axis] == "black":
             inset[axis, axis], inset[axis, 2] = size / (size + 2), 1 / (size + 2)
     return deterministic_math.matmul(inset, source.uv_matrix)
-
-
-def srgb_to_linear(encoded: Floats) -> Floats:
-    curve = deterministic_math.power((encoded + 0.055) / 1.055, 2.4)
-    return np.where(encoded <= 0.04045, encoded / 12.92, curve)
-
-
-def _linear_to_srgb(linear: Floats) -> Floats:
-    curve = 1.055 * deterministic_math.power(linear, 1 / 2.4) - 0.055
-    return np.where(linear <= 0.0031308, 12.92 * linear, curve)
