@@ -197,6 +197,17 @@ def test_a_static_scene_is_a_still_and_its_losses_are_named(tmp_path):
         assert loss in still.losses
 
 
+def test_a_render_region_is_cut_from_the_cameras_part_of_a_panorama(tmp_path):
+    source = """
+camera(type="PANO", panorama_type="EQUIRECTANGULAR", longitude_min=0, latitude_max=0)
+assign(scene.render, resolution_x=40, resolution_y=20, use_border=True)
+assign(scene.render, border_min_x=0.25, border_max_y=0.75)
+"""
+    render = export(make_blend(tmp_path / "panorama.blend", source)).document["render"]
+    assert (render["width"], render["height"]) == (80, 40)
+    assert render["crop"] == {"x": 40 + 10, "y": 20 + 5, "width": 30, "height": 15}
+
+
 def test_the_files_scripts_do_not_run_and_nothing_is_written_beside_it(tmp_path):
     source = """
     trap = f"open({str(Path('ran').absolute())!r}, 'w')"

@@ -147,6 +147,31 @@ def test_a_second_export_bakes_no_volume_again(tmp_path):
     assert set(cache.glob("*/grid.npy")) == first
 
 
+def test_a_volume_keeps_its_own_object_color_in_later_frames(tmp_path):
+    source = """
+    tint = node("ObjectInfo", "Color")
+    write_vdb("cloud.vdb")
+    cloud = assign(bpy.data.volumes.new("Cloud"), filepath=str(Path("cloud.vdb").absolute()))
+    cloud.materials.append(material(None, node("VolumeScatter", Color=tint)))
+    add("Cloud", cloud, color=(0, 0, 1, 1))
+    crate = bpy.data.collections.new("Crate")
+    crate.objects.link(cube := primitive("cube", material(diffuse(tint))))
+    scene.collection.objects.unlink(cube)
+    copy = add("Copy", color=(1, 0, 0, 1), instance_type="COLLECTION", instance_collection=crate)
+    animate(copy, "location", {1: (0, 0, 0), 2: (1, 0, 0)})
+    """
+    document = export(shaded_blend(tmp_path, source), frames=[1, 2]).document
+    (box,) = document["objects"][0]["objects"]
+    assert box["interior"]["scattering"] == pytest.approx([0, 0, 1], abs=1e-5)
+    assert "scattering" not in json.dumps(document["animation"])
+
+
+def test_a_mix_of_two_holdouts_is_a_holdout(tmp_path):
+    source = 'primitive("cube", material(mixed(0.3, node("Holdout"), node("Holdout"))))'
+    (cube,) = export(shaded_blend(tmp_path, source)).document["objects"]
+    assert cube["holdout"]
+
+
 EVERY_NODE = """
 image = picture("colors.png", tartan)
 for name in dir(bpy.types):

@@ -103,6 +103,7 @@ class Capturer:
         self._unused = []
 
     def _walk(self, graph: Graph, captured: CapturedFrame) -> list[_Group]:
+        self._export.instance_values = {}  # Or volumes would read those of the previous frame.
         self._reshaped |= graph.reshaped
         cached, self._shapes = self._shapes, {}
         groups: dict[Hashable, _Group] = {}

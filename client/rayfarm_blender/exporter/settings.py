@@ -48,7 +48,8 @@ def convert_settings(export: Export) -> Json:
         render["passes"] = passes
     for subject, message in _losses(export):
         export.warn(subject, message)
-    return render | (panorama_window(scene) or _border(export, width, height))
+    render |= panorama_window(scene)
+    return render | _border(export, render.get("crop", {"x": 0, "y": 0}))
 
 
 def _bounces(export: Export) -> Json:
@@ -87,8 +88,9 @@ def _samples(scene: Any, layer: Any) -> int:
     return min(samples, 2**20)
 
 
-def _border(export: Export, width: int, height: int) -> Json:
-    render = export.scene.render
+def _border(export: Export, corner: Json) -> Json:
+    """Crop to the render region. Blender's image starts at `corner` of ours."""
+    render, (width, height) = export.scene.render, image_size(export.scene)
     left, right = int(render.border_min_x * width), int(render.border_max_x * width)
     bottom, top = int(render.border_min_y * height), int(render.border_max_y * height)
     size = {"width": right - left, "height": top - bottom}
@@ -100,7 +102,7 @@ def _border(export: Export, width: int, height: int) -> Json:
         return {}
     if not (render.use_crop_to_border or export.options.linear_output):
         export.warn("render region", "the image is cropped to it")
-    return {"crop": {"x": left, "y": height - top} | size}
+    return {"crop": {"x": corner["x"] + left, "y": corner["y"] + height - top} | size}
 
 
 def _losses(export: Export) -> Iterator[tuple[Any, str]]:

@@ -96,7 +96,7 @@ def _mixed(textures: Textures, node: Node) -> Layer:
     if not equals(emission, 0) and not equals(opacity, 1):  # Only the opaque share will emit.
         emission = blend("DIVIDE", emission, opacity)
     if not a.material and not b.material:
-        return Layer(None, opacity, emission)
+        return Layer(None, opacity, emission, a.is_holdout and b.is_holdout)
     return Layer(_within_limit(textures, Mix(a, b, factor)), 1.0, emission)
 
 
