@@ -11,11 +11,11 @@ from urllib.parse import quote
 
 from rayfarm._batch import Batch
 from rayfarm._connection import LONG_TIMEOUT, Connection, log, without_none
-from rayfarm._errors import public_errors
-from rayfarm._estimate import Estimate
+from rayfarm._errors import InvalidInput, public_errors
+from rayfarm._estimate import Estimate, prepare_estimate
 from rayfarm._job import Job
 from rayfarm._meshes import with_meshes_as_files
-from rayfarm._prepare import PreparedRequest, prepare_batch, prepare_job
+from rayfarm._prepare import PreparedRequest, Variants, prepare_batch, prepare_job, variant_list
 from rayfarm._progress import ProgressDisplay
 from rayfarm._scenes import SceneLike, asked_size, read_source, sorted_frames
 from rayfarm._transfers import upload
@@ -64,7 +64,7 @@ class Client:
     def submit_batch(
         self,
         base: SceneLike,
-        variants: Mapping[str, Mapping[str, Any]],
+        variants: Variants,
         *,
         name: str | None = None,
         webhook: str | None = None,
@@ -72,12 +72,11 @@ class Client:
         after: After = (),
     ) -> Batch:
         """Queue all of the variants, or none. `variants` maps names to `set` overrides."""
-        listed = [{"name": each, "set": values} for each, values in variants.items()]
         with public_errors():
             source = read_source(base, can_denoise=self._can_denoise)
             prepared = prepare_batch(
                 source.with_overrides(_after(after)),
-                listed,
+                variant_list(variants),
                 without_none({"name": name, "webhook": webhook}),
             )
         return Batch(self._connection, self._submit(prepared, idempotency_key))
@@ -89,14 +88,20 @@ class Client:
         set: Mapping[str, Any] | None = None,
         priority: int | None = None,
         frames: Iterable[int] | None = None,
+        variants: Variants | None = None,
     ) -> Estimate:
-        """Estimate what `submit` would cost, on the farm as it is loaded now. Uploads the files."""
+        """Estimate what `submit` would cost, on the farm as it is loaded now. Uploads the files.
+
+        With `variants`, or for a batch file, estimate the whole batch.
+        """
         with public_errors():
             values = {**(set or {}), **without_none({"priority": priority})}
             numbers = sorted_frames(frames)
-            source = read_source(scene, numbers, **asked_size(values))
-            prepared = prepare_job(source, values, frames=numbers)
-        for message in (*source.warnings, *prepared.missing_files):
+            source = read_source(
+                scene, numbers, can_denoise=self._can_denoise, **asked_size(values)
+            )
+            prepared = prepare_estimate(source, values, numbers, variants, for_farm=True)
+        for message in (*prepared.source.warnings, *prepared.missing_files):
             log.warning("%s", message)
         return self._upload_and_estimate(prepared, ProgressDisplay(False))
 
@@ -130,6 +135,8 @@ class Client:
     ) -> list[str]:
         """Delete what `jobs` lists, and return the ids. Unfinished jobs need their `status`."""
         query = job_query(status, older_than, newer_than) | {"search": search, "dry_run": dry_run}
+        if query["status"] == []:  # It would vanish from the query, and so match every status.
+            raise InvalidInput("status is empty: give it a value, or leave it out")
         return list(self._connection.delete_matching("/v1/jobs", **query)["ids"])
 
     def assets(self) -> Iterator[dict[str, Any]]:

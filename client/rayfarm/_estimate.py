@@ -1,23 +1,17 @@
 """What a render will cost, before it is started."""
 
 import logging
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from rayfarm._errors import public_errors
 from rayfarm._local import require_renderer
-from rayfarm._prepare import PreparedRequest, prepare_job
-from rayfarm._scenes import SceneLike, asked_size, read_source, sorted_frames
+from rayfarm._prepare import PreparedRequest, Variants, prepare_batch, prepare_file, variant_list
+from rayfarm._scenes import SceneLike, SceneSource, asked_size, read_source, sorted_frames
 from rayfarm_core.cache import LruCache
 from rayfarm_core.cpus import usable_cpus
-from rayfarm_core.estimation.totals import (
-    MAX_SAMPLED_VARIANTS,
-    Cost,
-    JobSize,
-    spread_indices,
-    total_cost,
-)
+from rayfarm_core.estimation.totals import Cost, JobSize, sampled_variants, total_cost
 from rayfarm_core.scene import Scene
 
 log = logging.getLogger("rayfarm")
@@ -37,23 +31,41 @@ class Estimate:
 
 
 def estimate(
-    scene: SceneLike, *, set: Mapping[str, Any] | None = None, frames: Iterable[int] | None = None
+    scene: SceneLike,
+    *,
+    set: Mapping[str, Any] | None = None,
+    frames: Iterable[int] | None = None,
+    variants: Variants | None = None,
 ) -> Estimate:
-    """Estimate a render on this machine, with no server. See `Client.submit`."""
+    """Estimate a render on this machine, with no server. See `Client.estimate`."""
     with public_errors():
         require_renderer()
         numbers = sorted_frames(frames)
         source = read_source(scene, numbers, **asked_size(set))
-        prepared = prepare_job(source, set, frames=numbers, for_farm=False)
-        for message in source.warnings:
+        prepared = prepare_estimate(source, set or {}, numbers, variants, for_farm=False)
+        for message in prepared.source.warnings:
             log.warning("%s", message)
         return Estimate(*local_cost(prepared, usable_cpus()))
+
+
+def prepare_estimate(
+    source: SceneSource,
+    values: Mapping[str, Any],
+    frames: Sequence[int] | None,
+    variants: Variants | None,
+    *,
+    for_farm: bool,
+) -> PreparedRequest:
+    if variants is None:
+        return prepare_file(source, values, frames=frames, for_farm=for_farm)
+    base = source.with_overrides(values).with_frames(frames)
+    return prepare_batch(base, variant_list(variants), {}, for_farm=for_farm)
 
 
 def local_cost(prepared: PreparedRequest, cores: int) -> Cost:
     # Imported here, since an estimate from a farm needs no renderer.
     from rayfarm_core import launch
-    from rayfarm_core.estimation.scenes import estimate_scene
+    from rayfarm_core.estimation.scenes import estimate_variants
 
     def load_kernels(compiled: launch.CompiledScene) -> None:
         if not launch.kernels_are_compiled(compiled):
@@ -61,12 +73,10 @@ def local_cost(prepared: PreparedRequest, cores: int) -> Cost:
         launch.warm_up(compiled)
 
     scenes, cache = prepared.scenes, LruCache(_CACHE_BYTES)
-    sampled = {
-        index: estimate_scene(
-            scenes[index], prepared.assets, cache, cores, load_kernels=load_kernels
-        )
-        for index in spread_indices(len(scenes), MAX_SAMPLED_VARIANTS)
-    }
+    indices = sampled_variants(len(scenes))
+    chosen = ((scenes[index], prepared.assets) for index in indices)
+    costs = estimate_variants(chosen, len(scenes), cache, cores, load_kernels=load_kernels)
+    sampled = dict(zip(indices, costs, strict=False))
     return total_cost(sampled, list(map(_size_of, scenes)), cores)
 
 

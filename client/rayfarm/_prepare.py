@@ -11,6 +11,8 @@ from rayfarm_core.errors import SceneError
 from rayfarm_core.resources import Asset
 from rayfarm_core.scene import Scene, apply_overrides, format_path, normalize_file_name, parse
 
+Variants = Mapping[str, Mapping[str, Any]]  # Each name's `set` overrides.
+
 _BATCH_OPTIONS = frozenset({"name", "webhook"})
 
 
@@ -42,6 +44,10 @@ def prepare_job(
     prepared = _prepare_scene(source.with_overrides(values).with_up(up).with_frames(frames), finder)
     finder.require_needed_files(prepared.base)
     return prepared
+
+
+def variant_list(variants: Variants) -> list[Json]:
+    return [{"name": name, "set": values} for name, values in variants.items()]
 
 
 def prepare_batch(

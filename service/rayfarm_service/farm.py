@@ -100,9 +100,13 @@ class Farm(Protocol):
         """Have a worker make a scene of an uploaded file. None if no worker is up."""
 
     def estimate(
-        self, sha256s: Collection[str], scene_json: bytes, variants: Sequence[Mapping[str, Any]]
+        self,
+        sha256s: Collection[str],
+        scene_json: bytes,
+        variants: Sequence[Mapping[str, Any]],
+        total: int,
     ) -> Future[list[Cost]] | None:
-        """Have a worker render a small sample of each variant. None if no worker is up."""
+        """Have a worker sample the first few `variants`, of `total`. None if no worker is up."""
 
     def backlog(self) -> Backlog:
         """Return the work of the jobs that are queued or running."""

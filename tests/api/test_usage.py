@@ -53,7 +53,7 @@ def test_names_stay_text_in_a_spreadsheet(api, names, prefix):
 def test_a_job_that_would_be_held_has_no_finishing_time(locked, monkeypatch):
     ann, reply = locked.user("ann"), Future()
     reply.set_result([Cost(cpu_seconds=3600, load_seconds=0, memory_bytes=1, stored_bytes=1)])
-    monkeypatch.setattr(locked.farm, "estimate", lambda *_: reply, raising=False)
+    monkeypatch.setattr(locked.farm, "estimate", lambda *_, total: reply, raising=False)
     monkeypatch.setattr(locked.farm, "backlog", lambda: Backlog(4, {}), raising=False)
 
     def eta(**options):

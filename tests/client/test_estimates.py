@@ -23,7 +23,7 @@ def test_the_command_estimates_a_model_here_and_on_the_farm(farm_cli, client):
     assert len(list(client.jobs())) == jobs
 
 
-def test_a_batch_counts_every_variant(farm_cli):
+def test_a_batch_counts_every_variant(farm_cli, client):
     variants = [{"name": str(n), "set": {"render.seed": n}} for n in range(10)]
     Path("batch.json").write_text(json.dumps({"base": ball(), "variants": variants}))
     Path("one.json").write_text(json.dumps(ball()))
@@ -31,6 +31,9 @@ def test_a_batch_counts_every_variant(farm_cli):
     for where in [], ["--local"]:
         batch = farm_cli("estimate", "batch.json", "--json", *where).json
         assert batch["stored_bytes"] == pytest.approx(10 * one, rel=0.1)
+    assert client.estimate("batch.json").stored_bytes == pytest.approx(10 * one, rel=0.1)
+    two = client.estimate(ball(), variants={"a": {}, "b": {}})
+    assert two.stored_bytes == pytest.approx(2 * one, rel=0.1)
 
 
 def test_a_scene_that_would_fail_is_refused_with_the_cause(client, tmp_path):

@@ -7,11 +7,21 @@ import pytest
 
 import rayfarm
 from rayfarm_core import launch
+from rayfarm_core.assembly.assemble_frame import assemble
+from rayfarm_core.cache import LruCache
 from rayfarm_core.estimation import timing
-from rayfarm_core.estimation.totals import Cost, JobSize, spread_indices, total_cost
+from rayfarm_core.estimation.light_paths import sample_photon_maps
+from rayfarm_core.estimation.totals import (
+    Cost,
+    JobSize,
+    sampled_variants,
+    spread_indices,
+    total_cost,
+)
 from rayfarm_core.launch import prepasses
 from rayfarm_core.launch.prepass_kind import PrepassKind
 from rayfarm_core.prepass import Prepass
+from rayfarm_core.scene import parse
 from support.small_scenes import ball
 
 PATH_SECONDS = 1e-5
@@ -85,6 +95,20 @@ def test_frames_of_different_costs_are_sampled(clock):
     assert spent < 0.02 * estimate.cpu_seconds
 
 
+@pytest.mark.parametrize(
+    "factors",
+    [[1, 1, 1, 1, 3], [3, 1] * 16, [1, 1, 1, 3] * 16, [1] * 45 + [3] * 15],
+    ids=["one", "alternate", "by column", "by row"],
+)
+def test_a_batchs_dearer_variants_are_sampled(clock, factors):
+    variants = {str(n): {"render.seed": factor} for n, factor in enumerate(factors)}
+    clock.factor = lambda compiled: compiled.world.render.seed
+    whole = 400 * 300 * 16 * PATH_SECONDS * sum(factors)
+    estimate = rayfarm.estimate(scene(), set={"render.samples": 16}, variants=variants)
+    assert estimate.cpu_seconds == pytest.approx(whole, rel=0.1)
+    assert clock.seconds < 0.02 * whole
+
+
 def test_adaptive_sampling_is_followed_past_the_sample(clock):
     lamp = {"type": "area", "position": [2, 2, 2], "direction": [-1, -1, -1], "radiance": 9}
     adaptive = {"adaptive": {"tolerance": 0.01}}
@@ -114,15 +138,26 @@ def test_prepasses_and_the_dearer_samples_after_them_are_counted(clock, monkeypa
     assert clock.seconds < 0.02 * paths * PATH_SECONDS
 
 
-def test_a_photon_map_is_estimated_from_a_part_of_its_photons():
-    def estimate(photons):
-        integrator = {"type": "photon", "photons": photons, "caustic_photons": 0}
-        lights = [{"type": "point", "position": [0, 0, 1.5]}]
-        document = scene(8, 8, 1, {"integrator": integrator}, lights=lights, environment=None)
-        document["objects"].append({"type": "sphere", "radius": 5})
-        return rayfarm.estimate(document)
+def photon_scene(photons):
+    integrator = {"type": "photon", "photons": photons, "caustic_photons": 0}
+    lights = [{"type": "point", "position": [0, 0, 1.5]}]
+    document = scene(8, 8, 1, {"integrator": integrator}, lights=lights, environment=None)
+    document["objects"].append({"type": "sphere", "radius": 5})
+    return document
 
-    few, many = estimate(10**4), estimate(10**8)
+
+def test_a_lookup_in_a_sampled_photon_map_reaches_as_many_photons_as_in_the_whole():
+    cache = LruCache(0)
+    world, _ = assemble(parse(photon_scene(50_000)), 1, {}, cache, 1)
+    compiled = launch.compile_scene(world, cache)
+    part, whole = (sample_photon_maps(compiled, s).shared["photon_maps"] for s in (0, 1e6))
+    share = len(part["global_map.photons"]) / len(whole["global_map.photons"])
+    assert share < 0.05
+    assert share * part["radius"] ** 2 == pytest.approx(whole["radius"] ** 2, rel=0.25)
+
+
+def test_a_photon_map_is_estimated_from_a_part_of_its_photons():
+    few, many = (rayfarm.estimate(photon_scene(photons)) for photons in (10**4, 10**8))
     assert many.cpu_seconds > 100 * few.cpu_seconds
     assert many.memory_bytes > few.memory_bytes + 10**8
 
@@ -139,6 +174,8 @@ def test_sampled_indices_are_distinct_and_start_in_the_middle(count):
     chosen = spread_indices(count, 7)
     assert len(set(chosen) & set(range(count))) == len(chosen) == min(count, 7)
     assert chosen[0] == count // 2
+    variants = sampled_variants(count)
+    assert len(set(variants) & set(range(count))) == len(variants) == min(count, 15)
 
 
 def test_a_batch_scales_its_sampled_variants_and_keeps_time_limits():

@@ -104,7 +104,7 @@ class LocalFarm:
                 future.set_exception(error)
         return future
 
-    def estimate(self, sha256s, scene_json, variants):
+    def estimate(self, sha256s, scene_json, variants, total):
         return None
 
     def workers(self):

@@ -11,7 +11,7 @@ from rayfarm_core.assembly.world import World
 from rayfarm_core.cache import Cache
 from rayfarm_core.converters.uploads import ConvertedUpload, convert_upload
 from rayfarm_core.errors import InputError, Problem, SceneError
-from rayfarm_core.estimation.scenes import estimate_scene
+from rayfarm_core.estimation.scenes import estimate_variants
 from rayfarm_core.estimation.totals import Cost
 from rayfarm_core.importers.asset_references import AssetReference, list_references
 from rayfarm_core.launch import CompiledScene
@@ -71,13 +71,12 @@ def estimate(
     cores: int,
     load_kernels: Callable[[CompiledScene], None],
 ) -> list[Cost]:
-    base, costs = parse(json.loads(request.scene_json)), []
+    base = parse(json.loads(request.scene_json))
     check_world = partial(check_triangles, limit=request.max_triangles)
-    for overrides in request.variants:
-        scene = parse(apply_overrides(base, overrides))
-        assets = _assets(scene.assets, path_of)
-        costs.append(estimate_scene(scene, assets, cache, cores, check_world, load_kernels))
-    return costs
+    scenes = (parse(apply_overrides(base, overrides)) for overrides in request.variants)
+    chosen = ((scene, _assets(scene.assets, path_of)) for scene in scenes)
+    total = request.variants_total
+    return estimate_variants(chosen, total, cache, cores, check_world, load_kernels)
 
 
 def _assets(sha256s: Mapping[str, str], path_of: PathOf) -> Assets:

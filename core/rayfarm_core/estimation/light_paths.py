@@ -72,7 +72,8 @@ def sample_photon_maps(scene: launch.CompiledScene, seconds: float) -> LightSamp
         return launch.index_photons(scene, *photons)
 
     path_seconds, paths, maps = sample_paths(build, total, seconds)
-    if settings.radius and "radius" in maps:  # A lookup is to find as many photons as it will.
+    # A lookup is to find as many photons as it will. The radius limits one for `neighbors` too.
+    if "radius" in maps:
         maps["radius"] = maps["radius"] * math.sqrt(total / paths)
     memory_bytes = _COPIES_OF_RESULT * _bytes_of(maps) * total / paths
     return LightSample(path_seconds * total, memory_bytes, {"photon_maps": maps})

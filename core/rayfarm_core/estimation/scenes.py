@@ -1,7 +1,7 @@
-"""The cost of a job, from as many of its frames as a small share of that cost allows."""
+"""The cost of a job or a batch, from as many frames and variants as a small share of it allows."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 import numpy as np
 
@@ -17,17 +17,43 @@ from rayfarm_core.scene import Scene
 _SHARE_OF_COST = 0.008
 _FIRST_SECONDS, _MIN_SECONDS, _MAX_SECONDS = 0.1, 0.025, 4.0
 _USUAL_FRAMES = 7  # The sampling time is cut into so many parts.
+_MIN_VARIANTS = 3
+_MIN_BATCH_SECONDS, _MAX_BATCH_WALL_SECONDS = 0.6, 10.0
 
 
-def estimate_scene(
-    scene: Scene,
-    assets: Assets,
+def estimate_variants(
+    chosen: Iterable[tuple[Scene, Assets]],
+    total: int,
     cache: Cache,
     cores: int,
     check_world: Callable[[World], None] = lambda world: None,
     load_kernels: Callable[[launch.CompiledScene], None] = launch.warm_up,
+) -> list[Cost]:
+    """Estimate the first few of the `chosen` among `total` jobs, with no time limit.
+
+    The costs are for a machine like this one. Raises InputError.
+    """
+    costs, effort = list[Cost](), 1 / min(total, _FIRST_SECONDS / _MIN_SECONDS)
+    start, deadline = time.thread_time(), time.monotonic() + _MAX_BATCH_WALL_SECONDS
+    for scene, assets in chosen:
+        costs.append(_estimate(scene, assets, effort, cache, cores, check_world, load_kernels))
+        whole = total * sum(cost.cpu_seconds for cost in costs) / len(costs)
+        is_spent = time.thread_time() - start > max(_SHARE_OF_COST * whole, _MIN_BATCH_SECONDS)
+        if len(costs) >= _MIN_VARIANTS and (is_spent or time.monotonic() > deadline):
+            break
+    return costs
+
+
+def _estimate(
+    scene: Scene,
+    assets: Assets,
+    effort: float,
+    cache: Cache,
+    cores: int,
+    check_world: Callable[[World], None],
+    load_kernels: Callable[[launch.CompiledScene], None],
 ) -> Cost:
-    """Estimate the job on a machine like this one, with no time limit. Raises InputError."""
+    """Estimate one job. `effort` scales the shortest and the longest sampling time."""
 
     def load(frame: int) -> tuple[FrameSampler, float]:
         start = time.perf_counter()
@@ -42,11 +68,10 @@ def estimate_scene(
     middle, *others = sampled_frames(frames)
     sampler, first_load = load(middle)
     start = time.thread_time()
-    costs = {middle: sampler.cost(_FIRST_SECONDS)}
+    costs = {middle: sampler.cost(effort * _FIRST_SECONDS)}
     denoising = sampler.denoising_seconds(0)
-    budget = min(
-        _SHARE_OF_COST * len(frames) * (costs[middle].cpu_seconds + denoising), _MAX_SECONDS
-    )
+    whole = len(frames) * (costs[middle].cpu_seconds + denoising)
+    budget = min(_SHARE_OF_COST * whole, effort * _MAX_SECONDS)
     if denoising > costs[middle].cpu_seconds / 10:
         denoising = sampler.denoising_seconds(2 * budget)
     seconds = max(budget / 2 / min(len(frames), _USUAL_FRAMES), _MIN_SECONDS)

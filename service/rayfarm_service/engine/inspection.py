@@ -45,8 +45,10 @@ def estimate(
     scene_json: bytes,
     variants: Sequence[Mapping[str, Any]],
     max_triangles: int,
+    total: int,
 ) -> Future[Any]:
-    return _send(client, EstimateRequest(new_id(), sha256s, scene_json, variants, max_triangles))
+    request = EstimateRequest(new_id(), sha256s, scene_json, variants, max_triangles, total)
+    return _send(client, request)
 
 
 def _send(client: WorkerClient, request: InspectionRequest) -> Future[Any]:

@@ -166,11 +166,17 @@ class Engine:
         return inspection.convert(client, file, assets) if client else None
 
     def estimate(
-        self, sha256s: Collection[str], scene_json: bytes, variants: Sequence[Mapping[str, Any]]
+        self,
+        sha256s: Collection[str],
+        scene_json: bytes,
+        variants: Sequence[Mapping[str, Any]],
+        total: int,
     ) -> Future[Any] | None:
         if not (client := self._call_sync(self._workers.inspection_client)):
             return None
-        return inspection.estimate(client, sha256s, scene_json, variants, self._max_triangles)
+        return inspection.estimate(
+            client, sha256s, scene_json, variants, self._max_triangles, total
+        )
 
     def backlog(self) -> Backlog:
         return self._call_sync(lambda: views.backlog(self._jobs.active.values(), self._cores))

@@ -74,7 +74,9 @@ InspectionRequest = ScanRequest | CheckRequest | ConvertRequest
 
 @dataclass(frozen=True)
 class EstimateRequest(CheckRequest):
-    """Asks to render a small sample of each variant. The reply is a list of `Cost`."""
+    """Asks to render a small sample of variants. The reply has a `Cost` for the first few."""
+
+    variants_total: int  # Of the whole batch, whose cost says how many are worth sampling.
 
 
 @dataclass(frozen=True)

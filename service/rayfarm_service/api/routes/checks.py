@@ -99,7 +99,7 @@ async def estimate_cost(submitter: SubmitterDep) -> responses.Estimate:
 
     request = await submitter.on_thread(lambda: submitter.read_body(estimate_request))
     jobs = await to_thread.run_sync(with_full_ids, store, Caller(owner), request.submission.jobs)
-    send = partial(_send, farm.estimate, request)
+    send = partial(_send, partial(farm.estimate, total=len(jobs)), request)
     # In a queue of its own, since it may wait for a kernel to compile, and a check should not.
     if (costs := await ask_worker(submitter, send, "estimates")) is None:
         raise Conflict("no worker is up to render the sample")
@@ -108,7 +108,7 @@ async def estimate_cost(submitter: SubmitterDep) -> responses.Estimate:
         backlog, eta = farm.backlog(), None
         sizes = [JobSize(j.width * j.height, j.frames_total, j.samples, j.time_limit) for j in jobs]
         cost = total_cost(
-            dict(zip(request.variants, costs, strict=True)), sizes, backlog.cores or 1
+            dict(zip(request.variants, costs, strict=False)), sizes, backlog.cores or 1
         )
         if backlog.cores and not _would_be_held(store, owner, jobs, cost.cpu_seconds):
             priority = min(job.priority for job in jobs)

@@ -7,12 +7,7 @@ from typing import Any, NamedTuple
 from pydantic_core import to_json
 
 from rayfarm_core.errors import SceneError
-from rayfarm_core.estimation.totals import (
-    MAX_SAMPLED_FRAMES,
-    MAX_SAMPLED_VARIANTS,
-    sampled_frames,
-    spread_indices,
-)
+from rayfarm_core.estimation.totals import MAX_SAMPLED_FRAMES, sampled_frames, sampled_variants
 from rayfarm_core.scene import Scene, apply_overrides, named_files, parse
 from rayfarm_core.scene.sequences import assets_of_frames
 from rayfarm_service.api.submission.validation import (
@@ -48,7 +43,7 @@ def estimate_request(context: ValidationContext, document: dict[str, Any]) -> Wo
     if not submission.batch and submission.jobs[0].frames_total > MAX_SAMPLED_FRAMES:
         scene = parse(document)
         assets = assets_of_frames(scene, sampled_frames(scene.frames), assets)
-    chosen = spread_indices(len(submission.jobs), MAX_SAMPLED_VARIANTS)
+    chosen = sampled_variants(len(submission.jobs))
     return _request(submission, document, chosen, assets)
 
 

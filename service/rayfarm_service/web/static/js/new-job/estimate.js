@@ -13,7 +13,12 @@ const aboutBytes = (size) => formatBytes(Number(size.toPrecision(2)));
 
 const rows = (estimate) => [
   row("CPU time", aboutDuration(estimate.cpu_seconds)),
-  estimate.eta_seconds !== null && row("Finishes in", aboutDuration(estimate.eta_seconds)),
+  row(
+    "Finishes in",
+    estimate.eta_seconds === null
+      ? "unknown: it would be held"
+      : aboutDuration(estimate.eta_seconds),
+  ),
   row("Memory", aboutBytes(estimate.memory_bytes)),
   row("Disk", aboutBytes(estimate.stored_bytes)),
 ];
