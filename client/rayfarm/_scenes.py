@@ -4,7 +4,7 @@ import functools
 import hashlib
 import logging
 import os
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -27,6 +27,7 @@ from rayfarm_core.scene import (
     apply_overrides,
     format_path,
     named_files,
+    normalize_file_name,
     parse,
 )
 from rayfarm_core.scene.limits import MAX_SIDE
@@ -165,11 +166,15 @@ class AssetFinder:
         self._incomplete: set[str] = set()  # Models that refer to a missing file.
         self._loadable: set[tuple[str, bool]] = set()
 
-    def hashes(self, scene: Scene) -> dict[str, str]:
+    def hashes(
+        self, scene: Scene, is_wanted: Callable[[str], bool] = lambda name: True
+    ) -> dict[str, str]:
         """Hash the scene's files and their dependencies. A file in `assets` need not be local."""
         names: list[str] = []
         problems, numbers = [], frames_read(scene, scene.frames)
         for name, json_path in named_files(scene).items():
+            if not is_wanted(name):
+                continue
             try:
                 for file in (
                     self._members(scene, name, numbers[name]) if name in numbers else [name]
@@ -232,16 +237,29 @@ class AssetFinder:
 
 
 def new_assets(document: Json, values: Mapping[str, Any]) -> dict[str, Asset]:
-    """Find, from the current folder, the files that `values` bring into a stored job's scene."""
+    """Find, from the current folder, the files that `values` bring into a stored job's scene.
+
+    A file that `values` name and the folder has replaces the job's own, since it may be corrected.
+    """
     scene, files = parse(apply_overrides(document, values)), SceneFiles(Path.cwd())
-    paths = dict[str, Path]()
-    for name, json_path in named_files(scene).items():
-        if not files_among(name, scene.assets) and missing_file(scene, name, scene.assets):
-            try:
-                paths |= files.find(name).files
-            except AssetError as error:
-                raise SceneError([Problem(json_path, str(error))]) from None
-    return {name: Asset(_checksum(path), path) for name, path in paths.items()}
+    given = {normalize_file_name(text) for text in _strings_in(values)}
+    finder = AssetFinder(SceneSource(document, files), for_farm=True)
+    finder.hashes(
+        scene,
+        lambda name: (
+            name in given
+            or bool(not files_among(name, scene.assets) and missing_file(scene, name, scene.assets))
+        ),
+    )
+    return finder.assets
+
+
+def _strings_in(value: Any) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, Mapping | list):
+        for item in value.values() if isinstance(value, Mapping) else value:
+            yield from _strings_in(item)
 
 
 def sha256_of(path: Path) -> str:

@@ -22,7 +22,10 @@ def test_after_names_only_jobs_that_the_caller_can_wait_for(locked):
 def test_a_batch_waits_as_a_whole(api):
     first = api.submit()
     body = {"base": scene(after=[first]), "variants": [{"name": "a"}, {"name": "b"}]}
-    assert first in api.post("/v1/batches", json=body).json()["waiting"]
+    batch = api.post("/v1/batches", json=body).json()
+    assert first in batch["waiting"]
+    refusal = api.post("/v1/jobs", json=scene(after=[batch["id"]]))
+    assert "the id of a batch" in assert_problem(refusal, 422)["detail"]
 
 
 def test_only_a_failed_job_is_retried(api):

@@ -113,3 +113,10 @@ def test_every_route_refuses_an_unknown_query_parameter(shared, method):
 def test_a_misspelt_parameter_gets_a_suggestion_and_a_cache_buster_passes(shared):
     assert "did you mean 'status'" in shared.get("/v1/jobs?stauts=failed").json()["detail"]
     assert shared.get("/v1/jobs?_=1712").status_code == 200
+
+
+def test_only_a_list_takes_several_values(api):
+    job = api.submit()
+    query = "/v1/jobs?status=queued&status=failed&dry_run=true"
+    assert error_paths(api.delete(f"{query}&dry_run=false")) == ["dry_run"]
+    assert ids_of(api.delete(f"{query}&dry_run=true")) == [job]

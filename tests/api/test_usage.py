@@ -33,11 +33,27 @@ def test_an_owner_sees_only_their_own_usage_and_budget(locked):
     assert error_paths(locked.get("/v1/usage?since=2025-02-01&until=2025-01-01")) == ["until"]
 
 
+def test_a_time_stands_for_its_day_in_utc(api):
+    api.rendered()
+    (day,) = (each["day"] for each in api.get("/v1/usage").json()["items"])
+
+    def count(**query):
+        return len(api.get("/v1/usage", params=query).json()["items"])
+
+    assert count(since=f"{day}T23:59:00Z", until=f"{day}T00:00:01Z") == 1
+    assert count(since=f"{day}T23:00:00-02:00") == 0
+    assert count(since="0001-01-01T00:00+05:00", until="9999-12-31T23:00-05:00") == 1
+    for text in "7d", "2025-02-30", "86400", "":
+        assert (
+            "like 2025-03-31" in assert_problem(api.get(f"/v1/usage?since={text}"), 422)["detail"]
+        )
+
+
 @pytest.mark.parametrize(
     ("names", "prefix"),
     [
-        (["=1+1", "@ann", "-2", "007", "1e5", "3-4", "TRUE", "March 1", "1-Dec"], "'"),
-        (['Zoë, "Z"', "3d team", "may", "marketing", "ann@shop.example"], ""),
+        (["=1+1", "@ann", "-2", "007", "1e5", "3-4", "TRUE", "March 1", "1-Dec", "9 pm"], "'"),
+        (['Zoë, "Z"', "3d team", "may", "marketing", "maya3", "ann@shop.example"], ""),
     ],
 )
 def test_names_stay_text_in_a_spreadsheet(api, names, prefix):

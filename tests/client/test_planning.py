@@ -61,6 +61,25 @@ def test_a_rerun_uploads_only_the_file_that_it_brings_in(api, run):
     assert (rerun["frames_done"], rerun["samples"], assets["a.png"]) == (2, 9, old)
     assert assets["b.png"] != old
 
+    def hash_after_naming(file):
+        rerun = run(*arguments, f"environment.file={file}").json
+        return api.get(f"/v1/jobs/{rerun['id']}/scene").json()["assets"][file]
+
+    assert hash_after_naming("a.png") == assets["b.png"]
+    Path("a.png").unlink()
+    assert hash_after_naming("a.png") == old
+    Path("sky_0001.png").write_bytes(image_bytes([[1]]))
+    assert "no sky_0002.png" in run(*arguments, "environment.file=sky_####.png", status=1).err
+
+
+def test_frames_that_a_rerun_takes_over_get_no_warning_about_their_samples(api, run):
+    first = api.rendered(animation={"frames": 2})
+    rerun = run("rerun", first, "--frames", 2, "--samples", 99, "--detach").out.strip()
+    api.farm.render(rerun, [2])
+    api.store.jobs.transition(rerun, Status.SUCCEEDED)
+    assert api.job(rerun)["samples_rendered"]["min"] < 99
+    assert "warning" not in run("download", rerun, "-o", "#.png").err
+
 
 def test_listing_and_deleting_by_status_and_age(api, run):
     done, queued = api.rendered(), api.submit()
@@ -84,6 +103,11 @@ def test_listing_and_deleting_by_status_and_age(api, run):
     assert run("delete", "--older-than", "0s").out == f"{done}\n"
     with rayfarm.Client() as client:
         assert client.delete_jobs(status=["queued"], older_than=timedelta(days=1)) == []
+        with pytest.raises(rayfarm.InvalidInput, match="status is empty"):
+            client.delete_jobs(status=[], older_than=timedelta(0))
+        batch = client.submit_batch(ball(), {"a": {}})
+        (variant,) = batch.jobs()
+        assert run("delete", "--batch", batch.id, "--status", "queued").out == f"{variant.id}\n"
         assert client.delete_jobs(status="queued") == [queued]
 
 
@@ -94,6 +118,7 @@ def test_assets(api, run):
     assert listed.out.splitlines()[-1].endswith("in use") and "5 bytes unused" in listed.err
     assert run("assets", "delete", first[:8]).out == f"{first}\n"
     assert run("assets", "delete", "--unused", "--dry-run", "--json").json["ids"] == [second]
+    assert run("assets", "--json", "delete", "--unused", "--dry-run").json["ids"] == [second]
     with rayfarm.Client() as client:
         assert client.delete_unused_assets() == [second]
         assert [each["sha256"] for each in client.assets()] == [used]
@@ -112,5 +137,6 @@ def test_usage_and_budgets(api, run):
     assert "jobs are held" in shown.err
     assert run("usage", "--csv").out.splitlines()[1].endswith(",5400.0,1")
     assert "since" in run("usage", "--since", "March", status=1).err
+    run("usage", "--csv", "--json", status=2)
     run("budgets", "remove", "admin")
     assert run("budgets", "--json").json == {"items": []}

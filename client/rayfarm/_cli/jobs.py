@@ -28,7 +28,7 @@ commands = typer.Typer()
 def jobs(
     statuses: opt.Statuses = None,
     search: opt.Search = None,
-    batch: Annotated[str | None, typer.Option(metavar="ID", help="Only this batch's.")] = None,
+    batch: opt.InBatch = None,
     owner: opt.Owner = None,
     older_than: opt.OlderThan = None,
     newer_than: opt.NewerThan = None,

@@ -95,6 +95,7 @@ Statuses = Annotated[
     ),
 ]
 Search = Annotated[str | None, typer.Option(metavar="TEXT", help="Part of a name.")]
+InBatch = Annotated[str | None, typer.Option(metavar="ID", help="Only this batch's.")]
 Owner = Annotated[str | None, typer.Option(metavar="NAME", help="Only this owner's.")]
 OlderThan = Annotated[str | None, typer.Option(metavar="AGE", help="Such as 90min, 12h, 7d or 4w.")]
 NewerThan = Annotated[str | None, typer.Option(metavar="AGE", help="Such as 90min, 12h, 7d or 4w.")]

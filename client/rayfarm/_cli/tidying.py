@@ -26,6 +26,7 @@ def delete(
     ] = None,
     statuses: opt.Statuses = None,
     search: opt.Search = None,
+    batch: opt.InBatch = None,
     owner: opt.Owner = None,
     older_than: opt.OlderThan = None,
     newer_than: opt.NewerThan = None,
@@ -37,7 +38,9 @@ def delete(
 
     Give ids, or filters as for `jobs`. Filters leave unfinished jobs, unless --status names them.
     """
-    query = opt.job_filters(statuses, older_than, newer_than, search=search, owner=owner)
+    query = opt.job_filters(
+        statuses, older_than, newer_than, search=search, batch=batch, owner=owner
+    )
     if bool(ids) == bool(query):
         raise typer.BadParameter("give either ids, or filters such as --status and --older-than")
     if ids:
@@ -65,7 +68,7 @@ def list_assets(
     """List your uploaded files, largest first, or delete some."""
     from rich.filesize import decimal
 
-    context.obj = server
+    context.obj = server, as_json  # For `delete`, whose options may come before its name.
     if context.invoked_subcommand:
         return
     items = sorted(opt.connect(server).assets(), key=lambda asset: -asset["size"])
@@ -104,7 +107,7 @@ def delete_assets(
 
     if bool(hashes) == unused or (hashes and older_than):
         raise typer.BadParameter("give either hashes, or --unused, which takes --older-than")
-    client = opt.connect(server or context.obj)
+    client, as_json = opt.connect(server or context.obj[0]), as_json or context.obj[1]
     if unused:
         query = {"unused": True, "until": time_ago(opt.parse_age(older_than)), "dry_run": dry_run}
         deletion = client._connection.delete_matching("/v1/assets", **query)

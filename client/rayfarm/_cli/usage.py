@@ -31,6 +31,8 @@ def usage(
     """Show CPU time and frames by owner and day."""
     from rayfarm._connection import without_none
 
+    if as_csv and as_json:
+        raise typer.BadParameter("give either --csv or --json")
     client = opt.connect(server)
     if as_csv:
         query = without_none({"since": since, "until": until, "owner": owner, "format": "csv"})

@@ -35,8 +35,10 @@ def full_id(store: Store, caller: Caller, kind: str, text: str) -> str:
         raise Conflict(f"several ids start with {prefix}, such as {listed}: give more digits")
     if found and found[0][0] == kind:
         return found[0][1]
+    if found:
+        raise NotFound(f"there is no such {kind}: that is the id of a {found[0][0]}")
     # Only its owner learns that it was deleted.
-    tombstones = [] if found else store.tombstones.with_prefix(kind, caller.scope, prefix)
+    tombstones = store.tombstones.with_prefix(kind, caller.scope, prefix)
     if len(tombstones) != 1:
         raise NotFound(f"there is no such {kind}")
     when = f"{datetime.fromtimestamp(tombstones[0].deleted_at, UTC):%Y-%m-%d at %H:%M} UTC"

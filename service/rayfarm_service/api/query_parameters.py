@@ -1,8 +1,9 @@
-"""Refusing the query parameters that a route does not take, and reading those that give a time."""
+"""Refusing the query parameters that a route would ignore, and reading those that give a time."""
 
 import difflib
 from contextlib import suppress
 from datetime import UTC, date, datetime, time, timedelta
+from typing import get_args, get_origin
 
 from fastapi import Request, params
 from fastapi.dependencies.utils import get_flat_params
@@ -10,24 +11,41 @@ from fastapi.dependencies.utils import get_flat_params
 from rayfarm_service.api.errors import InvalidRequest
 
 _CACHE_BUSTER = "_"  # Some HTTP libraries add it to every request.
-_names_by_route: dict[object, list[str]] = {}
+_parameters_by_route: dict[object, dict[str, bool]] = {}  # Each name, and whether it is a list.
 
 
 async def refuse_unknown_parameters(request: Request) -> None:
     if not request.scope["query_string"]:
         return
     route = request.scope["route"]
-    if route.endpoint not in _names_by_route:
-        fields = get_flat_params(route.dependant)
-        names = (each.alias for each in fields if isinstance(each.field_info, params.Query))
-        _names_by_route[route.endpoint] = list(names)
-    known = _names_by_route[route.endpoint]
-    for name in request.query_params:
+    if route.endpoint not in _parameters_by_route:
+        _parameters_by_route[route.endpoint] = {
+            each.alias: _is_list(each.field_info.annotation)
+            for each in get_flat_params(route.dependant)
+            if isinstance(each.field_info, params.Query)
+        }
+    known = _parameters_by_route[route.endpoint]
+    for name, value in request.query_params.multi_items():
+        if name in known and not known[name] and value != request.query_params[name]:
+            raise InvalidRequest.at(name, "is given twice, with different values")
         if name not in known and name != _CACHE_BUSTER:
             close = difflib.get_close_matches(name[:100], known, 1)
             advice = f"this route takes {', '.join(known) or 'none'}"
             advice = f"did you mean '{close[0]}'?" if close else advice
             raise InvalidRequest.at(name, f"unknown query parameter; {advice}")
+
+
+def _is_list(annotation: object) -> bool:
+    return get_origin(annotation) is list or any(map(_is_list, get_args(annotation)))
+
+
+def parse_day(name: str, text: str | None) -> date | None:
+    """Read a day, or a time, which stands for its day in UTC."""
+    if (seconds := parse_time(name, text)) is None:
+        return None
+    with suppress(ValueError, OverflowError):
+        return datetime.fromtimestamp(seconds, UTC).date()
+    return date.max if seconds > 0 else date.min
 
 
 def parse_time(name: str, text: str | None, *, is_end: bool = False) -> float | None:

@@ -3,7 +3,6 @@
 import csv
 import io
 import re
-from datetime import date
 from typing import Annotated, Literal
 
 from fastapi import APIRouter, Depends, Path, Query, Response
@@ -12,6 +11,7 @@ from rayfarm_service.api.bodies import Body, body_schema
 from rayfarm_service.api.dependencies import CallerDep, StateDep, administrator_only
 from rayfarm_service.api.errors import InvalidRequest
 from rayfarm_service.api.middleware.auth import ADMIN
+from rayfarm_service.api.query_parameters import parse_day
 from rayfarm_service.api.schemas import requests, responses
 from rayfarm_service.store import NotFound
 from rayfarm_service.store.records import Budget, Usage
@@ -19,10 +19,14 @@ from rayfarm_service.store.records import Budget, Usage
 router = APIRouter(prefix="/v1", tags=["usage"])
 Owner = Annotated[str, Path(max_length=100)]
 _ADMINISTRATOR = [Depends(administrator_only)]
-# What a spreadsheet would take for a formula, a number, a date or a truth value.
+_MONTHS = (
+    "jan(uary)?|feb(ruary)?|mar(ch)?|apr(il)?|may|june?|july?|aug(ust)?|sep(t|tember)?|oct(ober)?"
+    "|nov(ember)?|dec(ember)?"
+)
+# What a spreadsheet would take for a formula, a number, a date, a time or a truth value.
 _NOT_TEXT = re.compile(
-    r"[=+\-@\t\r].*|\d[\d\s.,:/e+-]*|true|false"
-    r"|(\d+[ -]?)?(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*((?(1)|[ -]?\d)[\d -]*)",
+    r"[=+\-@\t\r].*|\d[\d\s.,:/e+-]*|\d+ ?[ap]m *|(true|false) *"
+    rf"|(\d+[ .-]*)?({_MONTHS})(?(2)|[ .-]*\d)[\d .-]*",
     re.IGNORECASE | re.DOTALL,
 )
 
@@ -33,16 +37,17 @@ _NOT_TEXT = re.compile(
 def get_usage(
     state: StateDep,
     caller: CallerDep,
-    since: Annotated[date | None, Query(description="The first day, in UTC.")] = None,
-    until: Annotated[date | None, Query(description="The last day.")] = None,
+    since: Annotated[str | None, Query(description="The first day (2025-03-31, in UTC).")] = None,
+    until: Annotated[str | None, Query(description="The last day.")] = None,
     owner: str | None = None,
     format: Literal["json", "csv"] = "json",
 ) -> responses.UsageList | Response:
     """Your usage on each day that has any; everyone's for the administrator."""
-    if since and until and until < since:
+    first, last = parse_day("since", since), parse_day("until", until)
+    if first and last and last < first:
         raise InvalidRequest.at("until", "is before `since`")
     is_permitted = not owner or caller.may_see(owner)
-    days = state.store.usage.days(owner or caller.scope, since, until) if is_permitted else []
+    days = state.store.usage.days(owner or caller.scope, first, last) if is_permitted else []
     if format == "csv":
         headers = {"Content-Disposition": 'attachment; filename="usage.csv"'}
         return Response(_csv(days), media_type="text/csv", headers=headers)
