@@ -93,6 +93,11 @@ class Batch(RemoteResource):
             note += f". {waiting}"
         bar.show(self.name or self.id, self.progress, note=note)
 
+    def _cancellation_reason(self) -> str | None:
+        """Return the first cancelled job's, which has one if it waited for another job."""
+        query = {"batch": self.id, "status": "cancelled", "order": "oldest", "limit": 1}
+        return next((job["error"] for job in self._connection.pages("/v1/jobs", **query)), None)
+
     def _failure_reason(self) -> str:
         listed = self._connection.pages("/v1/jobs", batch=self.id, status="failed", order="oldest")
         count = f"{self.info['counts']['failed']} of its {self.info['total']} jobs"

@@ -114,10 +114,13 @@ class RemoteResource(ABC):
 
     def _require_success(self) -> None:
         if self.status == "cancelled":
-            reason = f": {self.info['error']}" if self.info.get("error") else ""
+            reason = f": {text}" if (text := self._cancellation_reason()) else ""
             raise JobFailed(f"{self._kind} {self.id} was cancelled{reason}")
         if self.status != "succeeded":
             raise JobFailed(f"{self._kind} {self.id} failed: {self._failure_reason()}")
+
+    def _cancellation_reason(self) -> str | None:
+        return self.info.get("error")
 
     @abstractmethod
     def _show_progress(self, bar: ProgressDisplay) -> None: ...

@@ -71,6 +71,7 @@ class Worker:
 class Backlog:
     cores: int  # That take work.
     seconds: Mapping[tuple[str, int], float]  # The core-seconds left, by owner and priority.
+    slowdown: float = 1.0  # Core-seconds for one CPU second: more where other programs run too.
 
 
 class Farm(Protocol):

@@ -70,7 +70,7 @@ def test_a_job_that_would_be_held_has_no_finishing_time(locked, monkeypatch):
     ann, reply = locked.user("ann"), Future()
     reply.set_result([Cost(cpu_seconds=3600, load_seconds=0, memory_bytes=1, stored_bytes=1)])
     monkeypatch.setattr(locked.farm, "estimate", lambda *_, total: reply, raising=False)
-    monkeypatch.setattr(locked.farm, "backlog", lambda: Backlog(4, {}), raising=False)
+    monkeypatch.setattr(locked.farm, "backlog", lambda: Backlog(8, {}, slowdown=2), raising=False)
 
     def eta(**options):
         answer = locked.post("/v1/estimates", json=scene(**options), headers=ann)

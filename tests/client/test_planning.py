@@ -44,7 +44,9 @@ def test_after_and_retry(api, run):
         client.job(first).cancel()
         with pytest.raises(rayfarm.JobFailed, match=f"{job}.*which it waited for, was cancelled"):
             last.wait()
-        assert batch.refresh().status == "cancelled"
+        with pytest.raises(rayfarm.JobFailed, match=f"{job}.*which it waited for, was cancelled"):
+            batch.wait()
+        assert "which it waited for" in run("status", batch.id).out
 
 
 def test_a_rerun_uploads_only_the_file_that_it_brings_in(api, run):

@@ -72,7 +72,8 @@ def print_jobs(items: Sequence[dict[str, Any]]) -> None:
 @commands.command()
 def status(id: opt.Id, server: opt.Server = None, as_json: opt.AsJson = False) -> None:
     """Show the status of a job or a batch."""
-    info = opt.find(server, id).info
+    resource = opt.find(server, id)
+    info = resource.info
     if as_json:
         print_json(info)
         return
@@ -80,6 +81,7 @@ def status(id: opt.Id, server: opt.Server = None, as_json: opt.AsJson = False) -
     if "counts" in info:
         counts = (f"{count} {state}" for state, count in info["counts"].items() if count)
         fields += [("jobs", ", ".join(counts)), ("waiting", info.get("waiting"))]
+        fields += [("error", resource._cancellation_reason())]
     else:
         samples = format_samples(info["samples"], info.get("samples_rendered"))
         fields += [

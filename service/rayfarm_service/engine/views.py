@@ -12,6 +12,7 @@ from rayfarm_service.farm import Backlog, LiveStatus, TileInFlight
 from rayfarm_service.scheduling import Scheduler
 
 PAUSED = "Paused until it is resumed."
+_MIN_TIMED_SECONDS = 0.5  # Less CPU time than this is mostly the tasks' own overhead.
 
 
 def publish(
@@ -55,7 +56,12 @@ def backlog(jobs: Iterable[ActiveJob], cores: int) -> Backlog:
         if row.time_limit is not None:
             left = min(left, max(row.time_limit - job.render_seconds, 0) * cores)
         seconds[row.owner, row.priority] += left
-    return Backlog(cores, dict(seconds))
+    running = [frame for job in scheduled for frame in job.frames.values()]
+    cpu_seconds = sum(frame.stats["cpu_seconds"] for frame in running)
+    if cpu_seconds < _MIN_TIMED_SECONDS:
+        return Backlog(cores, dict(seconds))
+    slowdown = sum(frame.spent_seconds for frame in running) / cpu_seconds
+    return Backlog(cores, dict(seconds), max(slowdown, 1.0))
 
 
 def _tile(assignment: Assignment) -> TileInFlight | None:

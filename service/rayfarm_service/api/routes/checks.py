@@ -112,8 +112,11 @@ async def estimate_cost(submitter: SubmitterDep) -> responses.Estimate:
         )
         if backlog.cores and not _would_be_held(store, owner, jobs, cost.cpu_seconds):
             priority = min(job.priority for job in jobs)
-            others = competing_seconds(backlog.seconds, owner, priority, cost.cpu_seconds)
-            eta = finishing_seconds(cost, sum(size.frames for size in sizes), backlog.cores, others)
+            slowed = cost._replace(cpu_seconds=cost.cpu_seconds * backlog.slowdown)
+            others = competing_seconds(backlog.seconds, owner, priority, slowed.cpu_seconds)
+            eta = finishing_seconds(
+                slowed, sum(size.frames for size in sizes), backlog.cores, others
+            )
         return responses.Estimate(**cost._asdict(), eta_seconds=eta)
 
     return await to_thread.run_sync(add_up)
