@@ -1,6 +1,6 @@
 """How busy one server keeps 80 machines of 64 cores, and what that costs it.
 
-python benchmarks/large_farm.py [frame] [animation] [control] [--seconds 30] [--machines 80]
+python benchmarks/large_farm.py [frame] [animation] [control] [--seconds 30] [--guided]
 
 Real: HTTP, the engine, the scheduler, plans, checkpoints, the database, the blob store, and Ray
 with every message and pixel that it carries. Simulated: the machines (harness/pretend_workers.py).
@@ -87,13 +87,17 @@ class PretendFarm(FarmRequests):
         )
 
 
+def integrator(arguments: argparse.Namespace) -> dict[str, Any]:
+    return {"guiding": arguments.guided or "auto"}
+
+
 def frame(farm: PretendFarm, arguments: argparse.Namespace) -> None:
     from harness.pretend_workers import PATH_SECONDS
 
     samples = round(arguments.seconds * farm.cores / (3840 * 2160 * PATH_SECONDS))
     print(f"A 3840 x 2160 frame of {samples:,} samples")
     first = farm.read()
-    farm.finish(farm.submit(scene(3840, 2160, samples)))
+    farm.finish(farm.submit(scene(3840, 2160, samples, integrator=integrator(arguments))))
     last, tasks = farm.read(), farm.tasks(first.time)
     for what, start, end in (
         ("the first task to the last", tasks[:, 0].min(), tasks[:, 1].max()),
@@ -106,7 +110,7 @@ def frame(farm: PretendFarm, arguments: argparse.Namespace) -> None:
 def animation(farm: PretendFarm, arguments: argparse.Namespace) -> None:
     width, height, samples = arguments.animation
     print(f"1,000 frames of {width} x {height} and {samples:,} samples")
-    job = farm.submit(scene(width, height, samples, frames=1000))
+    job = farm.submit(scene(width, height, samples, frames=1000, integrator=integrator(arguments)))
     time.sleep(WARM_UP_SECONDS)
     first, before = farm.read(), farm.job(job)["frames_done"]
     stored = farm.get(f"/v1/jobs/{job}", wait=arguments.seconds)["frames_done"] - before
@@ -171,6 +175,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("cases", nargs="*", default=list(cases), metavar="CASE")
     parser.add_argument("--seconds", type=float, default=30, help="of rendering, in each case")
+    parser.add_argument("--guided", action="store_true", help="as for a scene with hard light")
     parser.add_argument("--machines", type=int, default=80)
     parser.add_argument("--cores", type=int, default=64)
     parser.add_argument("--load-seconds", type=float, default=0.5, help="of a frame on a machine")

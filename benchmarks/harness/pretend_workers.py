@@ -3,6 +3,8 @@
 Each answers the calls of a `Renderer`. It works out when its cores would have finished a task,
 sleeps until then, and returns sums of the right size with valid checksums. Many machines share one
 Ray actor, since a process for each would not fit on a small computer.
+
+A frame has the real schedule of guiding's prepasses. Its pilot declines, unless `guiding` is true.
 """
 
 import asyncio
@@ -10,6 +12,7 @@ import time
 from collections import Counter, defaultdict
 from concurrent.futures import Future
 from dataclasses import replace
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -17,10 +20,13 @@ import ray
 
 from rayfarm_core.assembly.assemble_frame import assemble
 from rayfarm_core.cache import LruCache
+from rayfarm_core.launch.guiding.stages import schedule_stages
 from rayfarm_core.plan import Result
 from rayfarm_core.plan.grid import TileGrid
+from rayfarm_core.plan.stages.prepass_build import PrepassTask
 from rayfarm_core.plan.stages.tile_steps import STEP_SECONDS
 from rayfarm_core.plan.stages.tile_task import TileSums, TileTask
+from rayfarm_core.prepass import EVERY_SAMPLE, VALID_UNTIL
 from rayfarm_core.scene import Render, parse, read_document
 from rayfarm_worker.cluster import messages
 from rayfarm_worker.cluster.client import NodeInfo
@@ -30,11 +36,25 @@ from rayfarm_worker.node import Cluster
 
 PATH_SECONDS = 2e-6  # The mean. Across a frame it varies by a factor of 9.
 SMALL_SCENE_PIXELS = 100_000  # A frame of fewer pixels stands for a scene that loads at once.
+# Guiding's training, as it was measured on a room lit through a door's gap, at 4k.
+SAMPLE_BYTES_PER_PATH, MAX_STAGE_BYTES, FIELD_BYTES = 90, 50_000_000, 300_000
+FITTING_SECONDS_PER_BYTE = 12e-9
 
 
 def path_seconds(x: np.ndarray, y: np.ndarray, render: Render) -> np.ndarray:
     waves = np.sin(4 * np.pi * x / render.width) * np.sin(2 * np.pi * y / render.height)
     return PATH_SECONDS * (1 + 0.8 * waves)
+
+
+def training(task: PrepassTask, render: Render, shared: Any) -> tuple[dict[str, Any], float]:
+    """Return a stand-in for what a task of guiding's training returns, and its seconds."""
+    if task.paths is not None:
+        size = len(task.paths) * min(SAMPLE_BYTES_PER_PATH, MAX_STAGE_BYTES // task.prepass.paths)
+        return {"samples": np.zeros(size, np.uint8)}, len(task.paths) * PATH_SECONDS
+    if render.integrator.guiding is not True:
+        return {VALID_UNTIL: np.array(EVERY_SAMPLE)}, 0.001
+    seconds = shared[-1]["samples"].nbytes * FITTING_SECONDS_PER_BYTE
+    return {"field": np.zeros(FIELD_BYTES, np.uint8)}, seconds
 
 
 class PretendMachines:
@@ -74,7 +94,9 @@ class PretendMachines:
     async def _load(self, machine: str, request: messages.LoadRequest, scene_json: bytes) -> Any:
         if not (loaded := self._scenes.get(request.job)):
             world, report = assemble(parse(read_document(scene_json)), 1, {}, LruCache(0))
-            loaded = messages.LoadResult(world.render, False, report, [], 0.02, {})
+            stages = schedule_stages(SimpleNamespace(world=world))
+            prepasses = tuple(each for each in stages if each.first_sample < world.render.samples)
+            loaded = messages.LoadResult(world.render, False, report, [], 0.02, {}, prepasses)
             if world.render.width * world.render.height > SMALL_SCENE_PIXELS:
                 loaded = replace(loaded, seconds=self._load_seconds)
             self._scenes[request.job] = loaded
@@ -83,20 +105,33 @@ class PretendMachines:
         self._frames[machine, request.key] = loaded.render, released
         return loaded
 
-    async def _run(self, machine: str, key: str, task: TileTask, oversubscribe: bool) -> Any:
+    async def _run(
+        self,
+        machine: str,
+        key: str,
+        task: TileTask | PrepassTask,
+        oversubscribe: bool,
+        *shared: Any,
+    ) -> Any:
         if not (frame := self._frames.get((machine, key))):
             return messages.Failure(messages.FailureKind.NOT_LOADED)
         render, released = frame
-        sums, seconds = self._sums(task, render, self._speed[machine])
+        if isinstance(task, PrepassTask):
+            value, seconds = training(task, render, shared)
+        else:
+            value, seconds = self._sums(task, render, self._speed[machine])
         end = self._occupy(self._free_at[machine], task.cores, seconds, oversubscribe)
         await asyncio.wait([released], timeout=end - time.time())
         if released.done():
             self._free_at[machine][:] = 0
             return messages.Failure(messages.FailureKind.NOT_LOADED)
         self._counts["tasks"] += 1
-        self._counts["bytes from the server"] += 0 if task.pixels is None else task.pixels.nbytes
-        self._counts["bytes to the server"] += sums.pixels.nbytes
-        return messages.TaskDone(Result(task.id, seconds, seconds, sums), seconds)
+        if isinstance(task, TileTask):
+            self._counts["bytes from the server"] += (
+                0 if task.pixels is None else task.pixels.nbytes
+            )
+            self._counts["bytes to the server"] += value.pixels.nbytes
+        return messages.TaskDone(Result(task.id, seconds, seconds, value), seconds)
 
     def _occupy(self, free_at: np.ndarray, cores: int, seconds: float, at_once: bool) -> float:
         """Share the work among the cores that are free first, and return when the last ends."""

@@ -5,6 +5,11 @@
 
 from dataclasses import dataclass
 
+# A result may hold a sample's index under this key. The later prepasses of its kind that begin
+# before that sample would then give tiles the same data, and need not be built.
+VALID_UNTIL = "valid_until"
+EVERY_SAMPLE = 2**62
+
 
 @dataclass(frozen=True)
 class Prepass:

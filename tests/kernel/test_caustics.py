@@ -5,9 +5,11 @@ import math
 import numpy as np
 import pytest
 
+import rayfarm
 from rayfarm_core import launch
 from rayfarm_core.launch.kernels import BASIC_PATH_TRACING, path_kernel
 from rayfarm_core.launch.prepasses import with_results
+from rayfarm_core.prepass import EVERY_SAMPLE, VALID_UNTIL
 from support.kernel_scenes import (
     BLACK,
     WHITE,
@@ -177,6 +179,15 @@ def test_a_caustic_too_faint_to_show_is_left_to_the_basic_variant(tint, shows):
     assert (path_kernel(struct) is not BASIC_PATH_TRACING) == shows
     alone = picture(scene, overrides={"render.integrator.caustics": False})
     assert (picture(scene) != alone).any() == shows
+
+
+def test_skipping_the_photons_of_a_faint_caustic_changes_no_bit():
+    scene = lit_floor([UPLIGHTS["sphere"], floor(0.5, 1.5, material=MIRROR | {"color": 1e-3})], [])
+    scene["render"] |= {"width": 96, "height": 96, "samples": 130}
+    grids = [each for each in prepass_results(build(scene)) if each[0].kind == "caustics"]
+    valid_until = {prepass.first_sample: int(grid[VALID_UNTIL]) for prepass, grid in grids}
+    assert valid_until == {0: 128, 4: 128, 16: 128, 32: 128, 64: 128, 128: EVERY_SAMPLE}
+    assert (rayfarm.render(scene).image() == picture(scene)).all()
 
 
 def test_a_prepass_has_the_same_bits_however_its_paths_are_cut():

@@ -8,8 +8,9 @@ import pytest
 from rayfarm_core.film import Film
 from rayfarm_core.plan import FramePlan
 from rayfarm_core.plan.stages.prepass_build import PrepassTask
-from rayfarm_core.prepass import Prepass
-from support.toy_farm import ToyFarm, ToyKernel, pixels_of, settings, toy_sums
+from rayfarm_core.plan.stages.tile_task import TileTask
+from rayfarm_core.prepass import EVERY_SAMPLE, VALID_UNTIL, Prepass
+from support.toy_farm import ToyCluster, ToyFarm, ToyKernel, pixels_of, settings, toy_sums
 
 PATHS = 50_000
 SCHEDULE = (
@@ -111,3 +112,43 @@ def test_finishing_early_skips_the_later_prepasses(tmp_path):
     samples = farm.plan.samples
     assert_complete(farm.finish(), samples)
     assert "joined.24" not in finished_prepasses(farm)
+
+
+class DecliningKernel(PrepassKernel):
+    """The result of `joined.0` serves until sample 24, and that of `summed.4` for ever."""
+
+    def finish_prepass(self, scene, prepass, parts, inputs):
+        until = {"joined.0": 24, "summed.4": EVERY_SAMPLE}.get(prepass.name)
+        return {"chain": np.zeros(1)} | ({VALID_UNTIL: np.array(until)} if until else {})
+
+    def render_tile(self, *arguments, prepasses=(), **options):
+        return ToyKernel.render_tile(self, *arguments, **options)
+
+
+def test_a_result_that_stays_valid_spares_the_later_prepasses_of_its_kind(tmp_path):
+    farm = farm_for(tmp_path, 40)
+    farm.kernel = DecliningKernel(farm.kernel.render, 2e-5)
+    assert_complete(farm.finish(), 40)
+    assert sorted(finished_prepasses(farm)) == ["joined.0", "joined.24", "pilot.0", "summed.4"]
+
+
+def round_targets(folder, schedule, kernel):
+    """The sample counts at which the whole film comes back from a farm that renders it quickly."""
+    render = settings(samples=40)
+    plan = FramePlan(render, folder, prepasses=schedule)
+    farm = ToyCluster(plan, kernel(render, 2e-5), machines=8, cores=4)
+    assert_complete(farm.finish(), 40)
+    return sorted({t.samples for t in farm.tasks if isinstance(t, TileTask) and t.stride == 1})
+
+
+def test_a_large_farm_waits_for_prepasses_instead_of_cutting_a_round_short(tmp_path):
+    assert round_targets(tmp_path, SCHEDULE, PrepassKernel) == [40]
+
+
+def test_large_prepasses_are_not_built_ahead_of_their_rounds(tmp_path):
+    class Kernel(DecliningKernel):
+        def trace_prepass(self, scene, prepass, paths, inputs, *, stop):
+            return {"paths": np.zeros(1)}
+
+    schedule = [Prepass("large", first, 3_000_000) for first in (0, 10, 20)]
+    assert round_targets(tmp_path, schedule, Kernel) == [10, 20, 40]

@@ -14,7 +14,7 @@ from rayfarm_core.compile.struct import Array
 from rayfarm_core.kernel.caustics.layout import EMPTY_KEY
 from rayfarm_core.kernel.integrators.caustics.tracing import IMPORTONS, PHOTONS
 from rayfarm_core.kernel.sampling.discrete import make_cdf
-from rayfarm_core.prepass import Prepass
+from rayfarm_core.prepass import EVERY_SAMPLE, Prepass
 
 from ..kernels import StopFlag
 from ..prepass_kind import Arrays, Inputs, PrepassKind
@@ -45,6 +45,12 @@ def _schedule(scene: CompiledScene) -> Iterator[Prepass]:
     for first_sample, samples in zip(_FIRST_SAMPLES, _PILOT_SAMPLES, strict=True):
         if (wanted := max(min(int(samples * pixels), _MAX_PATHS), fewest)) >= 2 * paths:
             yield Prepass("caustic_aim", first_sample, paths := wanted, is_for_tiles=False)
+
+
+def next_pilot_sample(scene: CompiledScene, sample: int) -> int:
+    """The first sample after this one for which photons are aimed and budgeted again."""
+    later = (pilot.first_sample for pilot in _schedule(scene) if pilot.first_sample > sample)
+    return next(later, EVERY_SAMPLE)
 
 
 def _cells_shape(scene: CompiledScene, pilot: Prepass) -> tuple[int, int, int]:

@@ -11,10 +11,11 @@ from rayfarm_core.compile.scene import CompiledScene
 from rayfarm_core.compile.struct import Array
 from rayfarm_core.kernel.caustics.layout import CAUSTIC_PHOTON, EMPTY_KEY, GRID_CELL, PHOTON_GRID
 from rayfarm_core.kernel.integrators.caustics.tracing import PHOTONS
-from rayfarm_core.prepass import Prepass
+from rayfarm_core.prepass import VALID_UNTIL, Prepass
 
 from ..kernels import BASIC_PATH_TRACING, StopFlag
 from ..prepass_kind import Arrays, Inputs, PrepassKind
+from .aim import next_pilot_sample
 from .tracing import grid_spacing, mean_power, trace_paths
 
 _PHOTONS_PER_PATH = 0.5  # At most, for each camera path. The pilot's `budget` lowers it.
@@ -75,6 +76,8 @@ def _trace(
 def _finish(scene: CompiledScene, prepass: Prepass, parts: Arrays, inputs: Inputs) -> Arrays:
     paths = _traced_before(prepass, inputs, prepass.paths)
     grid = build_grid(parts["photons"], parts["keys"], paths)
+    if not inputs["caustic_aim"]["budget"][0]:
+        grid[VALID_UNTIL] = np.array(next_pilot_sample(scene, prepass.first_sample))
     return grid | {"spacing": _spacing(scene, prepass, inputs), "paths": np.array(paths)}
 
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from rayfarm_core.compile.scene import CompiledScene
 from rayfarm_core.compile.struct import Array
-from rayfarm_core.prepass import Prepass
+from rayfarm_core.prepass import EVERY_SAMPLE, VALID_UNTIL, Prepass
 from rayfarm_core.scene import PathIntegrator
 
 from ..prepass_kind import Arrays, Inputs
@@ -77,5 +77,5 @@ def finish_stage(scene: CompiledScene, prepass: Prepass, parts: Arrays, inputs: 
         return dict(inputs["guiding"])
     is_on_trial = not prepass.stage and options.guiding == "auto"
     if is_on_trial and (noise := _noise(parts["radiances"])) < _MIN_NOISE:
-        return {"noise": np.array([noise])}
+        return {"noise": np.array([noise]), VALID_UNTIL: np.array(EVERY_SAMPLE)}
     return learn_field(parts["samples"])

@@ -1,5 +1,6 @@
 """The tile stage of a frame that has prepasses."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -15,12 +16,16 @@ from rayfarm_core.prepass import Prepass
 
 
 class PrepassTileStage(TileStage):
-    """A round ends where a prepass begins, and that prepass is built while the round runs."""
+    """A round ends where a prepass begins, and that prepass is built while the round runs.
+
+    A round that would be too short to repay its overhead waits for more prepasses instead.
+    """
 
     def __init__(self, *arguments: Any, schedule: Sequence[Prepass], **options: Any) -> None:
         super().__init__(*arguments, **options)
         self._prepasses = Prepasses(schedule)
         self._ready_until = self.samples
+        self._wanted_until = 0  # It never falls, so that no build is begun in vain.
 
     @property
     def done(self) -> bool:
@@ -35,7 +40,8 @@ class PrepassTileStage(TileStage):
     def next_task(self, request: TaskRequest) -> Task | None:
         unfinished = self.progress.samples_needed(ALL_TILES, self.samples) > 0
         lowest = int(self.progress.samples_done[unfinished].min(initial=self.samples))
-        wanted = range(lowest, min(self._target + 1, self.samples))
+        self._wanted_until = max(self._wanted_until, self._min_next_target(request))
+        wanted = range(lowest, min(self._wanted_until, self.samples))
         if prepass_task := self._prepasses.next_task(request, wanted):
             return prepass_task
         self._ready_until = self._prepasses.ready_until(range(lowest, self.samples))
@@ -79,6 +85,15 @@ class PrepassTileStage(TileStage):
 
     def superseded(self, names: set[str]) -> set[str]:
         return names - self._prepasses.names()
+
+    def _min_next_target(self, request: TaskRequest) -> int:
+        if not self.measured or request.seconds_left < math.inf:
+            return self._target + 1
+        more = math.ceil(self._round_overhead_seconds(request) / self._sample_seconds(request))
+        return self._prepasses.affordable_until(range(self._target, self._target + more))
+
+    def _must_wait(self) -> bool:
+        return self._ready_until < min(self._wanted_until, self.samples) or super()._must_wait()
 
     def _max_target(self) -> int:
         return min(self._ready_until, self.samples)

@@ -11,7 +11,9 @@ from itertools import accumulate
 from rayfarm_core.plan.stage import DEFAULT_PATH_SECONDS, TaskRequest
 from rayfarm_core.plan.stages.prepass_build import PrepassBuild, PrepassTask, copy_of, parts_name
 from rayfarm_core.plan.tasks import Broadcast, Result
-from rayfarm_core.prepass import Prepass
+from rayfarm_core.prepass import VALID_UNTIL, Prepass
+
+_MAX_PATHS_AHEAD = 1 << 21  # It bounds the memory of results that no round has reached.
 
 
 def _first_sample(prepass: Prepass) -> int:
@@ -21,14 +23,7 @@ def _first_sample(prepass: Prepass) -> int:
 class Prepasses:
     def __init__(self, schedule: Sequence[Prepass]) -> None:
         """`schedule` is in the order of `first_sample`."""
-        self._schedule = schedule
-        self._paths_before = [0, *accumulate(each.paths for each in schedule)]
-        self._by_kind: dict[str, list[Prepass]] = {}
-        self._inputs: dict[Prepass, tuple[Prepass, ...]] = {}
-        for each in schedule:
-            earlier = (self._by_kind[kind] for kind in each.reads if kind in self._by_kind)
-            self._inputs[each] = tuple(of_kind[-1] for of_kind in earlier)
-            self._by_kind.setdefault(each.kind, []).append(each)
+        self._set_schedule(schedule)
         self._results: dict[Prepass, Broadcast] = {}
         self._builds: dict[Prepass, PrepassBuild] = {}
         self._path_seconds = DEFAULT_PATH_SECONDS
@@ -53,6 +48,12 @@ class Prepasses:
             first = self._schedule[later].first_sample
             end = min(first + 1, samples.stop)
         return samples.stop
+
+    def affordable_until(self, samples: range) -> int:
+        """The end of those samples whose prepasses may be built ahead of the first."""
+        first = bisect_right(self._schedule, samples.start, key=_first_sample)
+        end = bisect_right(self._paths_before, self._paths_before[first] + _MAX_PATHS_AHEAD) - 1
+        return min([samples.stop, *(each.first_sample for each in self._schedule[end : end + 1])])
 
     def next_task(self, request: TaskRequest, samples: range) -> PrepassTask | None:
         """Claim work toward what these samples need, and forget what only earlier ones did."""
@@ -84,6 +85,8 @@ class Prepasses:
         if task.paths is None:
             self._results[task.prepass] = copy_of(result.value)
             del self._builds[task.prepass]
+            if VALID_UNTIL in result.value:
+                self._skip_after(task.prepass, int(result.value[VALID_UNTIL]))
         else:
             build.ranges.complete(task.paths, result.seconds)
             self._path_seconds = build.ranges.path_seconds
@@ -110,6 +113,24 @@ class Prepasses:
         paths = self._paths_before[end] - self._paths_before[first]
         paths += sum(build.ranges.left for build in self._builds.values())
         return paths * self._path_seconds
+
+    def _set_schedule(self, schedule: Sequence[Prepass]) -> None:
+        self._schedule = schedule
+        self._paths_before = [0, *accumulate(each.paths for each in schedule)]
+        self._by_kind: dict[str, list[Prepass]] = {}
+        self._inputs: dict[Prepass, tuple[Prepass, ...]] = {}
+        for each in schedule:
+            earlier = (self._by_kind[kind] for kind in each.reads if kind in self._by_kind)
+            self._inputs[each] = tuple(of_kind[-1] for of_kind in earlier)
+            self._by_kind.setdefault(each.kind, []).append(each)
+
+    def _skip_after(self, prepass: Prepass, until: int) -> None:
+        """Those that are built or begun stay in the schedule, since tasks may name them."""
+        of_kind = self._by_kind[prepass.kind]
+        later = of_kind[of_kind.index(prepass) + 1 :]
+        skipped = {each for each in later if each.first_sample < until}
+        skipped -= {*self._results, *self._builds}
+        self._set_schedule([each for each in self._schedule if each not in skipped])
 
     def _current(self, samples: range) -> list[Prepass]:
         """Of each kind, the last prepass at or before the first sample, and those that follow."""

@@ -69,6 +69,7 @@ class TileStage(Stage):
         self._first_sample, self._in_rounds, self._weight = first_sample, in_rounds, path_weight
         tile_bytes = self.grid.size**2 * store.dtype.itemsize
         self._max_tiles = max(1, _MAX_TASK_BYTES // tile_bytes)
+        self._film_bytes = region.area * store.dtype.itemsize
         self._join_tiles = join_tiles
         self._busy = np.zeros(self.grid.count, bool)
         self._claims: dict[int, _Claim] = {}  # By task.
@@ -282,6 +283,19 @@ class TileStage(Stage):
             return True
         return not (~self._busy & (self.progress.active_pixels > 0)).any()
 
+    def _sample_seconds(self, request: TaskRequest) -> float:
+        """The wall time of one more sample for the whole frame."""
+        return max(self.progress.totals.sample_seconds / request.cores, 1e-9)
+
+    def _round_overhead_seconds(self, request: TaskRequest) -> float:
+        """In a round shorter than this, cores wait for tasks or for the film's transfer."""
+        min_tasks = self.grid.count / self._tiles_in_a_task(request)
+        return max(
+            8 * request.queueing_seconds,  # Four tasks for each machine, which holds two at once.
+            self._film_bytes / FILM_BYTES_PER_SECOND,
+            min_tasks * _MIN_USEFUL_TASK_SECONDS / request.cores,
+        )
+
     def _samples_in_next_round(self, request: TaskRequest) -> int:
         rest, totals = self.samples - self._target, self.progress.totals
         if not self._in_rounds:
@@ -289,19 +303,14 @@ class TileStage(Stage):
         if not self.measured:
             tiny = totals.paths_left <= _TINY_JOB_PATHS and request.seconds_left == math.inf
             return rest if tiny else 1
-        per_sample = max(totals.sample_seconds / request.cores, 1e-9)
-        film_bytes = self._region.area * self.store.dtype.itemsize
-        min_tasks = self.grid.count / self._tiles_in_a_task(request)
-        min_seconds = max(
-            MIN_ROUND_SECONDS,
-            8 * request.queueing_seconds,  # Four tasks for each machine, which holds two at once.
-            film_bytes / FILM_BYTES_PER_SECOND,
-            min_tasks * _MIN_USEFUL_TASK_SECONDS / request.cores,
-        )
+        per_sample = self._sample_seconds(request)
+        min_seconds = max(MIN_ROUND_SECONDS, self._round_overhead_seconds(request))
         seconds = max(min_seconds, min(3 * per_sample * self._target, MAX_ROUND_SECONDS))
         more = max(1, round(seconds / per_sample))
         # A last round shorter than this would not repay the transfer of the film.
-        break_even = min(film_bytes / _FILM_BYTES_PER_CPU_SECOND / request.cores, MAX_ROUND_SECONDS)
+        break_even = min(
+            self._film_bytes / _FILM_BYTES_PER_CPU_SECOND / request.cores, MAX_ROUND_SECONDS
+        )
         if rest < 1.5 * more or rest * per_sample < min(break_even, request.seconds_left / 2):
             more = rest
         spare = request.seconds_left - self._claimed_seconds / request.cores
