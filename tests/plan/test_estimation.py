@@ -10,6 +10,7 @@ from rayfarm_core import launch
 from rayfarm_core.assembly.assemble_frame import assemble
 from rayfarm_core.cache import LruCache
 from rayfarm_core.estimation import timing
+from rayfarm_core.estimation.frames import FrameSampler
 from rayfarm_core.estimation.light_paths import sample_photon_maps
 from rayfarm_core.estimation.totals import (
     Cost,
@@ -136,6 +137,13 @@ def test_prepasses_and_the_dearer_samples_after_them_are_counted(clock, monkeypa
     paths = 400 * 300 * (16 + 3 * 48 + 2 * 4 * 1.5)
     assert rayfarm.estimate(scene(samples=64)).cpu_seconds == pytest.approx(paths * PATH_SECONDS)
     assert clock.seconds < 0.02 * paths * PATH_SECONDS
+
+
+@pytest.mark.parametrize("side", [48, 400])
+def test_a_short_jobs_denoising_is_measured(clock, monkeypatch, side):
+    monkeypatch.setattr(FrameSampler, "_denoise", lambda _, side, groups: 2e-6 * side * side)
+    estimate = rayfarm.estimate(scene(side, side, 1, {"denoise": True}))
+    assert estimate.cpu_seconds == pytest.approx(side * side * (PATH_SECONDS + 2e-6), rel=0.01)
 
 
 def photon_scene(photons):

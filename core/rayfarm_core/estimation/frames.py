@@ -1,5 +1,6 @@
 """The cost of one frame."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -57,6 +58,7 @@ class FrameSampler:
         if not self._render.denoise:
             return 0
         area, (small, large) = region_of(self._render).area, _DENOISED_SIDES
+        large = min(large, max(math.isqrt(area), 2 * small))
         groups = len(self._report.compositing.light_groups) or 1
         pixel_seconds = _USUAL_DENOISING_SECONDS * (
             groups + ("catcher" in (self._dtype.names or ()))

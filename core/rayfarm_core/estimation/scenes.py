@@ -17,6 +17,7 @@ from rayfarm_core.scene import Scene
 _SHARE_OF_COST = 0.008
 _FIRST_SECONDS, _MIN_SECONDS, _MAX_SECONDS = 0.1, 0.025, 4.0
 _USUAL_FRAMES = 7  # The sampling time is cut into so many parts.
+_MIN_DENOISING_SECONDS = 0.75  # So that a short job's is measured too: machines differ widely.
 _MIN_VARIANTS = 3
 _MIN_BATCH_SECONDS, _MAX_BATCH_WALL_SECONDS = 0.6, 10.0
 
@@ -73,7 +74,7 @@ def _estimate(
     whole = len(frames) * (costs[middle].cpu_seconds + denoising)
     budget = min(_SHARE_OF_COST * whole, effort * _MAX_SECONDS)
     if denoising > costs[middle].cpu_seconds / 10:
-        denoising = sampler.denoising_seconds(2 * budget)
+        denoising = sampler.denoising_seconds(max(2 * budget, _MIN_DENOISING_SECONDS))
     seconds = max(budget / 2 / min(len(frames), _USUAL_FRAMES), _MIN_SECONDS)
     if seconds > 3 * _FIRST_SECONDS:
         costs[middle] = sampler.cost(seconds)
