@@ -1,6 +1,6 @@
 """How busy one server keeps 80 machines of 64 cores, and what that costs it.
 
-python benchmarks/large_farm.py [frame] [animation] [control] [--seconds 30] [--guided]
+python benchmarks/large_farm.py [frame] [animation] [control] [--guided] [--caustics]
 
 Real: HTTP, the engine, the scheduler, plans, checkpoints, the database, the blob store, and Ray
 with every message and pixel that it carries. Simulated: the machines (harness/pretend_workers.py).
@@ -88,7 +88,7 @@ class PretendFarm(FarmRequests):
 
 
 def integrator(arguments: argparse.Namespace) -> dict[str, Any]:
-    return {"guiding": arguments.guided or "auto"}
+    return {"guiding": arguments.guided or "auto", "caustics": arguments.caustics or "auto"}
 
 
 def frame(farm: PretendFarm, arguments: argparse.Namespace) -> None:
@@ -176,6 +176,7 @@ def main() -> None:
     parser.add_argument("cases", nargs="*", default=list(cases), metavar="CASE")
     parser.add_argument("--seconds", type=float, default=30, help="of rendering, in each case")
     parser.add_argument("--guided", action="store_true", help="as for a scene with hard light")
+    parser.add_argument("--caustics", action="store_true", help="as for one with sunlit glass")
     parser.add_argument("--machines", type=int, default=80)
     parser.add_argument("--cores", type=int, default=64)
     parser.add_argument("--load-seconds", type=float, default=0.5, help="of a frame on a machine")

@@ -3,8 +3,6 @@
 Each answers the calls of a `Renderer`. It works out when its cores would have finished a task,
 sleeps until then, and returns sums of the right size with valid checksums. Many machines share one
 Ray actor, since a process for each would not fit on a small computer.
-
-A frame has the real schedule of guiding's prepasses. Its pilot declines, unless `guiding` is true.
 """
 
 import asyncio
@@ -18,6 +16,7 @@ from typing import Any
 import numpy as np
 import ray
 
+from harness import pretend_prepasses
 from rayfarm_core.assembly.assemble_frame import assemble
 from rayfarm_core.cache import LruCache
 from rayfarm_core.launch.guiding.stages import schedule_stages
@@ -36,25 +35,12 @@ from rayfarm_worker.node import Cluster
 
 PATH_SECONDS = 2e-6  # The mean. Across a frame it varies by a factor of 9.
 SMALL_SCENE_PIXELS = 100_000  # A frame of fewer pixels stands for a scene that loads at once.
-# Guiding's training, as it was measured on a room lit through a door's gap, at 4k.
-SAMPLE_BYTES_PER_PATH, MAX_STAGE_BYTES, FIELD_BYTES = 90, 50_000_000, 300_000
-FITTING_SECONDS_PER_BYTE = 12e-9
+
 
 
 def path_seconds(x: np.ndarray, y: np.ndarray, render: Render) -> np.ndarray:
     waves = np.sin(4 * np.pi * x / render.width) * np.sin(2 * np.pi * y / render.height)
     return PATH_SECONDS * (1 + 0.8 * waves)
-
-
-def training(task: PrepassTask, render: Render, shared: Any) -> tuple[dict[str, Any], float]:
-    """Return a stand-in for what a task of guiding's training returns, and its seconds."""
-    if task.paths is not None:
-        size = len(task.paths) * min(SAMPLE_BYTES_PER_PATH, MAX_STAGE_BYTES // task.prepass.paths)
-        return {"samples": np.zeros(size, np.uint8)}, len(task.paths) * PATH_SECONDS
-    if render.integrator.guiding is not True:
-        return {VALID_UNTIL: np.array(EVERY_SAMPLE)}, 0.001
-    seconds = shared[-1]["samples"].nbytes * FITTING_SECONDS_PER_BYTE
-    return {"field": np.zeros(FIELD_BYTES, np.uint8)}, seconds
 
 
 class PretendMachines:
@@ -94,8 +80,7 @@ class PretendMachines:
     async def _load(self, machine: str, request: messages.LoadRequest, scene_json: bytes) -> Any:
         if not (loaded := self._scenes.get(request.job)):
             world, report = assemble(parse(read_document(scene_json)), 1, {}, LruCache(0))
-            stages = schedule_stages(SimpleNamespace(world=world))
-            prepasses = tuple(each for each in stages if each.first_sample < world.render.samples)
+            prepasses = pretend_prepasses.schedule(world)
             loaded = messages.LoadResult(world.render, False, report, [], 0.02, {}, prepasses)
             if world.render.width * world.render.height > SMALL_SCENE_PIXELS:
                 loaded = replace(loaded, seconds=self._load_seconds)
@@ -117,7 +102,7 @@ class PretendMachines:
             return messages.Failure(messages.FailureKind.NOT_LOADED)
         render, released = frame
         if isinstance(task, PrepassTask):
-            value, seconds = training(task, render, shared)
+            value, seconds = pretend_prepasses.run(task, render, shared, PATH_SECONDS)
         else:
             value, seconds = self._sums(task, render, self._speed[machine])
         end = self._occupy(self._free_at[machine], task.cores, seconds, oversubscribe)

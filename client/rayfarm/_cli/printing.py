@@ -78,7 +78,7 @@ def format_stats(stats: Mapping[str, Any]) -> str:
 def format_samples(asked: int, rendered: Mapping[str, int] | None) -> str:
     """Say how many samples the finished frames got (`min`, `max`), and how many were asked for."""
     if not rendered or rendered["min"] == rendered["max"] == asked:
-        return f"{asked:,} samples"
+        return f"{asked:,} sample{'s' * (asked > 1)}"
     counts = " to ".join(f"{count:,}" for count in sorted(set(rendered.values())))
     return f"{counts} samples, of {asked:,} asked for"
 

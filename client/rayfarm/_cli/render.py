@@ -271,7 +271,7 @@ def _describe(scene: Scene, report: Report) -> Iterator[tuple[str, object]]:
 
     render = scene.render
     yield "scene", scene.name
-    yield "image", f"{render.width} x {render.height}, {render.samples} samples"
+    yield "image", f"{render.width} x {render.height}, {format_samples(render.samples, None)}"
     yield "frames", scene.animation and len(scene.frames)
     yield "triangles", f"{report.triangles:,}"
     yield "size", report.bounds and " x ".join(f"{side:.4g}" for side in report.bounds.size)
