@@ -10,7 +10,6 @@ import time
 from collections import Counter, defaultdict
 from concurrent.futures import Future
 from dataclasses import replace
-from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -19,13 +18,11 @@ import ray
 from harness import pretend_prepasses
 from rayfarm_core.assembly.assemble_frame import assemble
 from rayfarm_core.cache import LruCache
-from rayfarm_core.launch.guiding.stages import schedule_stages
 from rayfarm_core.plan import Result
 from rayfarm_core.plan.grid import TileGrid
 from rayfarm_core.plan.stages.prepass_build import PrepassTask
 from rayfarm_core.plan.stages.tile_steps import STEP_SECONDS
 from rayfarm_core.plan.stages.tile_task import TileSums, TileTask
-from rayfarm_core.prepass import EVERY_SAMPLE, VALID_UNTIL
 from rayfarm_core.scene import Render, parse, read_document
 from rayfarm_worker.cluster import messages
 from rayfarm_worker.cluster.client import NodeInfo
@@ -35,7 +32,6 @@ from rayfarm_worker.node import Cluster
 
 PATH_SECONDS = 2e-6  # The mean. Across a frame it varies by a factor of 9.
 SMALL_SCENE_PIXELS = 100_000  # A frame of fewer pixels stands for a scene that loads at once.
-
 
 
 def path_seconds(x: np.ndarray, y: np.ndarray, render: Render) -> np.ndarray:
