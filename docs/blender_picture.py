@@ -29,7 +29,8 @@ os._exit(0)
 
 
 def render_with_cycles(folder: Path) -> None:
-    sources = [(SUPPORT / f"blender_{part}.py").read_text() for part in ("prelude", "scenes")]
+    parts = "prelude", "nodes", "scenes"
+    sources = [(SUPPORT / f"blender_{part}.py").read_text() for part in parts]
     script = "".join([*sources, RENDER_WITH_CYCLES])
     subprocess.run([os.environ["RAYFARM_BLENDER"], "-c", script], cwd=folder, check=True)
 

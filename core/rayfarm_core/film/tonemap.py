@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from rayfarm_core import deterministic_math
 from rayfarm_core.film.color_spaces import aces_view
 from rayfarm_core.lut import Lut
+from rayfarm_core.srgb import linear_to_srgb
 
 Floats = NDArray[np.float32]
 Rows = Sequence[Sequence[float]]
@@ -51,10 +52,6 @@ class _LookupCurve:
         return x
 
 
-def _srgb_transfer(x: Any) -> Any:  # IEC 61966-2-1
-    return np.where(x <= 0.0031308, 12.92 * x, 1.055 * deterministic_math.power(x, 1 / 2.4) - 0.055)
-
-
 def _agx_sigmoid(x: Any) -> Any:
     """Wrensch's polynomial fit of Sobotka's curve, from 10 stops below grey to 6.5 above."""
     stops = deterministic_math.log(x / 0.18) / deterministic_math.log(2.0)
@@ -65,7 +62,7 @@ def _agx_sigmoid(x: Any) -> Any:
     return total
 
 
-srgb = _LookupCurve(_srgb_transfer, 2.0**-30, 1.0)
+srgb = _LookupCurve(linear_to_srgb, 2.0**-30, 1.0)
 _agx_contrast = _LookupCurve(_agx_sigmoid, 2.0**-13, 32.0)
 _agx_to_linear = _LookupCurve(lambda x: deterministic_math.power(x, 2.2), 2.0**-14, 2.0)
 
