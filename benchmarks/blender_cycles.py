@@ -89,6 +89,7 @@ def save_side_by_side(scene: Path, samples: int, path: Path) -> None:
     ours = scene.with_name("ours.png")
     rayfarm.render(scene, set={"render.samples": samples}, cpus=1).save(ours)
     halves = [Image.open(each).convert("RGB") for each in (scene.with_name("cycles.png"), ours)]
+    path.parent.mkdir(parents=True, exist_ok=True)
     Image.fromarray(np.hstack(halves)).save(path, quality=92)
 
 
