@@ -35,11 +35,13 @@ SCENES = [
     *("environment_image", "graded_environment", "gradient_world"),
 ]
 SEEDS = 4
-# The first render has one sample. Its time is taken off the others', and with it their set-up.
+# The first timed render has one sample. Taking its time off the others' removes their set-up.
 CYCLES = """
 import os, time
 {name}()
 save("scene.blend")
+scene.cycles.samples = 1
+render_with_cycles("warm-up", [1])
 seconds = []
 for scene.cycles.seed, scene.cycles.samples in enumerate([1] + [{samples}] * {seeds}):
     start = time.process_time()

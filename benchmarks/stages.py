@@ -2,13 +2,13 @@
 
 python benchmarks/stages.py [SCENE or FOLDER ...] [--functions] [--samples 256]
 
-It needs `perf` and `nm`, and profiles the basic variant.
-A sample belongs to the `@noinline` function that it falls in, and so includes
-all that is inlined there.
+It needs `perf` and `nm`. A sample belongs to the `@noinline` function that it falls in, and so
+includes all that is inlined there.
 """
 
 import argparse
 import bisect
+import gc
 import os
 import re
 import signal
@@ -22,14 +22,16 @@ from harness.measures import Run, cpu_name, pin_to_one_core, print_header, print
 from harness.ours import Ours, read_scene, render
 from rayfarm_core import launch
 from rayfarm_core.kernel.backend import cache
-from rayfarm_core.launch.kernels import BASIC_PATH_TRACING
+from rayfarm_core.kernel.backend.entry import Kernel
 
 OUTSIDE = "Outside the kernel"
 STAGES = {  # The first pattern that matches a function's name decides.
     "Closest hits": r"accel\.queries\._intersect",
     "Shadow rays": r"accel\.queries\.occluded",
     "Unindexed primitives, ray set-up, entering instances": r"accel\.",
-    "Camera rays": r"\._start_paths",
+    "Guiding": r"guiding\.|integrators\.training\.",
+    "Caustics": r"caustics\.",
+    "Camera rays": r"camera_loop\.start_paths",
     "Sorting hits": r"integrators\.wavefront\.",
     "Selecting lights": r"lights\.tree\.",
     "Environment": r"lights\.environment\.|\._shade_background",
@@ -52,16 +54,21 @@ def readable(symbol: str) -> str:
     return ".".join(names[2:]) or symbol
 
 
-def kernel_functions(folder: Path) -> list[tuple[int, int, str]]:
-    """The start, end and name of each function of the loaded kernel, in order."""
-    code = BASIC_PATH_TRACING._code
-    (folder / "kernel.o").write_bytes(cache.restore(BASIC_PATH_TRACING.name)[0][2][0])
+def loaded_functions(folder: Path) -> list[tuple[int, int, str]]:
+    """The start, end and name of each function of the loaded kernels, in order."""
+    loaded = [each for each in gc.get_objects() if type(each) is Kernel and each._code]
+    return sorted(span for kernel in loaded for span in kernel_functions(kernel, folder))
+
+
+def kernel_functions(kernel: Kernel, folder: Path) -> list[tuple[int, int, str]]:
+    code = kernel._code
+    (folder / "kernel.o").write_bytes(cache.restore(kernel.name)[0][2][0])
     listing = subprocess.check_output(["nm", "-S", folder / "kernel.o"], text=True)
     rows = re.findall(r"^(\w+) (\w+) [TtWw] (\S+)$", listing, re.MULTILINE)
     spans = {name: (int(start, 16), int(size, 16)) for start, size, name in rows}
     entry = code.fndesc.mangled_name
     base = code.library.get_pointer_to_function(entry) - spans[entry][0]
-    return sorted((base + at, base + at + size, readable(n)) for n, (at, size) in spans.items())
+    return [(base + at, base + at + size, readable(n)) for n, (at, size) in spans.items()]
 
 
 def sampled_addresses(
@@ -102,13 +109,13 @@ def main() -> None:
     parser.add_argument("--width", type=int, default=160, help="wider scenes are shrunk to it")
     options = parser.parse_args()
     pin_to_one_core()
-    launch.warm_up()
     paths, columns, costs = workloads.scene_paths(options.scenes), [], []
     with tempfile.TemporaryDirectory() as folder:
-        functions = kernel_functions(Path(folder))
         for path in paths:
             frame = Ours(read_scene(path, options.width), path.parent).build()
+            render(frame, options.samples)  # Loads every kernel that the frame comes to use.
             result, addresses = sampled_addresses(frame, options.samples, Path(folder))
+            functions = loaded_functions(Path(folder))
             names = (function_at(functions, address) for address in addresses)
             columns.append(Counter(names if options.functions else map(stage_of, names)))
             costs.append(f"{result.seconds / result.paths * 1e9:.0f}")
