@@ -9,7 +9,6 @@ import {
   hasAllSamples,
   hasEnded,
   renderedSamples,
-  hasImage,
   label,
   formatDateTime,
   formatInteger,
@@ -122,7 +121,8 @@ export function details(signal) {
   }
 
   async function readReport(job) {
-    if (reported || !(hasImage(job) || job.stats.load_seconds > 0)) return;
+    // An image is no sign of a report: a rerun has its kept frames before its scene is loaded.
+    if (reported || !(job.status === "succeeded" || job.stats.load_seconds > 0)) return;
     try {
       setChildren(report, importReport(await get(`jobs/${job.id}/report`, {}, signal)));
       reported = true;
