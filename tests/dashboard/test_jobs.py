@@ -78,7 +78,10 @@ def test_the_reference_lists_every_route_under_a_strict_policy(farm, open_page):
 
 @pytest.fixture
 def endless(farm):
-    """Submits jobs that would run for hours, and deletes them afterwards."""
+    """Submits jobs that would run for hours, and deletes them afterwards.
+
+    List it before `open_page`, so that no page is still fetching a job when the job is deleted.
+    """
     jobs = []
 
     def submit(**options):
@@ -90,7 +93,7 @@ def endless(farm):
         farm.http.delete(f"/v1/jobs/{job}")
 
 
-def test_a_paused_still_is_downloaded_and_finished_with_its_real_samples(farm, open_page, endless):
+def test_a_paused_still_is_downloaded_and_finished_with_its_real_samples(farm, endless, open_page):
     job = endless(name="लीला")
     wait_for(lambda: farm.job(job)["preview_version"], "a preview")
     farm.http.post(f"/v1/jobs/{job}/pause").raise_for_status()
@@ -112,7 +115,7 @@ def test_a_paused_still_is_downloaded_and_finished_with_its_real_samples(farm, o
 
 
 @pytest.mark.slow
-def test_finishing_an_animation_asks_first(farm, open_page, endless):
+def test_finishing_an_animation_asks_first(farm, endless, open_page):
     job = endless(animation={"frames": 6, "turntable": True})
     page = open_page(farm.url, f"/#/jobs/{job}")
     click_button(page, "Finish now")
